@@ -1,0 +1,57 @@
+"""Oversampling for classifiers that have a handful of examples of the class that matters."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from upwell.dimension.estimate import conformance as conformance
+    from upwell.dimension.estimate import intrinsic_dimension as intrinsic_dimension
+    from upwell.evaluation.comparison import compare as compare
+    from upwell.evaluation.diagnosis import diagnose as diagnose
+    from upwell.files.spectra import read_spectra as read_spectra
+    from upwell.samplers.batches import iter_batches as iter_batches
+    from upwell.samplers.classifier import ResampledClassifier as ResampledClassifier
+    from upwell.samplers.default import Oversampler as Oversampler
+    from upwell.samplers.manifold import DAEOversampler as DAEOversampler
+    from upwell.samplers.manifold import KernelPCAOversampler as KernelPCAOversampler
+    from upwell.samplers.manifold import LocalPCAOversampler as LocalPCAOversampler
+    from upwell.samplers.manifold import ManifoldOversampler as ManifoldOversampler
+    from upwell.samplers.pca import PCAOversampler as PCAOversampler
+    from upwell.samplers.selection import OversamplerCV as OversamplerCV
+    from upwell.samplers.spark import resample_spark as resample_spark
+    from upwell.samplers.spectra import SpectraOversampler as SpectraOversampler
+    from upwell.samplers.swim import SWIM as SWIM
+
+# Names load on first use, so that `upwell --help` does not wait for scikit-learn.
+_MODULE_OF = {
+    "DAEOversampler": "samplers.manifold",
+    "KernelPCAOversampler": "samplers.manifold",
+    "LocalPCAOversampler": "samplers.manifold",
+    "ManifoldOversampler": "samplers.manifold",
+    "Oversampler": "samplers.default",
+    "OversamplerCV": "samplers.selection",
+    "PCAOversampler": "samplers.pca",
+    "ResampledClassifier": "samplers.classifier",
+    "SWIM": "samplers.swim",
+    "SpectraOversampler": "samplers.spectra",
+    "compare": "evaluation.comparison",
+    "conformance": "dimension.estimate",
+    "diagnose": "evaluation.diagnosis",
+    "intrinsic_dimension": "dimension.estimate",
+    "iter_batches": "samplers.batches",
+    "read_spectra": "files.spectra",
+    "resample_spark": "samplers.spark",
+}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("upwell")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'upwell' has no attribute {name!r}")
+    return getattr(import_module(f"upwell.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The command: arguments in, one library call, files out."""

@@ -1,0 +1,1 @@
+"""Dask and Spark over the synthesis core."""

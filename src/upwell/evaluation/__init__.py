@@ -1,0 +1,1 @@
+"""Comparison of methods, and diagnosis of a table."""

@@ -1,0 +1,1 @@
+"""Tables, spectra and pictures, read from and written to files."""

@@ -1,0 +1,1 @@
+"""The methods, on float matrices alone: fit once, then sample in seeded blocks."""

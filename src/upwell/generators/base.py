@@ -1,0 +1,44 @@
+"""What a method receives and what it must return.
+
+Methods see standardised, finite float32 matrices. Missing cells, categories, units and valid
+values are the table layer's business.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = NDArray[np.float32]
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Majority:
+    """A bounded random sample of the common classes."""
+
+    rows: Matrix
+    residuals: Matrix
+    """Each row less the mean of its own class."""
+    cells: NDArray[np.uint32]
+    """A number per column. The columns of one category share theirs."""
+    pictures: bool = False
+    """The rows are pictures, which noise that is independent per cell would speckle."""
+
+    @property
+    def spread(self) -> Matrix:
+        """The standard deviation of each column within the classes."""
+        return np.sqrt(np.einsum("ij,ij->j", self.residuals, self.residuals) / len(self.residuals))
+
+
+class Model(Protocol):
+    """A fitted method: frozen, picklable and safe to call from several threads."""
+
+    def sample(self, seeds: Indices, key: int) -> Matrix:
+        """Make one new row from each rare row in `seeds`, with `key` as the only randomness."""
+
+
+Fit = Callable[[Matrix, Majority, np.random.Generator], Model]
+"""A method: (rare rows, majority, randomness for the fit) to a model."""

@@ -1,0 +1,1 @@
+"""Threads and counter-based random numbers for the compiled kernels."""

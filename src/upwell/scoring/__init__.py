@@ -1,0 +1,1 @@
+"""Splits and metrics. Nothing here knows a sampler."""

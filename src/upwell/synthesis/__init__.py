@@ -1,0 +1,1 @@
+"""The one core behind every interface: summarise, fit, generate."""
