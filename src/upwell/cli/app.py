@@ -1,0 +1,72 @@
+"""The `upwell` command. Nothing here or at the top of a command's module may be slow to import."""
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+import upwell
+from upwell.cli.options import with_reading_options
+
+app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+for name in ("resample", "diagnose", "compare", "demo"):
+    if find_spec(f"upwell.cli.{name}"):
+        app.command()(with_reading_options(getattr(import_module(f"upwell.cli.{name}"), name)))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"upwell {upwell.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Add realistic rows to the rare classes of a data set, so that a classifier can learn them.
+
+    Try `upwell demo`, then `upwell resample data.csv --target label -o balanced.csv`.
+    """
+
+
+def _say(level: str, message: object) -> None:
+    print(f"{level}: {' '.join(str(message).split())}", file=sys.stderr)
+
+
+def _explain(error: Exception) -> str:
+    if hasattr(error, "format_message"):
+        return error.format_message()
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, ValueError | TypeError | OSError | ImportError | MemoryError):
+        return str(error) or type(error).__name__
+    return f"Unexpected {type(error).__name__}: {error}. Set UPWELL_DEBUG=1 to see where."
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line and return its exit status. Errors and warnings take one line each."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("Warning", message)
+            return app(list(arguments) or ["--help"], "upwell", standalone_mode=False) or 0
+    except Exception as error:
+        if os.environ.get("UPWELL_DEBUG"):
+            raise
+        _say("Error", _explain(error))
+        return getattr(error, "exit_code", 1)
+
+
+def main() -> None:
+    """Run the process's command line."""
+    # Unwinding, unlike the default action, removes a half-written draft.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.exit(run(sys.argv[1:]))

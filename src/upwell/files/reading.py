@@ -1,0 +1,16 @@
+"""What a user can say about a file where the file itself leaves doubt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a table file. Whatever is None is worked out from the file."""
+
+    separator: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    missing: Sequence[str] | None = None
+    sheet: str | None = None
