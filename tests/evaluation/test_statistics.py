@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from upwell.evaluation.statistics import bayesian_signed_test, five_by_two_t_test, friedman_nemenyi
+
+
+def test_five_by_two_follows_dietterichs_formula():
+    # Each repeat's variance is 2 × 0.01², and t = 2.571 is the 5% point at 5 degrees of freedom.
+    top = 2.571 * np.sqrt(2) * 0.01
+    result = five_by_two_t_test(0.5 + np.tile([top, top - 0.02], 5), np.full(10, 0.5))
+    assert result.statistic == pytest.approx(2.571)
+    assert result.p_value == pytest.approx(0.05, abs=1e-4)
+    assert five_by_two_t_test(np.ones(10), np.ones(10)).p_value == 1
+
+
+def test_friedman_and_nemenyi_match_the_formula_and_the_tabled_quantile():
+    scores = np.array([[4, 3, 2, 1]] * 10 + [[3, 4, 1, 2]] * 4)
+    result = friedman_nemenyi(scores)
+    ranks = np.array([18, 24, 46, 52]) / 14
+    assert result.mean_ranks == pytest.approx(ranks)
+    assert result.statistic == pytest.approx(12 * 14 / 20 * (np.sum(ranks**2) - 25))
+    assert result.critical_difference == pytest.approx(2.569 * np.sqrt(20 / 84), abs=1e-3)
+    apart = np.abs(ranks[:, None] - ranks) > result.critical_difference
+    assert ((result.pairwise_p < 0.05) == apart).all()
+    assert friedman_nemenyi(np.ones((5, 3))).p_value == 1
+
+
+@pytest.mark.parametrize(
+    ("shift", "outcome"), [(0.05, "better"), (0.0, "equivalent"), (-0.05, "worse")]
+)
+def test_signed_test_points_the_right_way(shift, outcome):
+    base = np.linspace(0.5, 0.9, 20)
+    result = bayesian_signed_test(base + shift + 0.002 * np.sin(base * 99), base, samples=500)
+    assert getattr(result, outcome) > 0.99

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import metrics as reference
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
+
+from upwell.scoring.metrics import METRICS, score_model, score_weighted
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(st.integers(0, 10_000), st.integers(2, 4))
+def test_weighted_metrics_with_ties_match_scikit_learn(seed, classes):
+    rng = np.random.default_rng(seed)
+    truth = np.r_[np.arange(classes), rng.integers(classes, size=40)]
+    votes = rng.integers(1, 4, size=(len(truth), classes))
+    scores = votes / votes.sum(axis=1, keepdims=True)
+    predicted, rare = scores.argmax(axis=1), list(range(1, classes))
+    weights = rng.integers(0, 3, size=len(truth)).astype(float)
+    weights[:classes] = 1
+    options = {"sample_weight": weights}
+    precisions, recalls, *_ = reference.precision_recall_fscore_support(
+        truth, predicted, zero_division=0, **options
+    )
+
+    def each_rare(metric):
+        return np.mean([metric(truth == c, scores[:, c], **options) for c in rare])
+
+    briers = [reference.brier_score_loss(truth == c, scores[:, c], **options) for c in [0, *rare]]
+    expected = {
+        "g_mean": recalls.prod() ** (1 / classes),
+        "roc_auc": each_rare(reference.roc_auc_score),
+        "average_precision": each_rare(reference.average_precision_score),
+        "balanced_accuracy": reference.balanced_accuracy_score(truth, predicted, **options),
+        "recall": recalls[1:].mean(),
+        "precision": precisions[1:].mean(),
+        "brier": briers[1] if classes == 2 else sum(briers),
+    }
+    values = score_weighted(
+        truth, predicted, scores, rare=rare, probabilities=True, weights=weights[None]
+    )
+    assert dict(zip(METRICS, values[0], strict=True)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), SVC()])
+def test_the_rare_class_is_scored_even_when_it_sorts_first(model):
+    X = np.random.default_rng(0).normal(size=(80, 2))
+    y = np.where(X[:, 0] + np.sin(np.arange(80)) > 1, "bad", "good")
+    scores = score_model(model.fit(X, y), X, y)
+    assert scores["recall"] == reference.recall_score(y, model.predict(X), pos_label="bad")
+    assert scores["average_precision"] == pytest.approx(
+        reference.average_precision_score(y == "bad", -model.decision_function(X))
+    )
+    assert np.isnan(scores["brier"]) == isinstance(model, SVC)
+
+
+def test_a_weighting_without_rare_rows_has_no_scores():
+    truth = np.array([0, 0, 1])
+    weights = np.array([[1.0, 1, 1], [1, 1, 0]])
+    values = score_weighted(
+        truth, truth, np.eye(2)[truth], rare=[1], probabilities=True, weights=weights
+    )
+    assert np.isfinite(values[0]).all() and np.isnan(values[1]).all()
