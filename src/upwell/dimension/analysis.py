@@ -1,0 +1,175 @@
+"""All twelve estimators on one table, sharing its eigendecomposition, simulations and fits."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import takewhile
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from upwell.dimension import criteria, factors, scree
+from upwell.dimension.comparison_data import comparison_data
+from upwell.dimension.correlation import Correlations, Floats
+from upwell.dimension.criteria import Found, degrees_of_freedom
+from upwell.dimension.matrix import as_numbers
+from upwell.dimension.outcome import Estimate, UndefinedDimensionError
+from upwell.dimension.reference import RandomReference
+
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+
+# Each method's acronym in Table 1 of Bellinger, Drummond and Japkowicz (2018), and its name.
+METHODS = {
+    "pl": ("PL", "profile likelihood"),
+    "fact": ("Fact", "factors above chance"),
+    "comp": ("Comp", "components above chance"),
+    "map": ("MAP", "minimum average partial"),
+    "vss": ("VSS", "very simple structure"),
+    "bic": ("BIC", "Bayesian information criterion"),
+    "abic": ("ABIC", "sample-size-adjusted BIC"),
+    "pa": ("PA", "parallel analysis"),
+    "cd": ("CD", "comparison data"),
+    "kaiser": ("Kaiser", "eigenvalues above their mean"),
+    "oc": ("OC", "optimal coordinates"),
+    "af": ("AF", "acceleration factor"),
+}
+
+
+def check_method(method: str) -> str:
+    """The method's name in lower case, or an error that lists the choices."""
+    name = str(method).lower()
+    if name not in METHODS:
+        raise ValueError(f"unknown method {method!r}; choose one of {', '.join(METHODS)}")
+    return name
+
+
+class DimensionAnalysis:
+    """Several estimates of one table's dimension. Shared work is done once, when first needed.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or frame
+        The table; see `intrinsic_dimension`.
+    max_factors : int, optional
+        The largest count to consider. By default only the table limits it.
+    random_state : int, Generator, RandomState or None, default=0
+        Seeds the simulations.
+
+    Attributes
+    ----------
+    correlations : Correlations
+        The `rows` and varying `columns` that were used, and the `eigenvalues`.
+    reference : RandomReference
+        The eigenvalues that chance gives at this shape.
+
+    Raises
+    ------
+    UndefinedDimensionError
+        If there are fewer than 3 rows, or fewer than 2 columns that vary.
+    """
+
+    def __init__(self, X: Any, *, max_factors: int | None = None, random_state: Seed = 0) -> None:
+        if max_factors is not None and not (isinstance(max_factors, Integral) and max_factors > 0):
+            raise ValueError(f"max_factors must be a positive integer or None, not {max_factors!r}")
+        self.max_factors = max_factors
+        self._seed = int(np.random.default_rng(random_state).integers(2**63))  # type: ignore[arg-type]
+        self.correlations = Correlations(as_numbers(X))
+        self.reference = RandomReference(
+            self.correlations.rows, self.correlations.columns, self._seed
+        )
+        self._fits: dict[int, Floats] = {}
+        self._estimates: dict[str, Estimate] = {}
+
+    def estimate(self, method: str) -> Estimate:
+        """One estimator's count, with a status that says if it is capped or undefined."""
+        method = check_method(method)
+        if method not in self._estimates:
+            try:
+                self._estimates[method] = self._describe(method, self._rules()[method]())
+            except UndefinedDimensionError as error:
+                self._estimates[method] = Estimate(method, None, "undefined", str(error))
+        return self._estimates[method]
+
+    def _rules(self) -> dict[str, Callable[[], int | Found]]:
+        table, chance, cap = self.correlations, self.reference, self.max_factors
+        eigenvalues = table.eigenvalues
+        return {
+            "pl": lambda: scree.profile_likelihood(eigenvalues),
+            "fact": lambda: scree.above_reference(self.factor_eigenvalues, chance.factor_quantile),
+            "comp": lambda: scree.above_reference(eigenvalues, chance.component_quantile),
+            "map": lambda: criteria.minimum_average_partial(table, cap),
+            "vss": self._very_simple_structure,
+            "bic": lambda: self._information_criterion(np.log(table.rows)),
+            "abic": lambda: self._information_criterion(np.log((table.rows + 2) / 24)),
+            "pa": lambda: scree.above_reference(eigenvalues, chance.component_mean),
+            "cd": lambda: comparison_data(table, cap, np.random.default_rng(self._seed + 1)),
+            "kaiser": lambda: scree.kaiser(eigenvalues),
+            "oc": lambda: scree.optimal_coordinates(eigenvalues, chance.component_mean),
+            "af": lambda: scree.acceleration_factor(eigenvalues, chance.component_mean),
+        }
+
+    def _describe(self, method: str, answer: int | Found) -> Estimate:
+        count, at_end = answer if isinstance(answer, Found) else (answer, False)
+        cap = self.max_factors
+        if cap is not None and (count > cap or (at_end and count == cap)):
+            return Estimate(method, int(cap), "capped", f"hit the cap max_factors={cap}")
+        if at_end:
+            return Estimate(method, count, "capped", "the most that this table lets it test")
+        return Estimate(method, count)
+
+    @cached_property
+    def _problem(self) -> factors.FactorProblem:
+        return factors.factor_problem(self.correlations)
+
+    @cached_property
+    def factor_eigenvalues(self) -> Floats:
+        """The eigenvalues that Fact compares with chance."""
+        _require_three_columns(self.correlations)
+        return factors.factor_eigenvalues(self._problem, self.correlations.rank)
+
+    def factor_loadings(self, count: int) -> Floats:
+        """The unrotated loadings of the minimum-residual fit with `count` factors."""
+        if count not in self._fits:
+            self._fits[count] = factors.minres(self._problem, count)
+        return self._fits[count]
+
+    def _identified(self, least_freedom: int) -> Iterator[int]:
+        """The numbers of factors whose loadings the correlations determine."""
+        table = self.correlations
+        return takewhile(
+            lambda k: degrees_of_freedom(table.columns, k) >= least_freedom,
+            range(1, max(table.rank, 2)),
+        )
+
+    def _very_simple_structure(self) -> Found:
+        _require_three_columns(self.correlations)
+        losses = (
+            -criteria.simple_structure(self._problem, self.factor_loadings(k))
+            for k in self._identified(least_freedom=0)
+        )
+        return criteria.search(losses, self.max_factors)
+
+    def _information_criterion(self, penalty: float) -> Found:
+        table = self.correlations
+        if table.is_wide:
+            raise UndefinedDimensionError("it needs more rows than columns")
+        if table.rank < table.columns:
+            raise UndefinedDimensionError("some columns are exact combinations of others")
+        if degrees_of_freedom(table.columns, 1) < 1:
+            raise UndefinedDimensionError("it takes at least 4 columns that vary")
+        if penalty <= 0:
+            raise UndefinedDimensionError("with so few rows its penalty rewards more factors")
+
+        def perfect_fit(k: int) -> float:
+            return -degrees_of_freedom(table.columns, k) * penalty
+
+        losses = (
+            criteria.chi_square(table, self.factor_loadings(k)) + perfect_fit(k)
+            for k in self._identified(least_freedom=1)
+        )
+        return criteria.search(losses, self.max_factors, floor=perfect_fit)
+
+
+def _require_three_columns(table: Correlations) -> None:
+    if table.columns < 3:
+        raise UndefinedDimensionError("a factor model takes at least 3 columns that vary")

@@ -1,0 +1,148 @@
+"""Factor models of a correlation matrix R: the minimum-residual fit and the varimax rotation."""
+
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from scipy import linalg, optimize
+
+from upwell.dimension.correlation import NEGLIGIBLE, Correlations, Floats
+
+MIN_UNIQUENESS = 0.005
+
+
+class FactorProblem(Protocol):
+    """What a factor fit needs of R, whether or not R is held in full."""
+
+    @property
+    def sum_of_squares(self) -> float:
+        """The sum of R's squared entries."""
+
+    def explained(self, loadings: Floats) -> float:
+        """The trace of L'RL."""
+
+    def start(self, factors: int) -> Floats:
+        """The uniquenesses that the fit starts from."""
+
+    def reduced(self, uniqueness: Floats, count: int) -> tuple[Floats, Floats]:
+        """The leading eigenvalues and eigenvectors of R − diag(uniqueness), largest first."""
+
+
+class FullProblem:
+    """R held as a square matrix."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self._matrix = matrix
+        self.sum_of_squares = float(np.vdot(matrix, matrix))
+
+    def explained(self, loadings: Floats) -> float:
+        return float(np.vdot(loadings, self._matrix @ loadings))
+
+    def start(self, factors: int) -> Floats:
+        return self._unexplained_by_other_columns
+
+    @cached_property
+    def _unexplained_by_other_columns(self) -> Floats:
+        """One minus the squared multiple correlations. The ridge admits a singular R."""
+        return 1 / np.diag(np.linalg.inv(self._matrix + NEGLIGIBLE * np.eye(len(self._matrix))))
+
+    def reduced(self, uniqueness: Floats, count: int) -> tuple[Floats, Floats]:
+        return leading_eigenpairs(self._matrix - np.diag(uniqueness), count)
+
+
+class LowRankProblem:
+    """R held as BB', for tables with far more columns than rows."""
+
+    def __init__(self, loadings: Floats) -> None:
+        self._root = loadings
+        self._eigenvalues = np.einsum("ij,ij->j", loadings, loadings)
+        self._axes = loadings / np.sqrt(self._eigenvalues)
+        self.sum_of_squares = float(self._eigenvalues @ self._eigenvalues)
+
+    def explained(self, loadings: Floats) -> float:
+        return float(np.sum((self._root.T @ loadings) ** 2))
+
+    def start(self, factors: int) -> Floats:
+        return 1 - np.sum(self._root[:, :factors] ** 2, axis=1)
+
+    def reduced(self, uniqueness: Floats, count: int) -> tuple[Floats, Floats]:
+        # Rayleigh–Ritz on R's axes and the directions in which the diagonal pulls them. The
+        # diagonal is at most 1 and the eigenvalues that matter are large, so that is enough.
+        pulled = uniqueness[:, None] * self._axes
+        pulled -= self._axes @ (self._axes.T @ pulled)
+        strengths, directions = np.linalg.eigh(pulled.T @ pulled)
+        keep = strengths > NEGLIGIBLE
+        basis = np.hstack([self._axes, pulled @ (directions[:, keep] / np.sqrt(strengths[keep]))])
+        projected = np.diag(np.pad(self._eigenvalues, (0, keep.sum())))
+        projected -= basis.T @ (uniqueness[:, None] * basis)
+        values, vectors = leading_eigenpairs(projected, count)
+        return values, basis @ vectors
+
+
+def is_low_rank(correlations: Correlations) -> bool:
+    """Whether factor fits go without the columns × columns matrix."""
+    return correlations.columns > max(256, 4 * correlations.rows)
+
+
+def factor_problem(correlations: Correlations) -> FactorProblem:
+    """R in the form that suits its shape."""
+    if is_low_rank(correlations):
+        return LowRankProblem(correlations.loadings)
+    return FullProblem(correlations.matrix)
+
+
+def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
+    """The `count` largest eigenvalues of a symmetric matrix and their vectors, largest first."""
+    size = len(matrix)
+    if 8 * count < size:
+        values, vectors = linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
+        # LAPACK can return too few from inside a cluster of equal eigenvalues.
+        if len(values) == count:
+            return values[::-1], vectors[:, ::-1]
+    values, vectors = np.linalg.eigh(matrix)
+    return values[::-1][:count], vectors[:, ::-1][:, :count]
+
+
+def scale_axes(values: Floats, vectors: Floats) -> Floats:
+    """Loadings from eigenpairs, with negative eigenvalues taken as zero."""
+    return vectors * np.sqrt(np.maximum(values, 0))
+
+
+def minres(problem: FactorProblem, factors: int) -> Floats:
+    """The loadings L that, with uniquenesses u, minimise the squares of R − diag(u) − LL'."""
+
+    def residual(uniqueness: Floats) -> tuple[float, Floats]:
+        values, vectors = problem.reduced(uniqueness, factors)
+        values = np.maximum(values, 0)
+        squares = problem.sum_of_squares + uniqueness @ (uniqueness - 2) - values @ values
+        return squares, 2 * (uniqueness + vectors**2 @ values - 1)
+
+    fit = optimize.minimize(
+        residual,
+        np.clip(problem.start(factors), MIN_UNIQUENESS, 1),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=optimize.Bounds(MIN_UNIQUENESS, 1),
+        options={"maxiter": 100, "ftol": 1e-10},
+    )
+    return scale_axes(*problem.reduced(fit.x, factors))
+
+
+def factor_eigenvalues(problem: FactorProblem, count: int) -> Floats:
+    """The leading eigenvalues of R once its diagonal holds a one-factor fit's communalities."""
+    return problem.reduced(1 - minres(problem, 1)[:, 0] ** 2, count)[0]
+
+
+def varimax(loadings: Floats) -> Floats:
+    """Rotate loadings to maximise the variance of their squares, with Kaiser's normalisation."""
+    lengths = np.linalg.norm(loadings, axis=1, keepdims=True)
+    rotated = unit = loadings / np.maximum(lengths, NEGLIGIBLE)
+    criterion = 0.0
+    for _ in range(1000):
+        squares = rotated**2
+        left, singular, right = np.linalg.svd(unit.T @ (rotated * (squares - squares.mean(axis=0))))
+        rotated = unit @ (left @ right)
+        previous, criterion = criterion, singular.sum()
+        if criterion <= previous * (1 + 1e-5):
+            break
+    return rotated * lengths

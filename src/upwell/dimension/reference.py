@@ -1,0 +1,98 @@
+"""Eigenvalues that chance alone gives. They depend only on the shape, so no table is drawn."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from upwell.dimension.correlation import Floats
+from upwell.dimension.factors import FullProblem, factor_eigenvalues
+
+QUANTILE = 0.95
+QUANTILE_DRAWS = 20
+MEAN_DRAWS = 100
+# Up to here whole correlation matrices are drawn. Beyond it their eigenvalues are drawn directly,
+# with an error that falls with the column count and is already far inside the draws' own scatter.
+MAX_EXACT_COLUMNS = 100
+
+
+class RandomReference:
+    """Curves for a table of independent standard normal columns, from one shared set of draws.
+
+    Each curve has min(rows − 1, columns) entries: the other eigenvalues are zero.
+    """
+
+    def __init__(self, rows: int, columns: int, seed: int) -> None:
+        self._freedom = rows - 1
+        self._columns = columns
+        self._rank = min(self._freedom, columns)
+        self._seed = seed
+
+    @cached_property
+    def component_quantile(self) -> Floats:
+        """The 0.95 quantile of each correlation eigenvalue: Comp's reference."""
+        return np.quantile(self._first_draws, QUANTILE, axis=0)
+
+    @cached_property
+    def component_mean(self) -> Floats:
+        """The mean of each correlation eigenvalue: the reference of PA, OC and AF."""
+        further = [self._eigenvalues(draw) for draw in range(QUANTILE_DRAWS, MEAN_DRAWS)]
+        return np.vstack([self._first_draws, *further]).mean(axis=0)
+
+    @cached_property
+    def factor_quantile(self) -> Floats:
+        """The 0.95 quantile of each factor eigenvalue: Fact's reference."""
+        if self._columns > MAX_EXACT_COLUMNS:
+            return np.quantile(self._perturbed(self._first_draws), QUANTILE, axis=0)
+        draws = [
+            factor_eigenvalues(FullProblem(self._correlation(draw)), self._rank)
+            for draw in range(QUANTILE_DRAWS)
+        ]
+        return np.quantile(draws, QUANTILE, axis=0)
+
+    @cached_property
+    def _first_draws(self) -> Floats:
+        return np.array([self._eigenvalues(draw) for draw in range(QUANTILE_DRAWS)])
+
+    def _generator(self, draw: int) -> np.random.Generator:
+        """A stream per draw, so that no curve depends on which others were asked for."""
+        return np.random.default_rng([self._seed, draw])
+
+    def _eigenvalues(self, draw: int) -> Floats:
+        if self._columns > MAX_EXACT_COLUMNS:
+            return self._as_correlation(self._wishart_eigenvalues(draw))
+        return np.linalg.eigvalsh(self._correlation(draw))[::-1][: self._rank]
+
+    def _correlation(self, draw: int) -> Floats:
+        """An exact draw, from Bartlett's triangular root of the table's scatter matrix."""
+        rng = self._generator(draw)
+        root = np.triu(rng.standard_normal((self._rank, self._columns)))
+        np.fill_diagonal(root, np.sqrt(rng.chisquare(self._freedom - np.arange(self._rank))))
+        root /= np.linalg.norm(root, axis=0)
+        return root.T @ root
+
+    def _wishart_eigenvalues(self, draw: int) -> Floats:
+        """The scatter matrix's eigenvalues, from its bidiagonal root (Silverstein 1985)."""
+        rng = self._generator(draw)
+        steps = np.arange(self._rank)
+        diagonal = rng.chisquare(max(self._freedom, self._columns) - steps)
+        below = rng.chisquare(self._rank - steps[1:])
+        return linalg.eigvalsh_tridiagonal(
+            diagonal + np.pad(below, (1, 0)), np.sqrt(diagonal[:-1] * below), lapack_driver="sterf"
+        )[::-1]
+
+    def _as_correlation(self, scatter: Floats) -> Floats:
+        """Give the eigenvalues a correlation matrix's sum and expected sum of squares."""
+        m, p = self._freedom, self._columns
+        centre = p / self._rank
+        correlation_spread = 1 + (p - 1) / m - centre
+        scatter_spread = p * (m + p + 1) / (m * p + 2) - centre
+        deviations = scatter * (p / scatter.sum()) - centre
+        return centre + deviations * np.sqrt(correlation_spread / scatter_spread)
+
+    def _perturbed(self, eigenvalues: Floats) -> Floats:
+        """Factor eigenvalues, to first order in the communalities, which are small for noise."""
+        # The expected sum of v²w² over two eigenvectors' entries; three times that when v = w.
+        overlap = self._freedom / (self._freedom + 2) / self._columns
+        first = (eigenvalues[:, :1] - 1) / (1 - 3 * overlap)
+        return np.hstack([first, eigenvalues[:, 1:] - 1 + first * overlap])
