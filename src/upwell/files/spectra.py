@@ -1,0 +1,150 @@
+"""Read gamma-ray spectra from instruments' files, and from folders of them."""
+
+import warnings
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from upwell.files.class_folders import SPECTRUM_SUFFIXES, files_by_class
+from upwell.files.spectra_csv import read_channel_csv
+from upwell.files.spectra_npz import read_npz_records
+from upwell.files.spectra_rebin import common_edges, rebin
+from upwell.files.spectra_records import Record, read_records
+
+_COMPANIONS = ("background", "calibration", "intrinsic")
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """Spectra on common channels. Every attribute but `energy_edges` has one entry per spectrum.
+
+    Attributes
+    ----------
+    counts : ndarray of shape (spectra, channels)
+        Integers, unless a file holds fractional counts.
+    live_time, real_time : ndarray
+        Seconds, or NaN where the file states none.
+    energy_edges : ndarray of shape (channels + 1,) or None
+        Channel edges in keV, or None without a calibration.
+    labels : ndarray or None
+        The class: the subfolder's name, or the class that upwell wrote into an N42 file.
+    titles, kinds, detectors, files : ndarray
+        Text. A kind is "foreground", "background", "calibration", "intrinsic" or empty.
+    synthetic : ndarray
+        True for the spectra that upwell made.
+    """
+
+    counts: NDArray[np.int64 | np.float64]
+    live_time: NDArray[np.float64]
+    real_time: NDArray[np.float64]
+    energy_edges: NDArray[np.float64] | None
+    labels: NDArray[np.str_] | None
+    titles: NDArray[np.str_]
+    kinds: NDArray[np.str_]
+    detectors: NDArray[np.str_]
+    files: NDArray[np.str_]
+    synthetic: NDArray[np.bool_]
+
+    @property
+    def duration(self) -> NDArray[np.float64]:
+        """The live time, or the real time for a file that states only that."""
+        return np.where(np.isnan(self.live_time), self.real_time, self.live_time)
+
+
+def read_spectra(path: str | PathLike[str], *, energy_edges: ArrayLike | None = None) -> Spectra:
+    """Read every spectrum in a file or a folder.
+
+    The formats are N42, SPE, CHN, CNF, SPC, PCF, RadiaCode XML, CSV with a line per channel, and
+    npz with an array named `counts`. All but the last two need the `spectra` extra.
+
+    Parameters
+    ----------
+    path : str or path
+        A file, a folder of files, or a folder with one subfolder per class. In a class's
+        subfolder, a background stored in the same file as a sample is left out: it is not an
+        example of that class.
+    energy_edges : array-like, optional
+        Rebin to these edges, in keV: for example those of the training spectra. Counts outside
+        them go to the end channels. By default, spectra with different calibrations are rebinned
+        to the most frequent one.
+
+    Returns
+    -------
+    Spectra
+        With `counts`, `live_time`, `energy_edges`, `labels` and more.
+    """
+    path = Path(path)
+    records = _read_folder(path) if path.is_dir() else _read_file(path)
+    counts, edges = _align(records, energy_edges)
+    labels = [record.label for record in records]
+    return Spectra(
+        counts=counts.astype(np.int64) if (counts % 1 == 0).all() else counts,
+        live_time=np.array([record.live_time for record in records]),
+        real_time=np.array([record.real_time for record in records]),
+        energy_edges=edges,
+        labels=None if None in labels else np.array(labels),
+        titles=np.array([record.title for record in records]),
+        kinds=np.array([record.kind for record in records]),
+        detectors=np.array([record.detector for record in records]),
+        files=np.array([str(record.path) for record in records]),
+        synthetic=np.array([record.synthetic for record in records]),
+    )
+
+
+def _read_file(path: Path) -> list[Record]:
+    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        return [read_channel_csv(path)]
+    return read_npz_records(path) if path.suffix.lower() == ".npz" else read_records(path)
+
+
+def _read_folder(folder: Path) -> list[Record]:
+    records = []
+    for path, label in files_by_class(folder, SPECTRUM_SUFFIXES).items():
+        found = _read_file(path)
+        if label is not None:
+            samples = [record for record in found if record.kind not in _COMPANIONS]
+            found = [replace(record, label=label) for record in samples or found]
+        records += found
+    if not records:
+        raise ValueError(
+            f"{folder} holds no spectrum files ({', '.join(sorted(SPECTRUM_SUFFIXES))})."
+        )
+    return records
+
+
+def _align(
+    records: list[Record], wanted: ArrayLike | None
+) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
+    calibrations = [record.edges for record in records if record.edges is not None]
+    if len(calibrations) < len(records):
+        return _stack_by_channel(records, wanted is not None), None
+    if wanted is None:
+        edges = common_edges(calibrations)
+    else:
+        edges = np.asarray(wanted, dtype=float)
+        if edges.ndim != 1 or len(edges) < 2 or not (np.diff(edges) > 0).all():
+            raise ValueError("energy_edges must be a rising sequence of energies in keV.")
+    pairs = zip(records, calibrations, strict=True)
+    return np.stack([rebin(record.counts, own, edges) for record, own in pairs]), edges
+
+
+def _stack_by_channel(records: list[Record], edges_wanted: bool) -> NDArray[np.float64]:
+    bare = next(record for record in records if record.edges is None)
+    problem = f"{bare.path} has no energy calibration"
+    if edges_wanted:
+        raise ValueError(f"{problem}, so it cannot be rebinned to energy_edges.")
+    for other in records:
+        if len(other.counts) != len(bare.counts):
+            raise ValueError(
+                f"{problem}, so its {len(bare.counts)} channels cannot be matched to the "
+                f"{len(other.counts)} of {other.path}. Calibrate it, or read the two apart."
+            )
+    if any(record.edges is not None for record in records):
+        warnings.warn(
+            f"{problem}, so the spectra are matched by channel number and none is rebinned.",
+            stacklevel=4,
+        )
+    return np.stack([record.counts for record in records])
