@@ -1,0 +1,117 @@
+"""Algorithm 1 of the manifold paper, and the random search for its autoencoder."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from upwell.generators.autoencoder_training import encode, layers, reconstruct, train
+from upwell.generators.base import Indices, Matrix
+from upwell.generators.subspace import Subspace, at_most, distinct
+from upwell.runtime.random import KEY_LIMIT, normals
+
+Selection = Literal["denoising", "reconstruction"]
+
+MAX_TRAINING_ROWS = 512
+MIN_AXES = 64
+HELD_OUT_SHARE = 0.2
+MIN_ROWS_TO_HOLD_OUT = 5
+NOISY_COPIES = 256
+
+
+class Settings(NamedTuple):
+    """One candidate of the search."""
+
+    hidden_units: int
+    epochs: int
+    noise: float
+
+
+@dataclass(frozen=True)
+class Search:
+    """The ranges that candidates are drawn from, and how the winner is picked."""
+
+    n_candidates: int
+    hidden_units: tuple[int, int]
+    epochs: tuple[int, int]
+    noise: tuple[float, float]
+    selection: Selection
+
+    def draw(self, rng: np.random.Generator) -> list[Settings]:
+        return [
+            Settings(
+                int(rng.integers(*self.hidden_units, endpoint=True)),
+                int(rng.integers(*self.epochs, endpoint=True)),
+                float(rng.uniform(*self.noise)),
+            )
+            for _ in range(self.n_candidates)
+        ]
+
+
+@dataclass(frozen=True)
+class AutoencoderModel:
+    """Noise moves a seed off the manifold, and the net maps it back to another place on it."""
+
+    coordinates: Matrix
+    parameters: Matrix
+    decoder: Matrix
+    """W', followed by the map from the net's coordinates back to the columns."""
+    offset: Matrix
+    sigma: float
+    settings: Settings
+    errors: dict[Settings, float]
+    """Each candidate's error under the selection rule."""
+
+    def sample(self, seeds: Indices, key: int) -> Matrix:
+        noisy = normals(key, len(seeds), self.coordinates.shape[1])
+        noisy *= self.sigma
+        noisy += self.coordinates[seeds]
+        rows = encode(self.parameters, noisy) @ self.decoder
+        rows += self.offset
+        return rows
+
+
+def fit_autoencoder(
+    rare: Matrix, rng: np.random.Generator, *, sigma: float, search: Search
+) -> AutoencoderModel:
+    """Search for an autoencoder of the rare rows, which must not all be alike."""
+    # Repeats would sit on both sides of the held-out split, and so reward copying.
+    training = at_most(MAX_TRAINING_ROWS, distinct(rare)[0], rng)
+    half_range = np.ptp(rare, axis=0) / 2
+    half_range[half_range == 0] = 1
+    # Weights outside the rows' span could only pass noise on, so the net is trained within it.
+    subspace = Subspace.of(training / half_range, max(MIN_AXES, search.hidden_units[1]))
+    unit = np.sqrt(np.mean(subspace.variances))
+
+    def to_net(rows: Matrix) -> Matrix:
+        return subspace.coordinates(rows / half_range) / unit
+
+    parameters, settings, errors = select(to_net(training), search, sigma, rng)
+    _, _, decoder, bias = layers(parameters, len(subspace.axes))
+    to_columns = subspace.axes * (unit * half_range)
+    offset = subspace.origin * half_range + bias @ to_columns
+    return AutoencoderModel(
+        to_net(rare), parameters, decoder @ to_columns, offset, sigma, settings, errors
+    )
+
+
+def select(
+    rows: Matrix, search: Search, sigma: float, rng: np.random.Generator
+) -> tuple[Matrix, Settings, dict[Settings, float]]:
+    """The best candidate's net, trained on all the shuffled `rows`; its settings; all errors."""
+    candidates = search.draw(rng)
+    key = int(rng.integers(KEY_LIMIT))
+    training = clean = noisy = rows
+    if search.selection == "denoising":
+        if len(rows) >= MIN_ROWS_TO_HOLD_OUT:
+            clean, training = np.split(rows, [round(HELD_OUT_SHARE * len(rows))])
+        clean = np.tile(clean, (-(-NOISY_COPIES // len(clean)), 1))
+        noisy = clean + np.float32(sigma) * rng.standard_normal(clean.shape, np.float32)
+
+    nets = {settings: train(training, *settings, key) for settings in candidates}
+    errors = {
+        settings: float(np.mean((reconstruct(net, noisy) - clean) ** 2))
+        for settings, net in nets.items()
+    }
+    best = min(errors, key=errors.__getitem__)
+    return nets[best] if training is rows else train(rows, *best, key), best, errors

@@ -1,0 +1,44 @@
+"""Nearest neighbours among the rare rows, in time that grows as n log n."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from upwell.generators.base import Indices, Matrix
+
+LEAF_ROWS = 2048
+
+
+def nearest_neighbours(rows: Matrix, count: int) -> Indices:
+    """Each row's nearest `count` others, nearest first, or all others if there are fewer.
+
+    Exact up to LEAF_ROWS rows. More are first split into compact groups, searched one by one.
+    """
+    count = min(count, len(rows) - 1)
+    neighbours = np.empty((len(rows), count), np.intp)
+    for group in _groups(rows, np.arange(len(rows)), max(LEAF_ROWS, 2 * count + 2)):
+        centred = rows[group] - rows[group].mean(axis=0, dtype=np.float64)
+        # The squared distance, less a term that is the same along each row.
+        distances = centred @ centred.T
+        distances *= -2
+        distances += np.einsum("ij,ij->i", centred, centred)
+        np.fill_diagonal(distances, np.inf)
+        nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        order = np.take_along_axis(distances, nearest, axis=1).argsort(axis=1)
+        neighbours[group] = group[np.take_along_axis(nearest, order, axis=1)]
+    return neighbours
+
+
+def _groups(rows: Matrix, members: Indices, limit: int) -> Iterator[Indices]:
+    """Halve `members` along a direction of wide spread until each part is within `limit`."""
+    if len(members) <= limit:
+        yield members
+        return
+    centred = rows[members]
+    centred -= centred.mean(axis=0)
+    along = centred @ centred[np.einsum("ij,ij->i", centred, centred).argmax()]
+    along = centred @ (along @ centred / len(members))
+    halves = np.array_split(members[along.argsort(kind="stable")], 2)
+    del centred
+    for half in halves:
+        yield from _groups(rows, half, limit)
