@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from upwell.cli.media import is_media, load_media
 from upwell.files.reading import Reading
 
 
@@ -41,12 +42,31 @@ def load_dataset(
     reading : Reading, optional
         What the user said about the file.
     """
-    import pandas as pd
+    if is_media(path):
+        return _load_media(path, target, [name for name in aside if name is not None])
 
-    frame = pd.read_csv(path, skipinitialspace=True, na_values="?")
-    names = [name for name in aside if name is not None]
-    return Dataset(
-        frame.drop(columns=[target, *names]),
-        frame[target].to_numpy(),
-        {name: frame[name].to_numpy() for name in names},
-    )
+    import pandas as pd
+    import pyarrow as pa
+
+    from upwell.files.formats import open_source
+    from upwell.files.table import TableFile
+
+    reading = reading or Reading()
+    with open_source(path, reading, target) as source:
+        file = TableFile(source, target, reading)
+        columns = {name: file.find(name) for name in aside if name is not None}
+        table = file.scan(pa.concat_tables)
+    y = file.labels(table)
+    file.check_classes(pd.Series(y).value_counts().to_dict())
+    X = file.features(table, [*columns.values(), *source.carried])
+    if isinstance(X, pa.Table):
+        X = X.to_pandas(date_as_object=False, ignore_metadata=True)
+    return Dataset(X, y, {name: table[column].to_numpy() for name, column in columns.items()})
+
+
+def _load_media(path: Path, target: str | None, aside: list[str]) -> Dataset:
+    X, y, extras = load_media(path, target)
+    for name in aside:
+        if name not in extras:
+            raise ValueError(f"Spectra and pictures have no column {name!r}.")
+    return Dataset(X, y, {name: extras[name] for name in aside}, extras)

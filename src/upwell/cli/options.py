@@ -47,9 +47,12 @@ READING_OPTIONS = {
     "decimal": _reading_option(str, "CHAR", "The decimal mark: '.' or ','."),
     "date_format": _reading_option(str, "FORMAT", "How dates are written, such as %d/%m/%Y."),
     "missing": _reading_option(
-        list[str], "TEXT", "Marks a missing cell, in place of ?, NA and the like. Repeatable."
+        list[str], "TEXT", "Marks a missing cell, as ? and NA do. Repeatable."
     ),
     "sheet": _reading_option(str, "NAME", "The sheet of a workbook."),
+    "text": _reading_option(
+        list[str], "COLUMN", "Take this column as text, whatever it looks like. Repeatable."
+    ),
 }
 
 

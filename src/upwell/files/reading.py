@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+STANDARD_STREAM = Path("-")
 
 
 @dataclass(frozen=True)
@@ -14,3 +17,4 @@ class Reading:
     date_format: str | None = None
     missing: Sequence[str] | None = None
     sheet: str | None = None
+    text: Sequence[str] | None = None

@@ -1,0 +1,133 @@
+"""Which reader and which writer a file gets, and standard input and output."""
+
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from upwell.files.atomic import atomic_write
+from upwell.files.delimited import read_delimited, write_delimited
+from upwell.files.npz import read_npz, write_npz
+from upwell.files.parquet import read_parquet, write_parquet
+from upwell.files.reading import STANDARD_STREAM, Reading
+from upwell.files.source import MOST_UNPACKED_BYTES, Source
+from upwell.files.workbook import check_fits_sheet, read_workbook, write_workbook
+
+_READERS = {"csv": read_delimited, "parquet": read_parquet, "xlsx": read_workbook, "npz": read_npz}
+_WRITERS = {"parquet": write_parquet, "xlsx": write_workbook, "npz": write_npz}
+_FORMAT_OF_SUFFIX = {
+    **{suffix: suffix for suffix in ("csv", "tsv", "parquet", "xlsx", "npz")},
+    **{"txt": "csv", "data": "csv", "tab": "tsv", "pq": "parquet"},
+}
+_COMPRESSED = (".gz", ".bz2", ".zst")
+_UNSUPPORTED = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
+    b"\x93NUMPY": "a single array, with no classes",
+    b"ARROW1": "a Feather file",
+    b"\x80\x04\x95": "a pickle, which could run code",
+    b"\x80\x05\x95": "a pickle, which could run code",
+    b"\x1f\x8b": "compressed, but its name does not end in .gz",
+    b"%PDF": "a PDF",
+    b'{"': "JSON",
+    b"[{": "JSON",
+}
+
+
+def _format_by_content(path: Path) -> str:
+    """Exports often have the wrong suffix, and standard input has none."""
+    with pa.input_stream(path) as stream:
+        start = stream.read(8)
+    if start.startswith(b"PAR1\x15"):
+        return "parquet"
+    found = next((what for magic, what in _UNSUPPORTED.items() if start.startswith(magic)), None)
+    if start.startswith(b"PK\x03\x04"):
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+        if "[Content_Types].xml" in names:
+            return "xlsx"
+        if all(name.endswith(".npy") for name in names):
+            return "npz"
+        found = "a zip archive that is neither xlsx nor npz"
+    if found:
+        raise ValueError(f"The input is {found}. Save it as CSV, TSV, Parquet, xlsx or npz.")
+    return "parquet" if start.startswith(b"PAR1") and path.suffix == ".parquet" else "csv"
+
+
+@contextmanager
+def open_source(path: Path, reading: Reading, target: str | None) -> Iterator[Source]:
+    """Open a table file, or standard input for -."""
+    with ExitStack() as stack:
+        if not path.is_file() or path == STANDARD_STREAM:
+            # A pipe can be read only once, and the table is read twice.
+            pipe = (
+                sys.stdin.buffer
+                if path == STANDARD_STREAM
+                else stack.enter_context(path.open("rb"))
+            )
+            path = (
+                Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="upwell-"))) / "input"
+            )
+            with path.open("wb") as copy:
+                shutil.copyfileobj(pipe, copy)
+        try:
+            source = _READERS[_format_by_content(path)](path, reading, target)
+        except (zipfile.BadZipFile, pa.ArrowInvalid) as error:
+            raise ValueError(f"The input is damaged or incomplete: {error}") from error
+        yield source
+
+
+def output_format(path: Path, given: str | None) -> str | None:
+    """The format that `given` or the suffix of `path` asks for, or None if neither does."""
+    name = path.stem if path.suffix in _COMPRESSED else path.name
+    asked = (given or Path(name).suffix).lower().removeprefix(".")
+    if asked and asked not in _FORMAT_OF_SUFFIX:
+        raise ValueError(f"Cannot write the format {asked!r}. Use csv, tsv, parquet, xlsx or npz.")
+    if name != path.name and _FORMAT_OF_SUFFIX.get(asked) in _WRITERS:
+        raise ValueError(
+            f"Only CSV and TSV can be written as {path.suffix}. Leave that suffix out."
+        )
+    return _FORMAT_OF_SUFFIX.get(asked)
+
+
+def check_room(path: Path, format: str, rows: int, columns: int) -> None:
+    """Refuse an output that its format or the disk could not hold."""
+    if format == "xlsx":
+        check_fits_sheet(rows, columns)
+    if format == "npz" and rows * columns > MOST_UNPACKED_BYTES:
+        raise ValueError(
+            f"An npz file of {rows:,} rows is too large for memory. "
+            "Write CSV or Parquet, which are streamed."
+        )
+    folder = tempfile.gettempdir() if path == STANDARD_STREAM else path.parent
+    # A cell takes at least a character, and hardly less than a bit when compressed.
+    least = rows * columns // (8 if format in _WRITERS or path.suffix in _COMPRESSED else 1)
+    if least > shutil.disk_usage(folder).free:
+        raise ValueError(f"The output would have {rows:,} rows, more than {folder} has room for.")
+
+
+def write_table(path: Path, format: str, batches: Iterable[pa.Table], source: Source) -> None:
+    """Write all of `batches` to `path`, or to standard output for -, or else nothing."""
+    with _to_standard_output() if path == STANDARD_STREAM else atomic_write(path) as draft:
+        if format in _WRITERS:
+            _WRITERS[format](draft, batches, source)
+        else:
+            write_delimited(draft, batches, source, _separator(format, source))
+
+
+def _separator(format: str, source: Source) -> str | None:
+    """A .csv file keeps the input's separator, since that is what the user calls CSV."""
+    return "\t" if format == "tsv" else "," if source.format == "tsv" else None
+
+
+@contextmanager
+def _to_standard_output() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="upwell-") as folder:
+        yield (draft := Path(folder) / "output")
+        with draft.open("rb") as stream:
+            shutil.copyfileobj(stream, sys.stdout.buffer)
+        sys.stdout.buffer.flush()

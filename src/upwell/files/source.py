@@ -1,0 +1,83 @@
+"""A table file, whatever its format, as batches of rows that can be read more than once."""
+
+import difflib
+import unicodedata
+import zipfile
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+BATCH_BYTES = 8 * 2**20
+MOST_COLUMNS = 50_000
+MOST_UNPACKED_BYTES = 4 * 2**30
+
+
+@dataclass(frozen=True)
+class Source:
+    """The rows of a file as it stores them."""
+
+    format: str
+    schema: pa.Schema
+    batches: Callable[[], Iterable[pa.Table]]
+    written: Sequence[str] = ()
+    """The columns whose text may stand for numbers, dates or booleans."""
+    headings: dict[str, str] = field(default_factory=dict)
+    """The header cell of each column whose name differs from it, being trimmed or made unique."""
+    carried: Sequence[str] = ()
+    """Columns that are no features, such as a stored index."""
+    rows: int | None = None
+    notes: Sequence[str] = ()
+    """What the reader chose or left out, for the user to check."""
+    details: Any = None
+    """What the same format's writer needs to write a file like this one."""
+
+
+def check_width(columns: int) -> None:
+    """Refuse a table past the stated limit."""
+    if columns > MOST_COLUMNS:
+        raise ValueError(
+            f"The table has {columns:,} columns, and the command takes at most {MOST_COLUMNS:,}. "
+            "Use upwell from Python, with an array or a sparse matrix."
+        )
+
+
+def batch_bytes(columns: int) -> int:
+    """The size of a batch. Each costs some calls per column, so wide tables get larger ones."""
+    return min(max(BATCH_BYTES, columns * BATCH_BYTES // 512), 4 * BATCH_BYTES)
+
+
+def check_unpacked_size(path: Path) -> None:
+    """Refuse an archive that is read whole and is past the stated limit."""
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > MOST_UNPACKED_BYTES:
+        raise ValueError(
+            f"The file unpacks to {size / 2**30:.1f} GB, and the limit for xlsx and npz is "
+            f"{MOST_UNPACKED_BYTES / 2**30:.0f} GB. Save it as Parquet or CSV, which are streamed."
+        )
+
+
+def loosely(name: str) -> str:
+    """`name` without the differences that people overlook."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def find_name(wanted: str, names: Sequence[str], what: str = "column") -> str:
+    """The one of `names` that the user means by `wanted`."""
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if loosely(name) == loosely(wanted)]
+    if len(alike) == 1:
+        return alike[0]
+    close = difflib.get_close_matches(wanted, names, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"There are: {listing(names)}."
+    raise ValueError(f"There is no {what} {wanted!r}. {hint}")
+
+
+def listing(names: Sequence[str], most: int = 20) -> str:
+    """The first few of `names`, for a message."""
+    shown = ", ".join(repr(name[:40]) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
