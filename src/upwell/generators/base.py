@@ -24,6 +24,10 @@ class Majority:
     """Each row less the mean of its own class."""
     cells: NDArray[np.uint32]
     """A number per column. The columns of one category share theirs."""
+    positions: Indices
+    """Each row's position in the user's table, for methods with facts of their own per row."""
+    rare_positions: Indices
+    """The same for the rare rows that this sample comes with."""
     pictures: bool = False
     """The rows are pictures, which noise that is independent per cell would speckle."""
 

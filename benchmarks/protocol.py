@@ -1,0 +1,82 @@
+"""The sets, splits, classifiers and metrics that every quality benchmark shares."""
+
+import warnings
+import zlib
+from pathlib import Path
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+# Repeats of other sets, and outliers.
+LEFT_OUT = ("d04", "d05", "d14", "d20", "d22", "diabetes", "breast", "cifar10_horse")
+METRICS = ("gmean", "roc_auc", "average_precision")
+
+
+def load(path):
+    with np.load(path) as file:
+        return file["X"].astype(np.float64), file["y"].astype(np.int64)
+
+
+def protocol_sets(data):
+    """Name to (X, y), where 1 is the rare class."""
+    paths = sorted([*Path(data).glob("manifold/*.npz"), *Path(data).glob("swim/*.npz")])
+    return {path.stem: load(path) for path in paths if not path.stem.startswith(LEFT_OUT)}
+
+
+def split(X, y, m, name, trial):
+    """Standardised training and test rows: m rare and 250 common, against up to 200 and 400."""
+    rng = np.random.default_rng([zlib.crc32(name.encode()), trial])
+    rare, common = (rng.permutation(np.flatnonzero(y == label)) for label in (1, 0))
+    taken = min(250, 2 * len(common) // 3)
+    train = np.concatenate([common[:taken], rare[:m]])
+    test = np.concatenate([common[taken : taken + 400], rare[m : m + 200]])
+    scaler = StandardScaler().fit(X[train])
+    return scaler.transform(X[train]), y[train], scaler.transform(X[test]), y[test]
+
+
+def papers_classifiers(seed):
+    return {
+        "naive Bayes": GaussianNB(),
+        "kNN": KNeighborsClassifier(5),
+        "tree": DecisionTreeClassifier(random_state=seed),
+        "SVM": SVC(),
+        "MLP": MLPClassifier((32,), max_iter=40, learning_rate_init=0.01, random_state=seed),
+    }
+
+
+def modern_classifiers(seed):
+    return {
+        "logistic": LogisticRegression(max_iter=1000),
+        "forest": RandomForestClassifier(random_state=seed),
+        "boosting": HistGradientBoostingClassifier(random_state=seed),
+    }
+
+
+def fit_quietly(classifier, X, y):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the MLP stops at 40 epochs
+        return classifier.fit(X, y)
+
+
+def predictions_and_scores(classifier, X):
+    """One pass over X, for classifiers that predict by their usual threshold."""
+    if hasattr(classifier, "predict_proba"):
+        scores = classifier.predict_proba(X)[:, 1]
+        return scores > 0.5, scores
+    scores = classifier.decision_function(X)
+    return scores > 0, scores
+
+
+def measure(y, predicted, scores):
+    """G-mean, ROC AUC and average precision."""
+    gmean = np.sqrt(np.mean(predicted[y == 1] == 1) * np.mean(predicted[y == 0] == 0))
+    return gmean, roc_auc_score(y, scores), average_precision_score(y, scores)

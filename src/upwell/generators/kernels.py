@@ -1,0 +1,15 @@
+"""Compiled row operations that NumPy would do with a temporary copy."""
+
+from numba import njit
+
+from upwell.generators.base import Indices, Matrix
+
+
+@njit(cache=True, nogil=True)
+def add_rows(target: Matrix, source: Matrix, rows: Indices) -> Matrix:
+    """target += source[rows]"""
+    for i, row in enumerate(rows):
+        into, added = target[i], source[row]
+        for j in range(len(into)):
+            into[j] += added[j]
+    return target

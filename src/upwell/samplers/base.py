@@ -1,0 +1,196 @@
+"""What every sampler shares."""
+
+import warnings
+from collections.abc import Hashable, Mapping
+from numbers import Integral, Real
+from types import SimpleNamespace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin
+from sklearn.utils import InputTags, Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from upwell.generators.base import Fit, Model
+from upwell.runtime.random import KEY_LIMIT, subkey
+from upwell.synthesis.recipe import Recipe
+from upwell.synthesis.strategy import Strategy, rarest
+from upwell.synthesis.synthesiser import Chunk, Synthesiser
+from upwell.tables.kinds import Bounds
+from upwell.tables.table import Table, count_rows, follow_seeds, keep_index
+
+Seed = int | np.random.RandomState | np.random.Generator | None
+
+
+class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
+    """The parameters, methods and attributes of every sampler.
+
+    Parameters
+    ----------
+    sampling_strategy : str, float, dict or callable, default="auto"
+        As in imbalanced-learn. "auto", "not majority", "minority", "not minority" and "all" name
+        the classes to grow to the size of the largest. A float is the ratio to the largest that
+        every class should reach. A dict gives classes' sizes after oversampling, and a callable
+        returns such a dict from the labels.
+    random_state : int, RandomState, Generator or None, default=None
+        An int repeats the result, on any number of threads.
+    column_kinds : dict, default=None
+        Overrides how columns are read: column name (or position, for arrays) to "continuous",
+        "integer", "few_valued", "boolean", "category", "one_hot", "datetime", "id" or "text".
+    bounds : dict or pair, default=None
+        Column to (low, high), or one pair for all numeric columns. By default, and where an end
+        is None, new values stay within the range of the real ones.
+
+    Attributes
+    ----------
+    sampling_strategy_ : dict
+        The number of new rows for each class.
+    columns_ : dict
+        How each column was read.
+    synthetic_mask_ : ndarray of bool
+        Which rows of the output are new.
+    seed_indices_ : ndarray of int
+        For each row of the output, the position of the input row that it is or that seeded it.
+    models_ : dict
+        The fitted model of each class that grows.
+    """
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Strategy = "auto",
+        random_state: Seed = None,
+        column_kinds: Mapping[Hashable, str] | None = None,
+        bounds: Bounds = None,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.random_state = random_state
+        self.column_kinds = column_kinds
+        self.bounds = bounds
+
+    def _method(self) -> Fit:
+        """Check this sampler's own parameters, and bind them to its method."""
+        raise NotImplementedError
+
+    def recipe(self) -> Recipe:
+        """The parameters as the synthesis core takes them, with the seed drawn."""
+        return Recipe(
+            self._method(),
+            draw_seed(self.random_state),
+            self.sampling_strategy,
+            self.column_kinds,
+            self.bounds,
+        )
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the table's columns and a model of each class that is to grow."""
+        self._fit(Table.open(X, self.column_kinds), y)
+        return self
+
+    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """Return X and y in their own containers: the real rows, untouched, then the new ones."""
+        table = Table.open(X, self.column_kinds)
+        self._fit(table, y)
+        self._warn_if_idle()
+        extended, seeds = self.synthesiser_.generate(*self.synthesiser_.chunks(), after=table)
+        return keep_index(extended, X, seeds), follow_seeds(y, seeds)
+
+    def _fit(self, table: Table, y: Any) -> None:
+        self._adopt(Synthesiser.learn_table(table, y, self.recipe()))
+
+    def _adopt(self, synthesiser: Synthesiser) -> None:
+        self.synthesiser_ = synthesiser
+        self.sampling_strategy_ = synthesiser.to_add
+        self.n_features_in_ = len(synthesiser.names)
+        if all(isinstance(name, str) for name in synthesiser.names):
+            self.feature_names_in_ = np.array(synthesiser.names, dtype=object)
+        else:
+            vars(self).pop("feature_names_in_", None)
+
+    def _warn_if_idle(self) -> None:
+        if not any(self.sampling_strategy_.values()):
+            warnings.warn(
+                f"No rows were added: the class counts {self.synthesiser_.counts} already meet "
+                f"sampling_strategy={self.sampling_strategy!r}.",
+                stacklevel=3,
+            )
+
+    def sample(self, n: int, label: Hashable = None, random_state: Seed = None) -> Any:
+        """Make `n` new rows of the class `label`, by default the rarest that grows.
+
+        Repeated calls give the same rows, unless each has a `random_state` of its own.
+        """
+        check_is_fitted(self)
+        synthesiser = self.synthesiser_
+        if not isinstance(n, Integral) or n < 1:
+            raise ValueError(f"n must be a whole number from 1 up, not {n!r}.")
+        if label is None:
+            label = rarest({name: synthesiser.counts[name] for name in synthesiser.models})
+        if label not in synthesiser.models:
+            raise ValueError(
+                f"There is no model of class {label!r}, only of {list(synthesiser.models)}. "
+                "Fit with a sampling_strategy that grows it."
+            )
+        if random_state is not None:
+            synthesiser = synthesiser.reseeded(draw_seed(random_state))
+        return synthesiser.generate(Chunk(label, 0, int(n))).X
+
+    def follow_seeds(self, values: Any) -> Any:
+        """Extend weights, groups or any per-row values: each new row gets its seed's."""
+        check_is_fitted(self)
+        real = sum(self.synthesiser_.counts.values())
+        if count_rows(values) != real:
+            raise ValueError(f"Expected one value per real row, {real}, not {count_rows(values)}.")
+        return follow_seeds(values, self.seed_indices_[real:])
+
+    @property
+    def columns_(self) -> dict[Hashable, str]:
+        return self.synthesiser_.columns
+
+    @property
+    def models_(self) -> dict[Hashable, Model]:
+        return self.synthesiser_.models
+
+    @property
+    def synthetic_mask_(self) -> NDArray[np.bool_]:
+        sizes = [sum(self.synthesiser_.counts.values()), sum(self.sampling_strategy_.values())]
+        return np.repeat([False, True], sizes)
+
+    @property
+    def seed_indices_(self) -> NDArray[np.intp]:
+        synthesiser = self.synthesiser_
+        real = np.arange(sum(synthesiser.counts.values()))
+        return np.concatenate([real, *map(synthesiser.seeds_of, synthesiser.chunks())])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "sampler"
+        tags.target_tags.required = True
+        # imbalanced-learn reads two tags that scikit-learn's slotted classes have no room for.
+        tags = _SamplerTags(**{name: getattr(tags, name) for name in tags.__dataclass_fields__})
+        tags.input_tags = _SamplerInputTags(
+            sparse=True, allow_nan=True, string=True, three_d_array=True
+        )
+        return tags
+
+
+class _SamplerTags(Tags):
+    sampler_tags = SimpleNamespace(sample_indices=False)
+
+
+class _SamplerInputTags(InputTags):
+    dataframe = True
+
+
+def draw_seed(random_state: Seed) -> int:
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(KEY_LIMIT))
+    if isinstance(random_state, Integral):
+        return subkey(int(random_state) % KEY_LIMIT, 0)
+    return int(check_random_state(random_state).randint(KEY_LIMIT, dtype=np.int64))
+
+
+def check_positive(name: str, value: Any, whole: bool = False) -> None:
+    if not isinstance(value, Integral if whole else Real) or not 0 < float(value) < np.inf:
+        raise ValueError(f"{name} must be a {'whole ' * whole}number above 0, not {value!r}.")

@@ -1,0 +1,59 @@
+"""The matrices that a method is fitted on."""
+
+from collections.abc import Hashable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upwell.generators.base import Majority, Matrix
+from upwell.synthesis.summary import Summary
+from upwell.tables.blocks import Indices
+
+
+def fill_missing(matrix: Matrix, columns: Indices, summary: Summary) -> None:
+    """Put each class's own mean in its missing cells, or else the table's, which is 0."""
+    for span in summary.spans.values():
+        cells = matrix[span, columns]
+        missing = np.isnan(cells)
+        means = np.nansum(cells, axis=0) / np.maximum((~missing).sum(axis=0), 1)
+        matrix[span, columns] = np.where(missing, means, cells)
+
+
+def majority_of(
+    rare: Hashable,
+    matrix: Matrix,
+    summary: Summary,
+    most_rows: int,
+    cells: NDArray[np.uint32],
+    pictures: bool,
+) -> Majority:
+    """The other classes that are larger than `rare`, in proportion. Failing that, the largest."""
+    others = {name: size for name, size in summary.counts.items() if name != rare}
+    least = min(summary.counts[rare] + 1, max(others.values()))
+    common = {name: size for name, size in others.items() if size >= least}
+    share = min(1.0, most_rows / sum(common.values()))
+    spans = summary.spans
+    parts = [
+        slice(
+            spans[name].start, min(spans[name].stop, spans[name].start + round(size * share + 0.49))
+        )
+        for name, size in common.items()
+    ]
+    parts = [part for part in parts if part.stop > part.start]
+    residuals = [matrix[part] - _mean(matrix[part]) for part in parts]
+    return Majority(
+        rows=_join([matrix[part] for part in parts]),
+        residuals=_join(residuals),
+        cells=cells,
+        positions=_join([summary.positions[part] for part in parts]),
+        rare_positions=summary.positions[spans[rare]],
+        pictures=pictures,
+    )
+
+
+def _mean(rows: Matrix) -> Matrix:
+    return np.full(len(rows), 1 / len(rows), np.float32) @ rows
+
+
+def _join(parts: list[np.ndarray]) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

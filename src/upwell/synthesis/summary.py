@@ -1,0 +1,138 @@
+"""A table in bounded space: its class counts, and a random sample of each class."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from upwell.runtime.random import row_uniform
+from upwell.synthesis.strategy import Counts
+from upwell.tables.blocks import Indices
+from upwell.tables.labels import Labels, check_class_count
+from upwell.tables.table import Table, stack_rows, take_rows
+
+_CELLS_PER_CLASS = 1 << 22
+_FEWEST_ROWS, _MOST_ROWS = 2048, 65_536
+
+
+def rows_kept(width: int) -> int:
+    """The most rows of one class that a summary holds."""
+    return min(max(_CELLS_PER_CLASS // width, _FEWEST_ROWS), _MOST_ROWS)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Each row has a random priority that depends only on the seed and its position in the table.
+
+    A class's sample is its rows of lowest priority, so the summaries of a table's parts merge to
+    exactly the summary of the whole, however it was split.
+    """
+
+    counts: Counts
+    """The table's class sizes, in the order of the labels."""
+    rows: Any
+    """The sample, in the table's own container, by class and then by priority."""
+    sizes: Counts
+    """How many of `rows` each class has."""
+    positions: Indices
+    priorities: NDArray[np.float64]
+    limit: int
+
+    @classmethod
+    def of(
+        cls,
+        X: Any,
+        y: Any,
+        *,
+        seed: int,
+        start: int = 0,
+        needed: Mapping[Hashable, int] | None = None,
+    ) -> "Summary":
+        """Summarise a part that is not empty, and whose first row is row `start` of the table.
+
+        `needed`, from `Recipe.rows_needed`, saves work where the class counts are known already.
+        """
+        table = Table.open(X)
+        labels = Labels.read(y, len(table), start)
+        table.refuse_infinities(start)
+        limit = rows_kept(table.dense_width)
+        limits = np.array([(needed or {}).get(name, limit) for name in labels.classes])
+        # Only rows under this priority can be among the lowest, but for odds below 1e-20.
+        cutoffs = (limits + 10 * np.sqrt(limits) + 50) / np.array(list(labels.counts.values()))
+        rows, priorities = _candidates(labels.codes, cutoffs, seed, start)
+        order, sizes = _lowest(labels.codes[rows], priorities, limits)
+        rows = rows[order]
+        sample = take_rows(X, rows)
+        kept = dict(zip(labels.classes, sizes, strict=True))
+        return cls(labels.counts, sample, kept, rows + start, priorities[order], limit)
+
+    def merge(self, other: "Summary") -> "Summary":
+        classes = sorted(self.counts.keys() | other.counts.keys())  # type: ignore[type-var]
+        check_class_count(len(classes))
+        code_of = {name: code for code, name in enumerate(classes)}
+        codes = np.concatenate(
+            [
+                np.repeat([code_of[name] for name in part.sizes], list(part.sizes.values()))
+                for part in (self, other)
+            ]
+        )
+        priorities = np.concatenate([self.priorities, other.priorities])
+        order, sizes = _lowest(codes, priorities, np.full(len(classes), self.limit))
+        return Summary(
+            {name: self.counts.get(name, 0) + other.counts.get(name, 0) for name in classes},
+            take_rows(stack_rows([self.rows, other.rows]), order),
+            dict(zip(classes, sizes, strict=True)),
+            np.concatenate([self.positions, other.positions])[order],
+            priorities[order],
+            self.limit,
+        )
+
+    def trim(self, needed: Mapping[Hashable, int]) -> "Summary":
+        """The summary with no more than the `needed` rows of each class."""
+        sizes = {name: min(size, needed[name]) for name, size in self.sizes.items()}
+        if sizes == self.sizes:
+            return self
+        keep = np.concatenate(
+            [np.arange(span.start, span.start + sizes[name]) for name, span in self.spans.items()]
+        )
+        rows = take_rows(self.rows, keep)
+        return Summary(
+            self.counts, rows, sizes, self.positions[keep], self.priorities[keep], self.limit
+        )
+
+    @property
+    def spans(self) -> dict[Hashable, slice]:
+        """Where each class lies in `rows`."""
+        spans, start = {}, 0
+        for name, size in self.sizes.items():
+            spans[name] = slice(start, start + size)
+            start += size
+        return spans
+
+
+@njit(cache=True, nogil=True)
+def _candidates(
+    codes: Indices, cutoffs: NDArray[np.float64], seed: int, start: int
+) -> tuple[Indices, NDArray[np.float64]]:
+    rows, found = np.empty(len(codes), np.intp), 0
+    for row in range(len(codes)):
+        rows[found] = row
+        found += row_uniform(seed, start + row) < cutoffs[codes[row]]
+    priorities = np.empty(found)
+    for k in range(found):
+        priorities[k] = row_uniform(seed, start + rows[k])
+    return rows[:found].copy(), priorities
+
+
+def _lowest(
+    codes: Indices, priorities: NDArray[np.float64], limits: Indices
+) -> tuple[Indices, list[int]]:
+    """The rows of lowest priority in each class, in order, and how many each class has."""
+    order = priorities.argsort()
+    order = order[codes[order].astype(np.uint16).argsort(kind="stable")]
+    tally = np.bincount(codes, minlength=len(limits))
+    rank = np.arange(len(order)) - (tally.cumsum() - tally).repeat(tally)
+    return order[rank < limits.repeat(tally)], np.minimum(tally, limits).tolist()

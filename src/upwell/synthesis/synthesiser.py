@@ -1,0 +1,186 @@
+"""Fit a method to a table's summary, and generate any part of the new rows."""
+
+import os
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from upwell.generators.base import Model
+from upwell.runtime.random import subkey
+from upwell.runtime.threads import run_all, serial_blas
+from upwell.synthesis.majority import fill_missing, majority_of
+from upwell.synthesis.recipe import Recipe, seeded_classes
+from upwell.synthesis.strategy import Counts, rows_to_add
+from upwell.synthesis.summary import Summary
+from upwell.tables.blocks import Indices
+from upwell.tables.codec import Codec
+from upwell.tables.forms import Steps
+from upwell.tables.inference import Setting
+from upwell.tables.kinds import Wishes
+from upwell.tables.labels import Labels
+from upwell.tables.table import Table, restore
+
+# A block stays in the processor's cache from the method through to the output.
+_CELLS_PER_BLOCK = 1 << 17
+_FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 64, 8192
+
+
+class OutputTooLargeError(ValueError, MemoryError):
+    """The resampled table would not fit in this machine's memory."""
+
+
+class Chunk(NamedTuple):
+    """New rows `start` to `stop` of one class. `start` lies on a block's edge."""
+
+    label: Hashable
+    start: int
+    stop: int
+
+
+class NewRows(NamedTuple):
+    X: Any
+    seeds: Indices
+    """For each new row, the position of the real row that seeded it."""
+
+
+@dataclass(frozen=True)
+class Synthesiser:
+    """Frozen and picklable. A block's rows depend only on the seed, the class and its number."""
+
+    counts: Counts
+    to_add: Counts
+    models: dict[Hashable, Model]
+    spans: dict[Hashable, slice]
+    positions: Indices
+    codec: Codec
+    names: Sequence[Hashable]
+    steps_back: Steps
+    row_bytes: float
+    seed: int
+
+    @classmethod
+    def learn(cls, summary: Summary, recipe: Recipe) -> "Synthesiser":
+        counts = summary.counts
+        to_add = rows_to_add(counts, recipe.sampling_strategy)
+        width = Table.open(summary.rows).dense_width
+        return cls._fit(summary.trim(recipe.rows_needed(counts, to_add, width)), recipe, to_add)
+
+    @classmethod
+    def learn_table(cls, table: Table, y: Any, recipe: Recipe) -> "Synthesiser":
+        """As `learn`, for a table that is all in memory."""
+        labels = Labels.read(y, len(table))
+        to_add = rows_to_add(labels.counts, recipe.sampling_strategy)
+        needed = recipe.rows_needed(labels.counts, to_add, table.dense_width)
+        return cls._fit(Summary.of(table, labels, seed=recipe.seed, needed=needed), recipe, to_add)
+
+    @classmethod
+    def _fit(cls, summary: Summary, recipe: Recipe, to_add: Counts) -> "Synthesiser":
+        sample, counts, spans = (
+            Table.open(summary.rows, recipe.column_kinds),
+            summary.counts,
+            summary.spans,
+        )
+        wishes = Wishes.resolve(sample.names, recipe.column_kinds, recipe.bounds)
+        setting = Setting(sum(counts.values()), wishes, sample.pictures, recipe.raw_counts)
+        sizes = np.array(list(summary.sizes.values()))
+        codec, raw = sample.learn(setting, (1 / sizes).repeat(sizes))
+        matrix = codec.rules.standardise(raw)
+        if len(codec.rules.inherited):
+            fill_missing(matrix, codec.rules.inherited, summary)
+        models = {}
+        with serial_blas():
+            for label in seeded_classes(counts, to_add):
+                majority = majority_of(
+                    label, matrix, summary, recipe.common_rows, codec.rules.cells, sample.pictures
+                )
+                rng = np.random.default_rng([recipe.seed, spans[label].start])
+                models[label] = recipe.fit(matrix[spans[label]].copy(), majority, rng)
+        return cls(
+            counts=counts,
+            to_add=to_add,
+            models=models,
+            spans=spans,
+            positions=summary.positions,
+            codec=codec,
+            names=sample.names,
+            steps_back=sample.steps_back,
+            row_bytes=sample.row_bytes,
+            seed=recipe.seed,
+        )
+
+    @property
+    def columns(self) -> dict[Hashable, str]:
+        """How each column was read."""
+        return dict(zip(self.names, self.codec.kinds, strict=True))
+
+    @property
+    def block_rows(self) -> int:
+        rows = _CELLS_PER_BLOCK // len(self.codec.rules.scale)
+        return min(max(rows, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS)
+
+    def chunks(self, rows: int | None = None) -> list[Chunk]:
+        """All the new rows in order, in chunks of about `rows`, or in one per class."""
+        whole = [Chunk(label, 0, count) for label, count in self.to_add.items() if count]
+        if rows is None:
+            return whole
+        return _split(whole, max(1, rows // self.block_rows) * self.block_rows)
+
+    def reseeded(self, seed: int) -> "Synthesiser":
+        """The same models, with other draws."""
+        return replace(self, seed=seed)
+
+    def generate(self, *chunks: Chunk, after: Table | None = None) -> NewRows:
+        """The chunks' rows in the table's own container, behind the real rows `after` if given."""
+        count = sum(chunk.stop - chunk.start for chunk in chunks)
+        self._refuse_too_large(count + (0 if after is None else len(after)))
+        sink = self.codec.sink(count, None if after is None else after.core)
+        seed_rows = np.empty(count, np.intp)
+        block_rows = self.block_rows
+        blocks = _split(chunks, block_rows)
+        offsets = np.cumsum([0, *(block.stop - block.start for block in blocks)]).tolist()
+
+        def make(number: int) -> None:
+            (label, start, _), at = blocks[number], offsets[number]
+            span = self.spans[label]
+            key = subkey(subkey(~self.seed, span.start), start // block_rows)
+            seeds = self._seeds_in_class(blocks[number])
+            z = np.ascontiguousarray(self.models[label].sample(seeds, subkey(key, 0)), np.float32)
+            seeds = seeds + span.start
+            sink.write(at, z, seeds, subkey(key, 1))
+            seed_rows[at : at + len(seeds)] = self.positions[seeds]
+
+        with serial_blas():
+            run_all(make, range(len(blocks)))
+        return NewRows(restore(sink.finish(), self.steps_back), seed_rows)
+
+    def seeds_of(self, chunk: Chunk) -> Indices:
+        """The position in the table of each new row's seed."""
+        return self.positions[self.spans[chunk.label]][self._seeds_in_class(chunk)]
+
+    def _seeds_in_class(self, chunk: Chunk) -> Indices:
+        # The sample is in random order, and taking its rows in turn uses each equally often.
+        size = self.spans[chunk.label].stop - self.spans[chunk.label].start
+        first = (chunk.start + self.seed) % size
+        return np.arange(first, first + chunk.stop - chunk.start) % size
+
+    def _refuse_too_large(self, rows: int) -> None:
+        if not hasattr(os, "sysconf"):
+            return
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        needed = rows * (self.row_bytes + 16)
+        if needed > memory:
+            raise OutputTooLargeError(
+                f"The output of {rows:,} rows needs {needed / 1e9:,.0f} GB, and this machine has "
+                f"{memory / 1e9:,.0f} GB of memory. Lower sampling_strategy, or stream the rows "
+                "with `upwell resample`, upwell.iter_batches, Dask or Spark."
+            )
+
+
+def _split(chunks: Sequence[Chunk], step: int) -> list[Chunk]:
+    return [
+        Chunk(label, first, min(first + step, stop))
+        for label, start, stop in chunks
+        for first in range(start, stop, step)
+    ]

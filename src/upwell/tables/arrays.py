@@ -1,0 +1,71 @@
+"""The codec of a numeric matrix."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upwell.runtime.threads import row_slices, run_all
+from upwell.tables.blocks import Indices
+from upwell.tables.inference import Setting, learn_rules
+from upwell.tables.profile import Floats
+from upwell.tables.validity import Rules
+
+
+@dataclass(frozen=True)
+class ArrayCodec:
+    rules: Rules
+    dtype: np.dtype[Any]
+
+    @classmethod
+    def learn(
+        cls, sample: NDArray[Any], names: Sequence[Hashable], setting: Setting
+    ) -> tuple["ArrayCodec", Floats]:
+        raw = np.ascontiguousarray(sample, np.float64)
+        return cls(learn_rules(raw, names, sample.dtype, setting), sample.dtype), raw
+
+    @property
+    def kinds(self) -> list[str]:
+        return list(self.rules.kinds)
+
+    def numbers(self, rows: NDArray[Any]) -> Floats:
+        return np.ascontiguousarray(rows, np.float64)
+
+    def sink(self, count: int, real: NDArray[Any] | None = None) -> "_ArraySink":
+        first = 0 if real is None else len(real)
+        out = np.empty((first + count, len(self.rules.scale)), self.dtype)
+        if real is not None:
+            run_all(lambda rows: np.copyto(out[rows], real[rows]), row_slices(*real.shape))
+        return _ArraySink(self.rules, out, out[first:])
+
+
+@dataclass(frozen=True)
+class _ArraySink:
+    rules: Rules
+    out: NDArray[Any]
+    new: NDArray[Any]
+
+    def write(self, at: int, z: NDArray[np.float32], seeds: Indices, key: int) -> None:
+        target = self.new[at : at + len(z)]
+        if target.dtype.kind == "f":
+            self.rules.write(z, seeds, key, target)
+        else:
+            # Through floats, so that the kernels are not compiled again for each integer type.
+            floats = np.empty(z.shape)
+            self.rules.write(z, seeds, key, floats)
+            target[:] = floats
+
+    def finish(self) -> NDArray[Any]:
+        return self.out
+
+
+def find_infinity(matrix: NDArray[Any]) -> tuple[int, int] | None:
+    """The row and column of the first infinite cell."""
+    if matrix.dtype.kind != "f":
+        return None
+    lines = matrix.T if matrix.flags.f_contiguous else matrix
+    found: list[bool] = []
+    run_all(lambda rows: found.append(np.isinf(lines[rows]).any()), row_slices(*lines.shape))
+    return divmod(int(np.isinf(matrix).argmax()), matrix.shape[1]) if any(found) else None

@@ -1,0 +1,80 @@
+"""One-hot blocks: groups of two-valued columns that take only the patterns seen in real rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices = NDArray[np.intp]
+
+# Neighbouring blocks may merge into one run. More hot cells than this are unrelated flags.
+MOST_HOT = 4
+
+
+class Blocks(NamedTuple):
+    """Nested lists, flattened for the compiled kernel. List i is values[starts[i]:starts[i+1]]."""
+
+    column_starts: Indices
+    columns: Indices
+    pattern_starts: Indices
+    """The patterns of each block."""
+    hot_starts: Indices
+    hot_columns: Indices
+    """The hot columns of each pattern."""
+
+    @classmethod
+    def learn(
+        cls, raw: NDArray[np.float64], high: NDArray[np.float64], groups: Sequence[Indices]
+    ) -> "Blocks":
+        patterns_per_block, patterns = [], []
+        for group in groups:
+            cells = raw[:, group]
+            hot = cells == high[group]
+            complete = ~np.isnan(cells).any(axis=1)
+            hot = hot[complete] if complete.any() else hot
+            packed = np.ascontiguousarray(np.packbits(hot, axis=1))
+            _, first = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True)
+            patterns_per_block.append(len(first))
+            patterns += [group[hot[row]] for row in first]
+        return cls(*_flatten(groups), _starts(patterns_per_block), *_flatten(patterns))
+
+
+def find_blocks(hot: NDArray[np.bool_], columns: Indices) -> list[Indices]:
+    """Runs of two-valued `columns` in which no two neighbours are hot in the same row.
+
+    A true block is never cut this way. Two may merge, which is safe, since only seen patterns
+    are written.
+    """
+    cuts = np.flatnonzero((hot[:, 1:] & hot[:, :-1]).any(axis=0)) + 1
+    runs = []
+    for run in np.split(np.arange(len(columns)), cuts):
+        if len(run) > 1:
+            per_row = hot[:, run].sum(axis=1)
+            if per_row.max() <= MOST_HOT or per_row.min() == per_row.max():
+                runs.append(columns[run])
+            else:
+                runs += _exclusive_runs(hot[:, run], columns[run])
+    return runs
+
+
+def _exclusive_runs(hot: NDArray[np.bool_], columns: Indices) -> list[Indices]:
+    """Cut a long run wherever a row would get a second hot cell."""
+    cuts, taken = [], np.zeros(len(hot), bool)
+    for position, column in enumerate(hot.T):
+        if (taken & column).any():
+            cuts.append(position)
+            taken[:] = False
+        taken |= column
+    return [run for run in np.split(columns, cuts) if len(run) > 1]
+
+
+def _starts(lengths: Sequence[int]) -> Indices:
+    return np.array([0, *lengths], np.intp).cumsum()
+
+
+def _flatten(lists: Sequence[Indices]) -> tuple[Indices, Indices]:
+    return _starts([len(item) for item in lists]), np.concatenate([np.empty(0, np.intp), *lists])
+
+
+NO_BLOCKS = Blocks.learn(np.empty((0, 0)), np.empty(0), [])

@@ -1,0 +1,36 @@
+"""What every container's codec provides."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upwell.tables.blocks import Indices
+from upwell.tables.profile import Floats
+from upwell.tables.validity import Rules
+
+
+class Sink(Protocol):
+    """Collects blocks of new rows, from any thread and in any order."""
+
+    def write(self, at: int, z: NDArray[np.float32], seeds: Indices, key: int) -> None:
+        """Make the standardised rows `z` valid, and store them from new row number `at` on."""
+
+    def finish(self) -> Any:
+        """The real rows, if there are any, and then the new ones."""
+
+
+class Codec(Protocol):
+    """What was learned about a table from a sample of it."""
+
+    @property
+    def rules(self) -> Rules: ...
+
+    @property
+    def kinds(self) -> list[str]:
+        """One for each of the table's columns."""
+
+    def numbers(self, rows: Any) -> Floats:
+        """The rows as an unscaled matrix, with NaN for missing cells."""
+
+    def sink(self, count: int, real: Any = None) -> Sink: ...

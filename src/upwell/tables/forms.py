@@ -1,0 +1,117 @@
+"""Bring any container to one of three cores, and back: a numeric matrix, CSR, or a frame."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from upwell.tables import series as native
+
+# Each step is picklable and holds no data, since fitted samplers keep them.
+Steps = tuple[Callable[[Any], Any], ...]
+
+
+def to_core(X: Any, by_column: bool) -> tuple[Any, Steps]:
+    """The core, and the steps that lead back. `by_column` asks for a frame where one can be."""
+    if sp.issparse(X):
+        if X.ndim != 2 or X.dtype.kind == "c":
+            raise ValueError("A sparse X must be two-dimensional and hold real numbers.")
+        return sp.csr_array(X), (type(X),)
+    if isinstance(X, pa.RecordBatch):
+        return pa.Table.from_batches([X]), (_to_batch,)
+    if isinstance(X, pd.DataFrame):
+        dtypes = set(X.dtypes)
+        if len(dtypes) == 1 and not by_column and _is_plain(dtypes.pop()):
+            # One block of numbers is several times faster than its columns one by one.
+            core, steps = _array_to_core(X.to_numpy(), by_column)
+            return core, (*steps, partial(_to_pandas, columns=X.columns, attrs=X.attrs))
+    if native.is_frame(X):
+        return X, ()
+    if hasattr(X, "collect"):
+        raise ValueError(
+            "X is a lazy frame. Call .collect() on it, or use upwell.resample_spark for Spark."
+        )
+    if isinstance(X, list | tuple):
+        core, steps = _array_to_core(_list_to_array(X), by_column)
+        return core, (*steps, np.ndarray.tolist)
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(np.promote_types(X.dtype, np.float32)), np.nan)
+    return _array_to_core(np.asarray(X), by_column)
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+
+
+def _list_to_array(rows: Any) -> NDArray[Any]:
+    lengths = [len(row) if hasattr(row, "__len__") else -1 for row in rows]
+    for number, length in enumerate(lengths):
+        if length != lengths[0]:
+            raise ValueError(f"Row {number} of X has {length} values, but row 0 has {lengths[0]}.")
+    cells = np.array(rows, dtype=object)
+    # NumPy would turn numbers beside text into text, and integers beside floats into floats.
+    uniform = pd.api.types.infer_dtype(cells.ravel(), skipna=False) == "floating"
+    return np.array(rows) if uniform or cells.ndim > 2 else cells
+
+
+def _array_to_core(array: NDArray[Any], by_column: bool) -> tuple[Any, Steps]:
+    dtype = array.dtype
+    if dtype.names and array.ndim == 1:
+        return pd.DataFrame(array), (partial(_to_records, dtype=dtype),)
+    if array.ndim < 2:
+        raise ValueError(
+            f"X must have rows and columns, but its shape is {array.shape}. "
+            "For a single feature, use X.reshape(-1, 1)."
+        )
+    steps: Steps = ()
+    if array.ndim > 2:
+        steps = (partial(_reshape, trailing=array.shape[1:]),)
+        array = array.reshape(len(array), int(np.prod(array.shape[1:])))
+    if dtype.kind == "c":
+        parts = np.ascontiguousarray(array).view(array.real.dtype)
+        return parts, (partial(np.ndarray.view, dtype=dtype), *steps)
+    if not dtype.isnative:
+        core, inner = _array_to_core(array.astype(dtype.newbyteorder("=")), by_column)
+        return core, (*inner, partial(np.asarray, dtype=dtype), *steps)
+    if not by_column and (dtype.kind == "b" or dtype == np.float16):
+        wider = np.uint8 if dtype.kind == "b" else np.float32
+        return array.astype(wider), (partial(np.asarray, dtype=dtype), *steps)
+    if not by_column and _is_plain(dtype) and _floats_hold(array):
+        return array, steps
+    # dtype=object stops pandas from converting the cells, so real rows come back as they were.
+    frame = pd.DataFrame(array, dtype=object if dtype.kind in "OUST" else None, copy=False)
+    return frame, (partial(_to_array, dtype=dtype), *steps)
+
+
+def _floats_hold(array: NDArray[Any]) -> bool:
+    if array.dtype.kind == "f" or array.dtype.itemsize < 8 or not array.size:
+        return True
+    return max(-int(array.min()), int(array.max())) <= 2**53
+
+
+def _reshape(matrix: NDArray[Any], trailing: tuple[int, ...]) -> NDArray[Any]:
+    return matrix.reshape(len(matrix), *trailing)
+
+
+def _to_array(frame: pd.DataFrame, dtype: np.dtype[Any]) -> NDArray[Any]:
+    return np.array(frame.to_numpy(), dtype=dtype, order="C")
+
+
+def _to_records(frame: pd.DataFrame, dtype: np.dtype[Any]) -> NDArray[Any]:
+    return np.asarray(frame.to_records(index=False)).astype(dtype)
+
+
+def _to_pandas(matrix: NDArray[Any], columns: pd.Index, attrs: dict[Any, Any]) -> pd.DataFrame:
+    frame = pd.DataFrame(matrix, columns=columns, copy=False)
+    frame.attrs = attrs
+    return frame
+
+
+def _to_batch(table: pa.Table) -> pa.RecordBatch:
+    columns = [column.combine_chunks() for column in table.columns]
+    return pa.RecordBatch.from_arrays(columns, schema=table.schema)

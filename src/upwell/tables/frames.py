@@ -1,0 +1,164 @@
+"""The codec of a frame whose columns have types of their own."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from upwell.tables import kinds as kind
+from upwell.tables import series as native
+from upwell.tables.blocks import Indices
+from upwell.tables.columns import CarriedColumn, CategoryColumn, Column, NumberColumn, learn_column
+from upwell.tables.inference import Setting, learn_rules
+from upwell.tables.profile import Floats
+from upwell.tables.validity import Rules
+
+
+@dataclass(frozen=True)
+class FrameCodec:
+    rules: Rules
+    columns: list[Column]
+    starts: list[int]
+    """Where each column begins in the matrix."""
+    sample: Any
+
+    @classmethod
+    def learn(
+        cls, sample: Any, names: Sequence[Hashable], setting: Setting
+    ) -> tuple["FrameCodec", Floats]:
+        columns = [
+            learn_column(series, names[j], setting.wishes.kinds.get(j), setting.table_rows)
+            for j, series in enumerate(native.split_columns(sample))
+        ]
+        starts = np.cumsum([0, *(column.width for column in columns)]).tolist()
+        if not starts[-1]:
+            raise ValueError(
+                "Every column is an id, free text or empty, so there is nothing to vary. "
+                "Name the categories in column_kinds, or turn the text into features."
+            )
+        owners = [j for j, column in enumerate(columns) for _ in range(column.width)]
+        raw = _numbers(columns, sample)
+        rules = learn_rules(
+            raw,
+            [names[j] if isinstance(columns[j], NumberColumn) else None for j in owners],
+            [getattr(columns[j], "dtype", np.dtype(np.uint8)) for j in owners],
+            replace(setting, wishes=_matrix_wishes(setting.wishes, columns, starts, names, raw)),
+            [
+                np.arange(starts[j], starts[j + 1])
+                for j, column in enumerate(columns)
+                if isinstance(column, CategoryColumn)
+            ],
+        )
+        return cls(rules, columns, starts, sample), raw
+
+    @property
+    def kinds(self) -> list[str]:
+        return [self._kind(*pair) for pair in zip(self.columns, self.starts, strict=False)]
+
+    def _kind(self, column: Column, start: int) -> str:
+        if isinstance(column, CarriedColumn):
+            return column.kind
+        if isinstance(column, CategoryColumn):
+            return kind.CATEGORY
+        return kind.DATETIME if pa.types.is_temporal(column.type) else self.rules.kinds[start]
+
+    def numbers(self, rows: Any) -> Floats:
+        return _numbers(self.columns, rows)
+
+    def sink(self, count: int, real: Any = None) -> "_FrameSink":
+        return _FrameSink(self, count, real)
+
+
+def _numbers(columns: Sequence[Column], frame: Any) -> Floats:
+    pairs = zip(columns, native.split_columns(frame), strict=True)
+    return np.ascontiguousarray(np.hstack([column.numbers(series) for column, series in pairs]))
+
+
+def _matrix_wishes(
+    wishes: kind.Wishes,
+    columns: Sequence[Column],
+    starts: Sequence[int],
+    names: Sequence[Hashable],
+    raw: Floats,
+) -> kind.Wishes:
+    """The wishes for the table's columns, as wishes for the matrix's."""
+    kinds, bounds = {}, {}
+    for j, column in enumerate(columns):
+        bound, wish = wishes.bounds.get(j), wishes.kinds.get(j)
+        if not isinstance(column, NumberColumn):
+            if bound is not None and not wishes.blanket:
+                raise ValueError(f"Column {names[j]!r} holds no numbers, so it takes no bounds.")
+            continue
+        temporal = pa.types.is_temporal(column.type)
+        if temporal and wish in (None, kind.DATETIME):
+            # One row a day would otherwise pass for a row number.
+            many = len(np.unique(raw[:, starts[j]])) > kind.MOST_LEVELS
+            wish = kind.INTEGER if many else None
+        if wish is not None:
+            kinds[starts[j]] = wish
+        plain = not temporal and not pa.types.is_boolean(column.type)
+        if bound is not None and (plain or not wishes.blanket):
+            bounds[starts[j]] = column.number_of(bound[0]), column.number_of(bound[1])
+    return kind.Wishes(kinds, bounds, wishes.blanket)
+
+
+class _FrameSink:
+    """A buffer per column, each freed as its column is built, to keep the peak near the output."""
+
+    def __init__(self, codec: FrameCodec, count: int, real: Any) -> None:
+        self.codec, self.real = codec, real
+        self.seeds = np.empty(count, np.int32)
+        self.buffers: dict[int, NDArray[Any]] = {}
+        for j, column in enumerate(codec.columns):
+            if isinstance(column, NumberColumn):
+                self.buffers[j] = np.empty(count, np.promote_types(column.dtype, np.float32))
+            elif isinstance(column, CategoryColumn):
+                self.buffers[j] = np.empty(count, np.int32)
+
+    def write(self, at: int, z: NDArray[np.float32], seeds: Indices, key: int) -> None:
+        raw, rows = np.empty(z.shape), slice(at, at + len(z))
+        self.codec.rules.write(z, seeds, key, raw)
+        self.seeds[rows] = seeds
+        for j, buffer in self.buffers.items():
+            column, start = self.codec.columns[j], self.codec.starts[j]
+            if isinstance(column, CategoryColumn):
+                buffer[rows] = column.sample_rows(raw[:, start : start + column.width], seeds)
+            else:
+                buffer[rows] = raw[:, start]
+
+    def finish(self) -> Any:
+        real = None if self.real is None else native.split_columns(self.real)
+        columns = []
+        for j, (series, read_as) in enumerate(
+            zip(native.split_columns(self.codec.sample), self.codec.kinds, strict=True)
+        ):
+            new = self._column(j, series, read_as)
+            columns.append(native.stack([new] if real is None else [real[j], new]))
+        return native.join_columns(columns, self.codec.sample if real is None else self.real)
+
+    def _column(self, j: int, sample: Any, read_as: str) -> Any:
+        column, buffer = self.codec.columns[j], self.buffers.pop(j, self.seeds)
+        if not isinstance(column, NumberColumn):
+            return native.take(sample, buffer)
+        if read_as in kind.CARRIED:
+            return native.take(sample, self.seeds)
+        array: pa.Array = native.to_arrow(sample)
+        nulls = None
+        if array.null_count:
+            nulls = array.is_null().to_numpy(zero_copy_only=False)[self.seeds]
+        return native.from_arrow(column.values(buffer, nulls), sample)
+
+
+def find_infinity(frame: Any) -> tuple[int, int] | None:
+    for j, series in enumerate(native.split_columns(frame)):
+        if native.may_hold_floats(series):
+            array = native.to_arrow(series)
+            if array is not None and array.type in (pa.float32(), pa.float64()):
+                infinite = pc.is_inf(array)
+                if infinite.true_count:
+                    return pc.index(infinite, True).as_py(), j
+    return None

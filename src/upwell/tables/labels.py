@@ -1,0 +1,119 @@
+"""Class labels, whatever their container."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from upwell.tables import series as native
+
+MOST_CLASSES = 10_000
+
+
+@dataclass(frozen=True)
+class Labels:
+    classes: list[Hashable]
+    """In sorted order."""
+    codes: NDArray[np.intp]
+    """Each row's position in `classes`."""
+    counts: dict[Hashable, int]
+
+    @classmethod
+    def read(cls, y: Any, rows: int | None = None, first_row: int = 0) -> "Labels":
+        """`rows` is the length that `y` must have. `first_row` is its position, for messages."""
+        if isinstance(y, Labels):
+            return y
+        values = label_array(y)
+        if rows is not None and len(values) != rows:
+            raise ValueError(f"X has {rows} rows, but y has {len(values)} labels.")
+        if values.dtype.kind in "iu" and len(values) and 0 <= values.min() <= values.max() < 256:
+            codes = values.astype(np.intp, copy=False)
+            tally = np.bincount(codes)
+            classes = np.flatnonzero(tally)
+            if len(classes) < len(tally):
+                codes = (np.cumsum(tally > 0) - 1)[codes]
+            names, tally = classes.tolist(), tally[classes]
+        else:
+            codes, names = _factorize(values, first_row)
+            tally = np.bincount(codes)
+        check_class_count(len(names))
+        return cls(names, codes, dict(zip(names, tally.tolist(), strict=True)))
+
+
+def label_array(y: Any) -> NDArray[Any]:
+    """One label per row. A one-hot target gives its column numbers."""
+    if y is None:
+        raise ValueError("Oversampling requires y to be passed, but the target y is None.")
+    if isinstance(y, pa.Array):
+        y = pa.chunked_array([y])
+    if sp.issparse(y):
+        values = y.toarray()
+    elif isinstance(y, np.ndarray):
+        values = np.asarray(y)
+    elif native.is_series(y):
+        values = native.to_numpy(y)
+    elif native.is_frame(y):
+        values = np.column_stack([native.to_numpy(series) for series in native.split_columns(y)])
+    else:
+        values = np.asarray(y)
+        if values.dtype.kind == "U":  # NumPy has turned any NaN or number into text
+            values = np.asarray(y, dtype=object)
+    if values.ndim == 2 and values.shape[1] == 1:
+        return values[:, 0]
+    if values.ndim == 1:
+        return values
+    if values.ndim == 0:
+        raise ValueError(f"y must hold one label per row, not the single value {y!r}.")
+    if values.ndim == 2 and np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all():
+        return values.argmax(axis=1)
+    raise ValueError(
+        f"Multilabel and multioutput targets are not supported. y has shape {values.shape}: "
+        "give one class per row."
+    )
+
+
+def _factorize(values: NDArray[Any], first_row: int) -> tuple[NDArray[np.intp], list[Hashable]]:
+    codes, uniques = pd.factorize(values, sort=True)
+    if len(codes) and codes.min() < 0:
+        raise ValueError(
+            f"The label of row {first_row + codes.argmin()} (counting from 0) is missing. "
+            "Drop the rows without a label, or label them."
+        )
+    names = [name.item() if isinstance(name, np.generic) else name for name in uniques.tolist()]
+    for name in names:
+        if isinstance(name, float) and not name.is_integer():
+            raise ValueError(
+                f"Unknown label type: the target looks continuous (it holds {name}). "
+                "Oversampling needs classes, so bin the values first."
+            )
+    if len({isinstance(name, str) for name in names}) > 1:
+        raise ValueError(f"The labels mix text and numbers: {names[:6]}. Use one type.")
+    return codes, names
+
+
+def check_class_count(classes: int) -> None:
+    if classes > MOST_CLASSES:
+        raise ValueError(
+            f"The target has over {MOST_CLASSES:,} classes, which is the limit. "
+            "If it is continuous or an id, choose another target or bin it."
+        )
+
+
+def check_classes(counts: dict[Hashable, int]) -> None:
+    """Refuse a whole table's target that is no classification."""
+    if len(counts) < 2:
+        raise ValueError(
+            f"The target has only one class, {next(iter(counts), None)!r}. "
+            "Oversampling needs a common class beside the rare one."
+        )
+    rows = sum(counts.values())
+    if len(counts) > 20 and 2 * len(counts) > rows:
+        raise ValueError(
+            f"Unknown label type: the target has {len(counts):,} values in {rows:,} rows, so it "
+            "looks continuous or like an id. Choose another target, or bin it."
+        )

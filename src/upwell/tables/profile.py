@@ -1,0 +1,96 @@
+"""Compiled passes over a sample of numeric columns."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+_MOST_DECIMALS = 12
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def moments(raw: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """Count, minimum, maximum, mean and deviation of each column's present cells."""
+    rows, width = raw.shape
+    count, low, high = np.zeros(width), np.full(width, np.inf), np.full(width, -np.inf)
+    for i in range(rows):
+        row = raw[i]
+        for j in range(width):
+            x = row[j]
+            count[j] += x == x
+            low[j] = x if x < low[j] else low[j]
+            high[j] = x if x > high[j] else high[j]
+    # Sums are taken in units of the range, so that no offset or scale costs precision.
+    shrink, total, squares = np.zeros(width), np.zeros(width), np.zeros(width)
+    for j in range(width):
+        if count[j] == 0:
+            low[j] = high[j] = 0.0
+        if high[j] - low[j] > 1e-300:
+            shrink[j] = 1.0 / (high[j] - low[j])
+    for i in range(rows):
+        row = raw[i]
+        for j in range(width):
+            x = (row[j] - low[j]) * shrink[j]
+            x = x if x == x else 0.0
+            total[j] += x
+            squares[j] += x * x
+    for j in range(width):
+        mean = total[j] / max(count[j], 1.0)
+        variance = max(squares[j] / max(count[j], 1.0) - mean * mean, 0.0)
+        total[j] = low[j] + mean * (high[j] - low[j])
+        squares[j] = np.sqrt(variance) * (high[j] - low[j])
+    return count, low, high, total, squares
+
+
+@njit(cache=True, nogil=True)
+def distinct_values(raw: Floats, most: int) -> tuple[Floats, NDArray[np.int64]]:
+    """Each column's values in order, and how many. The search stops at `most` + 1."""
+    levels = np.empty((raw.shape[1], most + 1))
+    counts = np.zeros(raw.shape[1], np.int64)
+    for j in range(raw.shape[1]):
+        found = 0
+        for i in range(raw.shape[0]):
+            x = raw[i, j]
+            place, seen = 0, x != x
+            for k in range(found):
+                place += levels[j, k] < x
+                seen |= levels[j, k] == x
+            if not seen:
+                for k in range(found, place, -1):
+                    levels[j, k] = levels[j, k - 1]
+                levels[j, place] = x
+                found += 1
+                if found > most:
+                    break
+        counts[j] = found
+    return levels, counts
+
+
+@njit(cache=True, nogil=True)
+def grids(raw: Floats, magnitude: Floats, epsilon: Floats) -> Floats:
+    """10 to the power of each column's decimal places, or 0 where it uses its full precision."""
+    out = np.zeros(raw.shape[1])
+    for j in range(raw.shape[1]):
+        grid, slack = 1.0, 0.0
+        for i in range(raw.shape[0]):
+            while grid and abs(raw[i, j] * grid - np.rint(raw[i, j] * grid)) > slack * abs(
+                raw[i, j]
+            ):
+                grid *= 10.0
+                slack = grid * epsilon[j]
+                if grid > 10.0**_MOST_DECIMALS or slack * magnitude[j] > 0.05:
+                    grid = 0.0
+            if not grid:
+                break
+        out[j] = grid
+    return out
+
+
+@njit(cache=True, nogil=True)
+def standardise(raw: Floats, offset: Floats, factor: Floats) -> NDArray[np.float32]:
+    out = np.empty(raw.shape, np.float32)
+    for i in range(raw.shape[0]):
+        for j in range(raw.shape[1]):
+            out[i, j] = (raw[i, j] - offset[j]) * factor[j]
+    return out

@@ -1,0 +1,119 @@
+"""Single columns of pandas, polars and Arrow frames, to and from Arrow."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from upwell.tables.blocks import Indices
+
+
+def is_frame(X: Any) -> bool:
+    return nw.dependencies.is_into_dataframe(X)
+
+
+def is_series(X: Any) -> bool:
+    return nw.dependencies.is_into_series(X)
+
+
+def column_names(frame: Any) -> list[Hashable]:
+    if isinstance(frame, pd.DataFrame):
+        return list(frame.columns)
+    return list(nw.from_native(frame, eager_only=True).columns)
+
+
+def split_columns(frame: Any) -> list[Any]:
+    if isinstance(frame, pd.DataFrame):
+        return [series for _, series in frame.items()]
+    return [series.to_native() for series in nw.from_native(frame, eager_only=True).iter_columns()]
+
+
+def join_columns(columns: Sequence[Any], like: Any) -> Any:
+    """A frame of `columns`, of the library and with the names and metadata of `like`."""
+    if isinstance(like, pd.DataFrame):
+        frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
+        frame.columns, frame.attrs = like.columns, like.attrs
+        return frame
+    if isinstance(like, pa.Table):
+        return pa.Table.from_arrays(columns, schema=like.schema)
+    model = nw.from_native(like, eager_only=True)
+    named = dict(zip(model.columns, columns, strict=True))
+    return nw.from_dict(named, backend=model.implementation).to_native()
+
+
+def take(data: Any, rows: Indices) -> Any:
+    """Rows of a frame or a series, by position."""
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return data.take(rows)
+    if not len(rows):
+        return data[:0]
+    return nw.from_native(data, eager_only=True, allow_series=True)[rows].to_native()
+
+
+def stack(parts: Sequence[Any]) -> Any:
+    """Frames or series, end to end."""
+    first = parts[0]
+    if isinstance(first, pd.DataFrame | pd.Series):
+        return pd.concat(parts, ignore_index=True)
+    if isinstance(first, pa.ChunkedArray):
+        return pa.chunked_array([chunk for part in parts for chunk in part.chunks], first.type)
+    if is_frame(first):
+        return nw.concat([nw.from_native(part, eager_only=True) for part in parts]).to_native()
+    name = nw.from_native(first, series_only=True).name
+    frames = [nw.from_native(part, series_only=True).alias(name).to_frame() for part in parts]
+    return nw.concat(frames).get_column(name).to_native()
+
+
+def to_arrow(series: Any) -> pa.Array | None:
+    """None for a pandas column that Arrow cannot hold, such as one of mixed Python types."""
+    if not isinstance(series, pd.Series):
+        return nw.from_native(series, series_only=True).to_arrow()
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
+    try:
+        array = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return None
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def from_arrow(array: pa.Array, like: Any) -> Any:
+    """A column of the library and dtype of `like`."""
+    if isinstance(like, pa.ChunkedArray):
+        return pa.chunked_array([array])
+    if not isinstance(like, pd.Series):
+        model = nw.from_native(like, series_only=True)
+        column = nw.new_series(model.name, array, backend=model.implementation)
+        return column.cast(model.dtype).to_native()
+    if hasattr(like.dtype, "__from_arrow__"):
+        return pd.Series(like.dtype.__from_arrow__(array), copy=False)
+    if like.dtype == object:
+        return pd.Series(array.to_pylist(), dtype=object)
+    return pd.Series(array.to_numpy(zero_copy_only=False), copy=False).astype(like.dtype)
+
+
+def to_numpy(series: Any) -> NDArray[Any]:
+    if isinstance(series, pd.Series):
+        return series.to_numpy()
+    column = nw.from_native(series, series_only=True)
+    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+        return column.to_numpy()
+    return np.fromiter(column.to_list(), object, len(column))
+
+
+def may_hold_floats(series: Any) -> bool:
+    if isinstance(series, pd.Series):
+        if series.dtype == object:
+            return "float" in pd.api.types.infer_dtype(series)
+        return bool(pd.api.types.is_float_dtype(series.dtype))
+    return nw.from_native(series, series_only=True).dtype.is_float()
+
+
+def byte_size(frame: Any) -> int:
+    if isinstance(frame, pd.DataFrame):
+        return int(frame.memory_usage(index=False).sum())
+    return int(nw.from_native(frame, eager_only=True).estimated_size())

@@ -1,0 +1,185 @@
+"""The codec of a sparse matrix, which is never made dense whole.
+
+The columns that the rare rows use most, then the commonest, form a dense head that the method
+works on. In the tail, a new row is its seed with a few cells from another rare row.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numba import njit
+from numpy.typing import NDArray
+
+from upwell.runtime.random import cell_bits, row_bits, subkey, uniforms, unit
+from upwell.tables import kinds as kind
+from upwell.tables.blocks import MOST_HOT, Indices
+from upwell.tables.inference import Setting, learn_rules
+from upwell.tables.profile import Floats
+from upwell.tables.validity import Rules
+
+WIDEST_HEAD = 1024
+_NARROWEST_HEAD = 128
+_HEAD_COLUMNS_PER_STORED_CELL = 8
+_SHARE_FROM_PARTNER = 0.15
+
+
+@dataclass(frozen=True)
+class SparseCodec:
+    rules: Rules
+    head: Indices
+    thin: Indices
+    """The head's mostly empty columns, where noise must not fill the zeros."""
+    typical: Floats
+    """The mean size of a stored value in each thin column."""
+    stored: Indices
+    """How many thin cells each sample row has."""
+    tail: sp.csr_array
+    cells: NDArray[np.int32]
+    """A number per column, shared within a one-hot block."""
+
+    @classmethod
+    def learn(
+        cls, sample: sp.csr_array, names: Sequence[Hashable], setting: Setting, weights: Floats
+    ) -> tuple["SparseCodec", Floats]:
+        sample = sample.copy()
+        sample.sum_duplicates()
+        sample.eliminate_zeros()
+        cells = _one_hot_cells(sample)
+        head = _choose_head(sample, weights, cells, setting.wishes)
+        raw = sample[:, head].toarray().astype(np.float64, copy=False)
+        place = {column: position for position, column in enumerate(head.tolist())}
+        wishes = kind.Wishes(
+            {
+                place[j]: kind.FEW_VALUED if wish == kind.CATEGORY else wish
+                for j, wish in setting.wishes.kinds.items()
+            },
+            {place[j]: bound for j, bound in setting.wishes.bounds.items() if j in place},
+            setting.wishes.blanket,
+        )
+        dtype = np.dtype(np.uint8) if sample.dtype == bool else sample.dtype
+        rules = learn_rules(raw, [names[j] for j in head], dtype, replace(setting, wishes=wishes))
+        filled = raw != 0
+        support = filled.sum(axis=0)
+        thin = np.flatnonzero(
+            (support > 0)
+            & (2 * support < len(raw))
+            & (rules.kinds != kind.ONE_HOT)
+            & (rules.scale > 0)
+        )
+        typical = np.array([np.nansum(np.abs(raw[:, j])) / support[j] for j in thin])
+        sample.data[np.isin(sample.indices, head)] = 0
+        sample.eliminate_zeros()
+        return cls(rules, head, thin, typical, filled[:, thin].sum(axis=1), sample, cells), raw
+
+    @property
+    def kinds(self) -> list[str]:
+        kinds = np.full(self.tail.shape[1], kind.SPARSE, object)
+        kinds[self.head] = self.rules.kinds
+        return list(kinds)
+
+    def numbers(self, rows: sp.csr_array) -> Floats:
+        return rows[:, self.head].toarray().astype(np.float64, copy=False)
+
+    def sink(self, count: int, real: sp.csr_array | None = None) -> "_SparseSink":
+        return _SparseSink(self, {} if real is None else {-1: real})
+
+
+def _one_hot_cells(sample: sp.csr_array) -> NDArray[np.int32]:
+    """Runs of used columns, as in `find_blocks`, that hold a level or so for most rows."""
+    cells = np.arange(sample.shape[1], dtype=np.int32)
+    used, rank = np.unique(sample.indices, return_inverse=True)
+    if len(used) < 2:
+        return cells
+    row = np.repeat(np.arange(sample.shape[0]), np.diff(sample.indptr))
+    value = np.empty(len(used), sample.dtype)
+    value[rank] = sample.data
+    many_valued = np.bincount(rank[sample.data != value[rank]], minlength=len(used)) > 0
+    begins = many_valued | np.roll(many_valued, 1)
+    begins[rank[1:][(np.diff(rank) == 1) & (np.diff(row) == 0)]] = True
+    begins[0] = True
+    run = np.cumsum(begins) - 1
+    hot = sp.csc_array(
+        (np.ones(len(row), np.int32), (row, run[rank])), (sample.shape[0], run[-1] + 1)
+    )
+    most, mean = hot.max(axis=0).toarray().ravel(), hot.sum(axis=0) / sample.shape[0]
+    is_block = (((most <= MOST_HOT) & (mean >= 0.5)) | (most == mean))[run]
+    cells[used[is_block]] = used[begins][run[is_block]]
+    return cells
+
+
+def _choose_head(
+    sample: sp.csr_array, weights: Floats, cells: NDArray[np.int32], wishes: kind.Wishes
+) -> Indices:
+    wanted = _HEAD_COLUMNS_PER_STORED_CELL * sample.nnz // sample.shape[0]
+    size = min(max(wanted, _NARROWEST_HEAD), WIDEST_HEAD)
+    if sample.shape[1] <= size:
+        return np.arange(sample.shape[1])
+    use = np.bincount(sample.indices, np.repeat(weights, np.diff(sample.indptr)), sample.shape[1])
+    chosen = np.zeros(sample.shape[1], bool)
+    chosen[np.argsort(-use, kind="stable")[:size]] = True
+    # A block that straddled head and tail could get a level from each.
+    chosen &= ~np.isin(cells, cells[~chosen])
+    chosen[[*wishes.kinds, *([] if wishes.blanket else wishes.bounds)]] = True
+    if not chosen.any():
+        raise ValueError(
+            f"The matrix is one one-hot block of over {size} levels, so there is nothing to vary."
+        )
+    return np.flatnonzero(chosen)
+
+
+@dataclass(frozen=True)
+class _SparseSink:
+    codec: SparseCodec
+    parts: dict[int, sp.csr_array]
+
+    def write(self, at: int, z: NDArray[np.float32], seeds: Indices, key: int) -> None:
+        codec, rules, thin = self.codec, self.codec.rules, self.codec.thin
+        head = np.empty(z.shape)
+        rules.write(z, seeds, key, head)
+        if len(thin):
+            exact = rules.offset[thin] + rules.scale[thin] * z[:, thin]
+            size = (
+                np.abs(np.where(rules.low[thin] < 0, exact, np.maximum(exact, 0))) / codec.typical
+            )
+            size[head[:, thin] == 0] = -1
+            size[np.isnan(head[:, thin])] = np.inf
+            least = np.sort(np.column_stack([size, np.full(len(z), np.inf)]), axis=1)[
+                np.arange(len(z)), len(thin) - codec.stored[seeds]
+            ]
+            head[:, thin] = np.where(size >= least[:, None], head[:, thin], 0)
+        dense = sp.csr_array(head.astype(codec.tail.dtype, copy=False))
+        columns = codec.head.astype(dense.indices.dtype)[dense.indices]
+        rows = sp.csr_array((dense.data, columns, dense.indptr), (len(z), codec.tail.shape[1]))
+        if codec.tail.nnz:
+            partners = seeds[np.argsort(uniforms(subkey(key, 0), 1, len(z))[0], kind="stable")]
+            for source, from_partner in ((seeds, False), (partners, True)):
+                part = codec.tail[source]
+                swapped = _swapped(part.indptr, codec.cells[part.indices], subkey(key, 1))
+                part.data[swapped != from_partner] = 0
+                rows = rows + part
+        self.parts[at] = rows
+
+    def finish(self) -> sp.csr_array:
+        parts = [self.parts.pop(at) for at in sorted(self.parts)]
+        return sp.vstack(parts or [self.codec.tail[:0]], format="csr")
+
+
+@njit(cache=True, nogil=True)
+def _swapped(row_starts: NDArray[Any], cells: NDArray[np.int32], key: int) -> NDArray[np.bool_]:
+    out = np.empty(len(cells), np.bool_)
+    for row in range(len(row_starts) - 1):
+        bits = row_bits(key, row)
+        for k in range(row_starts[row], row_starts[row + 1]):
+            out[k] = unit(cell_bits(bits, cells[k])) < _SHARE_FROM_PARTNER
+    return out
+
+
+def find_infinity(matrix: sp.csr_array) -> tuple[int, int] | None:
+    infinite = np.flatnonzero(np.isinf(matrix.data))
+    if not len(infinite):
+        return None
+    row = np.searchsorted(matrix.indptr, infinite[0], side="right") - 1
+    return int(row), int(matrix.indices[infinite[0]])

@@ -1,0 +1,157 @@
+"""A user's table, whatever its container."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import scipy.sparse as sp
+
+from upwell.tables import arrays, frames, sparse
+from upwell.tables import series as native
+from upwell.tables.blocks import Indices
+from upwell.tables.codec import Codec
+from upwell.tables.forms import Steps, to_core
+from upwell.tables.inference import Setting
+from upwell.tables.kinds import CATEGORY
+from upwell.tables.profile import Floats
+
+MOST_DENSE_COLUMNS = 1_000_000
+MOST_FRAME_COLUMNS = 100_000
+
+
+@dataclass(frozen=True)
+class Table:
+    core: Any
+    """A numeric matrix, a CSR array or a frame."""
+    steps_back: Steps
+    names: Sequence[Hashable]
+    pictures: bool
+
+    @classmethod
+    def open(cls, X: Any, column_kinds: Any = None) -> "Table":
+        if isinstance(X, Table):
+            return X
+        by_column = isinstance(column_kinds, dict) and CATEGORY in column_kinds.values()
+        core, steps = to_core(X, by_column)
+        rows, width = core.shape
+        if not rows or not width:
+            raise ValueError(f"X is empty: it has {rows} rows and {width} columns.")
+        most = MOST_FRAME_COLUMNS if native.is_frame(core) else MOST_DENSE_COLUMNS
+        if width > most and not sp.issparse(core):
+            raise ValueError(
+                f"X has {width:,} columns, past the limit of {most:,}. "
+                "Reduce them, or pass a sparse matrix."
+            )
+        named = X if isinstance(X, pd.DataFrame) else core
+        names = native.column_names(named) if native.is_frame(named) else range(width)
+        first = X[0] if isinstance(X, list | tuple) else X
+        axes = np.ndim(first) + 1 if isinstance(X, list | tuple) else getattr(X, "ndim", 2)
+        return cls(core, steps, names, pictures=axes > 2)
+
+    def __len__(self) -> int:
+        return int(self.core.shape[0])
+
+    @property
+    def dense_width(self) -> int:
+        """How many columns a method sees, before categories are expanded."""
+        width = len(self.names)
+        return min(width, sparse.WIDEST_HEAD) if sp.issparse(self.core) else width
+
+    @property
+    def row_bytes(self) -> float:
+        if sp.issparse(self.core):
+            return (self.core.data.nbytes + self.core.indices.nbytes) / len(self)
+        size = (
+            self.core.nbytes if isinstance(self.core, np.ndarray) else native.byte_size(self.core)
+        )
+        return size / len(self)
+
+    def refuse_infinities(self, first_row: int = 0) -> None:
+        if sp.issparse(self.core):
+            found = sparse.find_infinity(self.core)
+        elif isinstance(self.core, np.ndarray):
+            found = arrays.find_infinity(self.core)
+        else:
+            found = frames.find_infinity(self.core)
+        if found:
+            raise ValueError(
+                f"Column {self.names[found[1]]!r} holds an infinity in row {first_row + found[0]} "
+                "(counting from 0). Replace it with a number or a missing value."
+            )
+
+    def learn(self, setting: Setting, weights: Floats) -> tuple[Codec, Floats]:
+        """The codec of these rows, and their numbers. `weights` say how much each row matters."""
+        if sp.issparse(self.core):
+            return sparse.SparseCodec.learn(self.core, self.names, setting, weights)
+        if isinstance(self.core, np.ndarray):
+            return arrays.ArrayCodec.learn(self.core, self.names, setting)
+        return frames.FrameCodec.learn(self.core, self.names, setting)
+
+
+def restore(core: Any, steps_back: Steps) -> Any:
+    for step in steps_back:
+        core = step(core)
+    return core
+
+
+def count_rows(X: Any) -> int:
+    return int(X.shape[0]) if sp.issparse(X) else len(X)
+
+
+def take_rows(X: Any, indices: Any) -> Any:
+    """Rows by position, from any table or per-row values, in the same kind of container."""
+    indices = np.asarray(indices, np.intp)
+    if isinstance(X, np.ndarray):
+        return X.take(indices, axis=0) if X.flags.c_contiguous else X[indices]
+    if isinstance(X, Table):
+        return replace(X, core=take_rows(X.core, indices))
+    if isinstance(X, list | tuple):
+        return [X[i] for i in indices.tolist()]
+    if sp.issparse(X):
+        return X.tocsr()[indices]
+    if isinstance(X, pa.Array | pa.RecordBatch | pd.Index | pd.api.extensions.ExtensionArray):
+        return X.take(indices)
+    if native.is_frame(X) or native.is_series(X):
+        return native.take(X, indices)
+    return np.asarray(X)[indices]
+
+
+def stack_rows(parts: Sequence[Any]) -> Any:
+    """Containers of one kind, end to end. A pandas result is numbered from 0."""
+    first = parts[0]
+    if isinstance(first, list | tuple):
+        return [row for part in parts for row in part]
+    if sp.issparse(first):
+        return sp.vstack(parts, format="csr")
+    if isinstance(first, pa.Array):
+        return pa.concat_arrays(parts)
+    if isinstance(first, pa.RecordBatch):
+        return pa.Table.from_batches(parts).combine_chunks().to_batches()[0]
+    if isinstance(first, pd.api.extensions.ExtensionArray):
+        return pd.concat([pd.Series(part) for part in parts]).array
+    if native.is_frame(first) or native.is_series(first):
+        return native.stack(parts)
+    return np.concatenate(parts)
+
+
+def follow_seeds(values: Any, seeds: Indices) -> Any:
+    """Per-row values, followed by each new row's seed's."""
+    return keep_index(stack_rows([values, take_rows(values, seeds)]), values, seeds)
+
+
+def keep_index(extended: Any, real: Any, seeds: Indices) -> Any:
+    """Give pandas output the real rows' index. New rows count on, or take their seed's label."""
+    if not isinstance(real, pd.DataFrame | pd.Series):
+        return extended
+    index = real.index
+    if isinstance(index, pd.RangeIndex) and index.step == 1:
+        extended.index = pd.RangeIndex(index.start, index.stop + len(seeds), name=index.name)
+    elif pd.api.types.is_integer_dtype(index.dtype) and index.is_unique:
+        start = int(index.max()) + 1
+        extended.index = index.append(pd.RangeIndex(start, start + len(seeds), name=index.name))
+    else:
+        extended.index = index.append(index.take(seeds))
+    return extended

@@ -1,0 +1,168 @@
+"""The one place that makes generated rows valid, for every method alike."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from upwell.runtime.random import cell_bits, row_bits, unit
+from upwell.tables.blocks import Blocks, Indices
+from upwell.tables.profile import Floats, standardise
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How the columns of a numeric matrix are scaled, and which values each may take."""
+
+    kinds: NDArray[np.object_]
+    offset: Floats
+    scale: Floats
+    """0 for a column that is not in the geometry."""
+    low: Floats
+    high: Floats
+    grid: Floats
+    """Values are multiples of 1 / grid. 0 for no rounding."""
+    few_valued: Indices
+    levels: Floats
+    level_counts: NDArray[np.int64]
+    blocks: Blocks
+    inherited: Indices
+    """Columns in which a new row may take its seed's cell: ids, and those with missing cells."""
+    inherited_cells: Floats
+    inherit: NDArray[np.bool_]
+
+    @property
+    def cells(self) -> NDArray[np.uint32]:
+        """A number per column, shared within a one-hot block."""
+        cells = np.arange(len(self.scale), dtype=np.uint32)
+        starts, columns = self.blocks.column_starts, self.blocks.columns
+        if len(columns):
+            cells[columns] = np.repeat(columns[starts[:-1]], np.diff(starts))
+        return cells
+
+    def standardise(self, raw: Floats) -> NDArray[np.float32]:
+        """The matrix that methods see, with missing cells still NaN."""
+        factor = np.divide(
+            1.0, self.scale, out=np.zeros_like(self.scale), where=self.scale > 1e-300
+        )
+        return standardise(raw, self.offset, factor)
+
+    def write(self, z: NDArray[np.float32], seeds: Indices, key: int, out: NDArray[Any]) -> None:
+        """Write the standardised rows `z` to `out` as valid values. `seeds` are sample rows."""
+        if _scale_and_round(z, self.offset, self.scale, self.low, self.high, self.grid, key, out):
+            raise FloatingPointError("The method made a value that is not a number.")
+        if len(self.few_valued):
+            _round_to_levels(
+                z,
+                self.offset,
+                self.scale,
+                self.few_valued,
+                self.levels,
+                self.level_counts,
+                key,
+                out,
+            )
+        if len(self.blocks.columns):
+            _choose_patterns(z, self.offset, self.scale, self.low, self.high, *self.blocks, out)
+        if len(self.inherited):
+            _inherit(self.inherited, self.inherited_cells, self.inherit, seeds, out)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _scale_and_round(
+    z: NDArray[np.float32],
+    offset: Floats,
+    scale: Floats,
+    low: Floats,
+    high: Floats,
+    grid: Floats,
+    key: int,
+    out: NDArray[Any],
+) -> int:
+    """Returns how many cells are NaN. Rounding is random, so that it adds no bias."""
+    rounding = grid.any()
+    broken = 0
+    for i in range(z.shape[0]):
+        source, target, bits = z[i], out[i], row_bits(key, i)
+        for j in range(z.shape[1]):
+            x = offset[j] + scale[j] * source[j]
+            broken += x != x
+            if rounding:
+                rounded = np.floor(x * grid[j] + unit(cell_bits(bits, j))) / grid[j]
+                x = rounded if grid[j] > 0 else x
+            x = x if x > low[j] else low[j]
+            target[j] = x if x < high[j] else high[j]
+    return broken
+
+
+@njit(cache=True, nogil=True)
+def _round_to_levels(
+    z: NDArray[np.float32],
+    offset: Floats,
+    scale: Floats,
+    columns: Indices,
+    levels: Floats,
+    level_counts: NDArray[np.int64],
+    key: int,
+    out: NDArray[Any],
+) -> None:
+    rows = z.shape[0]
+    values, draws, chosen = np.empty(rows), np.empty(rows), np.empty(rows)
+    for k, j in enumerate(columns):
+        bits = row_bits(key, rows + j)
+        for i in range(rows):
+            values[i] = offset[j] + scale[j] * z[i, j]
+        for i in range(rows):
+            draws[i] = unit(cell_bits(bits, i))
+            chosen[i] = levels[k, 0]
+        for level in range(1, level_counts[k]):
+            below, above = levels[k, level - 1], levels[k, level]
+            for i in range(rows):
+                chosen[i] = above if values[i] - below > draws[i] * (above - below) else chosen[i]
+        for i in range(rows):
+            out[i, j] = chosen[i]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _choose_patterns(
+    z: NDArray[np.float32],
+    offset: Floats,
+    scale: Floats,
+    low: Floats,
+    high: Floats,
+    column_starts: Indices,
+    columns: Indices,
+    pattern_starts: Indices,
+    hot_starts: Indices,
+    hot_columns: Indices,
+    out: NDArray[Any],
+) -> None:
+    """Give each block the nearest seen pattern, so a category moves only with the whole row."""
+    slope = scale / (high - low)
+    intercept = (offset - low) / (high - low) - 0.5
+    for i in range(z.shape[0]):
+        for block in range(len(column_starts) - 1):
+            best, best_score = pattern_starts[block], -np.inf
+            for pattern in range(pattern_starts[block], pattern_starts[block + 1]):
+                score = 0.0
+                for k in range(hot_starts[pattern], hot_starts[pattern + 1]):
+                    j = hot_columns[k]
+                    score += intercept[j] + slope[j] * z[i, j]
+                if score > best_score:
+                    best, best_score = pattern, score
+            for k in range(column_starts[block], column_starts[block + 1]):
+                out[i, columns[k]] = low[columns[k]]
+            for k in range(hot_starts[best], hot_starts[best + 1]):
+                out[i, hot_columns[k]] = high[hot_columns[k]]
+
+
+@njit(cache=True, nogil=True)
+def _inherit(
+    columns: Indices, cells: Floats, inherit: NDArray[np.bool_], seeds: Indices, out: NDArray[Any]
+) -> None:
+    for i, seed in enumerate(seeds):
+        for k in range(len(columns)):
+            if inherit[seed, k]:
+                out[i, columns[k]] = cells[seed, k]
