@@ -14,7 +14,11 @@ import typer
 import upwell
 from upwell.cli.options import with_reading_options
 
-app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 for name in ("resample", "diagnose", "compare", "demo"):
     if find_spec(f"upwell.cli.{name}"):
         app.command()(with_reading_options(getattr(import_module(f"upwell.cli.{name}"), name)))
@@ -69,4 +73,6 @@ def main() -> None:
     """Run the process's command line."""
     # Unwinding, unlike the default action, removes a half-written draft.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # A column's name must not fail a finished job in a terminal that cannot show it.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:]))

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
+from upwell.cli.methods import METHODS
 from upwell.files.reading import Reading
 
 Input = Annotated[
@@ -27,6 +28,10 @@ Target = Annotated[
     str | None,
     typer.Option("--target", "-t", metavar="COLUMN", help="The column that holds the class."),
 ]
+Method = Annotated[
+    str | None,
+    typer.Option("--method", "-m", metavar="NAME", help=f"One of {', '.join(METHODS)}."),
+]
 Seed = Annotated[
     int,
     typer.Option(
@@ -37,8 +42,7 @@ Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no summary and 
 
 
 def _reading_option(kind: Any, metavar: str, text: str) -> Any:
-    option = typer.Option(metavar=metavar, help=text, rich_help_panel="If the file leaves doubt")
-    return Annotated[kind | None, option]
+    return Annotated[kind | None, typer.Option(metavar=metavar, help=text)]
 
 
 READING_OPTIONS = {

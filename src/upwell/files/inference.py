@@ -112,7 +112,9 @@ def _as_typed(
     """The notation of booleans, dates or numbers, or None for what is plainly text."""
     if boolean := fit_boolean(cells):
         return Choice(boolean)
-    if not any(character.isdigit() for cell in cells for character in cell):
+    if column.said != "number" and not any(
+        character.isdigit() for cell in cells for character in cell
+    ):
         return None
     dates = [] if column.is_target else guess_dates(cells, reading.date_format)
     if fitting_dates := [date for date in dates if not date.misfits(cells)]:

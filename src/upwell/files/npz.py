@@ -22,6 +22,12 @@ class Block:
     shape: tuple[int, ...]
     dtype: np.dtype
 
+    def scatter(self, array: NDArray) -> dict[str, pa.Array]:
+        """The columns of `array`."""
+        cells = array.reshape(len(array), len(self.names)).T
+        native = np.ascontiguousarray(cells, array.dtype.newbyteorder("="))
+        return dict(zip(self.names, map(pa.array, native), strict=True))
+
     def gather(self, table: pa.Table) -> NDArray:
         """The array for the rows of `table`."""
         stacked = np.stack([_to_numpy(name, table[name]) for name in self.names], axis=1)
@@ -65,7 +71,8 @@ def read_npz(path: Path, reading: Reading, target: str | None) -> Source:
     labels = arrays[target]
     if labels.ndim == 0 or labels.size != len(labels):
         raise ValueError(f"The array {target!r} has shape {labels.shape}, not one class per row.")
-    columns, blocks, others = {}, {}, {}
+    columns: dict[str, pa.Array] = {}
+    blocks, others = {}, {}
     for key, array in arrays.items():
         if array.shape[:1] != (len(labels),):
             if key.casefold() == "x":
@@ -80,9 +87,7 @@ def read_npz(path: Path, reading: Reading, target: str | None) -> Source:
         if twice := columns.keys() & names:
             raise ValueError(f"Two arrays give a column {min(twice)!r}. Rename one.")
         blocks[key] = Block(names, array.shape[1:], array.dtype)
-        cells = array.reshape(len(array), width).T
-        native = np.ascontiguousarray(cells, array.dtype.newbyteorder("="))
-        columns.update(zip(names, map(pa.array, native), strict=True))
+        columns |= blocks[key].scatter(array)
     table, archive = pa.table(columns), Archive(blocks, others)
     inside = {target, *archive.features.names} if archive.features else set(columns)
     carried = [name for name in columns if name not in inside]

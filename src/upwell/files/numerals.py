@@ -143,6 +143,9 @@ class Number(Notation):
                 np.format_float_positional(x, trim="-") for x in sizes.filter(extreme).to_numpy()
             ]
             texts = pc.replace_with_mask(texts, extreme, pa.array(plain))
+        elif extreme.true_count:
+            texts = pc.replace_substring_regex(texts, "e-([0-9])$", r"e-0\1")
+            texts = pc.replace_substring(texts, "e", self.exponent)
         if not self.decimals:
             return texts
         point = pc.find_substring(texts, ".").fill_null(0).to_numpy()

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from upwell.files.reading import Reading
-from upwell.files.source import Source, batch_bytes, check_width
+from upwell.files.source import Source, batch_bytes, check_width, regroup
 
 _ROW_GROUP_BYTES = 32 * 2**20
 
@@ -43,10 +43,5 @@ def write_parquet(path: Path, batches: Iterable[pa.Table], source: Source) -> No
     # Trying a dictionary on floats takes most of the time of writing, and rarely pays.
     repeating = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
     with pq.ParquetWriter(path, first.schema, use_dictionary=repeating) as writer:
-        held: list[pa.Table] = []
-        for batch in chain([first], batches):
-            if sum(table.get_total_buffer_size() for table in held) >= _ROW_GROUP_BYTES:
-                writer.write_table(pa.concat_tables(held))
-                held = []
-            held.append(batch)
-        writer.write_table(pa.concat_tables(held))
+        for group in regroup(chain([first], batches), _ROW_GROUP_BYTES):
+            writer.write_table(group)

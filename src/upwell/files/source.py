@@ -3,7 +3,7 @@
 import difflib
 import unicodedata
 import zipfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 BATCH_BYTES = 8 * 2**20
+SYNTHETIC, SEED_ROW = "upwell_synthetic", "upwell_seed_row"
 MOST_COLUMNS = 50_000
 MOST_UNPACKED_BYTES = 4 * 2**30
 
@@ -47,6 +48,18 @@ def check_width(columns: int) -> None:
 def batch_bytes(columns: int) -> int:
     """The size of a batch. Each costs some calls per column, so wide tables get larger ones."""
     return min(max(BATCH_BYTES, columns * BATCH_BYTES // 512), 4 * BATCH_BYTES)
+
+
+def regroup(batches: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
+    """Join batches until each has about `size` bytes."""
+    held: list[pa.Table] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(table.get_total_buffer_size() for table in held) >= size:
+            joined, held = pa.concat_tables(held), []
+            yield joined
+    if held:
+        yield pa.concat_tables(held)
 
 
 def check_unpacked_size(path: Path) -> None:

@@ -10,7 +10,7 @@ from upwell.files.inference import Column
 from upwell.files.notation import Notation
 from upwell.files.npz import Archive, Block
 from upwell.files.reading import Reading
-from upwell.files.source import Source, find_name, listing, loosely
+from upwell.files.source import SEED_ROW, SYNTHETIC, Source, find_name, listing, loosely
 from upwell.files.survey import Survey
 
 Result = TypeVar("Result")
@@ -41,8 +41,12 @@ class TableFile:
     ) -> None:
         self.source = source
         if target is None and source.format != "npz":
+            names = listing(source.schema.names)
+            raise ValueError(f"Name the column of classes with --target. There are: {names}.")
+        if marks := {SYNTHETIC, SEED_ROW} & set(source.schema.names):
             raise ValueError(
-                f"Name the column of classes with --target. There are: {listing(source.schema.names)}."
+                f"The column {max(marks)!r} shows that this table was resampled, and its new rows "
+                "would pass for real ones. Use the original, or drop the new rows and the column."
             )
         if reading.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal takes . or , and not {reading.decimal!r}.")

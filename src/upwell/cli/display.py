@@ -1,0 +1,94 @@
+"""Tables and progress bars in the terminal."""
+
+import sys
+import textwrap
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from upwell.files.reading import STANDARD_STREAM
+
+MOST_NAMES = 100
+
+Advance = Callable[[int], None]
+Stage = Callable[[str, int | None], Advance]
+"""Starts a stage of the work, given its name and its size if that is known."""
+
+
+def printable(text: str) -> str:
+    """A file's text without the control characters that a terminal would obey."""
+    return "".join(sign if sign.isprintable() else repr(sign)[1:-1] for sign in text)
+
+
+def show(
+    header: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    text_columns: int,
+    file: TextIO | None = None,
+) -> None:
+    """Print a table, with the first `text_columns` flush left and the others flush right."""
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = [
+            cell.ljust(width) if i < text_columns else cell.rjust(width)
+            for i, (cell, width) in enumerate(zip(line, widths, strict=True))
+        ]
+        print("  ".join(cells).rstrip(), file=file)
+
+
+@contextmanager
+def progress(quiet: bool) -> Iterator[Stage]:
+    """A progress bar on standard error, if that is a terminal. It vanishes when done."""
+    if quiet or not sys.stderr.isatty():
+        yield lambda name, size: lambda amount: None
+        return
+
+    from rich.console import Console
+    from rich.progress import Progress, TextColumn
+
+    with Progress(
+        *Progress.get_default_columns(),
+        TextColumn("{task.completed:,}"),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+
+        def stage(name: str, size: int | None) -> Advance:
+            for finished in bar.task_ids:
+                bar.remove_task(finished)
+            task = bar.add_task(name, total=size)
+            return lambda amount: bar.advance(task, amount)
+
+        yield stage
+
+
+def show_columns(columns: Mapping[str, str], notes: Sequence[str], file: TextIO) -> None:
+    """Print how a file and each of its columns was read, with a line or a few per kind."""
+    if notes:
+        print(printable(f"Input: {'; '.join(notes)}.") + "\n", file=file)
+    by_kind: dict[str, list[str]] = {}
+    for name, kind in columns.items():
+        by_kind.setdefault(kind, []).append(printable(name))
+    rows = []
+    for kind, names in by_kind.items():
+        more = [f"and {len(names) - MOST_NAMES:,} more"] if len(names) > MOST_NAMES else []
+        text = ", ".join(names[:MOST_NAMES] + more)
+        lines = textwrap.wrap(text, 64, break_long_words=False, break_on_hyphens=False)
+        rows += [[kind * (i == 0), line] for i, line in enumerate(lines)]
+    show(["read as", "columns"], rows, text_columns=2, file=file)
+    print(file=file)
+
+
+def show_counts(
+    counts: Mapping[Hashable, int], added: Mapping[Hashable, int], output: Path, file: TextIO
+) -> None:
+    """Print each class's size before and after."""
+    sizes = {label: (count, added.get(label, 0)) for label, count in counts.items()}
+    rows = [[str(c), f"{old:,}", f"{new:,}", f"{old + new:,}"] for c, (old, new) in sizes.items()]
+    show(["class", "before", "new", "after"], rows, text_columns=1, file=file)
+    where = "standard output" if output == STANDARD_STREAM else output
+    real, new = sum(counts.values()), sum(added.values())
+    print(f"\nWrote {real:,} real and {new:,} new rows to {where}.", file=file)

@@ -1,0 +1,179 @@
+"""From text to values and back, one column at a time."""
+
+import datetime as dt
+import re
+
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from upwell.files.inference import Column
+from upwell.files.reading import Reading
+from upwell.files.survey import Survey
+
+
+def read(cells, *, said="", semicolons=False, beside=None, **reading):
+    columns = {"c": cells} | ({"other": beside} if beside else {})
+    survey = Survey(
+        [Column(name, said=said) for name in columns], Reading(**reading), not semicolons
+    )
+    values = survey.parse(pa.table(columns), 0)["c"]
+    survey.refuse_doubts()
+    return values, survey.notations["c"]
+
+
+def moment(*parts):
+    return dt.datetime(2024, *parts)
+
+
+ROUND_TRIPS = [
+    (["1", "-20", "NA"], [1, -20, None]),
+    ([" 1", " 20", " ?"], [1, 20, None]),
+    (["1.50", "-20.00", ""], [1.5, -20, None]),
+    (["1.0", "0.125", "1e-07"], [1, 0.125, 1e-7]),
+    (["0.0000001", "12345678901.5"], [1e-7, 12345678901.5]),
+    (["1.50E+03", "-2.00E-01", "-"], [1500, -0.2, None]),
+    (["1,5", "22", "-0,25"], [1.5, 22, -0.25]),
+    (["1.234,50", "-1.000.000,00"], [1234.5, -1e6]),
+    (["1,234,567", "12"], [1234567, 12]),
+    (["1\u00a0234,5", "7"], [1234.5, 7]),
+    (["1'234.50", "7.00"], [1234.5, 7]),
+    (["(12.5)", "3"], [-12.5, 3]),
+    (["12.5-", "3"], [-12.5, 3]),
+    (["−12.5", "3"], [-12.5, 3]),
+    (["+1", "-1"], [1, -1]),
+    (["$1,200.00", "-$3.50"], [1200, -3.5]),
+    (["12,5 €", "3 €"], [12.5, 3]),
+    (["12.5%", "N/A"], [12.5, None]),
+    (["36 months", "60 months"], [36, 60]),
+    (["TRUE", "FALSE", ""], [True, False, None]),
+    (["2024-01-31", "NA"], [dt.date(2024, 1, 31), None]),
+    (["31/01/2024", "01/02/2024"], [dt.date(2024, 1, 31), dt.date(2024, 2, 1)]),
+    (["1/2/2024", "1/31/2024"], [dt.date(2024, 1, 2), dt.date(2024, 1, 31)]),
+    (["01.02.2024"], [dt.date(2024, 2, 1)]),
+    (["3 May 2024", "31 Jan 2024"], [dt.date(2024, 5, 3), dt.date(2024, 1, 31)]),
+    (["March 3, 2024"], [dt.date(2024, 3, 3)]),
+    (["31-Jan-24"], [dt.date(2024, 1, 31)]),
+    (["2024-03"], [dt.date(2024, 3, 1)]),
+    (["9999-12-31"], None),
+    (["2024-01-31 08:05:00"], [moment(1, 31, 8, 5)]),
+    (["1/31/2024 8:05 PM"], [moment(1, 31, 20, 5)]),
+    (["2024-01-31T08:05:00.250Z"], [moment(1, 31, 8, 5, 0, 250000, dt.UTC)]),
+    (["2024-01-31 08:05:00+02:00"], [moment(1, 31, 6, 5, 0, 0, dt.UTC)]),
+    (["08:05", "23:59"], [dt.datetime(1900, 1, 1, 8, 5), dt.datetime(1900, 1, 1, 23, 59)]),
+    ([" a", " ?"], ["a", None]),
+    (["", ""], [None, None]),
+]
+
+
+@pytest.mark.parametrize(("cells", "expected"), ROUND_TRIPS, ids=lambda case: str(case)[:30])
+def test_values_are_read_and_written_back_alike(cells, expected):
+    values, notation = read(cells)
+    assert expected is None or values.to_pylist() == expected
+    assert notation.render(values).to_pylist() == cells
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["00501", "10001"],
+        ["0x1F", "12"],
+        ["+4915112345678", "+4915112345679"],
+        ["12345678901234567890123", "1"],
+        ["C85", "C123"],
+        ["0", "1", "2", "3+"],
+        ["1.2.3", "1.10.0"],
+        ["10.0.0.1", "192.168.100.200"],
+        ["DE", "NA", "FR"],
+        ["None", "Mild", "-"],
+        ["1-5", "6-10"],
+    ],
+    ids=str,
+)
+def test_codes_and_words_stay_text(cells):
+    assert read(cells)[0].to_pylist() == cells
+
+
+@pytest.mark.parametrize("late", ["00501", "0x1F"])
+def test_a_code_far_down_makes_the_column_text(late):
+    assert read(["7"] * 1000 + [late])[0][-1].as_py() == late
+
+
+def test_times_with_and_without_fractions_and_offsets():
+    values, _ = read(["2024-01-31 08:00:00", "2024-01-31 08:00:00.5", "2024-02-01"])
+    assert values.to_pylist() == [moment(1, 31, 8), moment(1, 31, 8, 0, 0, 500000), moment(2, 1)]
+    values, notation = read(["2024-01-31 08:00:00+01:00", "2024-07-31 08:00:00+02:00"])
+    assert [value.hour for value in values.to_pylist()] == [7, 6]
+    assert not notation.exact
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "words"),
+    [
+        (["01/02/2024", "03/04/2024"], {}, "--date-format '%d/%m/%Y'"),
+        (["1,234", "846"], {}, "--decimal"),
+        (["1.234", "846"], {"semicolons": True}, "--decimal"),
+        ([*map(str, range(300)), "<5"], {}, "'<5' in data row 301"),
+        (["1.5", "2,5", "3.5", "4,5"], {}, "'2,5' in data row 2"),
+        (["2024-01-31", "31/01/2024"], {}, "holds dates"),
+        (["2024-01-31", "2024-02-30"], {}, "'2024-02-30'"),
+        (["a1", "2"], {"said": "number"}, "'a1'"),
+        (["a", "b"], {"said": "number"}, "'a'"),
+    ],
+)
+def test_doubts_are_named(cells, options, words):
+    with pytest.raises(ValueError, match=re.escape(words)):
+        read(cells, **options)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "first"),
+    [
+        (["01/02/2024"], {"date_format": "%m/%d/%Y"}, dt.date(2024, 1, 2)),
+        (["01/02/2024 10:00"], {"date_format": "%m/%d/%Y"}, moment(1, 2, 10)),
+        (["20240131"], {"date_format": "%Y%m%d"}, dt.date(2024, 1, 31)),
+        (["1234", "2011"], {"date_format": "%Y%m%d"}, 1234),
+        (["01/02/2024"] * 500 + ["01/31/2024"], {}, dt.date(2024, 1, 2)),
+        (["1,234"], {"decimal": ","}, 1.234),
+        (["1,234"], {"beside": ["0.5"]}, 1234),
+        (["1.234"], {"beside": ["0,5"], "semicolons": True}, 1234),
+        (["1.234"], {}, 1.234),
+        (["1.234"] * 500 + ["1.234,5"], {}, 1234),
+        (["<5", *map(str, range(30))], {"missing": ["<5"]}, None),
+        (["<5", *map(str, range(30))], {"said": "levels"}, "<5"),
+        (["NA", "12"], {"said": "text"}, "NA"),
+        (["05", "12"], {"said": "number"}, 5),
+        (["1", *map(str, range(300)), *(f"C{i}" for i in range(30))], {}, "1"),
+    ],
+)
+def test_doubts_are_settled_by_options_and_by_other_cells(cells, options, first):
+    assert read(cells, **options)[0][0].as_py() == first
+
+
+@settings(derandomize=True, max_examples=80, deadline=None)
+@given(
+    st.lists(st.integers(-(10**12), 10**12), min_size=1, max_size=8),
+    st.sampled_from([1, 2, 4]),
+    st.sampled_from([("", "."), (",", "."), ("", ","), (".", ","), (" ", ",")]),
+)
+def test_fixed_decimals_match_python_formatting(units, decimals, signs):
+    numbers = [unit / 10**decimals for unit in units]
+    swap = str.maketrans({",": signs[0], ".": signs[1]})
+    cells = [f"{number:,.{decimals}f}".translate(swap) for number in numbers]
+    values, notation = read(cells)
+    assert values.to_pylist() == numbers
+    assert notation.render(values).to_pylist() == cells
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.text("0123456789.,-+e/: (%)TZ", max_size=10), min_size=1, max_size=4))
+def test_any_cells_are_read_or_named_and_what_is_written_reads_back(cells):
+    try:
+        values, notation = read(cells)
+    except ValueError as error:
+        assert "'c'" in str(error)
+    else:
+        again, misfits = notation.parse(notation.render(values))
+        assert misfits is None
+        assert again.null_count == values.null_count
