@@ -12,6 +12,7 @@ from upwell.runtime.random import KEY_LIMIT, normals
 
 Selection = Literal["denoising", "reconstruction"]
 
+SIGMA = 0.5
 MAX_TRAINING_ROWS = 512
 MIN_AXES = 64
 HELD_OUT_SHARE = 0.2
@@ -31,11 +32,11 @@ class Settings(NamedTuple):
 class Search:
     """The ranges that candidates are drawn from, and how the winner is picked."""
 
-    n_candidates: int
-    hidden_units: tuple[int, int]
-    epochs: tuple[int, int]
-    noise: tuple[float, float]
-    selection: Selection
+    n_candidates: int = 8
+    hidden_units: tuple[int, int] = (5, 30)
+    epochs: tuple[int, int] = (50, 500)
+    noise: tuple[float, float] = (0.05, 0.5)
+    selection: Selection = "reconstruction"
 
     def draw(self, rng: np.random.Generator) -> list[Settings]:
         return [
@@ -46,6 +47,9 @@ class Search:
             )
             for _ in range(self.n_candidates)
         ]
+
+
+DEFAULT_SEARCH = Search()
 
 
 @dataclass(frozen=True)
@@ -72,24 +76,25 @@ class AutoencoderModel:
 
 
 def fit_autoencoder(
-    rare: Matrix, rng: np.random.Generator, *, sigma: float, search: Search
+    rare: Matrix, rng: np.random.Generator, *, sigma: float = SIGMA, search: Search = DEFAULT_SEARCH
 ) -> AutoencoderModel:
     """Search for an autoencoder of the rare rows, which must not all be alike."""
     # Repeats would sit on both sides of the held-out split, and so reward copying.
     training = at_most(MAX_TRAINING_ROWS, distinct(rare)[0], rng)
     half_range = np.ptp(rare, axis=0) / 2
+    middle = rare.min(axis=0) + half_range
     half_range[half_range == 0] = 1
     # Weights outside the rows' span could only pass noise on, so the net is trained within it.
-    subspace = Subspace.of(training / half_range, max(MIN_AXES, search.hidden_units[1]))
+    subspace = Subspace.of((training - middle) / half_range, max(MIN_AXES, search.hidden_units[1]))
     unit = np.sqrt(np.mean(subspace.variances))
 
     def to_net(rows: Matrix) -> Matrix:
-        return subspace.coordinates(rows / half_range) / unit
+        return subspace.coordinates((rows - middle) / half_range) / unit
 
     parameters, settings, errors = select(to_net(training), search, sigma, rng)
     _, _, decoder, bias = layers(parameters, len(subspace.axes))
     to_columns = subspace.axes * (unit * half_range)
-    offset = subspace.origin * half_range + bias @ to_columns
+    offset = middle + subspace.origin * half_range + bias @ to_columns
     return AutoencoderModel(
         to_net(rare), parameters, decoder @ to_columns, offset, sigma, settings, errors
     )

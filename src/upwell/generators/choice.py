@@ -31,6 +31,11 @@ class Choice:
     """m(D), or None where it was not tested."""
 
 
+WITHOUT_SPREAD = Choice(
+    "pca", "The rare rows show no variation, so steps follow the common rows' principal axes."
+)
+
+
 def choose(
     rare: NDArray[np.floating],
     common: NDArray[np.floating],
@@ -40,6 +45,8 @@ def choose(
     rows: Rows = TESTED_ROWS,
 ) -> Choice:
     """Test the rows' conformance to a manifold, and choose a method by it."""
+    if not np.ptp(rare, axis=0).any():
+        return WITHOUT_SPREAD
     tested = tested_rows(rare, common, rows)
     if len(tested) < MIN_TESTED_ROWS or np.count_nonzero(np.ptp(tested, axis=0)) < 3:
         return Choice("pca", "Too few rows or varying columns to test conformance, so PCA is used.")

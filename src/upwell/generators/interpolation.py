@@ -1,4 +1,4 @@
-"""SMOTE's interpolation (equation 1 of the manifold paper), for rows that conform to no manifold."""
+"""SMOTE's interpolation (equation 1 of the manifold paper), for rows that fit no manifold."""
 
 from dataclasses import dataclass
 

@@ -54,9 +54,9 @@ def fit_local_pca(
     rare: Matrix,
     rng: np.random.Generator,
     *,
-    n_neighbors: int | None,
-    n_components: int | None,
-    beta: float,
+    n_neighbors: int | None = None,
+    n_components: int | None = None,
+    beta: float = 0.25,
 ) -> LocalPCAModel:
     """Fit a patch around each different rare row; there must be two at least."""
     rows, row_of_seed = distinct(rare)

@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
 
-from upwell.generators.base import Matrix
-
-# Variance below this share of the largest is float32 rounding.
-NEGLIGIBLE = 1e-10
+from upwell.generators.base import Indices, Matrix
+from upwell.generators.linear import principal_axes
 
 
 @dataclass(frozen=True)
@@ -22,16 +19,11 @@ class Subspace:
     @classmethod
     def of(cls, rows: Matrix, max_axes: int) -> "Subspace":
         """The leading principal axes of a few hundred rows, not all alike."""
-        origin = rows.mean(axis=0, dtype=np.float64)
-        centred = rows - origin
-        wide = centred.shape[1] > len(centred)
-        values, vectors = eigh(centred @ centred.T if wide else centred.T @ centred)
-        kept = np.flatnonzero(values > NEGLIGIBLE * values[-1])[::-1][:max_axes]
-        values, axes = values[kept], vectors[:, kept].T
-        if wide:
-            axes = axes @ centred / np.sqrt(values)[:, None]
-        parts = origin, axes, values / len(rows)
-        return cls(*(np.ascontiguousarray(part, np.float32) for part in parts))
+        origin = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
+        # A class that is tight beside the table's spread must not be taken for rounding error.
+        size = np.abs(rows - origin).max()
+        axes, variances = principal_axes((rows - origin) / size, max_axes)
+        return cls(origin, axes, variances * size**2)
 
     def coordinates(self, rows: Matrix) -> Matrix:
         return (rows - self.origin) @ self.axes.T
@@ -42,7 +34,7 @@ def at_most(count: int, rows: Matrix, rng: np.random.Generator) -> Matrix:
     return rows[rng.choice(len(rows), min(count, len(rows)), replace=False)]
 
 
-def distinct(rows: Matrix) -> tuple[Matrix, np.ndarray]:
+def distinct(rows: Matrix) -> tuple[Matrix, Indices]:
     """The different rows, and the position of each given row among them."""
     # Comparing rows as bytes is far quicker on wide tables; adding 0 turns -0.0 into 0.0.
     whole = np.ascontiguousarray(rows + np.float32(0)).view(f"V{rows.shape[1] * rows.itemsize}")

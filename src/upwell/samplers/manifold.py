@@ -1,0 +1,297 @@
+"""The manifold paper's framework, and its nonlinear instantiations."""
+
+from collections.abc import Hashable, Mapping
+from functools import partial
+from numbers import Real
+from typing import Any, cast, get_args
+
+from sklearn.utils.validation import check_is_fitted
+
+from upwell.dimension.analysis import check_method
+from upwell.generators import autoencoder, choice, kernel_pca
+from upwell.generators.autoencoder import DEFAULT_SEARCH, Search, Selection
+from upwell.generators.base import Fit
+from upwell.generators.framework import METHODS, FrameworkModel, fit_framework, from_rare_rows
+from upwell.generators.local_pca import fit_local_pca
+from upwell.samplers.base import BaseOversampler, Seed, check_positive
+from upwell.synthesis.strategy import Strategy, rarest
+from upwell.tables.kinds import Bounds
+
+
+class DAEOversampler(BaseOversampler):
+    """Add noise to rare rows, and let a denoising autoencoder map them back to their manifold.
+
+    The net has one hidden layer, and is the best of a random search. Noise levels are standard
+    deviations, as shares of the rare rows' own spread.
+
+    Parameters
+    ----------
+    sigma : float, default=0.5
+        The noise that moves a seed. More gives rows further from their seeds.
+    n_candidates : int, default=8
+        How many nets the search trains.
+    hidden_units : int or (low, high), default=(5, 30)
+    epochs : int or (low, high), default=(50, 500)
+    noise : float or (low, high), default=(0.05, 0.5)
+        The noise that a net learns to remove. A pair is a range to search.
+    selection : {"reconstruction", "denoising"}, default="reconstruction"
+        Keep the net with the least error on the rare rows themselves, as the paper does, or the
+        settings with the least error on noisy copies of held-out rows.
+    """
+
+    def __init__(
+        self,
+        *,
+        sigma: float = autoencoder.SIGMA,
+        n_candidates: int = DEFAULT_SEARCH.n_candidates,
+        hidden_units: int | tuple[int, int] = DEFAULT_SEARCH.hidden_units,
+        epochs: int | tuple[int, int] = DEFAULT_SEARCH.epochs,
+        noise: float | tuple[float, float] = DEFAULT_SEARCH.noise,
+        selection: Selection = DEFAULT_SEARCH.selection,
+        sampling_strategy: Strategy = "auto",
+        random_state: Seed = None,
+        column_kinds: Mapping[Hashable, str] | None = None,
+        bounds: Bounds = None,
+    ) -> None:
+        super().__init__(
+            sampling_strategy=sampling_strategy,
+            random_state=random_state,
+            column_kinds=column_kinds,
+            bounds=bounds,
+        )
+        self.sigma = sigma
+        self.n_candidates = n_candidates
+        self.hidden_units = hidden_units
+        self.epochs = epochs
+        self.noise = noise
+        self.selection = selection
+
+    def _method(self) -> Fit:
+        check_positive("sigma", self.sigma)
+        check_positive("n_candidates", self.n_candidates, whole=True)
+        _check_option("selection", self.selection, get_args(Selection))
+        search = Search(
+            self.n_candidates,
+            _range("hidden_units", self.hidden_units, whole=True),
+            _range("epochs", self.epochs, whole=True),
+            _range("noise", self.noise),
+            self.selection,
+        )
+        return from_rare_rows(autoencoder.fit_autoencoder, sigma=self.sigma, search=search)
+
+
+class KernelPCAOversampler(BaseOversampler):
+    """Move rare rows along the principal axes of an RBF kernel, and find each result's pre-image.
+
+    Parameters
+    ----------
+    beta : float, default=0.5
+        The noise along each axis has variance `beta` times that axis's eigenvalue.
+    gamma : float, default=None
+        The kernel is exp(-gamma * squared distance) on standardised columns. By default it
+        follows the distances between neighbouring rare rows.
+    n_components : int, default=None
+        The most axes to keep. By default, those that hold 99% of the variance.
+    """
+
+    def __init__(
+        self,
+        *,
+        beta: float = kernel_pca.BETA,
+        gamma: float | None = None,
+        n_components: int | None = None,
+        sampling_strategy: Strategy = "auto",
+        random_state: Seed = None,
+        column_kinds: Mapping[Hashable, str] | None = None,
+        bounds: Bounds = None,
+    ) -> None:
+        super().__init__(
+            sampling_strategy=sampling_strategy,
+            random_state=random_state,
+            column_kinds=column_kinds,
+            bounds=bounds,
+        )
+        self.beta = beta
+        self.gamma = gamma
+        self.n_components = n_components
+
+    def _method(self) -> Fit:
+        check_positive("beta", self.beta)
+        return from_rare_rows(
+            kernel_pca.fit_kernel_pca,
+            beta=self.beta,
+            gamma=_optional("gamma", self.gamma),
+            n_components=_optional("n_components", self.n_components, whole=True),
+        )
+
+
+class LocalPCAOversampler(BaseOversampler):
+    """Move each rare row along the tangent plane of its neighbourhood.
+
+    Where the rows form a thin curve or sheet, the planes bend with it and smooth its noise away.
+
+    Parameters
+    ----------
+    beta : float, default=0.25
+        A step along a local axis has variance `beta` times that axis's eigenvalue.
+    n_neighbors : int, default=None
+        The size of a neighbourhood. By default, the one from 8 to 64 that shows a sheet best.
+    n_components : int, default=None
+        The dimension of the planes. By default the sheet's, or all local axes if there is none.
+    """
+
+    def __init__(
+        self,
+        *,
+        beta: float = 0.25,
+        n_neighbors: int | None = None,
+        n_components: int | None = None,
+        sampling_strategy: Strategy = "auto",
+        random_state: Seed = None,
+        column_kinds: Mapping[Hashable, str] | None = None,
+        bounds: Bounds = None,
+    ) -> None:
+        super().__init__(
+            sampling_strategy=sampling_strategy,
+            random_state=random_state,
+            column_kinds=column_kinds,
+            bounds=bounds,
+        )
+        self.beta = beta
+        self.n_neighbors = n_neighbors
+        self.n_components = n_components
+
+    def _method(self) -> Fit:
+        check_positive("beta", self.beta)
+        return from_rare_rows(
+            fit_local_pca,
+            beta=self.beta,
+            n_neighbors=_optional("n_neighbors", self.n_neighbors, whole=True),
+            n_components=_optional("n_components", self.n_components, whole=True),
+        )
+
+
+class ManifoldOversampler(BaseOversampler):
+    """The paper's framework: test conformance, choose a manifold, generate in it, map back.
+
+    Parameters
+    ----------
+    manifold : str or transformer, default="auto"
+        "auto" chooses by the conformance m(D). "pca", "dae", "kernel_pca", "local_pca" and
+        "smote" skip the test, as does any object with `fit`, `transform` and
+        `inverse_transform`. A copy of it is fitted to the standardised rare rows.
+    threshold : float
+        From this m(D) up, "auto" uses SMOTE's interpolation.
+    dimension_method : str
+        The method of `intrinsic_dimension` behind m(D).
+    tested_rows : {"all", "rare"}
+        Whether D is a sample of the whole table or of the rare class.
+    beta : float, default=0.25
+        For PCA and transformers, the noise's variance as a share of each score's.
+
+    Attributes
+    ----------
+    manifold_ : str
+        The method that the rarest class got.
+    reason_ : str
+        Why, in a sentence.
+    conformance_ : float or None
+        Its m(D), if that was tested.
+    choices_ : dict
+        For each class that grows, its `method`, `reason` and `conformance`.
+    """
+
+    def __init__(
+        self,
+        manifold: Any = "auto",
+        *,
+        threshold: float = choice.THRESHOLD,
+        dimension_method: str = choice.ESTIMATOR,
+        tested_rows: choice.Rows = choice.TESTED_ROWS,
+        beta: float = 0.25,
+        sampling_strategy: Strategy = "auto",
+        random_state: Seed = None,
+        column_kinds: Mapping[Hashable, str] | None = None,
+        bounds: Bounds = None,
+    ) -> None:
+        super().__init__(
+            sampling_strategy=sampling_strategy,
+            random_state=random_state,
+            column_kinds=column_kinds,
+            bounds=bounds,
+        )
+        self.manifold = manifold
+        self.threshold = threshold
+        self.dimension_method = dimension_method
+        self.tested_rows = tested_rows
+        self.beta = beta
+
+    def _method(self) -> Fit:
+        _check_manifold(self.manifold)
+        _check_option("tested_rows", self.tested_rows, get_args(choice.Rows))
+        check_positive("beta", self.beta)
+        if not isinstance(self.threshold, Real) or not float(self.threshold) >= 0:
+            raise ValueError(f"threshold must be a number from 0 up, not {self.threshold!r}.")
+        choose = partial(
+            choice.choose,
+            threshold=self.threshold,
+            estimator=check_method(self.dimension_method),
+            rows=self.tested_rows,
+        )
+        return partial(fit_framework, manifold=self.manifold, choose=choose, beta=self.beta)
+
+    @property
+    def choices_(self) -> dict[Hashable, choice.Choice]:
+        check_is_fitted(self)
+        return {label: cast(FrameworkModel, model).choice for label, model in self.models_.items()}
+
+    @property
+    def _rarest_choice(self) -> choice.Choice:
+        choices = self.choices_
+        return choices[rarest({label: self.synthesiser_.counts[label] for label in choices})]
+
+    @property
+    def manifold_(self) -> str:
+        return self._rarest_choice.method
+
+    @property
+    def reason_(self) -> str:
+        return self._rarest_choice.reason
+
+    @property
+    def conformance_(self) -> float | None:
+        return self._rarest_choice.conformance
+
+
+def _check_manifold(manifold: Any) -> None:
+    if isinstance(manifold, str):
+        _check_option("manifold", manifold, ("auto", *METHODS))
+    elif isinstance(manifold, type):
+        raise ValueError(f"manifold must be an instance: pass {manifold.__name__}().")
+    elif lacks := [
+        name for name in ("fit", "transform", "inverse_transform") if not hasattr(manifold, name)
+    ]:
+        raise ValueError(
+            f"manifold must map rows to scores and back, but {type(manifold).__name__} has no "
+            f"{' or '.join(lacks)}."
+        )
+
+
+def _check_option(name: str, value: Any, options: tuple[str, ...]) -> None:
+    if value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
+
+
+def _optional(name: str, value: Any, whole: bool = False) -> Any:
+    if value is not None:
+        check_positive(name, value, whole)
+    return value
+
+
+def _range(name: str, value: Any, whole: bool = False) -> tuple[Any, Any]:
+    ends = tuple(value) if isinstance(value, tuple | list) else (value, value)
+    for end in ends:
+        check_positive(name, end, whole)
+    if len(ends) != 2 or ends[0] > ends[1]:
+        raise ValueError(f"{name} must be one number or a pair (low, high), not {value!r}.")
+    return ends[0], ends[1]
