@@ -1,0 +1,63 @@
+"""Sampling with the majority."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from functools import partial
+
+from upwell.generators.base import Fit
+from upwell.generators.swim import DENSITIES, fit_swim
+from upwell.samplers.base import BaseOversampler, Seed, check_positive
+from upwell.synthesis.recipe import Recipe
+from upwell.synthesis.strategy import Strategy
+from upwell.tables.kinds import Bounds
+
+
+class SWIM(BaseOversampler):
+    """Move rare rows along the contours of the majority's density.
+
+    Parameters
+    ----------
+    density : {"mahalanobis", "gmm", "rbf"}, default="mahalanobis"
+        One Gaussian, a mixture of Gaussians, or round kernels on a sample of the majority.
+    alpha : float, default=None
+        A step reaches `alpha` standard deviations of the whitened rare rows from its seed. None
+        takes 4 / sqrt(rare rows), and at most 2.
+    n_components : int, default=None
+        The Gaussians of "gmm" (4 by default) or the kernels of "rbf" (128).
+    """
+
+    def __init__(
+        self,
+        density: str = "mahalanobis",
+        *,
+        alpha: float | None = None,
+        n_components: int | None = None,
+        sampling_strategy: Strategy = "auto",
+        random_state: Seed = None,
+        column_kinds: Mapping[Hashable, str] | None = None,
+        bounds: Bounds = None,
+    ) -> None:
+        super().__init__(
+            sampling_strategy=sampling_strategy,
+            random_state=random_state,
+            column_kinds=column_kinds,
+            bounds=bounds,
+        )
+        self.density = density
+        self.alpha = alpha
+        self.n_components = n_components
+
+    def _method(self) -> Fit:
+        if self.density not in DENSITIES:
+            raise ValueError(f"Unknown density {self.density!r}. Use {', '.join(DENSITIES)}.")
+        if self.alpha is not None:
+            check_positive("alpha", self.alpha)
+        if self.n_components is not None:
+            check_positive("n_components", self.n_components, whole=True)
+        return partial(
+            fit_swim, density=self.density, alpha=self.alpha, components=self.n_components
+        )
+
+    def recipe(self) -> Recipe:
+        # A covariance needs more rows than a pool of donors does.
+        return replace(super().recipe(), common_rows=8192)
