@@ -15,7 +15,7 @@ from upwell.files.header import HEAD_ROWS
 from upwell.files.reading import Reading
 
 LONGEST_ROW = 8 * 2**20
-_SEARCHED_FOR_ENCODING = 64 * 2**20
+_MEGABYTES_SEARCHED = 256
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,9 @@ def _detect_encoding(path: Path) -> str:
         else:
             # The first letter that tells these two apart may lie far into the file.
             candidates = ["utf_8", "cp1252"]
-            while sample and sample.isascii() and stream.tell() < _SEARCHED_FOR_ENCODING:
-                sample = stream.read(2**20)
+            for _ in range(_MEGABYTES_SEARCHED):
+                if sample.isascii():
+                    sample = stream.read(2**20)
             sample += re.match(b"[\x80-\xff]*", stream.read(2**12))[0]  # type: ignore[index]
             sample = b" ".join(re.findall(b"[\x80-\xff]+[ -~]{0,20}", sample)[:1000])
     # Tables are no prose, so the detector must not reject an encoding for giving odd words.

@@ -83,6 +83,8 @@ def open_source(path: Path, reading: Reading, target: str | None) -> Iterator[So
 
 def output_format(path: Path, given: str | None) -> str | None:
     """The format that `given` or the suffix of `path` asks for, or None if neither does."""
+    if path.is_dir():
+        raise ValueError(f"The output {path} is a folder. Name a file.")
     name = path.stem if path.suffix in _COMPRESSED else path.name
     asked = (given or Path(name).suffix).lower().removeprefix(".")
     if asked and asked not in _FORMAT_OF_SUFFIX:

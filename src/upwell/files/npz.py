@@ -26,7 +26,10 @@ class Block:
         """The columns of `array`."""
         cells = array.reshape(len(array), len(self.names)).T
         native = np.ascontiguousarray(cells, array.dtype.newbyteorder("="))
-        return dict(zip(self.names, map(pa.array, native), strict=True))
+        # An array of text has no other way to mark a missing cell.
+        masks = native == "" if array.dtype.kind == "U" else [None] * len(native)
+        columns = [pa.array(each, mask=mask) for each, mask in zip(native, masks, strict=True)]
+        return dict(zip(self.names, columns, strict=True))
 
     def gather(self, table: pa.Table) -> NDArray:
         """The array for the rows of `table`."""
