@@ -157,17 +157,16 @@ class DimensionAnalysis:
             raise UndefinedDimensionError("some columns are exact combinations of others")
         if degrees_of_freedom(table.columns, 1) < 1:
             raise UndefinedDimensionError("it takes at least 4 columns that vary")
-        if penalty <= 0:
-            raise UndefinedDimensionError("with so few rows its penalty rewards more factors")
 
-        def perfect_fit(k: int) -> float:
-            return -degrees_of_freedom(table.columns, k) * penalty
+        def loss(k: int) -> float:
+            misfit = criteria.chi_square(table, self.factor_loadings(k))
+            return misfit - degrees_of_freedom(table.columns, k) * penalty
 
-        losses = (
-            criteria.chi_square(table, self.factor_loadings(k)) + perfect_fit(k)
-            for k in self._identified(least_freedom=1)
+        return criteria.search(
+            map(loss, self._identified(least_freedom=1)),
+            self.max_factors,
+            floor=lambda k: -degrees_of_freedom(table.columns, k) * max(penalty, 0),
         )
-        return criteria.search(losses, self.max_factors, floor=perfect_fit)
 
 
 def _require_three_columns(table: Correlations) -> None:

@@ -34,8 +34,7 @@ class Correlations:
         self.constant_columns: int = table.shape[1] - self.columns
         if self.rows < 3 or self.columns < 2:
             raise UndefinedDimensionError(
-                "estimating a dimension takes at least 3 rows and 2 columns that vary; "
-                f"got {self.rows} and {self.columns}"
+                f"an estimate takes at least {'3 rows' if self.rows < 3 else '2 columns that vary'}"
             )
         if min(self.rows, self.columns) > MAX_SHORTER_SIDE:
             raise ValueError(

@@ -6,11 +6,35 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from upwell.tables.codec import Codec
+from upwell.tables.columns import CategoryColumn
+from upwell.tables.encoding import Encoder
+from upwell.tables.frames import FrameCodec
+from upwell.tables.kinds import CARRIED
+from upwell.tables.table import Table
+
 
 def as_numbers(X: Any) -> Any:
-    """A 2-D array or sparse matrix. Numbers pass as they are, keeping their precision."""
-    if sparse.issparse(X):
-        return X
-    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.ndim >= 2:
-        return np.asarray(X).reshape(len(X), prod(X.shape[1:]))
-    return np.asarray(X, dtype=float)
+    """A 2-D array or sparse matrix. Arrays of numbers pass as they are, with no inference."""
+    if type(X) is np.ndarray and X.dtype.kind in "biuf" and X.ndim >= 2:
+        return X.reshape(len(X), prod(X.shape[1:]))
+    table = Table.open(X)
+    if sparse.issparse(table.core):
+        return table.core
+    return numbers_of(table, Encoder.learn(table).codec)
+
+
+def numbers_of(table: Table, codec: Codec) -> Any:
+    """The table as `codec` reads it, without ids, free text and each category's commonest level.
+
+    With every level, a category's columns would sum to one and pass for a factor.
+    """
+    if sparse.issparse(table.core):
+        return table.core
+    keep = np.array([kind not in CARRIED for kind in codec.rules.kinds])
+    if isinstance(codec, FrameCodec):
+        for column, start in zip(codec.columns, codec.starts, strict=False):
+            if isinstance(column, CategoryColumn):
+                keep[start] = False
+    numbers = codec.numbers(table.core)
+    return numbers if keep.all() else numbers[:, keep]

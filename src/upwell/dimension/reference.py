@@ -60,7 +60,7 @@ class RandomReference:
 
     def _eigenvalues(self, draw: int) -> Floats:
         if self._columns > MAX_EXACT_COLUMNS:
-            return self._as_correlation(self._wishart_eigenvalues(draw))
+            return self._wishart_eigenvalues(draw)
         return np.linalg.eigvalsh(self._correlation(draw))[::-1][: self._rank]
 
     def _correlation(self, draw: int) -> Floats:
@@ -72,23 +72,21 @@ class RandomReference:
         return root.T @ root
 
     def _wishart_eigenvalues(self, draw: int) -> Floats:
-        """The scatter matrix's eigenvalues, from its bidiagonal root (Silverstein 1985)."""
-        rng = self._generator(draw)
-        steps = np.arange(self._rank)
-        diagonal = rng.chisquare(max(self._freedom, self._columns) - steps)
-        below = rng.chisquare(self._rank - steps[1:])
-        return linalg.eigvalsh_tridiagonal(
-            diagonal + np.pad(below, (1, 0)), np.sqrt(diagonal[:-1] * below), lapack_driver="sterf"
-        )[::-1]
+        """A scatter matrix's eigenvalues, from its bidiagonal root (Silverstein 1985).
 
-    def _as_correlation(self, scatter: Floats) -> Floats:
-        """Give the eigenvalues a correlation matrix's sum and expected sum of squares."""
-        m, p = self._freedom, self._columns
-        centre = p / self._rank
-        correlation_spread = 1 + (p - 1) / m - centre
-        scatter_spread = p * (m + p + 1) / (m * p + 2) - centre
-        deviations = scatter * (p / scatter.sum()) - centre
-        return centre + deviations * np.sqrt(correlation_spread / scatter_spread)
+        Unit variances leave the eigenvalues a little less spread than a scatter matrix's. A longer
+        table does the same, so the length is set to give them a correlation matrix's expected sum
+        of squares, once they are scaled to its sum.
+        """
+        rng, rank = self._generator(draw), self._rank
+        excess = (rank - 1) / max(self._freedom, self._columns)
+        length = (rank + 1 - 2 * (1 + excess) / rank) / excess
+        steps = np.arange(rank)
+        diagonal, below = rng.chisquare(length - steps), rng.chisquare(rank - steps[1:])
+        values = linalg.eigvalsh_tridiagonal(
+            diagonal + np.pad(below, (1, 0)), np.sqrt(diagonal[:-1] * below), lapack_driver="sterf"
+        )
+        return values[::-1] * (self._columns / values.sum())
 
     def _perturbed(self, eigenvalues: Floats) -> Floats:
         """Factor eigenvalues, to first order in the communalities, which are small for noise."""

@@ -1,0 +1,68 @@
+"""A diagnosis for the terminal and as HTML, from the plain data of `Diagnosis.to_dict()`."""
+
+import io
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from upwell.report.diagnosis_sections import Section, sections
+
+TEXT_WIDTH = 100
+
+
+def print_diagnosis(found: dict[str, Any], console: Console) -> None:
+    """Print the findings and then the advice, which is what stays on the screen."""
+    for section in sections(found):
+        console.print(Text(section.title, "bold"))
+        if section.rows:
+            console.print(_table(section))
+        for paragraph in section.paragraphs:
+            console.print(Text(paragraph))
+        console.print()
+    advice = found["recommendation"]
+    console.print(Text(f"Recommendation: {advice['headline']}", "bold"))
+    console.print(Text(advice["reason"]), end="\n\n")
+    print_code(advice["code"], console)
+
+
+def print_code(code: str, console: Console) -> None:
+    """Print code with no indent and no added line breaks, so that it can be pasted."""
+    console.print(Text(code, "cyan"), soft_wrap=True)
+
+
+def _table(section: Section) -> Table:
+    table = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")
+    for position, title in enumerate(section.header):
+        if position in section.numeric:
+            table.add_column(title, justify="right", no_wrap=True)
+        else:
+            table.add_column(title, overflow="fold")
+    for row in section.rows:
+        table.add_row(*map(Text, row))
+    return table
+
+
+def render_text(found: dict[str, Any]) -> str:
+    """The terminal's report without colour."""
+    text = io.StringIO()
+    print_diagnosis(
+        found, Console(file=text, width=TEXT_WIDTH, color_system=None, force_jupyter=False)
+    )
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def render_html(found: dict[str, Any]) -> str:
+    """A fragment whose styles reach nothing outside it. Every value is escaped."""
+    from upwell.report.scree import scree_data_url
+
+    pages = Environment(
+        loader=PackageLoader("upwell.report"), autoescape=True, undefined=StrictUndefined
+    )
+    return pages.get_template("diagnosis.html").render(
+        advice=found["recommendation"],
+        sections=sections(found),
+        scree=scree_data_url(found) if found["scree"] else None,
+    )

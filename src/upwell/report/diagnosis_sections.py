@@ -1,0 +1,117 @@
+"""The wording and tables of a diagnosis, once for both the terminal and HTML."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from upwell.tables.kinds import CARRIED, CONSTANT
+
+MAX_CLASSES = 12
+MAX_NAMES = 8
+MAX_NAME_LENGTH = 40
+
+_REMARKS = {
+    "capped": "a lower bound ({}).",
+    "undefined": "undefined ({}).",
+    "skipped": '{}; ask with estimators="all" or --estimator all.',
+}
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading, a table and some paragraphs, all plain text."""
+
+    title: str
+    header: list[str]
+    numeric: set[int]
+    """The table's columns that are aligned right."""
+    rows: list[list[str]]
+    paragraphs: list[str] = field(default_factory=list)
+
+
+def sections(found: dict[str, Any]) -> list[Section]:
+    """The parts that come before the recommendation, from `Diagnosis.to_dict()`."""
+    return [_classes(found), _columns(found), _estimates(found), _conformance(found)]
+
+
+def _name(name: object) -> str:
+    """A user's label or column name, short and with no character that could steer a terminal."""
+    text = str(name) if str(name).isprintable() else repr(str(name))
+    return text if len(text) <= MAX_NAME_LENGTH else text[: MAX_NAME_LENGTH - 3] + "..."
+
+
+def _number(value: float | None, style: str = ",") -> str:
+    return "-" if value is None else format(value, style)
+
+
+def _classes(found: dict[str, Any]) -> Section:
+    classes = sorted(found["classes"], key=lambda each: -each["rows"])
+    rows = [
+        [_name(each["label"]), f"{each['rows']:,}", f"{100 * each['rows'] / found['rows']:.3g}%"]
+        for each in classes
+    ]
+    if len(rows) > MAX_CLASSES:
+        rows[2 : 3 - MAX_CLASSES] = [[f"({len(rows) - MAX_CLASSES + 1} more)", "", ""]]
+    return Section(
+        "Classes", ["Class", "Rows", "Share"], {1, 2}, rows, [found["imbalance"]["text"]]
+    )
+
+
+def _columns(found: dict[str, Any]) -> Section:
+    by_kind = defaultdict(list)
+    for column in found["columns"]:
+        by_kind[column["kind"]].append(column["name"])
+    rows = [
+        [
+            kind + " (left out)" * (kind in (*CARRIED, CONSTANT)),
+            f"{len(names):,}",
+            ", ".join(map(_name, names[:MAX_NAMES])) + ", ..." * (len(names) > MAX_NAMES),
+        ]
+        for kind, names in by_kind.items()
+    ]
+    return Section("Columns", ["Read as", "Count", "Columns"], {1}, rows)
+
+
+def _estimates(found: dict[str, Any]) -> Section:
+    whole = found["conformance"]["whole"]
+    if whole["columns"] is None:
+        return Section("Intrinsic dimension", [], set(), [], [f"Undefined: {whole['note']}."])
+    rows, remarks = [], defaultdict(list)
+    for each in found["estimates"].values():
+        count, status = each["count"], each["status"]
+        rows.append(
+            [
+                each["acronym"],
+                each["name"],
+                status if count is None else f"{count:,}" + "+" * (status == "capped"),
+                _number(None if count is None else count / whole["columns"], ".3f"),
+            ]
+        )
+        if status != "ok":
+            remarks[_REMARKS[status].format(each["note"])].append(each["acronym"])
+    paragraphs = [f"From {whole['rows']:,} rows and {whole['columns']:,} varying columns."]
+    paragraphs += [f"{', '.join(names)}: {remark}" for remark, names in remarks.items()]
+    header = ["Estimator", "", "Count", "m(D)"]
+    return Section("Intrinsic dimension", header, {2, 3}, rows, paragraphs)
+
+
+def _conformance(found: dict[str, Any]) -> Section:
+    scores = found["conformance"]
+    named = [("whole table", scores["whole"])]
+    named += [(f"class {_name(each['label'])}", each) for each in scores["rare"]]
+    rows = [
+        [
+            name,
+            *(_number(each[key]) for key in ("rows", "columns", "dimension")),
+            _number(each["score"], ".3f"),
+            each["note"] or "no structure above chance" * (each["score"] == 0),
+        ]
+        for name, each in named
+    ]
+    paragraphs = [
+        "m(D) is the dimension divided by the columns: the lower, the nearer the rows lie to a "
+        "manifold. It grows with the row count, so the table's and a class's differ.",
+        f"ManifoldOversampler's own test: {found['choice']['reason']}",
+    ]
+    header = ["D", "Rows", "Columns", "Dimension", "m(D)", ""]
+    return Section("Manifold conformance", header, {1, 2, 3, 4}, rows, paragraphs)

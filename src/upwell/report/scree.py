@@ -1,0 +1,72 @@
+"""The scree plot: a table's eigenvalues beside those that chance gives."""
+
+import base64
+import io
+from pathlib import Path
+from typing import IO, Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullLocator
+
+from upwell.report.comparison_plots import COLOURS, GREY
+
+SIZE = (7, 4.2)
+# Past this many times the reference, the first eigenvalue would flatten the crossing out of sight.
+MAX_LINEAR_RANGE = 8
+
+_COMPONENTS, _FACTORS = COLOURS[:2]
+_CURVES = {
+    "eigenvalues": ("Components", _COMPONENTS, ".-"),
+    "chance_quantile": ("Chance, 95% (Comp)", _COMPONENTS, "--"),
+    "chance_mean": ("Chance, mean (PA, OC, AF)", _COMPONENTS, ":"),
+    "factor_eigenvalues": ("Factors", _FACTORS, ".-"),
+    "factor_chance_quantile": ("Chance for factors, 95% (Fact)", _FACTORS, "--"),
+}
+
+
+def draw_scree(found: dict[str, Any], ax: Axes | None = None) -> Axes:
+    """Draw the curves of `Diagnosis.to_dict()` on `ax`, or on a new pyplot figure."""
+    curves, whole = found["scree"], found["conformance"]["whole"]
+    if not curves:
+        raise ValueError(f"There is no scree to plot: {whole['note']}.")
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=SIZE, layout="constrained").subplots()
+    for name, values in curves.items():
+        label, colour, style = _CURVES[name]
+        ax.plot(range(1, len(values) + 1), values, style, color=colour, label=label, linewidth=1.2)
+    if min(curves["eigenvalues"]) <= 1:
+        ax.axhline(1, color=GREY, linewidth=1, zorder=0, label="Mean eigenvalue (Kaiser)")
+    count = found["estimates"]["comp"]["count"]
+    ax.axvspan(0.5, count + 0.5, color=_COMPONENTS, alpha=0.08, label=f"Comp keeps {count}")
+    if curves["eigenvalues"][0] > MAX_LINEAR_RANGE * curves["chance_quantile"][0]:
+        # Factor eigenvalues can be negative, so the scale is linear near zero.
+        ax.set_yscale("symlog", linthresh=1, linscale=0.5)
+        ax.yaxis.set_major_formatter("{x:,g}")
+        ax.yaxis.set_minor_locator(NullLocator())
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(
+        title=f"Scree of {whole['rows']:,} rows × {whole['columns']:,} columns",
+        xlabel="Position",
+        ylabel="Eigenvalue of the correlations",
+        xlim=(0.5, len(curves["eigenvalues"]) + 0.5),
+    )
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def save_scree(found: dict[str, Any], file: Path | IO[bytes], kind: str | None = None) -> None:
+    """Write the plot, in the format that `kind` or the file's suffix names, without pyplot."""
+    figure = Figure(figsize=SIZE, layout="constrained")
+    draw_scree(found, figure.subplots())
+    figure.savefig(file, format=kind, dpi=130)
+
+
+def scree_data_url(found: dict[str, Any]) -> str:
+    """The plot as the source of an HTML image."""
+    picture = io.BytesIO()
+    save_scree(found, picture, "png")
+    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
