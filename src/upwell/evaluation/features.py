@@ -1,0 +1,68 @@
+"""What the classifiers see of a table."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from upwell.tables.encoding import Encoder
+from upwell.tables.inference import Setting
+from upwell.tables.kinds import CARRIED, Wishes
+from upwell.tables.table import Table
+
+Kinds = Mapping[Hashable, str]
+
+
+@dataclass(frozen=True)
+class SparseEncoder:
+    """Keeps a sparse matrix sparse, with every used column scaled to at most 1 in size.
+
+    `Encoder` keeps only the commonest columns, and a rare class's own words are not among them.
+    """
+
+    scaling: sparse.csr_matrix
+
+    @classmethod
+    def learn(cls, X: Any, column_kinds: Kinds | None = None) -> Self:
+        """Leave out the empty columns, and those that `column_kinds` calls ids or text."""
+        sizes = abs(_filled(X)).max(axis=0).toarray().ravel()
+        sizes[[column for column, kind in (column_kinds or {}).items() if kind in CARRIED]] = 0
+        used = np.flatnonzero(sizes)
+        cells = 1 / sizes[used], (used, np.arange(len(used)))
+        return cls(sparse.csr_matrix(cells, (len(sizes), len(used))))
+
+    def transform(self, X: Any) -> sparse.csr_matrix:
+        """The scaled columns, with 0 for a missing cell."""
+        return (_filled(X) @ self.scaling).sorted_indices()
+
+
+def encoder_for(X: Any) -> type[Encoder] | type[SparseEncoder]:
+    """The class that turns tables like `X` into numbers."""
+    return SparseEncoder if sparse.issparse(X) else Encoder
+
+
+def with_ids(sample: Any, rows: int, given: Kinds | None) -> dict[Hashable, str]:
+    """The `given` kinds, and the ids and free text in a sample of a table of `rows` rows.
+
+    This is judged before splitting, and without the labels. Half of a row number no longer looks
+    like one, and in a file sorted by class it would give the class away.
+    """
+    table = Table.open(sample, given)
+    setting = Setting(rows, Wishes.resolve(table.names, given, None), table.pictures)
+    kinds = table.learn(setting, np.ones(len(table)))[0].kinds
+    carried = {name: kind for name, kind in zip(table.names, kinds, strict=True) if kind in CARRIED}
+    return carried | dict(given or {})
+
+
+def per_second(counts: ArrayLike, live_time: ArrayLike) -> NDArray[np.float64]:
+    """Spectra as count rates, so that a classifier cannot learn how long each was measured."""
+    return np.asarray(counts, float) / np.reshape(np.asarray(live_time, float), (-1, 1))
+
+
+def _filled(X: Any) -> sparse.csr_matrix:
+    matrix = sparse.csr_matrix(X, dtype=float, copy=True)
+    matrix.data[np.isnan(matrix.data)] = 0
+    return matrix
