@@ -30,14 +30,12 @@ class PictureSet:
 
     def resample(self, sampler: Any, output: Path) -> None:
         """Write a folder like the input, or an npz file."""
-        if output.is_file() or output.suffix.lower() in _FILE_SUFFIXES:
-            if output.suffix.lower() != ".npz":
-                raise ValueError(
-                    f"Pictures go to a folder or an .npz file, and {output} is neither."
-                )
+        suffix = output.suffix.lower()
+        if suffix != ".npz" and (output.is_file() or suffix in _FILE_SUFFIXES):
+            raise ValueError(f"Pictures go to a folder or an .npz file, and {output} is neither.")
         X, y = sampler.fit_resample(self.X, self.y)
         with atomic_write(output) as draft:
-            if output.suffix.lower() == ".npz":
+            if suffix == ".npz":
                 with draft.open("wb") as file:
                     np.savez_compressed(file, X=X, y=y, synthetic=sampler.synthetic_mask_)
                 return

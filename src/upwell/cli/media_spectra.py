@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.validation import has_fit_parameter
 
 from upwell.cli.media_folders import copy_files, real_only, unused
 from upwell.cli.methods import DEFAULT_METHOD, make_sampler
@@ -52,7 +53,7 @@ class SpectrumSet:
         suffix = output.suffix.lower()
         if suffix in _NOT_WRITTEN or (output.is_file() and suffix not in (".n42", ".npz")):
             raise ValueError(f"Spectra go to an .n42 file, an .npz file or a folder, not {output}.")
-        timed = {"live_time": self.live_time} if hasattr(sampler, "gain") else {}
+        timed = {"live_time": self.live_time} if has_fit_parameter(sampler, "live_time") else {}
         counts, labels = sampler.fit_resample(self.X, self.y, **timed)
         seeds, new = sampler.follow_seeds(self.real), sampler.synthetic_mask_
         if suffix == ".n42":

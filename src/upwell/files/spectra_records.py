@@ -134,13 +134,13 @@ def _as_stated(records: list[Record], data: bytes) -> list[Record]:
             # Where RadiaCode states no live time, the library estimates one from the count rate.
             stated = {_seconds(float(t)) for t in re.findall(rb"<LiveTime>\s*(\d+\.?\d*)", plain)}
             return [r if r.live_time in stated else replace(r, live_time=np.nan) for r in records]
-    elif declared := re.search(rb"\$DATA:\s+(\d+)[ \t]+(\d+)", plain):
-        # Writers disagree on whether the second number is the last channel or the count.
-        if len(first.counts) < int(declared[2]) - int(declared[1]):
-            raise ValueError(
-                f"{first.path} is cut short: it declares channels {int(declared[1])} to "
-                f"{int(declared[2])} and holds {len(first.counts)}."
-            )
+    declared = re.search(rb"\$DATA:\s+(\d+)[ \t]+(\d+)", plain)
+    # SPE writers disagree on whether the second number is the last channel or the count.
+    if declared and len(first.counts) < int(declared[2]) - int(declared[1]):
+        raise ValueError(
+            f"{first.path} is cut short: it declares channels {int(declared[1])} to "
+            f"{int(declared[2])} and holds {len(first.counts)}."
+        )
     return records
 
 

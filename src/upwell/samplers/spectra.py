@@ -1,0 +1,172 @@
+"""The sampler for spectra of counts."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import Tags
+
+from upwell.generators.base import Indices, Matrix
+from upwell.generators.spectra import check_counts, fit_spectra
+from upwell.samplers.base import BaseOversampler, Seed
+from upwell.synthesis.recipe import Recipe
+from upwell.synthesis.strategy import Strategy
+from upwell.synthesis.synthesiser import Synthesiser
+from upwell.tables.inference import Setting
+from upwell.tables.kinds import Bounds, Wishes
+from upwell.tables.labels import Labels
+from upwell.tables.table import Table, follow_seeds, keep_index, take_rows
+
+
+class SpectraOversampler(BaseOversampler):
+    """Make spectra of counts: the rare spectra's sources, laid on real backgrounds.
+
+    The source in each rare spectrum is learned as its excess over the backgrounds. A new spectrum
+    has that source at another strength and gain, another background, and Poisson noise. It is as
+    long as its seed, so ``follow_seeds(live_time)`` gives the output's live times.
+
+    Parameters
+    ----------
+    background : label, default=None
+        The class without a source. By default the class named "background", or else the largest.
+    strength_spread : float, default=0.4
+        The standard deviation of the logarithm of a source's strength, around its seed's.
+    gain_spread : float, default=None
+        The standard deviation of the source's gain, such as 0.01 for 1%. By default it follows the
+        width of the source's peaks, up to 1.5%.
+    min_significance : float, default=20.0
+        No new source stands out from the backgrounds by fewer standard deviations than this, or
+        than 0.8 of the class's median if that is less. Fainter ones, by the thousand, teach a
+        classifier false alarms. 0 keeps the strengths as they were seen.
+    sampling_strategy, random_state, column_kinds, bounds
+        As for every sampler.
+    """
+
+    def __init__(
+        self,
+        *,
+        background: Hashable = None,
+        strength_spread: float = 0.4,
+        gain_spread: float | None = None,
+        min_significance: float = 20.0,
+        sampling_strategy: Strategy = "auto",
+        random_state: Seed = None,
+        column_kinds: Mapping[Hashable, str] | None = None,
+        bounds: Bounds = None,
+    ) -> None:
+        super().__init__(
+            sampling_strategy=sampling_strategy,
+            random_state=random_state,
+            column_kinds=column_kinds,
+            bounds=bounds,
+        )
+        self.background = background
+        self.strength_spread = strength_spread
+        self.gain_spread = gain_spread
+        self.min_significance = min_significance
+
+    def _method(self) -> partial[Any]:
+        _check_range("strength_spread", self.strength_spread, 3)
+        _check_range("min_significance", self.min_significance, np.inf)
+        if self.gain_spread is not None:
+            _check_range("gain_spread", self.gain_spread, 0.25)
+        return partial(
+            fit_spectra,
+            strength_spread=self.strength_spread,
+            gain_spread=self.gain_spread,
+            min_significance=self.min_significance,
+        )
+
+    def recipe(self) -> Recipe:
+        """The parameters as the synthesis core takes them, with the seed drawn."""
+        return replace(super().recipe(), raw_counts=True)
+
+    def fit(self, X: Any, y: Any, live_time: ArrayLike | None = None) -> Self:
+        """Learn the backgrounds and each rare class's sources.
+
+        Parameters
+        ----------
+        X : array-like of shape (spectra, channels)
+            Counts, with nothing subtracted or scaled.
+        y : array-like of shape (spectra,)
+            The classes.
+        live_time : array-like of shape (spectra,), optional
+            Seconds. Without them, all spectra are taken as equally long.
+        """
+        self._fit(Table.open(X, self.column_kinds), y, live_time)
+        return self
+
+    def fit_resample(self, X: Any, y: Any, live_time: ArrayLike | None = None) -> tuple[Any, Any]:
+        """Return X and y with new spectra after the real ones. The arguments are those of `fit`."""
+        table = Table.open(X, self.column_kinds)
+        self._fit(table, y, live_time)
+        self._warn_if_idle()
+        extended, seeds = self.synthesiser_.generate(*self.synthesiser_.chunks(), after=table)
+        return keep_index(extended, X, seeds), follow_seeds(y, seeds)
+
+    def _fit(self, table: Table, y: Any, live_time: ArrayLike | None = None) -> None:
+        labels, recipe = Labels.read(y, len(table)), self.recipe()
+        if isinstance(table.core, np.ndarray):
+            table.refuse_infinities()
+            for start in range(0, len(table), 4096):
+                check_counts(table.core[start : start + 4096], np.arange(start, start + 4096))
+        method = partial(
+            recipe.fit,
+            live_time=_seconds(live_time, len(table)),
+            background=self._named_background(table, labels, recipe),
+        )
+        self._adopt(Synthesiser.learn_table(table, labels, replace(recipe, fit=method)))
+
+    def _named_background(
+        self, table: Table, labels: Labels, recipe: Recipe
+    ) -> tuple[Matrix, Indices] | None:
+        """Its rows, unless it is the largest class, which the method finds for itself."""
+        name = self.background
+        if name is None:
+            name = next((c for c in labels.classes if str(c).lower() == "background"), None)
+        elif name not in labels.counts:
+            raise ValueError(f"background={name!r} is not one of the classes {labels.classes}.")
+        if name is None or all(
+            n < labels.counts[name] for c, n in labels.counts.items() if c != name
+        ):
+            return None
+        rows = np.flatnonzero(labels.codes == labels.classes.index(name))
+        rows = np.random.default_rng(recipe.seed).permutation(rows)[: recipe.common_rows]
+        wishes = Wishes.resolve(table.names, recipe.column_kinds, recipe.bounds)
+        setting = Setting(len(table), wishes, raw_counts=True)
+        codec, numbers = take_rows(table, rows).learn(setting, np.ones(len(rows)))
+        return codec.rules.standardise(numbers), rows
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        tags.input_tags.allow_nan = False
+        return tags
+
+
+def _check_range(name: str, value: Any, most: float) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) <= most:
+        raise ValueError(f"{name} must be a number from 0 to {most}, not {value!r}.")
+
+
+def _seconds(live_time: ArrayLike | None, rows: int) -> NDArray[np.float64] | None:
+    """None where no time is known, as `read_spectra` reports for files without times."""
+    if live_time is None:
+        return None
+    seconds = np.asarray(live_time, dtype=float)
+    if seconds.shape not in ((), (rows,)):
+        raise ValueError(f"live_time has {seconds.size} values for {rows} spectra.")
+    seconds = np.broadcast_to(seconds, rows)
+    if np.isnan(seconds).all():
+        return None
+    wrong = np.flatnonzero(~((seconds > 0) & np.isfinite(seconds)))
+    if len(wrong):
+        raise ValueError(
+            f"live_time is {seconds[wrong[0]]} in row {wrong[0]} (counting from 0). Give every "
+            "spectrum a time above 0 seconds, or leave live_time out if all are equally long."
+        )
+    return seconds
