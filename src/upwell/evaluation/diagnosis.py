@@ -101,7 +101,7 @@ def _read_as_sampler(
     """Fit ManifoldOversampler up to its choice, so that the diagnosis cannot disagree with it."""
 
     def only_choose(rare: Matrix, majority: Majority, rng: np.random.Generator) -> Any:
-        return choose(rare, majority.rows)
+        return choose(rare, majority)
 
     sampler = ManifoldOversampler(
         sampling_strategy="minority", column_kinds=column_kinds, random_state=random_state

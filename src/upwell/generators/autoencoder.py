@@ -12,12 +12,14 @@ from upwell.runtime.random import KEY_LIMIT, normals
 
 Selection = Literal["denoising", "reconstruction"]
 
-SIGMA = 0.5
+SIGMA = 0.35
 MAX_TRAINING_ROWS = 512
 MIN_AXES = 64
 HELD_OUT_SHARE = 0.2
 MIN_ROWS_TO_HOLD_OUT = 5
 NOISY_COPIES = 256
+# A few held-out rows cannot tell apart errors that lie within this factor.
+TIE = 1.1
 
 
 class Settings(NamedTuple):
@@ -36,7 +38,7 @@ class Search:
     hidden_units: tuple[int, int] = (5, 30)
     epochs: tuple[int, int] = (50, 500)
     noise: tuple[float, float] = (0.05, 0.5)
-    selection: Selection = "reconstruction"
+    selection: Selection = "denoising"
 
     def draw(self, rng: np.random.Generator) -> list[Settings]:
         return [
@@ -91,7 +93,7 @@ def fit_autoencoder(
     def to_net(rows: Matrix) -> Matrix:
         return subspace.coordinates((rows - middle) / half_range) / unit
 
-    parameters, settings, errors = select(to_net(training), search, sigma, rng)
+    parameters, settings, errors = select(to_net(training), search, float(sigma), rng)
     _, _, decoder, bias = layers(parameters, len(subspace.axes))
     to_columns = subspace.axes * (unit * half_range)
     offset = middle + subspace.origin * half_range + bias @ to_columns
@@ -106,17 +108,23 @@ def select(
     """The best candidate's net, trained on all the shuffled `rows`; its settings; all errors."""
     candidates = search.draw(rng)
     key = int(rng.integers(KEY_LIMIT))
-    training = clean = noisy = rows
-    if search.selection == "denoising":
-        if len(rows) >= MIN_ROWS_TO_HOLD_OUT:
-            clean, training = np.split(rows, [round(HELD_OUT_SHARE * len(rows))])
-        clean = np.tile(clean, (-(-NOISY_COPIES // len(clean)), 1))
-        noisy = clean + np.float32(sigma) * rng.standard_normal(clean.shape, np.float32)
-
+    denoising = search.selection == "denoising"
+    training = judged = rows
+    if denoising and len(rows) >= MIN_ROWS_TO_HOLD_OUT:
+        judged, training = np.split(rows, [round(HELD_OUT_SHARE * len(rows))])
     nets = {settings: train(training, *settings, key) for settings in candidates}
-    errors = {
-        settings: float(np.mean((reconstruct(net, noisy) - clean) ** 2))
-        for settings, net in nets.items()
-    }
-    best = min(errors, key=errors.__getitem__)
+
+    def errors_on(given: Matrix, wanted: Matrix) -> dict[Settings, float]:
+        return {
+            settings: float(np.mean((reconstruct(net, given) - wanted) ** 2))
+            for settings, net in nets.items()
+        }
+
+    errors = reconstruction = errors_on(training, training)
+    if denoising:
+        clean = np.tile(judged, (-(-NOISY_COPIES // len(judged)), 1))
+        errors = errors_on(clean + sigma * rng.standard_normal(clean.shape, np.float32), clean)
+    # Of the nets that tie, the one that loses least of the rows keeps most of their variety.
+    tied = [settings for settings in nets if errors[settings] <= TIE * min(errors.values())]
+    best = min(tied, key=reconstruction.__getitem__)
     return nets[best] if training is rows else train(rows, *best, key), best, errors

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from upwell.dimension.estimate import conformance
+from upwell.generators.base import Indices, Majority, Matrix
+from upwell.generators.linear import has_spread
 
 Method = Literal["pca", "dae", "smote"]
 Rows = Literal["rare", "all"]
@@ -37,26 +38,24 @@ WITHOUT_SPREAD = Choice(
 
 
 def choose(
-    rare: NDArray[np.floating],
-    common: NDArray[np.floating],
+    rare: Matrix,
+    majority: Majority,
     *,
     threshold: float = THRESHOLD,
     estimator: str = ESTIMATOR,
     rows: Rows = TESTED_ROWS,
 ) -> Choice:
     """Test the rows' conformance to a manifold, and choose a method by it."""
-    if not np.ptp(rare, axis=0).any():
+    if not has_spread(rare):
         return WITHOUT_SPREAD
-    tested = tested_rows(rare, common, rows)
+    tested = tested_rows(rare, majority.rows, rows)[:, _tested_columns(majority)]
     if len(tested) < MIN_TESTED_ROWS or np.count_nonzero(np.ptp(tested, axis=0)) < 3:
         return Choice("pca", "Too few rows or varying columns to test conformance, so PCA is used.")
     score = conformance(tested, method=estimator, random_state=0)
     return choose_by_score(score, len(rare), threshold)
 
 
-def tested_rows(
-    rare: NDArray[np.floating], common: NDArray[np.floating], rows: Rows = TESTED_ROWS
-) -> NDArray[np.floating]:
+def tested_rows(rare: Matrix, common: Matrix, rows: Rows = TESTED_ROWS) -> Matrix:
     """The D of m(D): a bounded sample of the rare rows, or of all rows."""
     parts = [rare] if rows == "rare" else [rare, common]
     share = min(1.0, MAX_TESTED_ROWS / sum(len(part) for part in parts))
@@ -64,6 +63,13 @@ def tested_rows(
     return np.vstack(
         [part[rng.choice(len(part), round(share * len(part)), replace=False)] for part in parts]
     )
+
+
+def _tested_columns(majority: Majority) -> Indices:
+    """All but each category's commonest level, with which its columns would pass for a factor."""
+    order = np.lexsort((-majority.offset, majority.cells))
+    _, firsts, levels = np.unique(majority.cells[order], return_index=True, return_counts=True)
+    return np.sort(np.delete(order, firsts[levels > 1]))
 
 
 def choose_by_score(score: float, n_rare: int, threshold: float = THRESHOLD) -> Choice:

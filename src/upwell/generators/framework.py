@@ -59,7 +59,7 @@ def fit_framework(
     rng: np.random.Generator,
     *,
     manifold: Any,
-    choose: Callable[[Matrix, Matrix], Choice],
+    choose: Callable[[Matrix, Majority], Choice],
     beta: float,
 ) -> FrameworkModel:
     """Fit `manifold`: "auto", a key of METHODS, or a transformer."""
@@ -70,7 +70,7 @@ def fit_framework(
         model = fit_transformer(rare, rng, transformer=manifold, beta=beta)
         return FrameworkModel(Choice(type(manifold).__name__, "This transformer was given."), model)
     elif manifold == "auto":
-        choice = choose(rare, majority.rows)
+        choice = choose(rare, majority)
     else:
         choice = Choice(manifold, "This method was asked for.")
     return FrameworkModel(choice, methods[choice.method](rare, majority, rng))

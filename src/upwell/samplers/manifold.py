@@ -26,7 +26,7 @@ class DAEOversampler(BaseOversampler):
 
     Parameters
     ----------
-    sigma : float, default=0.5
+    sigma : float, default=0.35
         The noise that moves a seed. More gives rows further from their seeds.
     n_candidates : int, default=8
         How many nets the search trains.
@@ -34,9 +34,9 @@ class DAEOversampler(BaseOversampler):
     epochs : int or (low, high), default=(50, 500)
     noise : float or (low, high), default=(0.05, 0.5)
         The noise that a net learns to remove. A pair is a range to search.
-    selection : {"reconstruction", "denoising"}, default="reconstruction"
-        Keep the net with the least error on the rare rows themselves, as the paper does, or the
-        settings with the least error on noisy copies of held-out rows.
+    selection : {"denoising", "reconstruction"}, default="denoising"
+        Keep the settings that best restore noisy copies of held-out rows or, as the paper does,
+        the net with the least error on the rare rows themselves.
     """
 
     def __init__(
