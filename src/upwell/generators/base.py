@@ -28,8 +28,17 @@ class Majority:
     """Each row's position in the user's table, for methods with facts of their own per row."""
     rare_positions: Indices
     """The same for the rare rows that this sample comes with."""
-    pictures: bool = False
-    """The rows are pictures, which noise that is independent per cell would speckle."""
+    classes: Indices
+    """A number for each row's class."""
+    offset: NDArray[np.float64]
+    scale: NDArray[np.float64]
+    """offset + scale * row is a row in the user's units. A constant column has scale 0."""
+    shape: tuple[int, ...] = ()
+    """The axes of one row, where the user's array has three or more."""
+
+    @property
+    def pictures(self) -> bool:
+        return bool(self.shape)
 
     @property
     def spread(self) -> Matrix:

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from sklearn.utils import InputTags, Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from upwell.distributed import dask
 from upwell.generators.base import Fit, Model
 from upwell.runtime.random import KEY_LIMIT, subkey
 from upwell.synthesis.recipe import Recipe
@@ -21,6 +22,10 @@ from upwell.tables.kinds import Bounds
 from upwell.tables.table import Table, count_rows, follow_seeds, keep_index
 
 Seed = int | np.random.RandomState | np.random.Generator | None
+
+
+class NothingToAddWarning(UserWarning):
+    """The classes are already as large as the sampling strategy asks."""
 
 
 class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
@@ -85,11 +90,17 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the table's columns and a model of each class that is to grow."""
-        self._fit(Table.open(X, self.column_kinds), y)
+        if dask.is_dask(X):
+            self._adopt(dask.learn(X, y, self.recipe()))
+        else:
+            self._fit(Table.open(X, self.column_kinds), y)
         return self
 
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Return X and y in their own containers: the real rows, untouched, then the new ones."""
+        if dask.is_dask(X):
+            self.fit(X, y)._warn_if_idle()
+            return dask.extend(X, y, self.synthesiser_)
         table = Table.open(X, self.column_kinds)
         self._fit(table, y)
         self._warn_if_idle()
@@ -113,6 +124,7 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
             warnings.warn(
                 f"No rows were added: the class counts {self.synthesiser_.counts} already meet "
                 f"sampling_strategy={self.sampling_strategy!r}.",
+                NothingToAddWarning,
                 stacklevel=3,
             )
 
@@ -139,6 +151,8 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
     def follow_seeds(self, values: Any) -> Any:
         """Extend weights, groups or any per-row values: each new row gets its seed's."""
         check_is_fitted(self)
+        if dask.is_dask(values):
+            return dask.follow_seeds(values, self.synthesiser_)
         real = sum(self.synthesiser_.counts.values())
         if count_rows(values) != real:
             raise ValueError(f"Expected one value per real row, {real}, not {count_rows(values)}.")

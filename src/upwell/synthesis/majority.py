@@ -3,11 +3,11 @@
 from collections.abc import Hashable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from upwell.generators.base import Majority, Matrix
 from upwell.synthesis.summary import Summary
 from upwell.tables.blocks import Indices
+from upwell.tables.validity import Rules
 
 
 def fill_missing(matrix: Matrix, columns: Indices, summary: Summary) -> None:
@@ -24,8 +24,8 @@ def majority_of(
     matrix: Matrix,
     summary: Summary,
     most_rows: int,
-    cells: NDArray[np.uint32],
-    pictures: bool,
+    rules: Rules,
+    shape: tuple[int, ...],
 ) -> Majority:
     """The other classes that are larger than `rare`, in proportion. Failing that, the largest."""
     others = {name: size for name, size in summary.counts.items() if name != rare}
@@ -44,10 +44,13 @@ def majority_of(
     return Majority(
         rows=_join([matrix[part] for part in parts]),
         residuals=_join(residuals),
-        cells=cells,
+        cells=rules.cells,
         positions=_join([summary.positions[part] for part in parts]),
         rare_positions=summary.positions[spans[rare]],
-        pictures=pictures,
+        classes=np.repeat(np.arange(len(parts)), [len(part) for part in residuals]),
+        offset=rules.offset,
+        scale=rules.scale,
+        shape=shape,
     )
 
 

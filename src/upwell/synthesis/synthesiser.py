@@ -93,7 +93,7 @@ class Synthesiser:
         with serial_blas():
             for label in seeded_classes(counts, to_add):
                 majority = majority_of(
-                    label, matrix, summary, recipe.common_rows, codec.rules.cells, sample.pictures
+                    label, matrix, summary, recipe.common_rows, codec.rules, sample.shape
                 )
                 rng = np.random.default_rng([recipe.seed, spans[label].start])
                 models[label] = recipe.fit(matrix[spans[label]].copy(), majority, rng)

@@ -49,10 +49,10 @@ class _ArraySink:
 
     def write(self, at: int, z: NDArray[np.float32], seeds: Indices, key: int) -> None:
         target = self.new[at : at + len(z)]
-        if target.dtype.kind == "f":
+        if target.dtype.char in "fd":
             self.rules.write(z, seeds, key, target)
         else:
-            # Through floats, so that the kernels are not compiled again for each integer type.
+            # Through floats, so that the kernels are not compiled again for each other type.
             floats = np.empty(z.shape)
             self.rules.write(z, seeds, key, floats)
             target[:] = floats

@@ -28,7 +28,8 @@ class Table:
     """A numeric matrix, a CSR array or a frame."""
     steps_back: Steps
     names: Sequence[Hashable]
-    pictures: bool
+    shape: tuple[int, ...]
+    """The axes of one row, where X has three or more."""
 
     @classmethod
     def open(cls, X: Any, column_kinds: Any = None) -> "Table":
@@ -38,7 +39,10 @@ class Table:
         core, steps = to_core(X, by_column)
         rows, width = core.shape
         if not rows or not width:
-            raise ValueError(f"X is empty: it has {rows} rows and {width} columns.")
+            raise ValueError(
+                f"X is empty: it has 0 {'feature' if rows else 'row'}(s) (shape={core.shape}) "
+                "while a minimum of 1 is required."
+            )
         most = MOST_FRAME_COLUMNS if native.is_frame(core) else MOST_DENSE_COLUMNS
         if width > most and not sp.issparse(core):
             raise ValueError(
@@ -47,9 +51,13 @@ class Table:
             )
         named = X if isinstance(X, pd.DataFrame) else core
         names = native.column_names(named) if native.is_frame(named) else range(width)
-        first = X[0] if isinstance(X, list | tuple) else X
-        axes = np.ndim(first) + 1 if isinstance(X, list | tuple) else getattr(X, "ndim", 2)
-        return cls(core, steps, names, pictures=axes > 2)
+        shape = np.shape(X[0]) if isinstance(X, list | tuple) else getattr(X, "shape", ())[1:]
+        # A complex array's core has two columns for each cell.
+        return cls(core, steps, names, shape if len(shape) > 1 and np.prod(shape) == width else ())
+
+    @property
+    def pictures(self) -> bool:
+        return bool(self.shape)
 
     def __len__(self) -> int:
         return int(self.core.shape[0])
