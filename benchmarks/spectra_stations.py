@@ -61,7 +61,7 @@ def in_bands(rates: np.ndarray, gain=1.0) -> np.ndarray:
 def significance(source: np.ndarray, background: np.ndarray, radon: np.ndarray) -> float:
     """Standard deviations between source + background and the nearest mix of background and rain.
 
-    An ideal detector that knows the isotope finds half the sources at 3.1, at 1 false alarm in 1,000.
+    At 3.1, an ideal test for that isotope finds half the sources with 1 false alarm in 1,000.
     """
     seen, parts = source + background + 1e-9, np.array([background, radon]) + 1e-9
     weights = np.array([1, 0.1 * background.sum() / radon.sum()])

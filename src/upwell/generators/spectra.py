@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
 
 from upwell.generators.base import Indices, Majority, Matrix, Model
 from upwell.generators.spectra_background import Backgrounds, learn_backgrounds
@@ -29,7 +30,7 @@ class SpectraModel:
     strength_spread: float
     gain_spread: Array
     live: NDArray[np.bool_]
-    """False for channels that never counted, such as those below the detector's threshold."""
+    """False for dead channels, such as those below the detector's threshold."""
 
     def sample(self, seeds: Indices, key: int) -> Matrix:
         rng = np.random.default_rng(key)
@@ -39,7 +40,7 @@ class SpectraModel:
         source = _with_gain(self.sources.shapes[shape], np.exp(self.gain_spread[shape] * higher))
         source *= np.maximum(strength, self.weakest[seeds])[:, None]
 
-        # Thinned Poisson counts are Poisson, and so is their sum with fresh ones: noise enters once.
+        # Thinned Poisson counts are Poisson, as is their sum with fresh ones: noise enters once.
         donors = rng.integers(len(self.backgrounds.counts), size=len(seeds))
         wanted = self.seconds[seeds] * self.sources.level[seeds]
         measured = self.backgrounds.seconds[donors]
@@ -85,7 +86,7 @@ def fit_spectra(
         weakest=sources.strength * lift,
         strength_spread=strength_spread,
         gain_spread=gains if gain_spread is None else np.full_like(gains, gain_spread),
-        live=totals[0] + totals[1] > 0,
+        live=_live_channels(totals[0] + totals[1]),
     )
 
 
@@ -103,12 +104,15 @@ def check_counts(rows: NDArray[np.number], positions: Indices) -> None:
 
 
 def _largest_class(majority: Majority) -> tuple[Matrix, Indices]:
-    """Other common classes hold sources of their own. Each class is a run with one mean."""
-    means = majority.rows - majority.residuals
-    changed = np.abs(np.diff(means, axis=0)).max(axis=1) > 1e-5 * np.abs(majority.rows).max()
-    runs = np.append(0, changed.cumsum())
-    largest = runs == np.bincount(runs).argmax()
+    """The other common classes hold sources of their own."""
+    largest = majority.classes == np.bincount(majority.classes).argmax()
     return majority.rows[largest], majority.positions[largest]
+
+
+def _live_channels(total: Array) -> NDArray[np.bool_]:
+    """An empty channel is dead if it lies beyond the last count, or beside well-filled ones."""
+    inside = (total.cumsum() > 0) & (total[::-1].cumsum()[::-1] > 0)
+    return (total > 0) | (inside & (uniform_filter1d(total, 9) < 5))
 
 
 def _natural_gain_spread(shapes: Array) -> Array:

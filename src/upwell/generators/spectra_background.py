@@ -27,7 +27,7 @@ class Backgrounds:
 
 
 def learn_backgrounds(counts: Matrix, seconds: Array, starts: NDArray[np.intp]) -> Backgrounds:
-    """Keep the ways of varying, seen in the bands at `starts`, that counting noise cannot explain."""
+    """Keep the variation, seen in the bands at `starts`, that counting noise cannot explain."""
     total = counts.sum(axis=0, dtype=float)
     mean = total / seconds.sum()
     root_time = np.sqrt(seconds)

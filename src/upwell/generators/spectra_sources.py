@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax, xlogy
+from scipy.special import betaln, softmax, xlogy
 
 from upwell.generators.base import Indices, Matrix
 from upwell.generators.spectra_background import Backgrounds
@@ -89,11 +89,11 @@ def _deviance(seen: Array, expected: Array) -> Array:
 
 
 def _level(seen: Array, candidates: Array) -> float:
-    """1 if some background fits under the spectrum, and otherwise the share of one that does."""
+    """1 if some background fits under the spectrum, or else the share of their mean that does."""
     shortfall = np.where(seen < candidates, _deviance(seen, candidates), 0)
     if (shortfall.max(axis=1) < 4**2).any():
         return 1.0
-    return float(min(1, ((seen + np.sqrt(seen) + 0.5) / candidates).min(axis=1).max()))
+    return float(min(1, ((seen + np.sqrt(seen) + 0.5) / candidates.mean(axis=0)).min()))
 
 
 def _first_odds(seen: Array, candidates: Array) -> Array:
@@ -126,7 +126,10 @@ def _pool(seen: Array, under: Array) -> Indices:
         other = np.sqrt((excess**2 / noise).sum(axis=1, keepdims=True)) + 1e-12
         gap = (other * excess[i] - own * excess) ** 2 / (other**2 * variance[i] + own**2 * variance)
         open_ = (group == np.arange(len(group))) & (group != i)
-        return np.where(open_, gap.sum(axis=1), np.inf)
+        # Groups that were picked for being alike differ by chance: allow for the ways to pick them.
+        sizes = np.bincount(group, minlength=len(group))
+        ways = -betaln(sizes + 1, sizes[i] + 1) - np.log(sizes + sizes[i] + 1)
+        return np.where(open_, gap.sum(axis=1) - 2 * ways, np.inf)
 
     table = np.array([distances(i) for i in group])
     while table.min() < bands + _APART * np.sqrt(2 * bands):

@@ -1,6 +1,7 @@
 """The sampler for spectra of counts."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -19,7 +20,7 @@ from upwell.synthesis.synthesiser import Synthesiser
 from upwell.tables.inference import Setting
 from upwell.tables.kinds import Bounds, Wishes
 from upwell.tables.labels import Labels
-from upwell.tables.table import Table, follow_seeds, keep_index, take_rows
+from upwell.tables.table import Table, count_rows, take_rows
 
 
 class SpectraOversampler(BaseOversampler):
@@ -45,6 +46,8 @@ class SpectraOversampler(BaseOversampler):
     sampling_strategy, random_state, column_kinds, bounds
         As for every sampler.
     """
+
+    _live_time: NDArray[np.float64] | None = None
 
     def __init__(
         self,
@@ -79,10 +82,19 @@ class SpectraOversampler(BaseOversampler):
             strength_spread=self.strength_spread,
             gain_spread=self.gain_spread,
             min_significance=self.min_significance,
+            live_time=self._live_time,
         )
 
     def recipe(self) -> Recipe:
         """The parameters as the synthesis core takes them, with the seed drawn."""
+        if self.background is not None:
+            raise ValueError(
+                "background= needs spectra that are in memory. For a table that is read in parts, "
+                "leave it out: the largest class is then the background."
+            )
+        return self._recipe()
+
+    def _recipe(self) -> Recipe:
         return replace(super().recipe(), raw_counts=True)
 
     def fit(self, X: Any, y: Any, live_time: ArrayLike | None = None) -> Self:
@@ -97,28 +109,30 @@ class SpectraOversampler(BaseOversampler):
         live_time : array-like of shape (spectra,), optional
             Seconds. Without them, all spectra are taken as equally long.
         """
-        self._fit(Table.open(X, self.column_kinds), y, live_time)
-        return self
+        with self._timed(live_time, X):
+            return super().fit(X, y)
 
     def fit_resample(self, X: Any, y: Any, live_time: ArrayLike | None = None) -> tuple[Any, Any]:
         """Return X and y with new spectra after the real ones. The arguments are those of `fit`."""
-        table = Table.open(X, self.column_kinds)
-        self._fit(table, y, live_time)
-        self._warn_if_idle()
-        extended, seeds = self.synthesiser_.generate(*self.synthesiser_.chunks(), after=table)
-        return keep_index(extended, X, seeds), follow_seeds(y, seeds)
+        with self._timed(live_time, X):
+            return super().fit_resample(X, y)
 
-    def _fit(self, table: Table, y: Any, live_time: ArrayLike | None = None) -> None:
-        labels, recipe = Labels.read(y, len(table)), self.recipe()
+    @contextmanager
+    def _timed(self, live_time: ArrayLike | None, X: Any) -> Iterator[None]:
+        """Let `_method` see the live times for the length of one fit."""
+        self._live_time = None if live_time is None else _seconds(live_time, count_rows(X))
+        try:
+            yield
+        finally:
+            del self._live_time
+
+    def _fit(self, table: Table, y: Any) -> None:
+        labels, recipe = Labels.read(y, len(table)), self._recipe()
         if isinstance(table.core, np.ndarray):
             table.refuse_infinities()
             for start in range(0, len(table), 4096):
                 check_counts(table.core[start : start + 4096], np.arange(start, start + 4096))
-        method = partial(
-            recipe.fit,
-            live_time=_seconds(live_time, len(table)),
-            background=self._named_background(table, labels, recipe),
-        )
+        method = partial(recipe.fit, background=self._named_background(table, labels, recipe))
         self._adopt(Synthesiser.learn_table(table, labels, replace(recipe, fit=method)))
 
     def _named_background(
@@ -153,10 +167,8 @@ def _check_range(name: str, value: Any, most: float) -> None:
         raise ValueError(f"{name} must be a number from 0 to {most}, not {value!r}.")
 
 
-def _seconds(live_time: ArrayLike | None, rows: int) -> NDArray[np.float64] | None:
+def _seconds(live_time: ArrayLike, rows: int) -> NDArray[np.float64] | None:
     """None where no time is known, as `read_spectra` reports for files without times."""
-    if live_time is None:
-        return None
     seconds = np.asarray(live_time, dtype=float)
     if seconds.shape not in ((), (rows,)):
         raise ValueError(f"live_time has {seconds.size} values for {rows} spectra.")
