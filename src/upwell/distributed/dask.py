@@ -1,22 +1,22 @@
 """Fit on Dask arrays and frames, and extend them lazily. Dask is imported on use."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from upwell.distributed.dask_output import Output, numbered, spare_name, with_column
 from upwell.distributed.dask_parts import (
     Layout,
-    Lazy,
-    assemble,
+    as_array,
+    as_frame,
+    divisions_of,
     is_pandas,
     measure,
     meta_of,
-    pick,
-    shared,
     split,
     split_like,
     task,
@@ -26,7 +26,6 @@ from upwell.distributed.dask_summary import summarise
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
 from upwell.tables import table
-from upwell.tables.blocks import Indices
 from upwell.tables.labels import label_array
 
 
@@ -38,6 +37,11 @@ class DaskSynthesiser(Synthesiser):
     label_layout: Layout
     examples: dict[Hashable, Any]
     """One row of y for each class."""
+
+
+def length(values: Any) -> int:
+    """The number of rows, lazy or in memory."""
+    return sum(measure(values)[0].lengths)
 
 
 def learn(X: Any, y: Any, recipe: Recipe) -> DaskSynthesiser:
@@ -57,24 +61,26 @@ def learn(X: Any, y: Any, recipe: Recipe) -> DaskSynthesiser:
     )
 
 
-def extend(X: Any, y: Any, synthesiser: DaskSynthesiser) -> tuple[Any, Any]:
-    """The table that was learned, then the new rows. A `y` that is in memory stays there."""
-    layout, model = synthesiser.layout, shared(synthesiser)
-    chunks = _chunks(synthesiser, layout)
-    new = [task(_generate, model, chunk) for chunk in chunks]
-    features = _extended(X, split(X), new, layout, synthesiser, model)
+def extend(X: Any, y: Any, synthesiser: Synthesiser) -> tuple[Any, Any]:
+    """The table that `learn` saw, then the new rows. A `y` that is in memory stays there."""
+    assert isinstance(synthesiser, DaskSynthesiser)
+    layout, meta = synthesiser.layout, meta_of(X)
+    output = Output(synthesiser, layout)
+    real, new = split(X), output.each_chunk(_generate)
+    index = layout.next_label, divisions_of(X)
     if not is_dask(y):
-        return features.collection(), follow_seeds(y, synthesiser)
-    real = split_like(y, synthesiser.label_layout, layout)
-    new = [
-        task(_repeat, shared(synthesiser.examples[label]), stop - start)
-        for label, start, stop in chunks
-    ]
-    if isinstance(features.meta, pd.DataFrame) and isinstance(y._meta, pd.Series):
-        return _as_one_frame(features, real + new, y._meta)
-    relaid = Layout(layout.lengths, synthesiser.label_layout.next_label)
-    labels = _extended(y, real, new, relaid, synthesiser, model)
-    return features.collection(), labels.collection()
+        return output.collection(real, new, meta, *index), follow_seeds(y, synthesiser)
+    real_y, new_y = split_like(y, synthesiser.label_layout, layout), output.each_chunk(_labels)
+    label_meta = meta_of(y)
+    if not (isinstance(meta, pd.DataFrame) and isinstance(label_meta, pd.Series)):
+        labels = _like(y, synthesiser.label_layout, output, real_y, new_y)
+        return output.collection(real, new, meta, *index), labels
+    # As columns of one frame, Dask pairs their rows by position, even where labels repeat.
+    name = spare_name(meta.columns)
+    real = [task(with_column, *pair, name) for pair in zip(real, real_y, strict=True)]
+    new = [task(with_column, *pair, name) for pair in zip(new, new_y, strict=True)]
+    frame = output.collection(real, new, with_column(meta, label_meta, name), *index)
+    return frame[list(meta.columns)], frame[name].rename(label_meta.name)
 
 
 def follow_seeds(values: Any, synthesiser: Synthesiser) -> Any:
@@ -86,138 +92,46 @@ def follow_seeds(values: Any, synthesiser: Synthesiser) -> Any:
     if not is_dask(values):
         seeds = map(synthesiser.seeds_of, synthesiser.chunks())
         return table.follow_seeds(values, np.concatenate([np.empty(0, np.intp), *seeds]))
-    lengths = (
-        synthesiser.layout.lengths if isinstance(synthesiser, DaskSynthesiser) else own.lengths
-    )
-    layout, model = Layout(lengths, own.next_label), shared(synthesiser)
-    real = split_like(values, own, layout)
-    new = _of_seeds(real, layout, synthesiser, model)
-    return _extended(values, real, new, layout, synthesiser, model).collection()
+    layout = synthesiser.layout if isinstance(synthesiser, DaskSynthesiser) else own
+    output, real = Output(synthesiser, layout), split_like(values, own, layout)
+    return _like(values, own, output, real, output.of_seeds(real))
 
 
 def sample(synthesiser: DaskSynthesiser, label: Hashable, rows: int) -> Any:
     """`rows` new rows of one class, as a lazy collection."""
-    chunks = _chunks(synthesiser, synthesiser.layout, {label: rows})
-    model, lengths = shared(synthesiser), [stop - start for _, start, stop in chunks]
-    parts = [task(_generate, model, chunk) for chunk in chunks]
-    meta = _generate(synthesiser, Chunk(label, 0, 1))
+    output = Output(replace(synthesiser, to_add={label: rows}), synthesiser.layout)
+    parts, meta = output.each_chunk(_generate), _generate(synthesiser, Chunk(label, 0, 1))
     if not is_pandas(meta):
-        return assemble(parts, lengths, meta)
-    starts = [chunk.start for chunk in chunks]
-    parts = [task(_numbered, part, start) for part, start in zip(parts, starts, strict=True)]
-    return assemble(parts, lengths, meta, (*starts, rows - 1))
+        return as_array(parts, output.new_lengths, meta)
+    starts = [chunk.start for chunk in output.chunks]
+    parts = [task(numbered, *pair) for pair in zip(parts, starts, strict=True)]
+    return as_frame(parts, meta, (*starts, rows - 1))
 
 
 def synthetic_mask(synthesiser: DaskSynthesiser) -> Any:
     """Which rows are new, as a lazy array with the resampled table's partitions."""
-    real, new = synthesiser.layout.lengths, _new_lengths(synthesiser, synthesiser.layout)
-    parts = [task(np.full, rows, False) for rows in real]
-    parts += [task(np.full, rows, True) for rows in new]
-    return assemble(parts, [*real, *new], np.empty(0, bool))
+    output = Output(synthesiser, synthesiser.layout)
+    real = [task(np.full, rows, False) for rows in output.real.lengths]
+    new = [task(np.full, rows, True) for rows in output.new_lengths]
+    return output.array(real + new, np.empty(0, bool))
 
 
 def seed_indices(synthesiser: DaskSynthesiser) -> Any:
     """The position of each row, or of its seed, as a lazy array like `synthetic_mask`."""
-    layout, model = synthesiser.layout, shared(synthesiser)
-    spans = zip(layout.starts, layout.starts[1:], strict=False)
-    parts = [task(np.arange, start, stop) for start, stop in spans]
-    parts += [task(Synthesiser.seeds_of, model, chunk) for chunk in _chunks(synthesiser, layout)]
-    lengths = [*layout.lengths, *_new_lengths(synthesiser, layout)]
-    return assemble(parts, lengths, np.empty(0, np.intp))
+    output = Output(synthesiser, synthesiser.layout)
+    real = [task(np.arange, *span) for span in pairwise(output.real.starts)]
+    return output.array(real + output.each_chunk(Synthesiser.seeds_of), np.empty(0, np.intp))
 
 
-@dataclass(frozen=True)
-class _Extended:
-    parts: list[Lazy]
-    lengths: list[int]
-    meta: Any
-    divisions: tuple[Any, ...] | None = None
-
-    def collection(self) -> Any:
-        return assemble(self.parts, self.lengths, self.meta, self.divisions)
-
-
-def _extended(
-    source: Any,
-    real: list[Lazy],
-    new: list[Lazy],
-    layout: Layout,
-    synthesiser: Synthesiser,
-    model: Lazy,
-) -> _Extended:
-    """Real partitions, then new ones. In a frame, these count on or take their seed's label."""
-    meta, new_lengths = meta_of(source), _new_lengths(synthesiser, layout)
-    lengths, divisions = [*layout.lengths, *new_lengths], None
-    if is_pandas(meta) and layout.next_label is None:
-        indexes = [task(_index_only, part) for part in real]
-        labels = _of_seeds(indexes, layout, synthesiser, model)
-        new = [task(_labelled, *pair) for pair in zip(new, labels, strict=True)]
-    elif is_pandas(meta):
-        *starts, end = accumulate(new_lengths, initial=layout.next_label)
-        name = meta.index.name
-        new = [task(_numbered, part, start, name) for part, start in zip(new, starts, strict=True)]
-        uncut = [part.key for part in real] == [part.key for part in split(source)]
-        if source.known_divisions and uncut and layout.lengths[-1]:
-            divisions = (*source.divisions[:-1], *starts, end - 1)
-    return _Extended(real + new, lengths, meta, divisions)
-
-
-def _as_one_frame(
-    features: _Extended, labels: list[Lazy], label_meta: pd.Series
-) -> tuple[Any, Any]:
-    """X and y as columns of one frame, so that Dask pairs their rows without using the index."""
-    columns = features.meta.columns
-    name = columns.max() + 1 if columns.dtype.kind in "iu" else f"label of {max(map(str, columns))}"
-    parts = [task(_with_column, *pair, name) for pair in zip(features.parts, labels, strict=True)]
-    meta = _with_column(features.meta, label_meta, name)
-    frame = assemble(parts, features.lengths, meta, features.divisions)
-    return frame[list(columns)], frame[name].rename(label_meta.name)
-
-
-def _chunks(synthesiser: Synthesiser, layout: Layout, to_add: Any = None) -> list[Chunk]:
-    """New partitions are about as long as the longest real one."""
-    return replace(synthesiser, to_add=to_add or synthesiser.to_add).chunks(max(layout.lengths))
-
-
-def _new_lengths(synthesiser: Synthesiser, layout: Layout) -> list[int]:
-    return [stop - start for _, start, stop in _chunks(synthesiser, layout)]
-
-
-def _of_seeds(
-    real: Sequence[Lazy], layout: Layout, synthesiser: Synthesiser, model: Lazy
-) -> list[Lazy]:
-    """For each new partition, its seeds' rows of `real`. The seeds are few, and are fetched now."""
-    spans = [synthesiser.spans[label] for label in synthesiser.models]
-    positions = np.sort(np.concatenate([synthesiser.positions[span] for span in spans]))
-    rows, known = shared(pick(real, layout, positions)), shared(positions)
-    return [task(_take_seeds, rows, known, model, chunk) for chunk in _chunks(synthesiser, layout)]
+def _like(values: Any, own: Layout, output: Output, real: list[Any], new: list[Any]) -> Any:
+    divisions = divisions_of(values) if own.lengths == output.real.lengths else None
+    return output.collection(real, new, meta_of(values), own.next_label, divisions)
 
 
 def _generate(synthesiser: Synthesiser, chunk: Chunk) -> Any:
     return synthesiser.generate(chunk).X
 
 
-def _take_seeds(rows: Any, positions: Indices, synthesiser: Synthesiser, chunk: Chunk) -> Any:
-    return table.take_rows(rows, np.searchsorted(positions, synthesiser.seeds_of(chunk)))
-
-
-def _repeat(row: Any, times: int) -> Any:
-    return table.take_rows(row, np.zeros(times, np.intp))
-
-
-def _index_only(part: Any) -> pd.DataFrame:
-    return pd.DataFrame(index=part.index)
-
-
-def _labelled(part: Any, like: Any) -> Any:
-    return part.set_axis(like.index)
-
-
-def _numbered(part: Any, start: int, name: Hashable = None) -> Any:
-    return part.set_axis(pd.RangeIndex(start, start + len(part), name=name))
-
-
-def _with_column(frame: pd.DataFrame, column: pd.Series, name: Hashable) -> pd.DataFrame:
-    frame = frame.copy(deep=False)
-    frame[name] = column.set_axis(frame.index)
-    return frame
+def _labels(synthesiser: DaskSynthesiser, chunk: Chunk) -> Any:
+    example = synthesiser.examples[chunk.label]
+    return table.take_rows(example, np.zeros(chunk.stop - chunk.start, np.intp))

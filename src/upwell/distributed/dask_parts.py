@@ -144,18 +144,18 @@ def _stack(parts: Sequence[Any]) -> Any:
     return concat(list(parts))
 
 
-def assemble(
-    parts: Sequence[Lazy], lengths: Sequence[int], meta: Any, divisions: Any = None
-) -> Any:
-    """The collection of these partitions. `meta` has their type, and any number of rows."""
+def as_frame(parts: Sequence[Lazy], meta: Any, divisions: Sequence[Any] | None = None) -> Any:
+    """The frame or series of these partitions. `meta` has their types."""
     import dask
+    import dask.dataframe as dd
 
-    if is_pandas(meta):
-        import dask.dataframe as dd
+    # Dask would otherwise turn decimals, dates and all other objects into text.
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_delayed(list(parts), meta.iloc[:0], divisions, verify_meta=False)
 
-        # Dask would otherwise turn decimals, dates and all other objects into text.
-        with dask.config.set({"dataframe.convert-string": False}):
-            return dd.from_delayed(list(parts), meta.iloc[:0], divisions, verify_meta=False)
+
+def as_array(parts: Sequence[Lazy], lengths: Sequence[int], meta: Any) -> Any:
+    """The array of these runs of rows. `meta` has their type and width."""
     import dask.array as da
     from dask.highlevelgraph import HighLevelGraph
 
@@ -163,6 +163,11 @@ def assemble(
     blocks = {(name, number, *[0] * len(trailing)): part.key for number, part in enumerate(parts)}
     graph = HighLevelGraph.from_collections(name, blocks, dependencies=parts)
     return da.Array(graph, name, (tuple(lengths), *((size,) for size in trailing)), meta=meta)
+
+
+def divisions_of(collection: Any) -> tuple[Any, ...] | None:
+    known = is_pandas(collection._meta) and collection.known_divisions
+    return tuple(collection.divisions) if known else None
 
 
 def meta_of(collection: Any) -> Any:

@@ -1,0 +1,111 @@
+"""A Spark DataFrame's columns as the Arrow table that the core reads, and back."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.ml.functions import array_to_vector, vector_to_array
+from pyspark.ml.linalg import VectorUDT
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from upwell.files.source import find_name
+
+MOST_VECTOR_ENTRIES = 10_000
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Spark knows the columns only by number, so that no user's name is ever parsed."""
+
+    names: list[str]
+    target: int
+    vector_sizes: dict[int, int]
+    """A Spark ML vector is read as one column for each entry."""
+
+    @classmethod
+    def of(cls, df: DataFrame, target: str) -> "Columns":
+        names = df.columns
+        if len(set(names)) < len(names):
+            twice = next(name for name in names if names.count(name) > 1)
+            raise ValueError(f"The DataFrame has two columns named {twice!r}. Rename or drop one.")
+        position = names.index(find_name(target, names))
+        if len(names) == 1:
+            raise ValueError(f"The DataFrame has no column beside the target {target!r}.")
+        if isinstance(df.schema[position].dataType, VectorUDT):
+            raise ValueError(f"The target {target!r} holds vectors. Give one class per row.")
+        sizes = {
+            j: _vector_size(df, j)
+            for j, field in enumerate(df.schema)
+            if isinstance(field.dataType, VectorUDT)
+        }
+        return cls(names, position, sizes)
+
+    def to_plain(self, df: DataFrame) -> DataFrame:
+        """The frame with numbered columns, and arrays in place of vectors."""
+        plain = numbered(df)
+        for j in self.vector_sizes:
+            vector = plain[j]
+            plain = plain.withColumn(f"c{j}", F.when(vector.isNotNull(), vector_to_array(vector)))
+        return plain
+
+    def from_plain(self, plain: DataFrame) -> DataFrame:
+        """Vectors again. The columns stay numbered."""
+        for j in self.vector_sizes:
+            plain = plain.withColumn(f"c{j}", array_to_vector(plain[j]))
+        return plain
+
+    def features(self, rows: pa.Table, first_row: int) -> pa.Table:
+        columns: list[Any] = []
+        names: list[str] = []
+        for j, name in enumerate(self.names):
+            if j in self.vector_sizes:
+                columns += list(_entries(rows[j], name, self.vector_sizes[j], first_row))
+                names += [f"{name}[{k}]" for k in range(self.vector_sizes[j])]
+            elif j != self.target:
+                columns.append(rows[j])
+                names.append(name)
+        return pa.table(columns, names)
+
+    def new_rows(self, X: pa.Table, label: Hashable, schema: pa.Schema) -> list[pa.Array]:
+        """Generated features and their label, as the columns of the plain frame."""
+        features = (column.combine_chunks() for column in X.columns)
+        columns = []
+        for j in range(len(self.names)):
+            if j == self.target:
+                columns.append(pa.repeat(pa.scalar(label, schema[j].type), len(X)))
+            elif size := self.vector_sizes.get(j):
+                cells = np.column_stack([next(features) for _ in range(size)]).ravel()
+                columns.append(pa.FixedSizeListArray.from_arrays(cells, size).cast(schema[j].type))
+            else:
+                columns.append(next(features))
+        return columns
+
+
+def numbered(df: DataFrame) -> DataFrame:
+    return df.toDF(*(f"c{j}" for j in range(len(df.columns))))
+
+
+def _vector_size(df: DataFrame, position: int) -> int:
+    name = df.columns[position]
+    first = numbered(df).select(f"c{position}").dropna().first()
+    size = 1 if first is None else first[0].size
+    if not 0 < size <= MOST_VECTOR_ENTRIES:
+        raise ValueError(
+            f"The vectors in column {name!r} have {size:,} entries, and the limit is 1 to "
+            f"{MOST_VECTOR_ENTRIES:,}. Resample before the step that makes them."
+        )
+    return size
+
+
+def _entries(vectors: pa.ChunkedArray, name: str, size: int, first_row: int) -> np.ndarray:
+    wrong = pc.not_equal(pc.list_value_length(vectors).fill_null(0), size)
+    if (row := pc.index(wrong, True).as_py()) >= 0:
+        raise ValueError(
+            f"The vector in column {name!r}, row {first_row + row} (counting from 0), is missing "
+            f"or does not have {size} entries as the first one has."
+        )
+    return np.ascontiguousarray(pc.list_flatten(vectors).to_numpy().reshape(-1, size).T)
