@@ -205,10 +205,10 @@ def test_refusals_name_the_cause(content, words, tmp_path):
 
 
 def test_options_overrule_detection(tmp_path):
-    (tmp_path / "t.gz").write_bytes(gzip.compress("x:label\nЖук:NA\nЁж:Na\n".encode("cp1251")))
+    (tmp_path / "t.gz").write_bytes(gzip.compress("x:label\nЖбд:NA\nЁж:Na\n".encode("cp1251")))
     reading = Reading(separator=":", encoding="cp1251", text=["label"])
     data = load_dataset(tmp_path / "t.gz", "label", reading=reading)
-    assert (data.X["x"].tolist(), data.y.tolist()) == (["Жук", "Ёж"], ["NA", "Na"])
+    assert (data.X["x"].tolist(), data.y.tolist()) == (["Жбд", "Ёж"], ["NA", "Na"])
 
 
 def test_npz_never_unpickles(tmp_path):
@@ -218,7 +218,9 @@ def test_npz_never_unpickles(tmp_path):
 
 
 def sheet_rows(path):
-    return CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
+    return (
+        CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
+    )
 
 
 def test_text_in_a_workbook_stays_text():

@@ -5,23 +5,24 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 import upwell
+from upwell.cli.compare import compare
+from upwell.cli.demo import demo
+from upwell.cli.diagnose import diagnose
 from upwell.cli.options import with_reading_options
+from upwell.cli.resample import resample
 
 app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for name in ("resample", "diagnose", "compare", "demo"):
-    if find_spec(f"upwell.cli.{name}"):
-        app.command()(with_reading_options(getattr(import_module(f"upwell.cli.{name}"), name)))
+for command in (resample, diagnose, compare, demo):
+    app.command()(with_reading_options(command))
 
 
 def _show_version(asked: bool) -> None:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 
 from upwell.files.dates import Date, guess_dates, looks_like_date
 from upwell.files.notation import Label, Notation, Text, fit_boolean
@@ -18,6 +19,7 @@ MISSING = (
 # Among words these may be values. Among numbers, dates or booleans they cannot.
 MISSING_UNLESS_TEXT = ("-", "--", "–", "—", ".", "None", "none", "na", "n.a.", "NAN", "NaT", "Null")
 MOST_STRAYS = 10
+_NO_THOUSANDS = re.compile(r"\.(?![0-9]{3}(?![0-9]))")
 _CODE = re.compile(r"0[0-9]+|[0-9]{19,}|\+[0-9 ]{8,}")
 
 
@@ -65,7 +67,7 @@ def infer(column: Column, evidence: Evidence, reading: Reading, usual_mark: str 
 
     given = [marker.strip() for marker in reading.missing or ()]
     markers = (*given, *(("",) if column.said == "text" else MISSING))
-    wider = (*markers, *MISSING_UNLESS_TEXT)
+    wider = {*markers, *MISSING_UNLESS_TEXT}
     cells = [cell for cell in seen if cell not in wider]
     text = _as_text(column, seen, markers, given, indent)
     if all(cell in text.markers for cell in seen):
@@ -74,6 +76,8 @@ def infer(column: Column, evidence: Evidence, reading: Reading, usual_mark: str 
         return Choice(text)
     choice = _as_typed(column, cells, evidence, reading, usual_mark)
     if choice is None or (choice.doubt and column.said == "levels"):
+        return Choice(text)
+    if column.is_target and not choice.notation.exact:
         return Choice(text)
 
     def styled(notation: Notation) -> Notation:
@@ -91,13 +95,13 @@ def infer(column: Column, evidence: Evidence, reading: Reading, usual_mark: str 
 def _as_text(
     column: Column, seen: list[str], markers: Sequence[str], given: list[str], indent: str
 ) -> Text:
-    words = [cell for cell in seen if cell not in markers]
+    words = list(filterfalse(set(markers).__contains__, seen))
     if "NA" not in given and words and all(re.fullmatch("[A-Z]{2,4}", w) for w in words):
         # Beside DE and FR, or EU and APAC, NA is Namibia or North America.
         markers = [m for m in markers if m != "NA" or all(len(word) > 2 for word in words)]
     text = Text(
-        markers=tuple(cell for cell in seen if cell in markers),
-        unseen_markers=tuple(marker for marker in markers if marker not in seen),
+        markers=tuple(filter(set(markers).__contains__, seen)),
+        unseen_markers=tuple(sorted(set(markers).difference(seen))),
         indent=indent,
     )
     if not column.is_target:
@@ -119,10 +123,12 @@ def _as_typed(
     dates = [] if column.is_target else guess_dates(cells, reading.date_format)
     if fitting_dates := [date for date in dates if not date.misfits(cells)]:
         return _choose_date(column.name, cells, fitting_dates)
-    fractions = any("." in cell or "," in cell for cell in cells)
+    joined = "".join(cells)
+    fractions = "." in joined or "," in joined
     if column.said != "number" and not fractions and any(map(_CODE.fullmatch, cells)):
         return None
-    marks = reading.decimal or (".," if fractions else ".")
+    only_point = "," not in joined and (not fractions or any(map(_NO_THOUSANDS.search, cells)))
+    marks = reading.decimal or ("." if only_point else ".,")
     numbers = guess_numbers(cells, marks, padded=column.said == "number")
     if fitting_numbers := [number for number in numbers if not number.misfits(cells)]:
         return _choose_number(column.name, cells, fitting_numbers, usual_mark)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import filterfalse
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +15,9 @@ import pyarrow.compute as pc
 from upwell.files.notation import Notation, blank_out, join
 
 _SPACES = " \u00a0\u202f"
-_THOUSANDS = re.compile(f"[0-9]([.,'\u2019{_SPACES}])[0-9]{{3}}")
+_THOUSANDS = re.compile(f"([.,'\u2019{_SPACES}])(?<=[0-9].)[0-9]{{3}}")
 _PREFIX = re.compile(r"[-−(]?([$€£¥₹]\s?)")
 _SUFFIX = re.compile(r"[0-9](\s?[%‰$€£¥]|\s?°[CF]?|\s[^\W\d_][^\s\d()]{0,9}|[kmc]?[gm])[-)]?$")
-_DECIMALS = re.compile(r"[0-9]*")
 _NEGATIVES = (("(", ")"), ("−", ""), ("-", ""), ("", "-"))
 
 
@@ -52,8 +52,8 @@ class Number(Notation):
     """The length to which zeros pad a number, or 0."""
     exponent: str = ""
     """The letter of exponents, if a cell has one."""
-    scientific: bool = False
-    """Every cell has an exponent."""
+    mantissa: int | None = None
+    """The most decimals that a cell has, if every cell has an exponent."""
 
     @property
     def dtype(self) -> pa.DataType:
@@ -86,7 +86,9 @@ class Number(Notation):
     def misfits(self, cells: Sequence[str]) -> list[str]:
         """Those of `cells` that are not written in this way."""
         fits = re.compile(self.pattern).fullmatch
-        return [cell for cell in cells if not fits(self.bare(cell))]
+        if self.prefix or self.suffix:
+            return [cell for cell in cells if not fits(self.bare(cell))]
+        return list(filterfalse(fits, cells))
 
     def values(self, cells: pa.Array) -> pa.Array:
         if self.exact and not self.thousands and self.negative == ("-", ""):
@@ -130,10 +132,14 @@ class Number(Notation):
         return pc.if_else(negative, join(before, texts, after), join(self.plus, texts))
 
     def _digits(self, sizes: pa.Array) -> pa.Array:
-        if self.scientific:
+        if self.mantissa is not None:
             floats = sizes.to_numpy(zero_copy_only=False)
-            texts = np.char.mod(f"%.{self.decimals}{self.exponent}", floats)
-            return blank_out(pa.array(texts, pa.string()), sizes.is_null())
+            texts = pa.array(np.char.mod(f"%.{self.mantissa}{self.exponent}", floats), pa.string())
+            if self.mantissa > self.decimals:
+                zeros = rf"(\.[0-9]{{{self.decimals},}}?)0*([eE])"
+                texts = pc.replace_substring_regex(texts, zeros, r"\1\2")
+                texts = pc.replace_substring(texts, f".{self.exponent}", self.exponent)
+            return blank_out(texts, sizes.is_null())
         texts = sizes.cast(pa.string())
         if self.whole:
             return texts
@@ -176,12 +182,13 @@ def guess_numbers(cells: Sequence[str], marks: str, padded: bool = False) -> lis
     bare = [unit.bare(cell) for cell in cells] if unit.prefix or unit.suffix else cells
     joined = "\n".join(bare)
     between = Counter(_THOUSANDS.findall(joined))
-    exponents = re.findall(r"[0-9]([eE])[-+]?[0-9]", joined)
+    exponents = re.findall(r"([eE])(?<=[0-9].)[-+]?[0-9]", joined)
     negative = next(
         (
             (before, after)
             for before, after in _NEGATIVES
-            if re.search(f"^{re.escape(before)}[0-9].*{re.escape(after)}$", joined, re.MULTILINE)
+            if before in joined
+            and re.search(f"^{re.escape(before)}[0-9].*{re.escape(after)}$", joined, re.MULTILINE)
         ),
         ("-", ""),
     )
@@ -196,13 +203,15 @@ def guess_numbers(cells: Sequence[str], marks: str, padded: bool = False) -> lis
             whole=not (mark in joined or exponents or "inf" in joined.lower()),
             negative=negative,
             plus="+" if "+" in joined and all(cell[:1] in "+-−0" for cell in bare) else "",
-            decimals=min((_decimals(cell, mark) for cell in typical), default=0),
+            decimals=min(_decimals(typical, mark)),
             exponent=exponents[0] if exponents else "",
-            scientific=scientific,
+            mantissa=max(_decimals(typical, mark)) if scientific else None,
         )
         for mark in marks
     ]
 
 
-def _decimals(cell: str, mark: str) -> int:
-    return _DECIMALS.match(cell.partition(mark)[2]).end()  # type: ignore[union-attr]
+def _decimals(cells: Sequence[str], mark: str) -> set[int]:
+    """The numbers of decimals that occur."""
+    fractions = re.findall(f"[{mark}]([0-9]*)", "\n".join(cells))
+    return set(map(len, fractions)) | ({0} if len(fractions) < max(len(cells), 1) else set())

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from upwell.files.reading import Reading
 from upwell.files.source import Source, batch_bytes, check_width, regroup
 
+_MOST_BATCH_ROWS = 65_536
 _ROW_GROUP_BYTES = 32 * 2**20
 
 
@@ -28,7 +29,8 @@ def read_parquet(path: Path, reading: Reading, target: str | None) -> Source:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             stored = sum(group.total_byte_size for group in groups) // max(rows, 1)
             count = 2 * batch_bytes(len(schema)) // max(stored, 8 * len(schema)) + 1
-            for batch in file.iter_batches(count):
+            # Repeated text is stored once, so the stored size may say too little.
+            for batch in file.iter_batches(min(count, _MOST_BATCH_ROWS)):
                 yield pa.Table.from_batches([batch])
 
     index = (schema.pandas_metadata or {}).get("index_columns", [])

@@ -32,7 +32,7 @@ class Survey:
         self._reading = reading
         self._point_is_decimal = point_is_decimal
         self._choices: dict[str, Choice] = {}
-        self._marks: dict[str, str] = {}
+        self._showing: dict[str, set[str]] = {".": set(), ",": set()}
         self._ambiguous: set[str] = set()
 
     @property
@@ -89,7 +89,8 @@ class Survey:
         return values
 
     def _revise(self, name: str) -> None:
-        self._marks.pop(name, None)
+        for names in self._showing.values():
+            names.discard(name)
         evidence = self._evidence[name]
         choice = infer(self._columns[name], evidence, self._reading, self._usual_mark(evidence))
         self._choices[name] = choice
@@ -98,11 +99,11 @@ class Survey:
             if choice.rivals:
                 self._ambiguous.add(name)
             elif not choice.notation.whole or choice.notation.thousands in (".", ","):
-                self._marks[name] = choice.notation.mark
+                self._showing[choice.notation.mark].add(name)
 
     def _usual_mark(self, evidence: Evidence) -> str | None:
-        shown = set(self._marks.values())
+        shown = [mark for mark, names in self._showing.items() if names]
         if len(shown) == 1:
             return shown.pop()
-        points_only = not any("," in cell for cell in evidence.counts)
+        points_only = "," not in "".join(evidence.counts)
         return "." if self._point_is_decimal and points_only else None

@@ -35,8 +35,13 @@ def _text(cell: Any) -> str:
     return str(int(cell) if isinstance(cell, float) and _is_whole(cell) else cell)
 
 
+def _cells(book: CalamineWorkbook, name: str, rows: int | None = None) -> list[list[Any]]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    return sheet.to_python(nrows=rows)
+
+
 def _head(book: CalamineWorkbook, name: str) -> list[list[str]]:
-    rows = book.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS)
+    rows = _cells(book, name, HEAD_ROWS)
     return [[_text(cell) for cell in row] for row in rows]
 
 
@@ -80,7 +85,7 @@ def read_workbook(path: Path, reading: Reading, target: str | None) -> Source:
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             sheet = _choose_sheet(book, reading.sheet, target)
             notes = [f"sheet {sheet!r}"] if len(book.sheet_names) > 1 else []
-            rows = book.get_sheet_by_name(sheet).to_python()
+            rows = _cells(book, sheet)
     except CalamineError as error:
         raise ValueError(f"Cannot read the workbook: {error}.") from error
     head = [[_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
