@@ -18,8 +18,6 @@ MIN_AXES = 64
 HELD_OUT_SHARE = 0.2
 MIN_ROWS_TO_HOLD_OUT = 5
 NOISY_COPIES = 256
-# A few held-out rows cannot tell apart errors that lie within this factor.
-TIE = 1.1
 
 
 class Settings(NamedTuple):
@@ -124,7 +122,8 @@ def select(
     if denoising:
         clean = np.tile(judged, (-(-NOISY_COPIES // len(judged)), 1))
         errors = errors_on(clean + sigma * rng.standard_normal(clean.shape, np.float32), clean)
-    # Of the nets that tie, the one that loses least of the rows keeps most of their variety.
-    tied = [settings for settings in nets if errors[settings] <= TIE * min(errors.values())]
+    # A few rows cannot rank close errors. Of such nets, the most faithful keeps most variety.
+    tie = (1 + 0.5 / len(judged)) * min(errors.values())
+    tied = [settings for settings in nets if errors[settings] <= tie]
     best = min(tied, key=reconstruction.__getitem__)
     return nets[best] if training is rows else train(rows, *best, key), best, errors

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 from scipy.spatial.distance import pdist, squareform
+from sklearn.utils.extmath import svd_flip
 
 from upwell.generators.base import Indices, Matrix
 from upwell.generators.subspace import Subspace, at_most, distinct
@@ -59,12 +60,19 @@ def fit_kernel_pca(
         to_neighbour = np.sort(squared, axis=1)[:, min(WIDTH_NEIGHBOUR, len(squared) - 1)]
         gamma = 0.25 / float(np.median(to_neighbour[to_neighbour > 0]))
 
+    if gamma * squared.max() < 1e-3 or gamma * squared[squared > 0].min() > 10:
+        raise ValueError(
+            f"With gamma={gamma:g} the kernel finds the rare rows all alike or all unrelated. "
+            f"Leave it out, or try about {1 / squared.mean():.2g}."
+        )
+
     kernel = np.exp(-gamma * squared)
     means = kernel.mean(axis=0)
     values, vectors = eigh(kernel - means - means[:, None] + means.mean())
     values, vectors = values[::-1], vectors[:, ::-1]
     count = n_components or 1 + np.searchsorted(values.cumsum(), KEPT_VARIANCE * values.sum())
     count = min(count, np.count_nonzero(values > 1e-6 * values[0]))
+    vectors = svd_flip(vectors, None)[0]  # so that a change of units cannot flip the signs
     axes = (vectors[:, :count] / np.sqrt(values[:count])).T
     noise = np.sqrt(beta * values[:count] / len(landmarks))
     return KernelPCAModel(

@@ -35,8 +35,10 @@ def at_most(count: int, rows: Matrix, rng: np.random.Generator) -> Matrix:
 
 
 def distinct(rows: Matrix) -> tuple[Matrix, Indices]:
-    """The different rows, and the position of each given row among them."""
+    """The different rows in their order, and the position of each given row among them."""
     # Comparing rows as bytes is far quicker on wide tables; adding 0 turns -0.0 into 0.0.
     whole = np.ascontiguousarray(rows + np.float32(0)).view(f"V{rows.shape[1] * rows.itemsize}")
     _, first, position = np.unique(whole.ravel(), return_index=True, return_inverse=True)
-    return rows[first], position
+    # The order of the bytes would change with the columns' units.
+    order = first.argsort()
+    return rows[first[order]], order.argsort()[position]

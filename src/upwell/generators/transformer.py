@@ -59,7 +59,9 @@ def fit_transformer(
         ) from error
     chunks = np.array_split(rows, 1 + len(rows) // MAX_FITTED_ROWS)
     scores = np.vstack([_matrix(transformer.transform(part.astype(np.float64))) for part in chunks])
-    return TransformerModel(transformer, origin, scores, beta**0.5 * scores.std(axis=0))
+    model = TransformerModel(transformer, origin, scores, beta**0.5 * scores.std(axis=0))
+    model.sample(np.arange(2), 0)  # a transformer that cannot map back should fail in `fit`
+    return model
 
 
 def _matrix(result: Any) -> Matrix:
