@@ -68,10 +68,12 @@ def compare(
     data = load_dataset(path, target, aside=[groups, time], reading=reading)
     if time is not None:
         _check_time(data.aside[time], time)
-    per_row = {name: f"extras[{name!r}]" for name in ("groups", "live_time") if name in data.extras}
+    per_row: dict[str, str] = {
+        name: f"extras[{name!r}]" for name in ("groups", "live_time") if name in data.extras
+    }
     if groups is not None:
         per_row["groups"] = f"aside[{groups!r}]"
-    samplers = [make_sampler(name) for name in dict.fromkeys(method)] if method else None
+    samplers: Any = [make_sampler(name) for name in dict.fromkeys(method)] if method else None
     if samplers is None and "sampler" in data.extras:
         suited = data.extras["sampler"]
         samplers = default_samplers(sparse=False) | {type(suited).__name__: suited}
@@ -92,19 +94,18 @@ def compare(
         random_state=seed,
     )
     result.code = _loading_code(result.code, path, target, [groups, time], reading, per_row)
+    width = min(shutil.get_terminal_size().columns, 100)
+    print("\n\n".join(textwrap.fill(part, width) for part in result.verdict.split("\n\n")))
+    if not quiet:
+        print(f"\n{_leaderboard(result)}\n\nCode for the winner:\n\n{result.code}")
     for output in scores or []:
         (result.to_json if output.suffix.lower() == ".json" else result.to_csv)(output)
     if report is not None:
         result.to_html(report)
     if folder is not None and checkpoint is None:
         Checkpoint(folder).discard()
-
-    width = min(shutil.get_terminal_size().columns, 100)
-    print("\n\n".join(textwrap.fill(part, width) for part in result.verdict.split("\n\n")))
-    if not quiet:
-        print(f"\n{_leaderboard(result)}\n\nCode for the winner:\n\n{result.code}")
-        for output in outputs:
-            print(f"Wrote {output}", file=sys.stderr)
+    if outputs and not quiet:
+        print(f"Wrote {', '.join(map(str, outputs))}", file=sys.stderr)
 
 
 def _check_outputs(path: Path, report: Path | None, scores: list[Path]) -> list[Path]:
@@ -159,4 +160,4 @@ def _loading_code(
         lines.append("from upwell.files.reading import Reading")
         arguments.append(f"reading=Reading({', '.join(said)})")
     lines += ["", f"data = load_dataset({', '.join(arguments)})", "X, y = data.X, data.y"]
-    return "\n".join([*lines, *(f"{name} = data.{where}" for name, where in per_row.items()), body])
+    return "\n".join([*lines, *(f"{name} = data.{at}" for name, at in per_row.items()), "", body])

@@ -36,9 +36,9 @@ class Rows:
             if sparse.issparse(numbers)
             else [numbers]
         )
-        content = hashlib.sha256(np.unique(self.y, return_inverse=True)[1])
+        content = hashlib.sha256(np.unique(self.y, return_inverse=True)[1].data)
         for array in arrays:
-            content.update(np.ascontiguousarray(array))
+            content.update(np.ascontiguousarray(array).data)
         return content.digest()
 
 
@@ -122,7 +122,7 @@ class Fold:
 
     def _fit(self, model: Any, rows: Rows, **arguments: Any) -> Prediction:
         model.fit(rows.numbers.copy(), rows.y, **arguments)
-        if not np.array_equal(getattr(model, "classes_", None), self.labels):
+        if not np.array_equal(getattr(model, "classes_", []), self.labels):
             raise ValueError("The fitted model's classes_ are not the classes of y.")
         scores, probabilities = class_scores(model, self.test.copy())
         if scores.shape != (self.test.shape[0], len(self.labels)) or np.isnan(scores).any():

@@ -40,8 +40,8 @@ def summarise(
     for method, classifier, metric, *interval in summary.itertuples(index=False):
         intervals[method, classifier][metric] = tuple(interval)
     rows = [
-        ScoreRow(*pipeline, pipeline.method not in RIVALS, number == verdict.winner, scores)
-        for number, (pipeline, scores) in enumerate(intervals.items())
+        ScoreRow(method, classifier, method not in RIVALS, number == verdict.winner, scores)
+        for number, ((method, classifier), scores) in enumerate(intervals.items())
     ]
     best = best_of_each_method(verdict)
     rarest = sorted(rare_classes(design.codes), key=lambda code: design.counts[code])

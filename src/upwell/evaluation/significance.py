@@ -22,7 +22,8 @@ def classic_tests(verdict: Verdict) -> dict[str, Any]:
     tests: dict[str, Any] = {"blocks": estimates.parts}
     if verdict.overall:
         pair = [verdict.overall.gain.pipeline, verdict.overall.gain.rival]
-        signed = bayesian_signed_test(*estimates.by_part[pair], rope=ROPE, samples=4000)
+        with_it, without = estimates.by_part[pair]
+        signed = bayesian_signed_test(with_it, without, ROPE, samples=4000)
         tests["bayesian_signed"] = asdict(signed) | {"rope": ROPE}
         if outcome.study.design.five_by_two:
             t_test = five_by_two_t_test(*estimates.by_split[pair])

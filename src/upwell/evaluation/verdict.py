@@ -1,5 +1,6 @@
 """Whether oversampling beats the best that can be done without it, in numbers and in words."""
 
+import textwrap
 from dataclasses import dataclass
 from typing import Self
 
@@ -156,7 +157,11 @@ class Verdict:
             )
         if self.helps or self.overall is None:
             return f"Use {winner}."
-        return f"Use {winner}: it needs no synthetic rows."
+        advice = f"Use {winner}: it needs no synthetic rows."
+        if self.overall.gain.estimate < SMALL_GAIN:
+            return advice
+        leader = self.outcome.pipelines[self.overall.gain.pipeline]
+        return f"{advice} If you would rather bet on the higher score, use {leader}."
 
     def _for_one_classifier(self) -> list[str]:
         if self.helps:
@@ -195,18 +200,14 @@ class Verdict:
         )
 
     def _failures(self) -> str:
-        reports = []
-        for error, failed in self.outcome.failures.groupby("error", sort=False):
-            reports.append(
-                f"{self._who(list(map(Pipeline, failed.method, failed.classifier)))} ({error})"
-            )
-        return f"Failed and left out: {'; '.join(reports)}." if reports else ""
-
-    def _who(self, failed: list[Pipeline]) -> str:
-        """Name just the method, or the classifier, if it failed with every partner."""
+        """Names just the method, or the classifier, where it failed with every partner."""
         working = {name for pipeline in self.outcome.pipelines for name in pipeline}
-        names = (next((name for name in p[::-1] if name not in working), str(p)) for p in failed)
-        return ", ".join(dict.fromkeys(names))
+        errors: dict[str, str] = {}
+        for method, classifier, _, error in self.outcome.failures.itertuples(index=False):
+            pipeline = Pipeline(method, classifier)
+            errors.setdefault(next((n for n in pipeline if n not in working), str(pipeline)), error)
+        reports = [f"{who} ({textwrap.shorten(error, 240)})" for who, error in errors.items()]
+        return f"Failed and left out: {'; '.join(reports)}." if reports else ""
 
 
 def interval(gain: Gain) -> str:

@@ -60,9 +60,13 @@ def calibration(curves: list[Curve]) -> str:
 def cloud(rows: Cloud) -> str:
     """Synthetic rows among the real ones, which alone set the frame so that panels compare."""
     axes = _axes("From the other rows towards the class", "Widest remaining spread")
-    axes.scatter(*rows.common.T, s=9, color=GREY, linewidths=0)
-    axes.scatter(*rows.synthetic.T, s=9, color=COLOURS[0], alpha=0.55, linewidths=0)
-    axes.scatter(*rows.rare.T, s=34, color=COLOURS[1], edgecolors="white", linewidths=0.7)
+    axes.scatter(rows.common[:, 0], rows.common[:, 1], s=9, color=GREY, linewidths=0)
+    axes.scatter(
+        rows.synthetic[:, 0], rows.synthetic[:, 1], s=9, color=COLOURS[0], alpha=0.55, linewidths=0
+    )
+    axes.scatter(
+        rows.rare[:, 0], rows.rare[:, 1], s=34, color=COLOURS[1], edgecolors="white", linewidths=0.7
+    )
     ends = np.vstack([np.quantile(rows.common, [0.005, 0.995], axis=0), rows.rare])
     margin = 0.2 * np.ptp(ends, axis=0) + 1e-3
     limits = np.column_stack([ends.min(axis=0) - margin, ends.max(axis=0) + margin])

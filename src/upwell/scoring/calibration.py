@@ -1,0 +1,71 @@
+"""From a classifier's scores to probabilities at the real class shares, and on to decisions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from upwell.scoring.metrics import Codes, Floats
+
+# Keeps a tree's 0 and 1 finite without changing the order of any scores.
+_SOFTENING = 0.01
+# A handful of rare rows cannot fix a slope alone. This is the width of a prior on its log.
+_SLOPE_DOUBT = 0.5
+_CANDIDATE_THRESHOLDS = 200
+
+
+def evidence(scores: Floats, probabilities: bool) -> Floats:
+    """Scores on the scale of log probabilities."""
+    return np.log(scores + _SOFTENING) if probabilities else scores
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """softmax(slope * evidence + intercepts). The slope is positive, so rankings stand."""
+
+    slope: float
+    intercepts: Floats
+
+    @classmethod
+    def learn(cls, logs: Floats, codes: Codes, weights: Floats, held_out: bool) -> "Calibration":
+        """Scores of rows that the model trained on set the class shares, but not the slope."""
+        truth = np.eye(logs.shape[1])[codes]
+        weights = weights / weights.mean()
+        sizes = weights @ truth
+
+        def loss(parameters: Floats) -> tuple[float, Floats]:
+            log_slope, slope = parameters[0], np.exp(parameters[0])
+            fitted = log_softmax(slope * logs + parameters[1:], axis=1)
+            error = weights[:, None] * (np.exp(fitted) - truth)
+            value = (log_slope / _SLOPE_DOUBT) ** 2 / 2 - weights @ (truth * fitted).sum(axis=1)
+            by_slope = slope * np.sum(error * logs) + log_slope / _SLOPE_DOUBT**2
+            return value, np.append(by_slope, error.sum(axis=0))
+
+        limits = [(-8, 4) if held_out else (0, 0), *[(None, None)] * len(sizes)]
+        start = np.append(0, np.log(sizes / sizes.sum()))
+        best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=limits).x
+        return cls(float(np.exp(best[0])), best[1:])
+
+    def probabilities(self, logs: Floats) -> Floats:
+        return softmax(self.slope * logs + self.intercepts, axis=1)
+
+
+def best_costs(probabilities: Floats, costs: Floats, score: Callable[[Codes], float]) -> Floats:
+    """Rescale the common class's cost, the smallest, so that the decisions score highest."""
+    common = costs.argmin()
+    weighted = np.maximum(probabilities * costs, 1e-300)
+    margins = np.unique(
+        np.log(np.delete(weighted, common, axis=1).max(axis=1) / weighted[:, common])
+    )
+    cuts = (margins[1:] + margins[:-1]) / 2
+    # Rare rows lie among the highest margins, so cuts are kept densest there.
+    ranks = np.geomspace(1, max(len(cuts), 1), _CANDIDATE_THRESHOLDS).astype(int)
+    cuts = np.append(0, cuts[-np.unique(ranks)] if len(cuts) else [])
+    # Of equally good cuts, the one nearest the untuned rule wins.
+    options = [
+        costs * np.where(np.arange(len(costs)) == common, np.exp(cut), 1)
+        for cut in cuts[np.argsort(np.abs(cuts))]
+    ]
+    return max(options, key=lambda option: score((probabilities * option).argmax(axis=1)))
