@@ -15,7 +15,18 @@ from upwell.dimension.factors import factor_problem
 
 SIMULATED = {"comp": "Comp", "fact": "Fact", "pa": "PA", "oc": "OC", "af": "AF"}
 SEARCHED = {"map": "MAP", "vss": "VSS", "bic": "BIC", "abic": "ABIC"}
-MATRICES = ["sonar", "ionosphere", "vehicle", "glass", "wine", "digits", "breast_w", "letter", "sim3", "sonar_first25"]
+MATRICES = [
+    "sonar",
+    "ionosphere",
+    "vehicle",
+    "glass",
+    "wine",
+    "digits",
+    "breast_w",
+    "letter",
+    "sim3",
+    "sonar_first25",
+]
 # With 9 columns, 8 factors are not identified, so R's VSS depends on where its optimiser stops.
 UNIDENTIFIED = {"glass.csv.gz", "breast_w.csv.gz"}
 

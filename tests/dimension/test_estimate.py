@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose
-from scipy import linalg, sparse
+from scipy import sparse
 
 from upwell import conformance, intrinsic_dimension
 from upwell.dimension import correlation, criteria, factors
@@ -138,8 +138,8 @@ def test_maps_early_stop_finds_the_global_minimum(shape):
 
 def test_estimators_share_one_decomposition(monkeypatch):
     analysis = DimensionAnalysis(planted(100, 10, 2))
-    calls, eigh = [], linalg.eigh
-    monkeypatch.setattr(linalg, "eigh", lambda *a, **k: calls.append(a) or eigh(*a, **k))
+    calls, eigh = [], np.linalg.eigh
+    monkeypatch.setattr(np.linalg, "eigh", lambda *a, **k: calls.append(a) or eigh(*a, **k))
     for method in ("comp", "pa", "pl", "map", "kaiser", "oc", "af"):
         analysis.estimate(method)
     assert len(calls) == 1

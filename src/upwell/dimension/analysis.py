@@ -15,6 +15,7 @@ from upwell.dimension.criteria import Found, degrees_of_freedom
 from upwell.dimension.matrix import as_numbers
 from upwell.dimension.outcome import Estimate, UndefinedDimensionError
 from upwell.dimension.reference import RandomReference
+from upwell.runtime.threads import serial_blas
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
@@ -72,7 +73,7 @@ class DimensionAnalysis:
         if max_factors is not None and not (isinstance(max_factors, Integral) and max_factors > 0):
             raise ValueError(f"max_factors must be a positive integer or None, not {max_factors!r}")
         self.max_factors = max_factors
-        self._seed = int(np.random.default_rng(random_state).integers(2**63))  # type: ignore[arg-type]
+        self._seed = int(np.random.default_rng(random_state).integers(2**63))
         self.correlations = Correlations(as_numbers(X))
         self.reference = RandomReference(
             self.correlations.rows, self.correlations.columns, self._seed
@@ -84,8 +85,11 @@ class DimensionAnalysis:
         """One estimator's count, with a status that says if it is capped or undefined."""
         method = check_method(method)
         if method not in self._estimates:
+            rule = self._rules()[method]
             try:
-                self._estimates[method] = self._describe(method, self._rules()[method]())
+                # The rules alternate small NumPy and SciPy calls, whose thread pools would fight.
+                with serial_blas():
+                    self._estimates[method] = self._describe(method, rule())
             except UndefinedDimensionError as error:
                 self._estimates[method] = Estimate(method, None, "undefined", str(error))
         return self._estimates[method]

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, sparse
+from scipy import sparse
 
 from upwell.dimension.outcome import UndefinedDimensionError
 
@@ -28,7 +28,7 @@ class Correlations:
     """
 
     def __init__(self, table: Any) -> None:
-        self._scores = _scale_sparse(table) if sparse.issparse(table) else _standardise(table)
+        self._scores: Any = _scale_sparse(table) if sparse.issparse(table) else _standardise(table)
         self.rows: int = self._scores.shape[0]
         self.columns: int = self._scores.shape[1]
         self.constant_columns: int = table.shape[1] - self.columns
@@ -58,9 +58,7 @@ class Correlations:
 
     @cached_property
     def _decomposition(self) -> tuple[Floats, Floats]:
-        values, vectors = linalg.eigh(
-            self._row_products() if self.is_wide else self.matrix, driver="evd"
-        )
+        values, vectors = np.linalg.eigh(self._row_products() if self.is_wide else self.matrix)
         keep = np.flatnonzero(values > NEGLIGIBLE * values[-1])[::-1]
         return values[keep], vectors[:, keep]
 

@@ -57,11 +57,11 @@ def average_partials(correlations: Correlations) -> Iterator[float]:
             return
         if remainder is None:
             rest = loadings[:, k:] / np.sqrt(variances)[:, None]
-            squares = np.sum((rest.T @ rest) ** 2)
+            squares = float(np.sum((rest.T @ rest) ** 2))
         else:
             remainder -= np.outer(component, component)
-            squares = (1 / variances) @ remainder**2 @ (1 / variances)
-        yield float(squares - p) / (p * (p - 1))
+            squares = float((1 / variances) @ remainder**2 @ (1 / variances))
+        yield (squares - p) / (p * (p - 1))
 
 
 def minimum_average_partial(correlations: Correlations, max_factors: int | None) -> Found:

@@ -115,7 +115,7 @@ def minres(problem: FactorProblem, factors: int) -> Floats:
         values, vectors = problem.reduced(uniqueness, factors)
         values = np.maximum(values, 0)
         squares = problem.sum_of_squares + uniqueness @ (uniqueness - 2) - values @ values
-        return squares, 2 * (uniqueness + vectors**2 @ values - 1)
+        return float(squares), 2 * (uniqueness + vectors**2 @ values - 1)
 
     fit = optimize.minimize(
         residual,

@@ -61,7 +61,7 @@ class RandomReference:
     def _eigenvalues(self, draw: int) -> Floats:
         if self._columns > MAX_EXACT_COLUMNS:
             return self._wishart_eigenvalues(draw)
-        return np.linalg.eigvalsh(self._correlation(draw))[::-1][: self._rank]
+        return linalg.eigvalsh(self._correlation(draw))[::-1][: self._rank]
 
     def _correlation(self, draw: int) -> Floats:
         """An exact draw, from Bartlett's triangular root of the table's scatter matrix."""

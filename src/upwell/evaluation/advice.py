@@ -104,14 +104,15 @@ def recommend(counts: Mapping[Hashable, int], sampler: str = "Oversampler") -> R
     check = (
         "With one row no gain can be measured, so treat the classifier as a guess."
         if rows == 1
-        else "upwell.compare(X, y) measures whether it beats a moved threshold here."
+        else "upwell.compare measures whether it beats a moved threshold here."
     )
     return Recommendation(
         "oversample",
         f"Oversample, with upwell.{sampler}.",
         f"{subject}, too few to show how it varies, and that is where new rows help most. "
         f"{check} Resample the training rows only, never those you test on:",
-        f"from upwell import {sampler}\nX_new, y_new = {sampler}(random_state=0).fit_resample(X, y)",
+        f"from upwell import {sampler}\n"
+        f"X_new, y_new = {sampler}(random_state=0).fit_resample(X, y)",
         "resample",
     )
 

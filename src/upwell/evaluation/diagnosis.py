@@ -146,7 +146,7 @@ class _Study:
             most = min(most, MAX_CELLS // width)
         if len(rows) <= most:
             return rows
-        rng = np.random.default_rng(self.random_state)  # type: ignore[arg-type]
+        rng = np.random.default_rng(self.random_state)
         return np.sort(rng.choice(rows, most, replace=False))
 
 

@@ -40,8 +40,12 @@ def _name(name: object) -> str:
     return text if len(text) <= MAX_NAME_LENGTH else text[: MAX_NAME_LENGTH - 3] + "..."
 
 
-def _number(value: float | None, style: str = ",") -> str:
-    return "-" if value is None else format(value, style)
+def _number(value: int | None) -> str:
+    return "-" if value is None else f"{value:,}"
+
+
+def _score(value: float | None) -> str:
+    return "-" if value is None else f"{value:.{5 if 0 < value < 0.01 else 3}f}"
 
 
 def _classes(found: dict[str, Any]) -> Section:
@@ -84,7 +88,7 @@ def _estimates(found: dict[str, Any]) -> Section:
                 each["acronym"],
                 each["name"],
                 status if count is None else f"{count:,}" + "+" * (status == "capped"),
-                _number(None if count is None else count / whole["columns"], ".3f"),
+                _score(None if count is None else count / whole["columns"]),
             ]
         )
         if status != "ok":
@@ -103,7 +107,7 @@ def _conformance(found: dict[str, Any]) -> Section:
         [
             name,
             *(_number(each[key]) for key in ("rows", "columns", "dimension")),
-            _number(each["score"], ".3f"),
+            _score(each["score"]),
             each["note"] or "no structure above chance" * (each["score"] == 0),
         ]
         for name, each in named

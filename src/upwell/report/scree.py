@@ -7,13 +7,14 @@ from typing import IO, Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator, NullLocator, SymmetricalLogLocator
 
 from upwell.report.comparison_plots import COLOURS, GREY
 
 SIZE = (7, 4.2)
 # Past this many times the reference, the first eigenvalue would flatten the crossing out of sight.
 MAX_LINEAR_RANGE = 8
+MAX_DOTS = 60
 
 _COMPONENTS, _FACTORS = COLOURS[:2]
 _CURVES = {
@@ -34,18 +35,20 @@ def draw_scree(found: dict[str, Any], ax: Axes | None = None) -> Axes:
         from matplotlib import pyplot
 
         ax = pyplot.figure(figsize=SIZE, layout="constrained").subplots()
-    for name, values in curves.items():
-        label, colour, style = _CURVES[name]
-        ax.plot(range(1, len(values) + 1), values, style, color=colour, label=label, linewidth=1.2)
-    if min(curves["eigenvalues"]) <= 1:
-        ax.axhline(1, color=GREY, linewidth=1, zorder=0, label="Mean eigenvalue (Kaiser)")
-    count = found["estimates"]["comp"]["count"]
-    ax.axvspan(0.5, count + 0.5, color=_COMPONENTS, alpha=0.08, label=f"Comp keeps {count}")
     if curves["eigenvalues"][0] > MAX_LINEAR_RANGE * curves["chance_quantile"][0]:
         # Factor eigenvalues can be negative, so the scale is linear near zero.
         ax.set_yscale("symlog", linthresh=1, linscale=0.5)
         ax.yaxis.set_major_formatter("{x:,g}")
+        ax.yaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1, subs=(1, 3)))
         ax.yaxis.set_minor_locator(NullLocator())
+    dot = 6 if len(curves["eigenvalues"]) <= MAX_DOTS else 0
+    for name, values in curves.items():
+        label, colour, style = _CURVES[name]
+        ax.plot(range(1, len(values) + 1), values, style, color=colour, label=label, lw=1.2, ms=dot)
+    if min(curves["eigenvalues"]) <= 1:
+        ax.axhline(1, color=GREY, linewidth=1, zorder=0, label="Mean eigenvalue (Kaiser)")
+    count = found["estimates"]["comp"]["count"]
+    ax.axvspan(0.5, count + 0.5, color=_COMPONENTS, alpha=0.08, label=f"Comp keeps {count}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(
         title=f"Scree of {whole['rows']:,} rows × {whole['columns']:,} columns",
