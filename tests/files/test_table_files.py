@@ -2,11 +2,14 @@
 
 import datetime as dt
 import gzip
+import os
 import re
 import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 from python_calamine import CalamineWorkbook
@@ -205,10 +208,10 @@ def test_refusals_name_the_cause(content, words, tmp_path):
 
 
 def test_options_overrule_detection(tmp_path):
-    (tmp_path / "t.gz").write_bytes(gzip.compress("x:label\nЖбд:NA\nЁж:Na\n".encode("cp1251")))
+    (tmp_path / "t.gz").write_bytes(gzip.compress("x:label\nЖдж:NA\nЁж:Na\n".encode("cp1251")))
     reading = Reading(separator=":", encoding="cp1251", text=["label"])
     data = load_dataset(tmp_path / "t.gz", "label", reading=reading)
-    assert (data.X["x"].tolist(), data.y.tolist()) == (["Жбд", "Ёж"], ["NA", "Na"])
+    assert (data.X["x"].tolist(), data.y.tolist()) == (["Ждж", "Ёж"], ["NA", "Na"])
 
 
 def test_npz_never_unpickles(tmp_path):
@@ -262,6 +265,22 @@ def test_a_workbook_keeps_each_cells_type(tmp_path):
     assert {type(row[2]) for row in out[31:]} == {str}
     with pytest.raises(ValueError, match="No sheet has"):
         load_dataset(tmp_path / "t.xlsx", "outcome")
+
+
+def test_a_pipe_is_never_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ValueError, match="a pipe"), atomic_write(tmp_path / "pipe"):
+        pass
+
+
+def test_views_and_durations_reach_a_text_file():
+    spans = pa.array([5400, None, 60, 90] * 5, pa.duration("s"))
+    words = pa.array(list("abab") * 5, pa.string_view())
+    pq.write_table(pa.table({"span": spans, "word": words, "y": [0, 0, 0, 1] * 5}), "t.parquet")
+    assert run(["resample", "t.parquet", "-t", "y", "-o", "o.csv"]) == 0
+    out = pd.read_csv("o.csv")
+    assert pd.to_timedelta(out["span"])[0] == dt.timedelta(minutes=90)
+    assert out["span"].isna()[1] and out["word"][:4].tolist() == list("abab")
 
 
 def test_atomic_write_replaces_only_on_success_and_keeps_the_mode(tmp_path):

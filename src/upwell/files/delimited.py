@@ -163,6 +163,10 @@ def _holds(cells: pa.Array, signs: str) -> bool:
 
 
 def _as_text(name: str, column: pa.ChunkedArray) -> pa.Array:
+    if pa.types.is_duration(column.type):
+        # Arrow would write a count of its own unit, and not say which.
+        spans = column.to_pandas()
+        return pa.array(spans.astype(str).where(spans.notna(), ""), pa.string())
     try:
         return column.combine_chunks().cast(pa.string()).fill_null("")
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:

@@ -18,7 +18,10 @@ def read_parquet(path: Path, reading: Reading, target: str | None) -> Source:
     """Open a Parquet file."""
     with pq.ParquetFile(path) as file:
         schema, rows = file.schema_arrow, file.metadata.num_rows
-        check_width(len(schema))
+    check_width(len(schema))
+    # Parquet stores these alike, and Arrow cannot pick rows from a view.
+    fields = [f.with_type(pa.large_string()) if f.type == pa.string_view() else f for f in schema]
+    schema = pa.schema(fields, schema.metadata)
     if len(set(schema.names)) < len(schema):
         twice = next(name for name in schema.names if schema.names.count(name) > 1)
         raise ValueError(f"Two columns are named {twice!r}. Rename one.")
@@ -31,7 +34,8 @@ def read_parquet(path: Path, reading: Reading, target: str | None) -> Source:
             count = 2 * batch_bytes(len(schema)) // max(stored, 8 * len(schema)) + 1
             # Repeated text is stored once, so the stored size may say too little.
             for batch in file.iter_batches(min(count, _MOST_BATCH_ROWS)):
-                yield pa.Table.from_batches([batch])
+                table = pa.Table.from_batches([batch])
+                yield table if table.schema == schema else table.cast(schema)
 
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     carried = [name for name in index if name in schema.names]
