@@ -2,6 +2,7 @@
 
 import warnings
 import zlib
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -32,13 +33,38 @@ def protocol_sets(data):
     return {path.stem: load(path) for path in paths if not path.stem.startswith(LEFT_OUT)}
 
 
-def split(X, y, m, name, trial):
-    """Standardised training and test rows: m rare and 250 common, against up to 200 and 400."""
+def wide_sets(data):
+    names = ("musk2", "optdigits", "sonar", "cifar10_horse")
+    return {name: load(Path(data) / "manifold" / f"{name}.npz") for name in names}
+
+
+def picture_sets(data):
+    """One class against the rest, as flat rows. The odd classes served for tuning."""
+    sets = {}
+    for name in ("mnist", "coil20", "cifar10_grey"):
+        X, y = load(Path(data) / "images" / f"{name}.npz")
+        sets |= {f"{name}_{label}": (X, (y == label).astype(int)) for label in range(0, 10, 2)}
+    return sets
+
+
+def fits(y, m):
+    """Whether m rare training rows leave ten to test on, and are still the smaller class."""
+    return y.sum() >= m + 10 and m < min(250, 2 * np.sum(y == 0) // 3)
+
+
+def split_rows(y, m, name, trial):
+    """m rare and 250 common rows to train on, and up to 200 and 400 others to test on."""
     rng = np.random.default_rng([zlib.crc32(name.encode()), trial])
     rare, common = (rng.permutation(np.flatnonzero(y == label)) for label in (1, 0))
     taken = min(250, 2 * len(common) // 3)
     train = np.concatenate([common[:taken], rare[:m]])
     test = np.concatenate([common[taken : taken + 400], rare[m : m + 200]])
+    return train, test
+
+
+def split(X, y, m, name, trial):
+    """Training and test rows, standardised by the training rows."""
+    train, test = split_rows(y, m, name, trial)
     scaler = StandardScaler().fit(X[train])
     return scaler.transform(X[train]), y[train], scaler.transform(X[test]), y[test]
 
@@ -61,9 +87,16 @@ def modern_classifiers(seed):
     }
 
 
-def fit_quietly(classifier, X, y):
+@contextmanager
+def quietly():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the MLP stops at 40 epochs
+        warnings.filterwarnings("ignore", "No rows were added")
+        yield
+
+
+def fit_quietly(classifier, X, y):
+    with quietly():
         return classifier.fit(X, y)
 
 

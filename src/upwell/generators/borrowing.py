@@ -6,6 +6,7 @@ import numpy as np
 
 from upwell.generators.base import Indices, Majority, Matrix, Model
 from upwell.generators.linear import borrowed_residuals
+from upwell.generators.pictures import are_pictures, fit_pictures
 from upwell.runtime.random import normals, subkey, uniforms
 
 
@@ -33,5 +34,9 @@ class BorrowingModel:
         return np.where(swap, common[second], x)
 
 
-def fit_borrowing(rare: Matrix, majority: Majority, rng: np.random.Generator) -> Model:
+def fit_borrowing(
+    rare: Matrix, majority: Majority, rng: np.random.Generator, spread: float = 1.0
+) -> Model:
+    if majority.pictures and are_pictures(rare, majority):
+        return fit_pictures(rare, majority, rng)
     return BorrowingModel(rare, majority)

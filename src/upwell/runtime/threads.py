@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ _CELLS_PER_SLICE = 1 << 18
 _lock = threading.Lock()
 _holders = 0
 _limiter: Any = None
+_alone: ContextVar[bool] = ContextVar("alone", default=False)
 
 
 @cache
@@ -48,10 +50,20 @@ def serial_blas() -> Iterator[None]:
                 _limiter.restore_original_limits()
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For the tasks of a scheduler that already runs one on each core."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
 def run_all(work: Callable[[Task], object], tasks: Sequence[Task]) -> None:
     """Run `work` on each task, on up to NUMBA_NUM_THREADS threads. joblib sets that per worker."""
     threads = min(getattr(config, "NUMBA_NUM_THREADS"), len(tasks) // _TASKS_PER_THREAD)  # noqa: B009
-    if threads <= 1:
+    if threads <= 1 or _alone.get():
         for task in tasks:
             work(task)
         return

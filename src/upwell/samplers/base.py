@@ -17,9 +17,9 @@ from upwell.generators.base import Fit, Model
 from upwell.runtime.random import KEY_LIMIT, subkey
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy, rarest
-from upwell.synthesis.synthesiser import Chunk, Synthesiser
+from upwell.synthesis.synthesiser import Synthesiser
 from upwell.tables.kinds import Bounds
-from upwell.tables.table import Table, count_rows, follow_seeds, keep_index
+from upwell.tables.table import Table, follow_seeds, keep_index
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 
@@ -146,17 +146,14 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
             )
         if random_state is not None:
             synthesiser = synthesiser.reseeded(draw_seed(random_state))
-        return synthesiser.generate(Chunk(label, 0, int(n))).X
+        return synthesiser.sample(label, int(n))
 
     def follow_seeds(self, values: Any) -> Any:
         """Extend weights, groups or any per-row values: each new row gets its seed's."""
         check_is_fitted(self)
         if dask.is_dask(values):
             return dask.follow_seeds(values, self.synthesiser_)
-        real = sum(self.synthesiser_.counts.values())
-        if count_rows(values) != real:
-            raise ValueError(f"Expected one value per real row, {real}, not {count_rows(values)}.")
-        return follow_seeds(values, self.seed_indices_[real:])
+        return self.synthesiser_.follow_seeds(values)
 
     @property
     def columns_(self) -> dict[Hashable, str]:
@@ -168,14 +165,11 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
 
     @property
     def synthetic_mask_(self) -> NDArray[np.bool_]:
-        sizes = [sum(self.synthesiser_.counts.values()), sum(self.sampling_strategy_.values())]
-        return np.repeat([False, True], sizes)
+        return self.synthesiser_.synthetic_mask()
 
     @property
     def seed_indices_(self) -> NDArray[np.intp]:
-        synthesiser = self.synthesiser_
-        real = np.arange(sum(synthesiser.counts.values()))
-        return np.concatenate([real, *map(synthesiser.seeds_of, synthesiser.chunks())])
+        return self.synthesiser_.seed_indices()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

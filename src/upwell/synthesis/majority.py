@@ -5,6 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from upwell.generators.base import Majority, Matrix
+from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.summary import Summary
 from upwell.tables.blocks import Indices
 from upwell.tables.validity import Rules
@@ -23,7 +24,7 @@ def majority_of(
     rare: Hashable,
     matrix: Matrix,
     summary: Summary,
-    most_rows: int,
+    recipe: Recipe,
     rules: Rules,
     shape: tuple[int, ...],
 ) -> Majority:
@@ -31,7 +32,10 @@ def majority_of(
     others = {name: size for name, size in summary.counts.items() if name != rare}
     least = min(summary.counts[rare] + 1, max(others.values()))
     common = {name: size for name, size in others.items() if size >= least}
-    share = min(1.0, most_rows / sum(common.values()))
+    named = recipe.common_class and recipe.common_class(summary.counts)
+    if named in others:
+        common = {named: others[named]}
+    share = min(1.0, recipe.common_rows / sum(common.values()))
     spans = summary.spans
     parts = [
         slice(

@@ -1,6 +1,6 @@
 """Everything that a sampler's parameters decide, as one picklable value."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 
 from upwell.generators.base import Fit
@@ -20,6 +20,8 @@ class Recipe:
     """How many rows of the common classes the method learns from."""
     raw_counts: bool = False
     """The method sees unscaled values, and may make any whole number from 0 up."""
+    common_class: Callable[[Counts], Hashable] | None = None
+    """Names the one class that the method takes as common, or returns None for the usual ones."""
 
     def rows_needed(self, counts: Counts, to_add: Counts, width: int) -> Counts:
         """How many rows of each class the fit reads."""

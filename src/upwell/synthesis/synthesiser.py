@@ -20,7 +20,7 @@ from upwell.tables.forms import Steps
 from upwell.tables.inference import Setting
 from upwell.tables.kinds import Wishes
 from upwell.tables.labels import Labels
-from upwell.tables.table import Table, restore
+from upwell.tables.table import Table, count_rows, follow_seeds, restore
 
 # A block stays in the processor's cache from the method through to the output.
 _CELLS_PER_BLOCK = 1 << 17
@@ -92,9 +92,7 @@ class Synthesiser:
         models = {}
         with serial_blas():
             for label in seeded_classes(counts, to_add):
-                majority = majority_of(
-                    label, matrix, summary, recipe.common_rows, codec.rules, sample.shape
-                )
+                majority = majority_of(label, matrix, summary, recipe, codec.rules, sample.shape)
                 rng = np.random.default_rng([recipe.seed, spans[label].start])
                 models[label] = recipe.fit(matrix[spans[label]].copy(), majority, rng)
         return cls(
@@ -154,6 +152,23 @@ class Synthesiser:
         with serial_blas():
             run_all(make, range(len(blocks)))
         return NewRows(restore(sink.finish(), self.steps_back), seed_rows)
+
+    def sample(self, label: Hashable, rows: int) -> Any:
+        return self.generate(Chunk(label, 0, rows)).X
+
+    def synthetic_mask(self) -> Any:
+        return np.repeat([False, True], [sum(self.counts.values()), sum(self.to_add.values())])
+
+    def seed_indices(self) -> Any:
+        """For each row of the resampled table, the position of the real row behind it."""
+        real = np.arange(sum(self.counts.values()))
+        return np.concatenate([real, *map(self.seeds_of, self.chunks())])
+
+    def follow_seeds(self, values: Any) -> Any:
+        real = sum(self.counts.values())
+        if count_rows(values) != real:
+            raise ValueError(f"Expected one value per real row, {real}, not {count_rows(values)}.")
+        return follow_seeds(values, Synthesiser.seed_indices(self)[real:])
 
     def seeds_of(self, chunk: Chunk) -> Indices:
         """The position in the table of each new row's seed."""

@@ -32,6 +32,11 @@ def to_core(X: Any, by_column: bool) -> tuple[Any, Steps]:
             return core, (*steps, partial(_to_pandas, columns=X.columns, attrs=X.attrs))
     if native.is_frame(X):
         return X, ()
+    if hasattr(X, "npartitions"):
+        raise ValueError(
+            "X is a Dask collection, and this needs a table in memory. "
+            "Call .compute() on it, or on a sample of it."
+        )
     if hasattr(X, "collect"):
         raise ValueError(
             "X is a lazy frame. Call .collect() on it, or use upwell.resample_spark for Spark."

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import NO_BLOCKS, Blocks, Indices, find_blocks
-from upwell.tables.profile import Floats, distinct_values, grids, moments
+from upwell.tables.profile import Floats, distinct_values, grids, moments, spikes, usual_grids
 from upwell.tables.validity import Rules
 
 _MOST_CHOSEN_LEVELS = 1000
@@ -59,6 +59,7 @@ def learn_rules(
             kinds[few & (level_counts == 2)] = kind.BOOLEAN
             kinds[_ids(raw, names, (grid == 1) & ~few, high - low, setting.table_rows)] = kind.ID
         kinds[low == high] = kind.CONSTANT
+        grid = usual_grids(raw, grid, low, high, epsilon)
     for j, choice in wished.items():
         _check_choice(choice, names[j], level_counts[j], most, high[j] - low[j], low[j], grid[j])
         kinds[j] = choice
@@ -76,7 +77,12 @@ def learn_rules(
     scale[carried] = 0
     has_levels = ((kinds == kind.FEW_VALUED) | (kinds == kind.BOOLEAN)) & (level_counts > 0)
 
-    for j, bound in _bounds(setting.wishes, kinds, names).items():
+    bounds = _bounds(setting.wishes, kinds, names)
+    may_spike = (level_counts > kind.MOST_LEVELS) & ~has_levels & ~carried
+    may_spike[[*bounds, *wished]] = False
+    may_spike &= not (setting.pictures or setting.raw_counts)
+    spiked, above_spikes = spikes(raw, np.flatnonzero(may_spike), low)
+    for j, bound in bounds.items():
         low[j], high[j] = _narrow(bound, names[j], low[j], high[j], grid[j], floor[j], ceiling[j])
         if has_levels[j]:
             seen = levels[j, : level_counts[j]]
@@ -100,6 +106,8 @@ def learn_rules(
         few_valued=few_valued,
         levels=levels[few_valued],
         level_counts=level_counts[few_valued],
+        spiked=spiked,
+        above_spikes=above_spikes,
         blocks=blocks,
         inherited=inherited,
         inherited_cells=cells,

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 _MOST_DECIMALS = 12
+_ROWS_FOR_A_SHARE = 400
+_USUAL_SHARE, _FEWEST_GRID_STEPS = 0.9, 20
+_SPIKE_SHARE, _VALUES_ABOVE_A_SPIKE = 0.25, 16
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -85,6 +88,56 @@ def grids(raw: Floats, magnitude: Floats, epsilon: Floats) -> Floats:
                 break
         out[j] = grid
     return out
+
+
+@njit(cache=True, nogil=True)
+def usual_grids(raw: Floats, grid: Floats, low: Floats, high: Floats, epsilon: Floats) -> Floats:
+    """Coarser grids where nearly all values fit them, as ages do but for a few infants'."""
+    out = grid.copy()
+    for j in np.flatnonzero(grid > 1):
+        while out[j] > 1 and (high[j] - low[j]) * out[j] >= 10 * _FEWEST_GRID_STEPS:
+            coarser, fitting, counted = out[j] / 10, 0, 0
+            for i in range(0, len(raw), 1 + len(raw) // _ROWS_FOR_A_SHARE):
+                if low[j] < raw[i, j] < high[j]:
+                    x = raw[i, j] * coarser
+                    counted += 1
+                    fitting += abs(x - np.rint(x)) <= epsilon[j] * abs(x)
+            if counted < _FEWEST_GRID_STEPS or fitting < _USUAL_SHARE * counted:
+                break
+            out[j] = coarser
+    return out
+
+
+@njit(cache=True, nogil=True)
+def spikes(raw: Floats, columns: NDArray[np.intp], low: Floats) -> tuple[NDArray[np.intp], Floats]:
+    """Those of `columns` that often sit at their minimum, and the lowest of their other values."""
+    rows = range(0, len(raw), 1 + len(raw) // _ROWS_FOR_A_SHARE)
+    at_low = np.zeros(raw.shape[1])
+    for i in rows:
+        for j in range(raw.shape[1]):
+            at_low[j] += raw[i, j] == low[j]
+    spiked = np.empty(len(columns), np.intp)
+    lowest, others = np.empty((len(columns), _VALUES_ABOVE_A_SPIKE)), np.empty(len(rows))
+    count = 0
+    for j in columns:
+        if at_low[j] < max(_SPIKE_SHARE * len(rows), 10):
+            continue
+        found = 0
+        for i in rows:
+            if raw[i, j] > low[j]:
+                # Insertion keeps them in order, and compiles far sooner than Numba's sort.
+                place = found
+                while place and others[place - 1] > raw[i, j]:
+                    others[place] = others[place - 1]
+                    place -= 1
+                others[place] = raw[i, j]
+                found += 1
+        if found:
+            for k in range(_VALUES_ABOVE_A_SPIKE):
+                lowest[count, k] = others[k * found // (4 * _VALUES_ABOVE_A_SPIKE)]
+            spiked[count] = j
+            count += 1
+    return spiked[:count], lowest[:count]
 
 
 @njit(cache=True, nogil=True)

@@ -29,6 +29,8 @@ def column_names(frame: Any) -> list[Hashable]:
 def split_columns(frame: Any) -> list[Any]:
     if isinstance(frame, pd.DataFrame):
         return [series for _, series in frame.items()]
+    if isinstance(frame, pa.Table):
+        return frame.columns
     return [series.to_native() for series in nw.from_native(frame, eager_only=True).iter_columns()]
 
 
@@ -47,7 +49,7 @@ def join_columns(columns: Sequence[Any], like: Any) -> Any:
 
 def take(data: Any, rows: Indices) -> Any:
     """Rows of a frame or a series, by position."""
-    if isinstance(data, pd.DataFrame | pd.Series):
+    if isinstance(data, pd.DataFrame | pd.Series | pa.Table | pa.ChunkedArray):
         return data.take(rows)
     if not len(rows):
         return data[:0]
@@ -70,6 +72,8 @@ def stack(parts: Sequence[Any]) -> Any:
 
 def to_arrow(series: Any) -> pa.Array | None:
     """None for a pandas column that Arrow cannot hold, such as one of mixed Python types."""
+    if isinstance(series, pa.ChunkedArray):
+        return series.combine_chunks()
     if not isinstance(series, pd.Series):
         return nw.from_native(series, series_only=True).to_arrow()
     if isinstance(series.dtype, pd.SparseDtype):

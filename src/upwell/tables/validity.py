@@ -27,6 +27,10 @@ class Rules:
     few_valued: Indices
     levels: Floats
     level_counts: NDArray[np.int64]
+    spiked: Indices
+    """Columns that are often at their minimum, such as a debt that most people do not have."""
+    above_spikes: Floats
+    """Real values from the lowest quarter of each spiked column's others."""
     blocks: Blocks
     inherited: Indices
     """Columns in which a new row may take its seed's cell: ids, and those with missing cells."""
@@ -64,6 +68,8 @@ class Rules:
                 key,
                 out,
             )
+        if len(self.spiked):
+            _clear_gaps(self.spiked, self.above_spikes, self.low, key, out)
         if len(self.blocks.columns):
             _choose_patterns(z, self.offset, self.scale, self.low, self.high, *self.blocks, out)
         if len(self.inherited):
@@ -123,6 +129,18 @@ def _round_to_levels(
                 chosen[i] = above if values[i] - below > draws[i] * (above - below) else chosen[i]
         for i in range(rows):
             out[i, j] = chosen[i]
+
+
+@njit(cache=True, nogil=True)
+def _clear_gaps(columns: Indices, above: Floats, low: Floats, key: int, out: NDArray[Any]) -> None:
+    """Round a value just above a spike, where real ones are scarce, to it or to a real value."""
+    for i in range(len(out)):
+        bits = row_bits(key, -2 - i)
+        for k, j in enumerate(columns):
+            draw = cell_bits(bits, j)
+            x, real = out[i, j], above[k, draw % above.shape[1]]
+            rounded = real if x - low[j] > unit(draw) * (real - low[j]) else low[j]
+            out[i, j] = rounded if x < real else x
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

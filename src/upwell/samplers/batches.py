@@ -1,0 +1,95 @@
+"""Balanced batches without storing the enlarged table (the manifold paper's section 8)."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from upwell.runtime.random import KEY_LIMIT
+from upwell.samplers.base import BaseOversampler, Seed, check_positive, draw_seed
+from upwell.samplers.default import Oversampler
+from upwell.samplers.training import seeded
+from upwell.synthesis.synthesiser import Chunk, Synthesiser
+from upwell.tables.blocks import Indices
+from upwell.tables.labels import Labels
+from upwell.tables.table import Table, take_rows
+
+
+def iter_batches(
+    X: Any,
+    y: Any,
+    batch_size: int = 64,
+    *,
+    sampler: BaseOversampler | None = None,
+    random_state: Seed = None,
+    **fit_params: Any,
+) -> Iterator[tuple[Any, Any]]:
+    """An endless stream of shuffled batches with equally many rows of each class.
+
+    Real and synthetic rows mix as in a fully balanced table, but no synthetic row comes twice.
+    Each class's real rows are all used before any is used again.
+
+    Parameters
+    ----------
+    X, y : as for `fit_resample`. Batches come in the same containers.
+    batch_size : int, default=64
+        Where the classes do not divide it, they take turns at the spare places.
+    sampler : upwell sampler, default=None
+        A clone of it is fitted once. None is `Oversampler()`.
+    random_state : int, RandomState, Generator or None, default=None
+        None uses the sampler's.
+    **fit_params
+        For the sampler's `fit`, such as `live_time`.
+    """
+    check_positive("batch_size", batch_size, whole=True)
+    sampler = Oversampler() if sampler is None else sampler
+    if not isinstance(sampler, BaseOversampler):
+        raise ValueError(f"iter_batches needs one of upwell's samplers, not {sampler!r}.")
+    seed = draw_seed(sampler.random_state if random_state is None else random_state)
+    fitted = seeded(sampler, seed, always=True).set_params(sampling_strategy="auto")
+    synthesiser = fitted.fit(X, y, **fit_params).synthesiser_
+    table = Table.open(X, sampler.column_kinds)
+    return _batches(table, y, synthesiser, batch_size, np.random.default_rng(seed))
+
+
+def _batches(
+    table: Table, y: Any, synthesiser: Synthesiser, size: int, rng: np.random.Generator
+) -> Iterator[tuple[Any, Any]]:
+    labels = Labels.read(y)
+    classes = len(labels.classes)
+    decks = [_Deck(np.flatnonzero(labels.codes == code), rng) for code in range(classes)]
+    for first in count(0, size):
+        places = np.bincount(np.arange(first, first + size) % classes, minlength=classes)
+        real, chunks = [], []
+        for label, deck, wanted in zip(labels.classes, decks, places.tolist(), strict=True):
+            added = synthesiser.to_add.get(label, 0)
+            new = rng.binomial(wanted, added / (added + labels.counts[label]))
+            real.append(deck.deal(wanted - new))
+            chunks += [Chunk(label, 0, new)] if new else []
+        rows = np.concatenate(real)
+        fresh = synthesiser.reseeded(int(rng.integers(KEY_LIMIT)))
+        X, seeds = fresh.generate(*chunks, after=take_rows(table, rows))
+        order = rng.permutation(size)
+        yield (
+            _renumbered(take_rows(X, order)),
+            _renumbered(take_rows(y, np.append(rows, seeds)[order])),
+        )
+
+
+def _renumbered(rows: Any) -> Any:
+    return rows.reset_index(drop=True) if isinstance(rows, pd.DataFrame | pd.Series) else rows
+
+
+class _Deck:
+    """Rows in random order, shuffled again when they run out."""
+
+    def __init__(self, rows: Indices, rng: np.random.Generator) -> None:
+        self.rows, self.rng, self.left = rows, rng, rows[:0]
+
+    def deal(self, wanted: int) -> Indices:
+        while len(self.left) < wanted:
+            self.left = np.append(self.left, self.rng.permutation(self.rows))
+        dealt, self.left = self.left[:wanted], self.left[wanted:]
+        return dealt

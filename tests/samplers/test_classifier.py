@@ -1,0 +1,113 @@
+import numpy as np
+import pandas as pd
+import pytest
+from imblearn.over_sampling import SMOTE
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, recall_score
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from upwell import Oversampler, ResampledClassifier
+
+# TunedThresholdClassifierCV declares the same ones.
+EXPECTED_FAILURES = {
+    "check_sample_weight_equivalence_on_dense_data": "a repeated row seeds more new rows",
+    "check_sample_weight_equivalence_on_sparse_data": "a repeated row seeds more new rows",
+}
+
+
+def simulated(common, rare, seed=0, shift=1.0):
+    y = np.repeat([0, 1], [common, rare])
+    return np.random.default_rng(seed).normal(size=(len(y), 4)) + shift * y[:, None], y
+
+
+def classifier(estimator=None, **settings):
+    return ResampledClassifier(estimator or LogisticRegression(), random_state=0, **settings)
+
+
+@parametrize_with_checks(
+    [classifier(n_draws=1, cv=2)], expected_failed_checks=lambda _: EXPECTED_FAILURES
+)
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("sampler", [None, SMOTE()])
+def test_probabilities_match_the_true_posterior_while_predict_finds_the_rare_class(sampler):
+    model = classifier(sampler=sampler).fit(*simulated(4900, 100))
+    X, y = simulated(49_000, 1000, seed=1)
+    truth = 1 / (1 + 49 * np.exp(2 - X.sum(axis=1)))
+    probability = model.predict_proba(X)[:, 1]
+    assert probability.mean() == pytest.approx(0.02, abs=0.003)
+    assert np.abs(probability - truth).mean() < 0.006
+    assert model.threshold_ == pytest.approx(0.02)
+    assert np.array_equal(model.predict(X), probability > model.threshold_)
+    assert recall_score(y, model.predict(X)) > 0.75
+
+
+def test_thresholds_by_number_cost_and_metric():
+    train, (X, y) = simulated(2000, 60), simulated(20_000, 600, seed=1)
+    assert classifier(threshold=0.3).fit(*train).threshold_ == pytest.approx(0.3)
+    assert classifier(costs={1: 9}).fit(*train).threshold_ == pytest.approx(0.1)
+    tuned, plain = (classifier(threshold=t).fit(*train).predict(X) for t in ("f1", "share"))
+    assert f1_score(y, tuned) > f1_score(y, plain) + 0.1
+
+
+@pytest.mark.parametrize("rare", [1, 2, 4])
+def test_a_handful_of_rare_rows_and_margins_without_probabilities(rare):
+    model = classifier(SVC()).fit(*simulated(200, rare, shift=2))
+    X, y = simulated(500, 500, seed=1, shift=2)
+    assert (model.predict(X) == y).mean() > 0.8
+    assert model.predict_proba(X[:500])[:, 1].mean() < 0.03
+
+
+def test_three_classes_with_text_labels():
+    X, _ = simulated(330, 0)
+    y = np.repeat(["well", "ill", "hurt"], [300, 20, 10])
+    X[300:320, 0] += 4
+    X[320:, 1] += 4
+    model = classifier().fit(pd.DataFrame(X), pd.Series(y))
+    assert recall_score(y, model.predict(X), average=None).min() > 0.85
+    assert np.allclose(model.predict_proba(X).mean(axis=0), model.class_shares_, atol=0.015)
+
+
+def test_noise_scores_as_noise_in_scikit_learns_pipeline():
+    X, y = np.random.default_rng(0).normal(size=(440, 30)), np.repeat([0, 1], [400, 40])
+    pipeline = make_pipeline(StandardScaler(), classifier(n_draws=1, cv=2))
+    assert abs(cross_val_score(pipeline, X, y, scoring="roc_auc").mean() - 0.5) < 0.12
+
+
+class Spy(ClassifierMixin, BaseEstimator):
+    fits = []  # noqa: RUF012
+
+    def fit(self, X, y, sample_weight=None, groups=None):
+        self.fits.append((X, sample_weight, groups))
+        return self
+
+    def decision_function(self, X):
+        return X[:, 0]
+
+
+def test_weights_and_groups_follow_seeds_and_groups_stay_whole():
+    X, y = simulated(80, 16)
+    groups = np.arange(96) // 2
+    X[:, 3] = groups
+    sampler = Oversampler(column_kinds={3: "id"})
+    classifier(Spy(), sampler=sampler).fit(X, y, sample_weight=groups * 0.5, groups=groups)
+    assert len(Spy.fits) == 7
+    for rows, weights, seen in Spy.fits:
+        assert np.array_equal(seen, rows[:, 3]) and np.array_equal(weights, seen * 0.5)
+        assert 0 not in seen and set(np.bincount(seen[seen < 40])) <= {0, 2}
+
+
+@pytest.mark.parametrize(
+    "settings", [{"threshold": "best"}, {"threshold": 2}, {"costs": {5: 1}}, {"n_draws": 0}]
+)
+def test_bad_settings_are_named(settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        classifier(**settings).fit(*simulated(40, 5))
