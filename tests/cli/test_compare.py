@@ -55,7 +55,7 @@ def test_an_interrupted_command_resumes_unasked(tmp_path, monkeypatch):
 def test_spectra_bring_their_sampler_and_live_times(capsys):
     y, live_time = np.arange(40) < 8, np.linspace(50, 100, 40)
     counts = np.random.default_rng(0).poisson(np.outer(live_time, np.linspace(5, 1, 32)))
-    np.savez("spectra.npz", counts=counts, y=y, live_time=live_time)
+    np.savez("spectra.npz", counts=counts, y=y, live_time_s=live_time)
     assert run(["compare", "spectra.npz", "-t", "y", "--jobs", "1", "--folds", "2"]) == 0
     printed = capsys.readouterr().out
     assert "\nSpectraOversampler " in printed

@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 
 import upwell
-from upwell.files.atomic import atomic_write
 from upwell.scoring.metrics import Codes, Floats
 
 PATTERN = "upwell-*.npz"
@@ -46,15 +45,15 @@ class Checkpoint:
             return None
 
     def save(self, key: str, prediction: Prediction) -> None:
-        """Write the prediction whole or not at all."""
-        with atomic_write(self._path(key)) as draft:
-            np.savez(draft, **vars(prediction))
+        """A file that an interruption cuts short fails its checksum, and counts as absent."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        np.savez(self._path(key), **vars(prediction))
 
     def discard(self) -> None:
         """Delete the predictions, and the folder if it held nothing else."""
         for path in self.folder.glob(PATTERN):
             path.unlink()
-        if not any(self.folder.iterdir()):
+        if self.folder.is_dir() and not any(self.folder.iterdir()):
             self.folder.rmdir()
 
     def _path(self, key: str) -> Path:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from upwell.evaluation.candidates import choose_classifiers, choose_samplers
 from upwell.evaluation.checkpoint import Checkpoint
-from upwell.evaluation.design import plan
+from upwell.evaluation.design import grown_rows, plan
 from upwell.evaluation.features import Kinds
 from upwell.evaluation.outcome import Outcome
 from upwell.evaluation.result import Comparison
@@ -101,12 +101,10 @@ def compare(
         design,
         choose_samplers(samplers, design.column_kinds, sparse=is_sparse),
         choose_classifiers(
-            classifiers, rows=len(design.y), columns=design.columns, sparse=is_sparse
+            classifiers, rows=grown_rows(design.codes), columns=design.columns, sparse=is_sparse
         ),
         seed,
     )
-    if checkpoint is not None:
-        Path(checkpoint).mkdir(parents=True, exist_ok=True)
     saved = None if checkpoint is None else Checkpoint(Path(checkpoint).resolve())
     answers = study.run(n_jobs, saved, progress)
     return Comparison(Verdict.of(Outcome.of(study, answers), metric), X, y)

@@ -16,7 +16,7 @@ from upwell.tables.labels import Labels, check_classes
 from upwell.tables.table import Table, take_rows
 
 ROWS, CELLS, FEWEST_ROWS = 20_000, 1_500_000, 2000
-"""A larger table is sampled down to ROWS, or further to CELLS, but not below FEWEST_ROWS."""
+"""A larger table is sampled down to ROWS or CELLS, less for many classes, or FEWEST_ROWS."""
 PARTS, PARTS_IN_TIME = 30, 10
 
 
@@ -81,7 +81,7 @@ def plan(
     rng = np.random.default_rng(seed)
     given_rows = isinstance(cv, Iterable) or hasattr(cv, "test_fold")
     cells = X.nnz if sparse.issparse(X) else rows * columns
-    kept = _sample(codes, rows if given_rows else _limit(max_rows, rows, cells), rng)
+    kept = _sample(codes, rows if given_rows else _limit(max_rows, codes, cells), rng)
     if len(kept) < rows:
         X, codes = take_rows(X, kept), codes[kept]
         units = np.unique(units[kept], return_inverse=True)[1]
@@ -135,11 +135,19 @@ def _seconds(live_time: Any, rows: int) -> Floats:
     return np.broadcast_to(seconds, rows)
 
 
-def _limit(max_rows: Any, rows: int, cells: int) -> int:
+def grown_rows(codes: Codes) -> int:
+    """The rows of a table's half once every class is as large as the largest: what a fit costs."""
+    counts = np.bincount(codes)
+    return int(len(counts) * counts.max() // 2)
+
+
+def _limit(max_rows: Any, codes: Codes, cells: int) -> int:
+    rows = len(codes)
     if max_rows is None:
         return rows
     if max_rows == "auto":
-        return int(np.clip(CELLS * rows // max(cells, 1), FEWEST_ROWS, ROWS))
+        affordable = min(ROWS, CELLS * rows / max(cells, 1))
+        return max(FEWEST_ROWS, int(affordable * min(1, rows / grown_rows(codes))))
     if not isinstance(max_rows, Integral) or int(max_rows) < 100:
         raise ValueError(f"max_rows must be 'auto', None or at least 100; got {max_rows!r}.")
     return int(max_rows)
