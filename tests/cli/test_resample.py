@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from PIL import Image
 
 import upwell
 from upwell.cli.app import run
@@ -218,6 +219,17 @@ def test_npz_keeps_shapes_and_other_arrays(table):
     np.testing.assert_array_equal(out["y"], labels, strict=True)
     assert out["groups"].tolist() == groups[out["upwell_seed_row"]].tolist()
     assert out["names"].tolist() == ["p", "q"]
+
+
+def test_a_folder_of_pictures_needs_no_target(table, capsys):
+    rng = np.random.default_rng(0)
+    for label, count in (("0", 12), ("1", 3)):
+        (folder := table.parent / "pictures" / label).mkdir(parents=True)
+        for i in range(count):
+            Image.fromarray(rng.integers(0, 256, (8, 8), np.uint8)).save(folder / f"{i}.png")
+    assert run(["resample", "pictures", "-o", "more", "-s", "1=8"]) == 0
+    assert len(list(table.parent.glob("more/1/*.png"))) == 8
+    assert "15 real and 5 new" in capsys.readouterr().out
 
 
 def test_load_dataset_sets_columns_aside(table, frame):

@@ -153,7 +153,7 @@ def test_the_output_is_written_like_the_input(encoding, tmp_path):
 @pytest.mark.parametrize("batch", [50, 10**6])
 def test_quotes_and_line_breaks_survive_any_batch_size(batch, tmp_path, monkeypatch):
     monkeypatch.setattr("upwell.files.source.BATCH_BYTES", batch)
-    notes = ["one\ntwo,3\r\nfour", 'say "hi"', "plain", "a,b", "x\n" * 40] * 6
+    notes = ["one\ntwo,3\r\nfour", 'say "hi"', " plain", 'a, "b", ', "x\n" * 40] * 6
     frame = pd.DataFrame({"x": np.arange(30) * 1.5, "label": [0, 0, 1] * 10, "note": notes})
     frame.to_csv("t.csv", index=False)
     assert run(["resample", "t.csv", "-t", "label", "-o", "o.csv"]) == 0
@@ -190,6 +190,7 @@ def test_unnamed_and_repeated_headings_come_out_as_they_were(tmp_path):
         (b"x,label\n1,a\n2,?\n", "Data row 2 has no class"),
         (b"x,label\n1,good\n2,good\n3,Good\n", "both 'good' and 'Good'"),
         (b"label,x\na,1\nb,2\nTotal,3\n", "totals"),
+        (b"who,x,label\na,1,1\nb,2,1\nc,1,0\nSum:,4,2\n", "totals"),
         (b"x,label,label\n1,a,b\n", "Several columns"),
         (b"x,y\n1,a\n2,label\n3,a\n", "no column 'label'"),
         (b"x,label\n\x81\x8d,a\n", "--encoding"),

@@ -14,7 +14,7 @@ import pyarrow as pa
 from upwell.files.header import HEAD_ROWS
 from upwell.files.reading import Reading
 
-LONGEST_ROW = 8 * 2**20
+LONGEST_ROW = 8_000_000
 _MEGABYTES_SEARCHED = 256
 
 
@@ -29,7 +29,11 @@ class Dialect:
 
     def has_spaced_quotes(self, text: str) -> bool:
         """Whether a quoted cell may start after spaces, which then belong to no cell."""
-        return self.separator == " " or ('"' in text and f'{self.separator} "' in text)
+        if self.separator == " ":
+            return True
+        # Not the doubled or closing quotation mark of a cell that holds a separator and a space.
+        sign = re.escape(self.separator)
+        return '"' in text and re.search(f'{sign} +"[^"{sign}\r\n]', text) is not None
 
     def reader(self, lines: Iterable[str], **options: Any) -> Any:
         """A `csv.reader` of `lines`."""

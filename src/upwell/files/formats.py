@@ -15,9 +15,10 @@ from upwell.files.delimited import read_delimited, write_delimited
 from upwell.files.npz import read_npz, write_npz
 from upwell.files.parquet import read_parquet, write_parquet
 from upwell.files.reading import STANDARD_STREAM, Reading
-from upwell.files.source import MOST_UNPACKED_BYTES, Source
+from upwell.files.source import Source
 from upwell.files.workbook import check_fits_sheet, read_workbook, write_workbook
 
+MOST_NPZ_CELLS = 500_000_000
 _READERS = {"csv": read_delimited, "parquet": read_parquet, "xlsx": read_workbook, "npz": read_npz}
 _WRITERS = {"parquet": write_parquet, "xlsx": write_workbook, "npz": write_npz}
 _FORMAT_OF_SUFFIX = {
@@ -100,7 +101,7 @@ def check_room(path: Path, format: str, rows: int, columns: int) -> None:
     """Refuse an output that its format or the disk could not hold."""
     if format == "xlsx":
         check_fits_sheet(rows, columns)
-    if format == "npz" and rows * columns > MOST_UNPACKED_BYTES:
+    if format == "npz" and rows * columns > MOST_NPZ_CELLS:
         raise ValueError(
             f"An npz file of {rows:,} rows is too large for memory. "
             "Write CSV or Parquet, which are streamed."

@@ -52,9 +52,8 @@ class TableFile:
             raise ValueError(f"--decimal takes . or , and not {reading.decimal!r}.")
         self.target = self.find(target or "y")
         said = {**(said or {}), **dict.fromkeys(reading.text or (), "text")}
-        said = {self.find(name): what for name, what in said.items()}
+        said = self._said = {self.find(name): what for name, what in said.items()}
         columns = [Column(name, name == self.target, said.get(name, "")) for name in source.written]
-        self._labels_may_be_typos = self.target in source.written and self.target not in said
         semicolons = getattr(source.details, "separator", None) == ";"
         self._survey = Survey(columns, reading, point_is_decimal=not semicolons)
 
@@ -99,6 +98,7 @@ class TableFile:
                 start += len(stored)
             if not start:
                 raise ValueError("The table has a header but no rows.")
+            self._refuse_totals(stored)
             self._survey.refuse_doubts()
 
         result = fold(batches())
@@ -122,22 +122,19 @@ class TableFile:
         return typed[self.target].to_numpy()
 
     def check_classes(self, counts: Mapping[Any, int]) -> None:
-        """Refuse a typo or a row of totals, which would pass for a rare class and be multiplied."""
-        if not self._labels_may_be_typos:
+        """Refuse a typo, which would pass for a rare class and be multiplied."""
+        if self.target not in self.source.written or self.target in self._said:
             return
-        advice = f"or pass --text {self.target!r} if it is a class of its own."
         seen: dict[str, str] = {}
         for label in sorted(counts, key=counts.__getitem__, reverse=True):
             if not isinstance(label, str):
                 return
             plain = loosely(label).rstrip(".:")
-            if plain in _TOTALS and counts[label] == 1:
-                raise ValueError(f"The row {label!r} looks like totals. Delete it, {advice}")
             # Single letters are often classes by their case.
             if len(plain) > 1 and seen.setdefault(plain, label) != label:
                 raise ValueError(
                     f"Column {self.target!r} has both {seen[plain]!r} and {label!r}. "
-                    f"Correct {label!r}, {advice}"
+                    f"Correct {label!r}, or pass --text {self.target!r} if it is a class."
                 )
 
     def real_rows(self, format: str) -> Iterator[pa.Table]:
@@ -177,6 +174,18 @@ class TableFile:
                 if not cell.strip() and name in notations and notations[name].dtype == pa.null()
             ]
         )
+
+    def _refuse_totals(self, last: pa.Table) -> None:
+        """The sum of the labels, or the word itself, would pass for a class of one row."""
+        for name in self.source.written:
+            cell = last[name][-1].as_py()
+            if loosely(cell).rstrip(":") in _TOTALS and name not in self._said:
+                alone = pc.sum(pc.equal(last[name], cell)).as_py() == 1
+                if alone and len(last) > 1:
+                    raise ValueError(
+                        f"The last row has {cell!r} in column {name!r}, so it seems to hold "
+                        f"totals. Delete it, or pass --text {name!r} if it is a real row."
+                    )
 
     def _check_labelled(self, typed: pa.Table, start: int) -> None:
         missing = pc.is_null(typed[self.target], nan_is_null=True)
