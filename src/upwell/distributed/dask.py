@@ -23,6 +23,7 @@ from upwell.distributed.dask_parts import (
 )
 from upwell.distributed.dask_parts import is_dask as is_dask
 from upwell.distributed.dask_summary import summarise
+from upwell.runtime.threads import one_thread
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
 from upwell.tables import table
@@ -128,6 +129,7 @@ def _like(values: Any, own: Layout, output: Output, real: list[Any], new: list[A
     return output.collection(real, new, meta_of(values), own.next_label, divisions)
 
 
+@one_thread()
 def _generate(synthesiser: Synthesiser, chunk: Chunk) -> Any:
     return synthesiser.generate(chunk).X
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from upwell.distributed.dask_parts import Layout, Lazy, task
+from upwell.runtime.threads import one_thread
 from upwell.synthesis.summary import Summary
 from upwell.tables.table import take_rows
 
@@ -35,6 +36,7 @@ def summarise(X: Sequence[Lazy], y: Sequence[Lazy], layout: Layout, seed: int) -
     return level[0].compute()
 
 
+@one_thread()
 def _summarise_part(X: Any, y: Any, seed: int, start: int) -> Digest:
     summary = Summary.of(X, y, seed=seed, start=start)
     examples = {

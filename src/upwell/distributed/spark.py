@@ -8,12 +8,11 @@ import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import to_arrow_schema
-from pyspark.sql.types import LongType, StructType
 
 from upwell.distributed.spark_columns import Columns, numbered
 from upwell.distributed.spark_summary import Partitions, RowsMovedError, summarise
 from upwell.files.source import BATCH_BYTES, SEED_ROW, SYNTHETIC
+from upwell.runtime.threads import one_thread
 from upwell.synthesis.summary import Summary
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
 
@@ -39,8 +38,8 @@ class SparkTable:
             raise ValueError("A streaming DataFrame has no class counts. Give a batch one.")
         if taken := [name for name in df.columns if name.lower() in (SYNTHETIC, SEED_ROW)]:
             raise ValueError(
-                f"The column {taken[0]!r} shows that the table was resampled before. "
-                "Start from the real rows, without that column."
+                f"The column {taken[0]!r} shows that this table was resampled. "
+                "Start from the real rows alone, without that column."
             )
         columns = Columns.of(df, target)
 
@@ -72,12 +71,13 @@ class SparkTable:
         longest = max(self.partitions.lengths)
         chunks = synthesiser.chunks(min(longest, int(BATCH_BYTES // synthesiser.row_bytes)))
         tasks = min(len(chunks), -(-sum(synthesiser.to_add.values()) // longest))
-        fields = self.columns.to_plain(self.df).schema.fields
-        schema = StructType(list(fields)).add("position", LongType(), nullable=False)
+        empty = (
+            self.columns.to_plain(self.df).limit(0).withColumn("position", F.lit(0).cast("long"))
+        )
         # Spark broadcasts a large function, and this one holds the synthesiser.
-        generate = partial(_generate, synthesiser, chunks, self.columns, to_arrow_schema(schema))
+        generate = partial(_generate, synthesiser, chunks, self.columns, empty.toArrow().schema)
         numbers = self.df.sparkSession.range(len(chunks), numPartitions=max(tasks, 1))
-        return self.columns.from_plain(numbers.mapInArrow(generate, schema))
+        return self.columns.from_plain(numbers.mapInArrow(generate, empty.schema))
 
 
 def _pinned(df: DataFrame) -> DataFrame:
@@ -96,6 +96,7 @@ def _generate(
 ) -> Iterator[pa.RecordBatch]:
     for batch in numbers:
         for number in batch[0].to_pylist():
-            X, seeds = synthesiser.generate(chunks[number])
+            with one_thread():
+                X, seeds = synthesiser.generate(chunks[number])
             arrays = [*columns.new_rows(X, chunks[number].label, schema), pa.array(seeds)]
-            yield pa.record_batch(arrays, schema=schema)
+            yield pa.record_batch(arrays, schema.names)

@@ -1,0 +1,172 @@
+"""A real local Spark session's results against those of the same sampler in memory."""
+
+import datetime as dt
+import os
+import shutil
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+
+from upwell import SWIM, Oversampler, resample_spark
+from upwell.samplers.base import NothingToAddWarning
+
+sql = pytest.importorskip("pyspark.sql")
+F = pytest.importorskip("pyspark.sql.functions")
+
+pytestmark = [
+    pytest.mark.xdist_group("spark"),
+    pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"),
+    pytest.mark.skipif(
+        not (shutil.which("java") or os.environ.get("JAVA_HOME")), reason="Spark needs Java 17"
+    ),
+]
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        settings = {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.sql.shuffle.partitions": "3",
+            "spark.sql.session.timeZone": "Europe/Paris",
+            "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        }
+        # One core, and two attempts at each task.
+        session = sql.SparkSession.builder.master("local[1,2]").config(map=settings).getOrCreate()
+        yield session
+        session.stop()
+
+
+def numbers(rows=400):
+    rng, label = np.random.default_rng(1), (np.arange(rows) // 20 == 7).astype(int)
+    a, b = rng.normal(size=(2, rows)) + label
+    return pa.table({"row": np.arange(rows), "a": a, "b": b, "label": label})
+
+
+def locally(table, target, sampler):
+    X, y = sampler.fit_resample(table.drop_columns(target), table[target])
+    return X.add_column(table.column_names.index(target), target, y)
+
+
+def assert_same_rows(df, expected):
+    result = df.toArrow()
+    assert result.column_names == expected.column_names
+    for got, wanted in zip(result.columns, expected.columns, strict=True):
+        assert got.cast(wanted.type).to_pylist() == wanted.to_pylist()
+
+
+def test_mixed_columns_with_awkward_names_come_back_as_they_do_locally(spark, mixed):
+    names = {"amount": "a.b", "visits": "`x` y", "label": "the.`class`", "flag": "position"}
+    frame = mixed.rename(columns=names | {"single": "c0", "town": "*"})
+    table = pa.Table.from_pandas(frame.astype({"colour": str}), preserve_index=False)
+    seen = table["seen"].cast(pa.timestamp("us", "Europe/Paris"))
+    table = table.set_column(table.column_names.index("seen"), "seen", seen)
+    table = table.append_column("wait", pa.array([dt.timedelta(hours=n % 50) for n in range(1200)]))
+    table = table.append_column("tags", pa.array([[n, None] for n in range(1200)]))
+    table = table.append_column("place", pa.array([{"x.y": n} for n in range(1200)]))
+    table = table.append_column("nothing", pa.nulls(1200, pa.float64()))
+    df = spark.createDataFrame(table).withMetadata("c0", {"unit": "kg"})
+    df = df.withColumn("naive", F.col("seen").cast("timestamp_ntz"))
+    table = table.append_column("naive", pc.local_timestamp(seen))
+    local, sampler = Oversampler(random_state=0), Oversampler(random_state=0)
+    result = resample_spark(df, "the.`class`", sampler)
+    assert result.schema == df.schema
+    assert_same_rows(result, locally(table, "the.`class`", local))
+    assert sampler.columns_ == local.columns_
+
+
+def test_many_partitions_with_provenance(spark):
+    """Of 12 partitions, four are empty and one has all the rare rows."""
+    df = spark.range(0, 1200, numPartitions=12).where("id >= 100 and id not between 300 and 599")
+    df = df.select(
+        F.sin("id").alias("a"), F.randn(1).alias("b"), F.col("id").between(710, 729).alias("label")
+    )
+    local = SWIM(random_state=0)
+    expected = locally(df.toArrow(), "label", local)
+    expected = expected.append_column("upwell_synthetic", [local.synthetic_mask_])
+    expected = expected.append_column("upwell_seed_row", [local.seed_indices_])
+    result = resample_spark(df, "label", SWIM(random_state=0), provenance=True)
+    assert result.schema[:3] == df.schema
+    assert_same_rows(result, expected)
+    with pytest.raises(ValueError, match="'upwell_synthetic' shows that this table was resampled"):
+        resample_spark(result, "label")
+
+
+def test_a_sorted_frame_whose_partitions_change_between_queries(spark):
+    table = numbers(3000)
+    spark.conf.set("spark.sql.adaptive.enabled", "false")
+    try:
+        df = spark.createDataFrame(table).orderBy("b")
+        result = resample_spark(df, "label", Oversampler(random_state=0))
+        assert_same_rows(result, locally(table.sort_by("b"), "label", Oversampler(random_state=0)))
+    finally:
+        spark.conf.unset("spark.sql.adaptive.enabled")
+
+
+def test_a_retried_task_gives_the_same_rows(spark, tmp_path):
+    def fail_once(batches):
+        from pyspark import TaskContext
+
+        context = TaskContext.get()
+        rows = pa.Table.from_batches(list(batches))
+        pq.write_table(rows, tmp_path / f"{context.partitionId()}-{context.attemptNumber()}")
+        if context.partitionId() == 2 and not context.attemptNumber():
+            raise RuntimeError("the first attempt is lost")
+        yield from rows.to_batches()
+
+    df = spark.range(0, 400, numPartitions=2).select(F.sin("id"), (F.col("id") < 20).alias("label"))
+    result = resample_spark(df, "label")
+    assert result.mapInArrow(fail_once, result.schema).count() == 760
+    first, second = (pq.read_table(tmp_path / f"2-{attempt}") for attempt in (0, 1))
+    assert len(first) == 360 and first.equals(second)
+
+
+def test_ml_vectors_are_resampled_entry_by_entry(spark):
+    from pyspark.ml.feature import VectorAssembler
+    from pyspark.ml.functions import vector_to_array
+
+    table = numbers().drop_columns("row")
+    assembler = VectorAssembler(inputCols=["a", "b"], outputCol="features")
+    df = assembler.transform(spark.createDataFrame(table)).select("features", "label")
+    sampler = Oversampler(random_state=0)
+    result = resample_spark(df, "label", sampler)
+    assert result.schema == df.schema
+    assert list(sampler.columns_) == ["features[0]", "features[1]"]
+    entries = vector_to_array("features")
+    plain = result.select(entries[0].alias("a"), entries[1].alias("b"), "label")
+    assert_same_rows(plain, locally(table, "label", Oversampler(random_state=0)))
+
+
+def test_a_balanced_table_comes_back_with_a_warning(spark):
+    df = spark.range(0, 50, numPartitions=1).select(F.sin("id"), (F.col("id") % 2).alias("label"))
+    with pytest.warns(NothingToAddWarning):
+        assert resample_spark(df, "label").collect() == df.collect()
+
+
+def test_bad_input_is_a_plain_error_on_the_driver(spark):
+    df = spark.range(0, 100, numPartitions=2).withColumn("label", F.col("id") < 10)
+    infinite = F.when(F.col("id") == 77, float("inf")).otherwise(0.5)
+    for bad, target, message in [
+        (df.withColumn("x", infinite), "label", "Column 'x' holds an infinity in row 77"),
+        (df.withColumn("y", F.when(F.col("id") != 60, 1)), "y", "label of row 60"),
+        (df, "lable", "no column 'lable'. Did you mean 'label'"),
+        (df, F.col("label"), "must be the name of a column"),
+        (df.select("id", "id", "label"), "label", "two columns named 'id'"),
+        (df.select("label"), "label", "no column beside the target"),
+        (df.where("id < 0"), "label", "has 0 rows"),
+        (numbers(), "label", "takes a Spark DataFrame, not Table"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            resample_spark(bad, target)
+    with pytest.raises(ValueError, match="one of upwell's samplers"):
+        resample_spark(df, "label", "swim")
