@@ -29,24 +29,25 @@ class SpectrumSet:
         arrays = read_arrays(path) if path.suffix.lower() == ".npz" else {}
         self.X = self.spectra.counts[self.real]
         self.y = _classes(self.spectra, arrays, target, path)[self.real]
-        groups = arrays.get("group", self.spectra.files)
-        self.groups = groups[self.real] if groups.shape == self.spectra.files.shape else None
-        self.live_time = _known_times(
-            self.spectra.duration[self.real], self.spectra.files[self.real]
-        )
-        # Simulated files hold expected counts, which have no counting noise to respect.
+        self.files = self.spectra.files[self.real]
+        self.groups = self._groups(arrays.get("group"))
+        self.live_time = _known_times(self.spectra.duration[self.real], self.files)
+        names = [Path(file).relative_to(path).parts[:1] for file in self.files]
+        self.in_class_folders = names == [(label,) for label in self.y]
+        # Fractions, as in simulated files, are no counts and have no counting noise to respect.
         self.method = "spectra" if self.X.dtype.kind == "i" else DEFAULT_METHOD
 
+    def _groups(self, stated: NDArray | None) -> NDArray | None:
+        """The records of one file belong together, unless a class is all in one file."""
+        if stated is not None and stated.shape == self.spectra.files.shape:
+            return stated[self.real]
+        fewest = min(len(set(self.files[self.y == label])) for label in np.unique(self.y))
+        return self.files if fewest > 1 and len(set(self.files)) < len(self.files) else None
+
     def extras(self) -> dict[str, Any]:
-        extras = {"sampler": make_sampler(self.method)}
-        if self.live_time is not None:
-            extras["live_time"] = self.live_time
-        if self.groups is not None and len(np.unique(self.groups)) < len(self.y):
-            # A class that is one file of many records could never be on both sides of a split.
-            spread = min(len(np.unique(self.groups[self.y == c])) for c in np.unique(self.y))
-            if spread > 1 or (not self.path.is_dir() and len(np.unique(self.groups)) > 1):
-                extras["groups"] = self.groups
-        return extras
+        known = {"live_time": self.live_time, "groups": self.groups}
+        extras = {name: values for name, values in known.items() if values is not None}
+        return {"sampler": make_sampler(self.method), **extras}
 
     def resample(self, sampler: Any, output: Path) -> None:
         """Write an N42 file, an npz file, or a folder with one subfolder per class."""
@@ -61,11 +62,11 @@ class SpectrumSet:
             return
         with atomic_write(output) as draft:
             if suffix == ".npz":
-                self._write_npz(draft, counts, labels, seeds, new, sampler)
+                self._write_npz(draft, counts, labels, sampler)
                 return
             parts = {"synthetic.n42": new}
-            if self.path.is_dir() and self.y.tolist() == _folder_names(self):
-                copy_files(self.spectra.files[self.real], self.path, draft)
+            if self.in_class_folders:
+                copy_files(self.files, self.path, draft)
             else:
                 parts["measured.n42"] = ~new
             for label in np.unique(labels):
@@ -78,7 +79,7 @@ class SpectrumSet:
 
     def _folder_name(self, label: str) -> str:
         """A class that comes from inside a file may hold anything, such as a slash."""
-        if self.path.is_dir() and label in _folder_names(self):
+        if self.in_class_folders:
             return label
         name = "".join(c if c.isalnum() or c in " +-_.,()" else quote(c, safe="") for c in label)
         return f"_{name}" if not name or name.startswith(".") else name
@@ -98,27 +99,15 @@ class SpectrumSet:
             kinds=self.spectra.kinds[seeds],
         )
 
-    def _write_npz(
-        self,
-        path: Path,
-        counts: NDArray,
-        labels: NDArray,
-        seeds: NDArray,
-        new: NDArray,
-        sampler: Any,
-    ) -> None:
-        arrays = {"counts": counts, "label": labels, "synthetic": new}
-        arrays["live_time_s"] = self.spectra.duration[seeds]
+    def _write_npz(self, path: Path, counts: NDArray, labels: NDArray, sampler: Any) -> None:
+        arrays = {"counts": counts, "label": labels, "synthetic": sampler.synthetic_mask_}
+        arrays["live_time_s"] = sampler.follow_seeds(self.spectra.duration[self.real])
         if self.spectra.energy_edges is not None:
             arrays["energy_edges_kev"] = self.spectra.energy_edges
         if self.groups is not None:
             arrays["group"] = sampler.follow_seeds(self.groups)
         with path.open("wb") as file:
-            np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
-
-
-def _folder_names(data: SpectrumSet) -> list[str]:
-    return [Path(file).relative_to(data.path).parts[0] for file in data.spectra.files[data.real]]
+            np.savez_compressed(file, **arrays)
 
 
 def _classes(

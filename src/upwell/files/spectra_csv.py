@@ -5,6 +5,7 @@ SandiaSpecUtils would read channel numbers as keV, and drop the channels below 0
 
 import csv
 import re
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -25,20 +26,23 @@ def read_channel_csv(path: Path) -> Record:
     text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     lines = str(text or "").splitlines()
     rows = _split(lines)
-    start = next((i for i in range(len(rows)) if _starts_table(rows[i : i + 2])), len(rows))
+    start = next((i for i, (_, cells) in enumerate(rows) if _is_channel(cells)), len(rows))
     if len(rows) - start < _MIN_CHANNELS:
         raise ValueError(f"{path} is not a spectrum: it should have a line of numbers per channel.")
 
+    # A column without a number anywhere, such as a note, is no part of the spectrum.
     width = len(rows[start][1])
+    columns = zip_longest(*(cells for _, cells in rows[start:]), fillvalue="")
+    used = [j for j, column in enumerate(columns) if any(map(_is_number, column))]
     for number, cells in rows[start:]:
-        if len(cells) != width or not _numeric(cells):
+        if len(cells) <= max(used) or not all(_is_number(cells[j]) for j in used):
             raise ValueError(
-                f"{path}, line {number}: expected {width} number(s) for a channel, "
+                f"{path}, line {number}: expected {len(used)} plain number(s) for a channel, "
                 f"found {lines[number - 1][:60]!r}."
             )
-    cells_of = np.array([cells for _, cells in rows[start:]])
+    cells_of = np.array([[cells[j] for j in used] for _, cells in rows[start:]])
     table = np.char.replace(cells_of, ",", ".").astype(float)
-    names = rows[start - 1][1] if start and len(rows[start - 1][1]) == width else [""] * width
+    names = _names([cells for _, cells in rows[:start]], width, used)
     counts_at, edges = _columns(path, table, names)
     if grouped := _grouped_digits(cells_of[:, counts_at]):
         raise ValueError(
@@ -60,12 +64,20 @@ def _split(lines: list[str]) -> list[tuple[int, list[str]]]:
     return [(number, cells) for number, cells in rows if cells and not cells[0].startswith("$")]
 
 
-def _numeric(cells: list[str]) -> bool:
-    return all(re.fullmatch(_NUMBER, cell) for cell in cells)
+def _is_number(cell: str) -> bool:
+    return re.fullmatch(_NUMBER, cell) is not None
 
 
-def _starts_table(rows: list[tuple[int, list[str]]]) -> bool:
-    return all(_numeric(cells) and len(cells) == len(rows[0][1]) for _, cells in rows)
+def _is_channel(cells: list[str]) -> bool:
+    """Lines such as "Live time, 60" come before the channels, and begin with a word."""
+    return any(map(_is_number, cells)) and not re.fullmatch(r"\D{4,}|[#\[].*", cells[0])
+
+
+def _names(above: list[list[str]], width: int, used: list[int]) -> list[str]:
+    """The columns' names, with their units if those have a line of their own."""
+    header = [cells for cells in above[-2:] if not any(map(_is_number, cells))]
+    full = [cells for cells in header if len(cells) == width]
+    return [" ".join(cells[j] for cells in full if j < width) for j in used]
 
 
 def _grouped_digits(cells: NDArray[np.str_]) -> str | None:

@@ -18,8 +18,8 @@ from upwell.generators.pictures_flow import (
     add_warped,
     blur,
     estimate_flow,
+    halfway,
     limit_strain,
-    warp,
 )
 from upwell.runtime.random import subkey, uniforms
 
@@ -179,7 +179,7 @@ def _align(
         a, b = pictures[first[start : start + 32]], pictures[second[start : start + 32]]
         flow = estimate_flow(a, b)
         flows.append(blur(flow, 0.5 / max(grid), grid))
-        differences.append(warp(a, -flow / 2) - warp(b, flow / 2))
+        differences.append(np.subtract(*halfway(a, b, flow)))
     return np.concatenate(flows), np.concatenate(differences)
 
 

@@ -37,8 +37,7 @@ def estimate_flow(first: Array, second: Array) -> Array:
     sides = np.array([height, width], np.float32)[:, None, None]
     flow = np.zeros((n, 2, height, width), np.float32)
     for window in _WINDOWS:
-        a = blur(np.moveaxis(warp(first, -flow / 2), 3, 1), window / 4)
-        b = blur(np.moveaxis(warp(second, flow / 2), 3, 1), window / 4)
+        a, b = (blur(np.moveaxis(each, 3, 1), window / 4) for each in halfway(first, second, flow))
         gy, gx = np.gradient((a + b) / 2, axis=(2, 3))
         products = [(p * q).sum(axis=1) for p, q in [(gy, gy), (gx, gx), (gy, gx)]]
         products += [(g * (a - b)).sum(axis=1) for g in (gy, gx)]
@@ -55,6 +54,12 @@ def limit_strain(flow: Array, limit: float) -> Array:
     """Shrink each flow until it stretches no part of a picture by more than `limit`."""
     slopes = [np.abs(np.diff(flow, axis=axis)).max((1, 2, 3)) * flow.shape[axis] for axis in (2, 3)]
     return flow * (limit / np.maximum(np.maximum(*slopes), limit))[:, None, None, None]
+
+
+def halfway(first: Array, second: Array, flow: Array) -> tuple[Array, Array]:
+    """Both pictures of each pair, bent to meet in the middle."""
+    half = flow * np.float32(0.5)
+    return warp(first, -half), warp(second, half)
 
 
 def warp(pictures: Array, flow: Array) -> Array:

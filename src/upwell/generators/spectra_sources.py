@@ -131,7 +131,7 @@ def _pool(seen: Array, under: Array) -> Indices:
         ways = -betaln(sizes + 1, sizes[i] + 1) - np.log(sizes + sizes[i] + 1)
         return np.where(open_, gap.sum(axis=1) - 2 * ways, np.inf)
 
-    table = np.array([distances(i) for i in group])
+    table = np.array([distances(i) for i in range(len(group))])
     while table.min() < bands + _APART * np.sqrt(2 * bands):
         i, j = divmod(int(table.argmin()), len(table))
         excess[i] += excess[j]

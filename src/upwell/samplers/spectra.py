@@ -132,7 +132,7 @@ class SpectraOversampler(BaseOversampler):
             table.refuse_infinities()
             for start in range(0, len(table), 4096):
                 check_counts(table.core[start : start + 4096], np.arange(start, start + 4096))
-        method = partial(recipe.fit, background=self._named_background(table, labels, recipe))
+        method = partial(self._method(), background=self._named_background(table, labels, recipe))
         self._adopt(Synthesiser.learn_table(table, labels, replace(recipe, fit=method)))
 
     def _named_background(
