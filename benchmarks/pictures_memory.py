@@ -10,6 +10,8 @@ import sys
 import numpy as np
 from scipy.ndimage import zoom
 from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import upwell
 from upwell.cli.methods import METHODS, make_sampler
@@ -28,7 +30,8 @@ def peak_megabytes(name, as_pictures):
     X = smooth_pictures().reshape(RARE + COMMON, *(SHAPE if as_pictures else [-1]))
     y = np.repeat([1, 0], [RARE, COMMON])
     if name == "cv":
-        sampler = upwell.OversamplerCV(RidgeClassifier(), random_state=0)
+        flatten = FunctionTransformer(lambda rows: rows.reshape(len(rows), -1))
+        sampler = upwell.OversamplerCV(make_pipeline(flatten, RidgeClassifier()), random_state=0)
     else:
         sampler = make_sampler(name, random_state=0)
     assert sampler.fit_resample(X, y)[0].shape[1:] == X.shape[1:]

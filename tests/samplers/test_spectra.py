@@ -112,6 +112,12 @@ def test_other_sources_are_no_background(quiet, size, settings):
     assert sampler.sample(500, "c")[:, 25:36].mean() == pytest.approx(BACKGROUND[30], rel=0.1)
 
 
+def test_new_backgrounds_hold_no_source():
+    X, y = table(*[30_000 * line(30)] * 40, common=4)
+    sampler = SpectraOversampler(random_state=0).fit(X, np.where(y, "Am-241", "background"))
+    assert sampler.sample(500)[:, 27:34].mean() == pytest.approx(BACKGROUND[30], rel=0.2)
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.float32, np.float64])
 def test_real_rows_and_dtype_are_kept(dtype):
     X, y = table(1200 * line(60), common=50)

@@ -59,10 +59,9 @@ def fit_spectra(
     gain_spread: float | None,
     min_significance: float,
     live_time: Array | None = None,
-    background: tuple[Matrix, Indices] | None = None,
 ) -> Model:
-    """`live_time` is by position in the table. `background` is rows and their positions."""
-    common, positions = background or _largest_class(majority)
+    """`majority` holds the backgrounds. `live_time` is by position in the table."""
+    common, positions = majority.rows, majority.positions
     check_counts(rare, majority.rare_positions)
     check_counts(common, positions)
     if live_time is None:
@@ -101,12 +100,6 @@ def check_counts(rows: NDArray[np.number], positions: Indices) -> None:
             "Give it raw counts and live_time, and scale, normalise or subtract afterwards. "
             "For other data use Oversampler."
         )
-
-
-def _largest_class(majority: Majority) -> tuple[Matrix, Indices]:
-    """The other common classes hold sources of their own."""
-    largest = majority.classes == np.bincount(majority.classes).argmax()
-    return majority.rows[largest], majority.positions[largest]
 
 
 def _live_channels(total: Array) -> NDArray[np.bool_]:

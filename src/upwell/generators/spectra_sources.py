@@ -18,6 +18,7 @@ _CANDIDATES = 400
 _POOL = 128
 """Spectra are pooled within batches of this many, which bounds the cost for a large class."""
 _REFINEMENTS = 4
+_LEAST_LEVEL = 0.2
 _APART = 2
 """Groups stay apart if chi-squared is this many standard deviations above its mean."""
 
@@ -93,7 +94,9 @@ def _level(seen: Array, candidates: Array) -> float:
     shortfall = np.where(seen < candidates, _deviance(seen, candidates), 0)
     if (shortfall.max(axis=1) < 4**2).any():
         return 1.0
-    return float(min(1, ((seen + np.sqrt(seen) + 0.5) / candidates.mean(axis=0)).min()))
+    share = ((seen + np.sqrt(seen) + 0.5) / candidates.mean(axis=0)).min()
+    # A background that hardly fits is another one altogether, and must leave no trace.
+    return float(min(1, share)) if share > _LEAST_LEVEL else 1e-9
 
 
 def _first_odds(seen: Array, candidates: Array) -> Array:

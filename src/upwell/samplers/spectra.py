@@ -11,16 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
-from upwell.generators.base import Indices, Matrix
+from upwell.distributed import dask
 from upwell.generators.spectra import check_counts, fit_spectra
 from upwell.samplers.base import BaseOversampler, Seed
 from upwell.synthesis.recipe import Recipe
-from upwell.synthesis.strategy import Strategy
-from upwell.synthesis.synthesiser import Synthesiser
-from upwell.tables.inference import Setting
-from upwell.tables.kinds import Bounds, Wishes
-from upwell.tables.labels import Labels
-from upwell.tables.table import Table, count_rows, take_rows
+from upwell.synthesis.strategy import Counts, Strategy
+from upwell.tables.kinds import Bounds
+from upwell.tables.table import Table
 
 
 class SpectraOversampler(BaseOversampler):
@@ -87,15 +84,8 @@ class SpectraOversampler(BaseOversampler):
 
     def recipe(self) -> Recipe:
         """The parameters as the synthesis core takes them, with the seed drawn."""
-        if self.background is not None:
-            raise ValueError(
-                "background= needs spectra that are in memory. For a table that is read in parts, "
-                "leave it out: the largest class is then the background."
-            )
-        return self._recipe()
-
-    def _recipe(self) -> Recipe:
-        return replace(super().recipe(), raw_counts=True)
+        named = partial(_background_class, self.background)
+        return replace(super().recipe(), raw_counts=True, common_class=named)
 
     def fit(self, X: Any, y: Any, live_time: ArrayLike | None = None) -> Self:
         """Learn the backgrounds and each rare class's sources.
@@ -119,47 +109,36 @@ class SpectraOversampler(BaseOversampler):
 
     @contextmanager
     def _timed(self, live_time: ArrayLike | None, X: Any) -> Iterator[None]:
-        """Let `_method` see the live times for the length of one fit."""
-        self._live_time = None if live_time is None else _seconds(live_time, count_rows(X))
+        """Let `_method` see the live times for the length of one fit, in which `fit` may nest."""
+        if live_time is not None:
+            self._live_time = _seconds(live_time, dask.length(X))
         try:
             yield
         finally:
-            del self._live_time
+            vars(self).pop("_live_time", None)
 
     def _fit(self, table: Table, y: Any) -> None:
-        labels, recipe = Labels.read(y, len(table)), self._recipe()
+        # The method checks the rows that it samples. An array is cheap to check in full.
         if isinstance(table.core, np.ndarray):
             table.refuse_infinities()
             for start in range(0, len(table), 4096):
                 check_counts(table.core[start : start + 4096], np.arange(start, start + 4096))
-        method = partial(self._method(), background=self._named_background(table, labels, recipe))
-        self._adopt(Synthesiser.learn_table(table, labels, replace(recipe, fit=method)))
-
-    def _named_background(
-        self, table: Table, labels: Labels, recipe: Recipe
-    ) -> tuple[Matrix, Indices] | None:
-        """Its rows, unless it is the largest class, which the method finds for itself."""
-        name = self.background
-        if name is None:
-            name = next((c for c in labels.classes if str(c).lower() == "background"), None)
-        elif name not in labels.counts:
-            raise ValueError(f"background={name!r} is not one of the classes {labels.classes}.")
-        if name is None or all(
-            n < labels.counts[name] for c, n in labels.counts.items() if c != name
-        ):
-            return None
-        rows = np.flatnonzero(labels.codes == labels.classes.index(name))
-        rows = np.random.default_rng(recipe.seed).permutation(rows)[: recipe.common_rows]
-        wishes = Wishes.resolve(table.names, recipe.column_kinds, recipe.bounds)
-        setting = Setting(len(table), wishes, raw_counts=True)
-        codec, numbers = take_rows(table, rows).learn(setting, np.ones(len(rows)))
-        return codec.rules.standardise(numbers), rows
+        super()._fit(table, y)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = True
         tags.input_tags.allow_nan = False
         return tags
+
+
+def _background_class(name: Hashable, counts: Counts) -> Hashable:
+    """Never several classes: the other common ones hold sources of their own."""
+    if name is None:
+        return max(counts, key=lambda label: (str(label).lower() == "background", counts[label]))
+    if name not in counts:
+        raise ValueError(f"background={name!r} is not one of the classes {list(counts)}.")
+    return name
 
 
 def _check_range(name: str, value: Any, most: float) -> None:
