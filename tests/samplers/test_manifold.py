@@ -82,6 +82,55 @@ def test_no_square_matrix_of_rows_or_columns_is_built(kind, rare, common, column
     assert peak < 400e6
 
 
+def curve(rare, columns=20):
+    """A bent line in many columns, in a cloud of common rows."""
+    rng = np.random.default_rng(0)
+    t = rng.uniform(0, 2 * np.pi, rare)
+    bent = np.column_stack([np.cos(t), np.sin(t)]) @ rng.standard_normal((2, columns))
+    X = np.vstack([bent, rng.standard_normal((200, columns))])
+    return X + rng.normal(0, 0.01, X.shape), labels(rare, 200)
+
+
+@pytest.mark.parametrize(
+    ("table", "method", "score", "reason"),
+    [
+        (factors(2, 20), "pca", 0.1, "below 0.176"),
+        (factors(2, 20, rare=100), "pca", 0.1, "stay near the real ones"),
+        (factors(3, 9, rare=100), "smote", 1 / 3, "not below 0.176"),
+        (factors(3, 9, rare=4), "pca", None, "too few rows"),
+        (factors(3, 9, rare=1), "pca", None, "no variation"),
+        (curve(100), "dae", 0.1, "times as far"),
+        (curve(20), "pca", 0.1, "20 different rare rows are too few"),
+    ],
+)
+def test_the_choice_is_recorded_and_followed(table, method, score, reason):
+    sampler = ManifoldOversampler(random_state=0)
+    rows = new_rows(sampler, *table)
+    assert (sampler.manifold_, sampler.conformance_) == (method, score)
+    assert reason in sampler.reason_
+    named = ManifoldOversampler(method, random_state=0)
+    np.testing.assert_array_equal(rows, new_rows(named, *table))
+
+
+def test_the_threshold_moves_the_choice():
+    assert ManifoldOversampler(threshold=0.1).fit(*factors(2, 20)).manifold_ == "smote"
+    assert ManifoldOversampler(threshold=0.5).fit(*factors(3, 9)).manifold_ == "pca"
+
+
+def test_an_undefined_estimate_is_given_as_the_reason():
+    sampler = ManifoldOversampler(dimension_method="bic").fit(*factors(2, 40))
+    assert sampler.conformance_ is None
+    assert "BIC is undefined" in sampler.reason_
+
+
+def test_each_class_gets_its_own_choice():
+    X, y = factors(3, 9, rare=104)
+    y[:4] = 2
+    sampler = ManifoldOversampler().fit(X, y)
+    assert {label: one.method for label, one in sampler.choices_.items()} == {1: "smote", 2: "pca"}
+    assert sampler.manifold_ == "pca"
+
+
 def test_conformance_counts_a_category_as_the_public_function_does():
     X, y = factors(2, 6)
     frame = pd.DataFrame(X).add_prefix("x").assign(side=np.where(np.arange(225) % 2, "l", "r"))

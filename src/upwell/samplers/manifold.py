@@ -180,12 +180,13 @@ class ManifoldOversampler(BaseOversampler):
         "auto" chooses by the conformance m(D). "pca", "dae", "kernel_pca", "local_pca" and
         "smote" skip the test, as does any object with `fit`, `transform` and
         `inverse_transform`. A copy of it is fitted to the standardised rare rows.
-    threshold : float
-        From this m(D) up, "auto" uses SMOTE's interpolation.
-    dimension_method : str
+    threshold : float, default=0.176
+        From this m(D) up, "auto" uses SMOTE's interpolation. Below it, it uses PCA, or the
+        autoencoder where 50 or more rare rows show that PCA's rows would leave their manifold.
+    dimension_method : str, default="comp"
         The method of `intrinsic_dimension` behind m(D).
-    tested_rows : {"all", "rare"}
-        Whether D is a sample of the whole table or of the rare class.
+    tested_rows : {"rare", "all"}, default="rare"
+        Whether D is a sample of the rare class or of the whole table.
     beta : float, default=0.25
         For PCA and transformers, the noise's variance as a share of each score's.
 
