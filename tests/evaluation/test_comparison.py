@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import average_precision_score, balanced_accuracy_score
 from sklearn.model_selection import KFold, StratifiedKFold, cross_validate
@@ -73,6 +74,13 @@ def test_scores_equal_cross_validate_on_the_same_splits():
         expected = cross_validate(model, X, y, cv=StratifiedKFold(3), scoring=metrics)
         for metric in metrics:
             assert value(result, method, metric) == pytest.approx(expected[f"test_{metric}"])
+
+
+def test_class_weights_take_labels_that_are_digits():
+    X, y = table()
+    forest = ExtraTreesClassifier(2)
+    result = compare(X, np.where(y, "4", "9"), samplers=[], classifiers=forest, cv=halves(120))
+    assert result.failures.empty and "class weights" in set(result.scores.method)
 
 
 def test_nothing_is_learned_from_test_rows():
@@ -188,7 +196,7 @@ def mixed_frame(X):
     [
         (mixed_frame, make_pipeline(StandardScaler(), GaussianNB(var_smoothing=np.float64(0.1)))),
         (lambda X: sparse.csr_array(np.maximum(X, 0)), RidgeClassifier()),
-        (lambda X: X.reshape(-1, 4, 4), LogisticRegression(C=0.5)),
+        (lambda X: X.reshape(-1, 4, 4), LogisticRegression(class_weight={"a": 2})),
         (np.ndarray.tolist, make_pipeline(FunctionTransformer(lambda X: X), RidgeClassifier())),
         (lambda X: pytest.importorskip("polars").DataFrame(X), KNeighborsClassifier(3)),
     ],

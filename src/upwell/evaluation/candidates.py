@@ -93,9 +93,11 @@ def weight_route(classifier: Any) -> str | None:
         name, last = classifier.steps[-1]
         route = weight_route(last)
         return route and f"{name}__{route}"
-    if hasattr(classifier, "get_params") and "class_weight" in classifier.get_params():
-        return "class_weight"
-    return "sample_weight" if has_fit_parameter(classifier, "sample_weight") else None
+    settings = classifier.get_params() if hasattr(classifier, "get_params") else {}
+    # Row weights come first: forests mistake labels such as "4" for numbers in class_weight.
+    if has_fit_parameter(classifier, "sample_weight") and settings.get("class_weight") is None:
+        return "sample_weight"
+    return "class_weight" if "class_weight" in settings else None
 
 
 def applies(method: str, classifier: Any) -> bool:
