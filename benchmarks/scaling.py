@@ -93,7 +93,7 @@ def run_dask(source: Path, output: Path) -> dict[str, float]:
 
 
 def run_spark(source: Path, output: Path) -> dict[str, float]:
-    """One JVM is driver and executor, so its peak is a bound. Task results go to the driver alone."""
+    """One JVM is both driver and executor. Only the task results are the driver's alone."""
     from pyspark.sql import SparkSession
 
     from upwell import Oversampler, resample_spark

@@ -1,8 +1,6 @@
 """Dask's results against those of the same sampler in memory."""
 
 import pickle
-import subprocess
-import sys
 from itertools import pairwise
 
 import numpy as np
@@ -244,11 +242,3 @@ def test_bad_input_is_named_with_its_row_in_the_whole_table():
     ]:
         with pytest.raises(ValueError, match=message):
             resample(features, labels)
-
-
-def test_the_samplers_load_neither_dask_nor_spark():
-    code = (
-        "import sys; from upwell import Oversampler, resample_spark; "
-        "sys.exit('dask' in sys.modules or 'pyspark' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -2,8 +2,10 @@
 
 import datetime as dt
 import os
+import re
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -145,6 +147,28 @@ def test_ml_vectors_are_resampled_entry_by_entry(spark):
     entries = vector_to_array("features")
     plain = result.select(entries[0].alias("a"), entries[1].alias("b"), "label")
     assert_same_rows(plain, locally(table, "label", Oversampler(random_state=0)))
+
+
+def test_midnight_stays_midnight_in_zones_that_only_java_names(spark):
+    spark.conf.set("spark.sql.session.timeZone", "GMT+8")
+    try:
+        day = "timestamp(date_add(date'2024-01-01', int(id))) as day"
+        df = spark.range(0, 200, numPartitions=1).selectExpr(day, "id % 20 = 0 as label")
+        assert resample_spark(df, "label").groupBy(F.hour("day")).count().collect() == [(0, 380)]
+        spark.conf.set("spark.sql.session.timeZone", "PST")
+        with pytest.raises(ValueError, match="does not know the session's time zone 'PST'"):
+            resample_spark(df, "label")
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", "Europe/Paris")
+
+
+def test_the_manual_s_example_runs(spark):
+    """Its fence keeps it out of the other examples' test, which would start a second session."""
+    page = (Path(__file__).parents[2] / "docs" / "scaling-out.md").read_text("utf-8")
+    (example,) = re.findall(r"^```py\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    namespace = {"spark": spark}
+    exec(example, namespace)
+    assert namespace["counts"] == {False: 9_950, True: 9_950}
 
 
 def test_a_balanced_table_comes_back_with_a_warning(spark):

@@ -39,10 +39,33 @@ class DaskSynthesiser(Synthesiser):
     examples: dict[Hashable, Any]
     """One row of y for each class."""
 
+    def sample(self, label: Hashable, rows: int) -> Any:
+        """`rows` new rows of one class, as a lazy collection."""
+        output = Output(replace(self, to_add={label: rows}), self.layout)
+        parts, meta = output.each_chunk(_generate), _generate(self, Chunk(label, 0, 1))
+        if not is_pandas(meta):
+            return as_array(parts, output.new_lengths, meta)
+        starts = [chunk.start for chunk in output.chunks]
+        parts = [task(numbered, *pair) for pair in zip(parts, starts, strict=True)]
+        return as_frame(parts, meta, (*starts, rows - 1))
+
+    def synthetic_mask(self) -> Any:
+        """Which rows are new, as a lazy array with the resampled table's partitions."""
+        output = Output(self, self.layout)
+        real = [task(np.full, rows, False) for rows in output.real.lengths]
+        new = [task(np.full, rows, True) for rows in output.new_lengths]
+        return output.array(real + new, np.empty(0, bool))
+
+    def seed_indices(self) -> Any:
+        """The position of each row, or of its seed, as a lazy array like `synthetic_mask`."""
+        output = Output(self, self.layout)
+        real = [task(np.arange, *span) for span in pairwise(output.real.starts)]
+        return output.array(real + output.each_chunk(Synthesiser.seeds_of), np.empty(0, np.intp))
+
 
 def length(values: Any) -> int:
     """The number of rows, lazy or in memory."""
-    return sum(measure(values)[0].lengths)
+    return sum(measure(values)[0].lengths) if is_dask(values) else table.count_rows(values)
 
 
 def learn(X: Any, y: Any, recipe: Recipe) -> DaskSynthesiser:
@@ -70,7 +93,7 @@ def extend(X: Any, y: Any, synthesiser: Synthesiser) -> tuple[Any, Any]:
     real, new = split(X), output.each_chunk(_generate)
     index = layout.next_label, divisions_of(X)
     if not is_dask(y):
-        return output.collection(real, new, meta, *index), follow_seeds(y, synthesiser)
+        return output.collection(real, new, meta, *index), synthesiser.follow_seeds(y)
     real_y, new_y = split_like(y, synthesiser.label_layout, layout), output.each_chunk(_labels)
     label_meta = meta_of(y)
     if not (isinstance(meta, pd.DataFrame) and isinstance(label_meta, pd.Series)):
@@ -85,43 +108,14 @@ def extend(X: Any, y: Any, synthesiser: Synthesiser) -> tuple[Any, Any]:
 
 
 def follow_seeds(values: Any, synthesiser: Synthesiser) -> Any:
-    """Per-row values, then each new row's seed's, in the partitions of the resampled table."""
+    """Lazy values, then each new row's seed's, in the partitions of the resampled table."""
     (own,) = measure(values)
     rows = sum(synthesiser.counts.values())
     if sum(own.lengths) != rows:
         raise ValueError(f"Expected one value per real row, {rows}, not {sum(own.lengths)}.")
-    if not is_dask(values):
-        seeds = map(synthesiser.seeds_of, synthesiser.chunks())
-        return table.follow_seeds(values, np.concatenate([np.empty(0, np.intp), *seeds]))
     layout = synthesiser.layout if isinstance(synthesiser, DaskSynthesiser) else own
     output, real = Output(synthesiser, layout), split_like(values, own, layout)
     return _like(values, own, output, real, output.of_seeds(real))
-
-
-def sample(synthesiser: DaskSynthesiser, label: Hashable, rows: int) -> Any:
-    """`rows` new rows of one class, as a lazy collection."""
-    output = Output(replace(synthesiser, to_add={label: rows}), synthesiser.layout)
-    parts, meta = output.each_chunk(_generate), _generate(synthesiser, Chunk(label, 0, 1))
-    if not is_pandas(meta):
-        return as_array(parts, output.new_lengths, meta)
-    starts = [chunk.start for chunk in output.chunks]
-    parts = [task(numbered, *pair) for pair in zip(parts, starts, strict=True)]
-    return as_frame(parts, meta, (*starts, rows - 1))
-
-
-def synthetic_mask(synthesiser: DaskSynthesiser) -> Any:
-    """Which rows are new, as a lazy array with the resampled table's partitions."""
-    output = Output(synthesiser, synthesiser.layout)
-    real = [task(np.full, rows, False) for rows in output.real.lengths]
-    new = [task(np.full, rows, True) for rows in output.new_lengths]
-    return output.array(real + new, np.empty(0, bool))
-
-
-def seed_indices(synthesiser: DaskSynthesiser) -> Any:
-    """The position of each row, or of its seed, as a lazy array like `synthetic_mask`."""
-    output = Output(synthesiser, synthesiser.layout)
-    real = [task(np.arange, *span) for span in pairwise(output.real.starts)]
-    return output.array(real + output.each_chunk(Synthesiser.seeds_of), np.empty(0, np.intp))
 
 
 def _like(values: Any, own: Layout, output: Output, real: list[Any], new: list[Any]) -> Any:

@@ -67,8 +67,6 @@ def split(collection: Any) -> list[Lazy]:
     """
     if is_pandas(collection._meta):
         return list(collection.to_delayed(optimize_graph=False))
-    if not collection.ndim:
-        raise ValueError("Expected one entry per row, not a Dask array with no axes.")
     whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
     return list(whole_rows.to_delayed(optimize_graph=False).ravel())
 
@@ -79,12 +77,14 @@ def measure(*collections: Any) -> list[Layout]:
 
     def lazily(collection: Any) -> Any:
         if not is_dask(collection):
-            return [Layout((count_rows(collection),))]
-        if not is_pandas(collection._meta) and not np.isnan(collection.shape[:1]).any():
-            return [Layout(chunks) for chunks in collection.chunks[:1]]
-        return [task(_layout_of, part) for part in split(collection)]
+            return Layout((count_rows(collection),))
+        if not collection.ndim:
+            raise ValueError("Expected one entry per row, not a Dask array with no axes.")
+        if not is_pandas(collection._meta) and not np.isnan(collection.shape[0]):
+            return Layout(tuple(map(int, collection.chunks[0])))
+        return task(_join, [task(_layout_of, part) for part in split(collection)])
 
-    return [_join(layouts) for layouts in dask.compute(*map(lazily, collections))]
+    return list(dask.compute(*map(lazily, collections), traverse=False))
 
 
 def _layout_of(part: Any) -> Layout:
@@ -98,7 +98,7 @@ def _layout_of(part: Any) -> Layout:
 def _join(layouts: Sequence[Layout]) -> Layout:
     labels: list[Any] = [layout.next_label for layout in layouts if any(layout.lengths)]
     return Layout(
-        tuple(int(rows) for layout in layouts for rows in layout.lengths),
+        tuple(rows for layout in layouts for rows in layout.lengths),
         None if None in labels else max(labels, default=None),
     )
 
@@ -144,7 +144,7 @@ def _stack(parts: Sequence[Any]) -> Any:
     return concat(list(parts))
 
 
-def as_frame(parts: Sequence[Lazy], meta: Any, divisions: Sequence[Any] | None = None) -> Any:
+def as_frame(parts: Sequence[Lazy], meta: Any, divisions: tuple[Any, ...] | None = None) -> Any:
     """The frame or series of these partitions. `meta` has their types."""
     import dask
     import dask.dataframe as dd
@@ -160,7 +160,9 @@ def as_array(parts: Sequence[Lazy], lengths: Sequence[int], meta: Any) -> Any:
     from dask.highlevelgraph import HighLevelGraph
 
     name, trailing = f"resampled-{uuid4().hex}", meta.shape[1:]
-    blocks = {(name, number, *[0] * len(trailing)): part.key for number, part in enumerate(parts)}
+    blocks: dict[Any, Any] = {
+        (name, number, *[0] * len(trailing)): part.key for number, part in enumerate(parts)
+    }
     graph = HighLevelGraph.from_collections(name, blocks, dependencies=parts)
     return da.Array(graph, name, (tuple(lengths), *((size,) for size in trailing)), meta=meta)
 

@@ -1,5 +1,6 @@
 """A Spark DataFrame's columns as the Arrow table that the core reads, and back."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -11,10 +12,12 @@ from pyspark.ml.functions import array_to_vector, vector_to_array
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import TimestampType
 
 from upwell.files.source import find_name
 
 MOST_VECTOR_ENTRIES = 10_000
+_TIME_ZONE = "spark.sql.session.timeZone"
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Columns:
     target: int
     vector_sizes: dict[int, int]
     """A Spark ML vector is read as one column for each entry."""
+    time_zone: str
+    """The session's, on whose clock whole days stay whole."""
 
     @classmethod
     def of(cls, df: DataFrame, target: str) -> "Columns":
@@ -42,7 +47,7 @@ class Columns:
             for j, field in enumerate(df.schema)
             if isinstance(field.dataType, VectorUDT)
         }
-        return cls(names, position, sizes)
+        return cls(names, position, sizes, _time_zone(df))
 
     def to_plain(self, df: DataFrame) -> DataFrame:
         """The frame with numbered columns, and arrays in place of vectors."""
@@ -66,7 +71,10 @@ class Columns:
                 columns += list(_entries(rows[j], name, self.vector_sizes[j], first_row))
                 names += [f"{name}[{k}]" for k in range(self.vector_sizes[j])]
             elif j != self.target:
-                columns.append(rows[j])
+                zoned = getattr(rows[j].type, "tz", None)
+                columns.append(
+                    rows[j].cast(pa.timestamp("us", self.time_zone)) if zoned else rows[j]
+                )
                 names.append(name)
         return pa.table(columns, names)
 
@@ -87,6 +95,22 @@ class Columns:
 
 def numbered(df: DataFrame) -> DataFrame:
     return df.toDF(*(f"c{j}" for j in range(len(df.columns))))
+
+
+def _time_zone(df: DataFrame) -> str:
+    """Arrow's name for it, such as "+08:00" for Java's "GMT+8"."""
+    zone = str(df.sparkSession.conf.get(_TIME_ZONE))
+    if offset := re.fullmatch(r"(?:GMT|UTC)?([+-])(\d\d?):?(\d\d)?", zone):
+        return f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}"
+    if any(isinstance(field.dataType, TimestampType) for field in df.schema):
+        try:
+            pc.local_timestamp(pa.array([0], pa.timestamp("us", zone)))
+        except pa.ArrowInvalid:
+            raise ValueError(
+                f"Arrow does not know the session's time zone {zone!r}. Set {_TIME_ZONE} to a "
+                "region such as 'America/Los_Angeles', or to an offset such as '-08:00'."
+            ) from None
+    return zone
 
 
 def _vector_size(df: DataFrame, position: int) -> int:

@@ -35,7 +35,8 @@ class Partitions:
     @classmethod
     def measure(cls, df: DataFrame) -> "Partitions":
         partition = F.shiftright(F.monotonically_increasing_id(), _ROW_BITS)
-        found = dict(df.select(partition.alias("number")).groupBy("number").count().collect())
+        tally = df.select(partition.alias("number")).groupBy("number").count()
+        found = {row["number"]: row["count"] for row in tally.collect()}
         if not found:
             raise ValueError("The DataFrame is empty: it has 0 rows.")
         return cls([found.get(number, 0) for number in range(max(found) + 1)])
