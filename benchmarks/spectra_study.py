@@ -5,8 +5,11 @@ python benchmarks/spectra_study.py DATA --cache FOLDER
 
 import argparse
 import json
+from collections.abc import Callable
+from functools import partial
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -40,7 +43,16 @@ REGIONS_KEV = {
     "Co-60": (1100, 1400),
 }
 RULE = "Region of interest"
-METHODS = (RULE, "No resampling", "SMOTE", "PCAOversampler", "SpectraOversampler")
+IDEAL = "Unlimited true sources"
+METHODS = (RULE, "No resampling", "SMOTE", "PCAOversampler", "SpectraOversampler", IDEAL)
+
+
+class Half(NamedTuple):
+    common: np.ndarray
+    rare: np.ndarray
+    test_sources: np.ndarray
+    sigmas: np.ndarray
+    draw_more: Callable
 
 
 def halves(data, station, repeat, sources):
@@ -51,7 +63,8 @@ def halves(data, station, repeat, sources):
         n, m = ((size + side) // 2 for size in (station.backgrounds, station.sources))
         common = draw(rates, station.seconds, n, rng)[0]
         rare, sigmas = draw(rates, station.seconds, TEST_SOURCES, rng, sources)
-        made.append((common, rare[:m], rare, sigmas))
+        more = partial(draw, rates, station.seconds, sources=sources)
+        made.append(Half(common, rare[:m], rare, sigmas, more))
     return made
 
 
@@ -73,11 +86,15 @@ def ranking(name, classifier, X):
     return classifier.decision_function(X) if name == "SVM" else classifier.predict_proba(X)[:, 1]
 
 
-def classifier_scores(method, common, rare, test, seed):
+def classifier_scores(method, train, test, seed):
+    common, rare = train.common, train.rare
     X, y = np.vstack([common, rare]), np.repeat([0, 1], [len(common), len(rare)])
     scaler = StandardScaler().fit(X)
     if method.endswith("Oversampler"):
         X, y = getattr(upwell, method)(random_state=seed).fit_resample(X, y)
+    if method == IDEAL:
+        more = train.draw_more(len(common) - len(rare), np.random.default_rng(seed))[0]
+        X, y = np.vstack([X, more]), np.repeat([0, 1], len(common))
     X, test = (scaler.transform(rows).astype(np.float32) for rows in (X, test))
     if method == "SMOTE":
         X, y = SMOTE(random_state=seed).fit_resample(X, y)
@@ -95,12 +112,12 @@ def measure(common, rare):
 
 
 def run_fold(method, train, test, sources, seed):
-    common, (*_, rare, sigmas) = test[0][:MOST_TEST_BACKGROUNDS], test
-    X = np.vstack([common, rare])
+    common, sigmas = test.common[:MOST_TEST_BACKGROUNDS], test.sigmas
+    X = np.vstack([common, test.test_sources])
     if method == RULE:
-        scores = {"rule": region_scores(train[0], X, sources)}
+        scores = {"rule": region_scores(train.common, X, sources)}
     else:
-        scores = classifier_scores(method, train[0], train[1], X, seed)
+        scores = classifier_scores(method, train, X, seed)
     return [
         {"classifier": name, "strength": octave}
         | measure(s[: len(common)], s[len(common) :][(sigmas >= low) & (sigmas < high)])

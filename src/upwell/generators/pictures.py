@@ -138,7 +138,7 @@ def fit_pictures(rare: Matrix, majority: Majority, rng: np.random.Generator) -> 
     bends, shades = blur(bends, 0.08), _blur(shades, 0.08, grid)
     own_shades = _blur(left[:_DONORS], 0.08, grid)
     bends, shades = _at_most(bends, blur(morphs[:, 0], 0.08)), _at_most(shades, own_shades)
-    if not bends.any():  # every common picture is the same
+    if np.abs(bends).max() < 1e-6:  # the common pictures are copies of each other
         bends = blur(rng.normal(0, 0.1, (_DONORS, 2, *grid)).astype(np.float32), 0.15)
         shades = np.zeros((_DONORS, *shades.shape[1:]), np.float32)
 
@@ -184,6 +184,11 @@ def _align(
 
 
 def _at_most(borrowed: Array, own: Array) -> NDArray[np.float32]:
-    """Borrow no larger changes than the rare pictures show between themselves, if they show any."""
-    theirs, ours = (np.median(np.sqrt(np.mean(x**2, axis=(1, 2, 3)))) for x in (borrowed, own))
-    return borrowed * np.float32(ours / theirs) if 1e-6 < ours < theirs else borrowed
+    """Borrow no larger changes than the rare pictures show between themselves, if they show any.
+
+    Outsized changes come from pairs that could not be aligned, and are cut down too.
+    """
+    sizes, own_sizes = (np.sqrt(np.mean(x**2, axis=(1, 2, 3))) + 1e-12 for x in (borrowed, own))
+    theirs, ours = np.median(sizes), np.median(own_sizes)
+    factor = np.minimum(1.25 * theirs / sizes, 1) * (ours / theirs if 1e-6 < ours < theirs else 1)
+    return borrowed * factor.astype(np.float32)[:, None, None, None]

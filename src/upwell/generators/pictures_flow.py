@@ -78,6 +78,12 @@ def _between(position: float, size: int) -> tuple[int, int, np.float32]:
 
 
 @njit(inline="always")
+def _mirrored(position: float, size: int) -> tuple[int, int, np.float32]:
+    """Beyond its border a picture is mirrored. Repeating the border would draw streaks."""
+    return _between(size - 0.5 - abs(size - abs(position + 0.5)), size)
+
+
+@njit(inline="always")
 def _cubic(t: np.float32) -> tuple[np.float32, np.float32, np.float32, np.float32]:
     """Keys' weights of four pixels. Linear weights would leave every new picture softer."""
     f = np.float32
@@ -104,8 +110,10 @@ def add_warped(
                     line[axis, c0] = (1 - r) * flow[i, axis, r0, c0] + r * flow[i, axis, r1, c0]
             for x in range(width):
                 c0, c1, c = _between((x + 0.5) * columns / width - 0.5, columns)
-                y0, y1, v = _between(y + height * ((1 - c) * line[0, c0] + c * line[0, c1]), height)
-                x0, x1, u = _between(x + width * ((1 - c) * line[1, c0] + c * line[1, c1]), width)
+                dy = (1 - c) * line[0, c0] + c * line[0, c1]
+                dx = (1 - c) * line[1, c0] + c * line[1, c1]
+                y0, y1, v = _mirrored(y + height * dy, height)
+                x0, x1, u = _mirrored(x + width * dx, width)
                 ys = max(y0 - 1, 0), y0, y1, min(y1 + 1, height - 1)
                 left, right = max(x0 - 1, 0), min(x1 + 1, width - 1)
                 down, across = _cubic(v), _cubic(u)
