@@ -172,6 +172,16 @@ def test_files_go_in_and_out_with_labels_and_provenance_on_the_right_rows(tmp_pa
     assert_frame_equal(pd.read_parquet(tmp_path / "out"), expected)
 
 
+def test_partitions_whose_types_differ_from_the_declared_ones():
+    X, y = numbers()
+    frame = pd.DataFrame(X).assign(note=pd.Series(["a", "b"] * 300, dtype=object), label=y)
+    parts = [frame[:300], frame[300:].assign(note=np.nan)]
+    with dask.config.set({"dataframe.convert-string": False}):
+        lazy = dd.from_map(lambda n: parts[n], [0, 1], meta=frame[:0], enforce_metadata=False)
+    result, _ = resample(*features_and_label(lazy))
+    assert_frame_equal(result.compute(), resample(*features_and_label(pd.concat(parts)))[0])
+
+
 def test_labels_stay_with_their_rows_after_a_shuffle():
     X, y = numbers()
     frame = pd.DataFrame(X, columns=list("abcde")).assign(label=y, a=X[:, 0] + 100 * y)

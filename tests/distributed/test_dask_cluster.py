@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 
 import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
@@ -30,7 +31,11 @@ def client(tmp_path):
         ) as cluster,
         distributed.Client(cluster) as client,
     ):
+        # Dask waits for ever on a result that a worker cannot load. Closing makes that a failure.
+        deadline = threading.Timer(180, client.close)
+        deadline.start()
         yield client
+        deadline.cancel()
 
 
 def test_workers_killed_in_the_fit_and_in_the_output_change_nothing(client, mixed, tmp_path):

@@ -1,6 +1,7 @@
 """A Dask array or frame as a list of lazy runs of rows, and back. Dask is imported on use."""
 
 import sys
+from collections import UserDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -42,7 +43,7 @@ def shared(value: Any) -> Lazy:
     """One entry of the graph, which workers fetch once. Unlike scattered data, it outlives them."""
     import dask
 
-    return dask.delayed(value, name=f"{type(value).__name__}-{uuid4().hex}", traverse=False)
+    return dask.delayed(value, name=_new_name(), traverse=False)
 
 
 @dataclass(frozen=True)
@@ -146,25 +147,43 @@ def _stack(parts: Sequence[Any]) -> Any:
 
 def as_frame(parts: Sequence[Lazy], meta: Any, divisions: tuple[Any, ...] | None = None) -> Any:
     """The frame or series of these partitions. `meta` has their types."""
-    import dask
     import dask.dataframe as dd
 
-    # Dask would otherwise turn decimals, dates and all other objects into text.
-    with dask.config.set({"dataframe.convert-string": False}):
-        return dd.from_delayed(list(parts), meta.iloc[:0], divisions, verify_meta=False)
+    # from_delayed would turn decimals and dates into text, and refuse types that drift.
+    graph = _Graph(_graph(_new_name(), {}, parts).to_dict())
+    divisions = divisions or (None,) * (len(parts) + 1)
+    return dd.from_graph(graph, meta.iloc[:0], divisions, [part.key for part in parts], "resampled")
 
 
 def as_array(parts: Sequence[Lazy], lengths: Sequence[int], meta: Any) -> Any:
     """The array of these runs of rows. `meta` has their type and width."""
     import dask.array as da
+
+    name, trailing = _new_name(), meta.shape[1:]
+    blocks = {(name, number, *[0] * len(trailing)): part.key for number, part in enumerate(parts)}
+    chunks = (tuple(lengths), *((size,) for size in trailing))
+    return da.Array(_graph(name, blocks, parts), name, chunks, meta=meta)
+
+
+class _Graph(UserDict[Any, Any]):
+    """Tasks that Dask tells apart by a name, instead of hashing all the data in them."""
+
+    def __init__(self, tasks: dict[Any, Any]) -> None:
+        super().__init__(tasks)
+        self.name = _new_name()
+
+    def __dask_tokenize__(self) -> str:
+        return self.name
+
+
+def _graph(name: str, layer: dict[Any, Any], parts: Sequence[Lazy]) -> Any:
     from dask.highlevelgraph import HighLevelGraph
 
-    name, trailing = f"resampled-{uuid4().hex}", meta.shape[1:]
-    blocks: dict[Any, Any] = {
-        (name, number, *[0] * len(trailing)): part.key for number, part in enumerate(parts)
-    }
-    graph = HighLevelGraph.from_collections(name, blocks, dependencies=parts)
-    return da.Array(graph, name, (tuple(lengths), *((size,) for size in trailing)), meta=meta)
+    return HighLevelGraph.from_collections(name, layer, dependencies=parts)
+
+
+def _new_name() -> str:
+    return f"upwell-{uuid4().hex}"
 
 
 def divisions_of(collection: Any) -> tuple[Any, ...] | None:
