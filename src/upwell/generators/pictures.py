@@ -82,6 +82,8 @@ class PictureModel:
     """For each rare picture, the others that it can be morphed into."""
     odds: Array
     """Cumulative, per partner."""
+    reach: Array
+    """How far towards each partner a new picture may go: halfway, or less if they fit badly."""
     morphs: Array
     bends: Array
     shades: Array
@@ -91,7 +93,7 @@ class PictureModel:
     def sample(self, seeds: Indices, key: int) -> Matrix:
         u = uniforms(subkey(key, 0), 7, len(seeds))
         choice = (u[0, :, None] > self.odds[seeds, :-1]).sum(axis=1)
-        way = u[1] / 2
+        way = u[1] * self.reach[seeds, choice]
         first, second = (u[2:4] * len(self.bends)).astype(np.intp) % len(self.bends)
         a, b, c = (2 * u[4:] - 1).reshape(3, -1, 1, 1, 1)
         bend = limit_strain(a * self.bends[first] + b * self.bends[second], _BORROWED_STRAIN)
@@ -130,6 +132,9 @@ def fit_pictures(rare: Matrix, majority: Majority, rng: np.random.Generator) -> 
     misfit = np.mean(left**2, axis=(1, 2, 3), dtype=float).reshape(candidates.shape) + 1e-12
     best = seeds, misfit.argsort(axis=1)[:, :_PARTNERS]
     odds = np.cumsum((misfit[best][:, :1] / misfit[best]) ** 2, axis=1)
+    # Pictures that stay unlike after bending would blend into a double exposure.
+    unlike = misfit[best] / (small.var(axis=(1, 2)).mean(axis=1)[:, None] + 1e-12)
+    reach = np.interp(unlike, [0.25, 0.6], [0.5, 0.1]).astype(np.float32)
     morphs = limit_strain(morphs, _MORPH_STRAIN).reshape(*candidates.shape, 2, *grid)[best]
 
     near = _nearest(common, _DONORS, 3)
@@ -150,6 +155,7 @@ def fit_pictures(rare: Matrix, majority: Majority, rng: np.random.Generator) -> 
         rare=layout.pictures(rare),
         partners=candidates[best],
         odds=(odds / odds[:, -1:]).astype(np.float32),
+        reach=reach,
         morphs=morphs,
         bends=2.5 * weight * bends,
         shades=3 * weight * shades,
