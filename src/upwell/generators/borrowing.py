@@ -1,42 +1,117 @@
-"""The default: the rare class's own variation, plus variation borrowed from the majority."""
+"""The default: the rare class's own variation, plus variation borrowed from the majority.
+
+docs/methods.md gives the steps, and docs/results.md what each is worth.
+"""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from upwell.generators.base import Indices, Majority, Matrix, Model
-from upwell.generators.linear import borrowed_residuals
+from upwell.generators.base import Majority, Matrix, Model
+from upwell.generators.borrowing_model import BorrowingModel, Donors, Strengths
+from upwell.generators.neighbours import nearest_neighbours
 from upwell.generators.pictures import are_pictures, fit_pictures
-from upwell.runtime.random import normals, subkey, uniforms
+from upwell.generators.straightening import Vector, learn_bends, straighten
+
+_NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS = 5, 160
+_PRIOR_ROWS = 17
+"""With this many rare rows, the borrowed variance has faded to half."""
+_NARROW_COLUMNS = 50
+_LEAST_VARIANCE = np.float32(1e-6)
 
 
 @dataclass(frozen=True)
-class BorrowingModel:
-    rare: Matrix
-    majority: Majority
+class Ingredients:
+    """The strength of each step. 0 switches it off, which is how the ablation is measured."""
 
-    def sample(self, seeds: Indices, key: int) -> Matrix:
-        (m, width), n, common = self.rare.shape, len(seeds), self.majority.rows
-        u = uniforms(subkey(key, 0), 6, n)[:, :, None]
-        donor, second = (u[:2, :, 0] * len(common)).astype(np.intp)
-        mean = self.rare.mean(axis=0)
-        own = self.rare[(u[2, :, 0] * m).astype(np.intp)] - mean
-        x = mean + 0.75 * (self.rare[seeds] - mean) + 0.42 * normals(subkey(key, 1), n, 1) * own
-        residuals = borrowed_residuals(self.majority, len(common))
-        borrowed = 0.95 * residuals[donor % len(residuals)]
-        if not self.majority.pictures:
-            borrowed += 0.32 * self.majority.spread * normals(subkey(key, 2), n, width)
-        x += np.sqrt(-4.8 / (6 + m) * np.log(u[3])) * borrowed
-        x += 0.25 / m**0.5 * u[4] * (common[donor] - x)
-        if self.majority.pictures:
-            return x
-        swap = uniforms(subkey(key, 3), n, width)[:, self.majority.cells] < 0.8 / m**0.5 * u[5]
-        return np.where(swap, common[second], x)
+    straighten: float = 0.6
+    interpolate: float = 0.7
+    gather: float = 0.37
+    own: float = 0.55
+    outward: float = 0.2
+    borrow: float = 0.82
+    by_column: float = 0.5
+    by_overlap: float = 0.13
+    reach: float = 4.3
+    swap: float = 0.45
+    quiet: float = 1.0
+
+
+INGREDIENTS = Ingredients()
 
 
 def fit_borrowing(
-    rare: Matrix, majority: Majority, rng: np.random.Generator, spread: float = 1.0
+    rare: Matrix,
+    majority: Majority,
+    rng: np.random.Generator,
+    spread: float = 1.0,
+    ingredients: Ingredients = INGREDIENTS,
 ) -> Model:
     if majority.pictures and are_pictures(rare, majority):
         return fit_pictures(rare, majority, rng)
-    return BorrowingModel(rare, majority)
+    use, m = ingredients, len(rare)
+    medians, bends = learn_bends(majority.rows, use.straighten)
+    donors, common_mean, common_variance = _donors(majority, medians, bends)
+    residuals, mean, scatter = straighten(rare, medians, bends)
+    residuals -= mean
+    shift = mean - common_mean
+
+    # What the rows at hand say. Four of the majority's rows steady each rare variance.
+    variance = (4 * common_variance + scatter) / (3 + m)
+    varying = (common_variance > 2 * _LEAST_VARIANCE) | (scatter > 0)
+    varying |= not varying.any()
+    distance = np.minimum(shift**2 / variance, 25)
+    signal = max(float(distance[varying].mean()) - 1 / m, 0)  # noise alone gives 1 / m
+    doubt = 3 / (3 + m * distance)
+    doubt = np.minimum(doubt / doubt[varying].mean(), 4)
+    looseness = min(max((float(scatter.sum() / common_variance.sum()) + 2) / (m + 1), 0.1), 10)
+    narrow = min(1, _NARROW_COLUMNS / int(varying.sum()))
+    prior = (_PRIOR_ROWS / (_PRIOR_ROWS + m)) ** 0.5
+
+    neighbours, sparseness = np.zeros((1, 1), np.intp), 0.0
+    if m > 1:
+        neighbours = nearest_neighbours(residuals, _NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS)
+        gaps = (residuals - residuals[neighbours[:, 0]]).ravel()
+        # Near 0 where rows are dense or clustered, and steps across the class would blur it.
+        sparseness = float(gaps @ gaps / m / (2 * scatter.sum() / (m - 1) + 1e-12)) ** 0.5
+    diffuse = min(2 * sparseness, 1)
+
+    # In many columns, rows near the rare mean are everyone's neighbours. That makes up for
+    # missing rows only where the classes overlap.
+    gather = use.gather * sparseness * max(narrow, 1 / (1 + (4 * signal) ** 2))
+    outward = use.outward * (2 - narrow) * prior * signal / (signal + 1 / m)
+    width = spread * use.borrow * prior * (looseness / (2 * signal + 0.2)) ** use.by_overlap
+    strengths = Strengths(
+        interpolate=float(use.interpolate),
+        keep=1 - gather,
+        own=float(use.own * diffuse),
+        reach=min(spread * use.reach * narrow / (4.5 + m), 1.0),
+        quiet=float(use.quiet * (1 - narrow) * diffuse),
+    )
+    swap_odds = np.float32(spread * use.swap * narrow / m) * np.sqrt(doubt[majority.cells])
+    return BorrowingModel(
+        centre=mean + np.float32(outward) * shift,
+        residuals=residuals,
+        neighbours=neighbours,
+        donors=donors,
+        widths=np.float32(width) * doubt ** np.float32(use.by_column),
+        swap_odds=swap_odds,
+        cells=majority.cells,
+        medians=medians,
+        bends=bends,
+        strengths=strengths,
+    )
+
+
+def _donors(majority: Majority, medians: Vector, bends: Vector) -> tuple[Donors, Vector, Vector]:
+    """The straightened majority, its mean, and its variance within the classes."""
+    edges = np.searchsorted(majority.classes, np.arange(majority.classes[-1] + 2))
+    parts = (straighten(majority.rows[a:b], medians, bends) for a, b in pairwise(edges))
+    rows, means, scatters = zip(*parts, strict=True)
+    donors = Donors(
+        rows[0] if len(rows) == 1 else np.vstack(rows), np.array(means), majority.classes
+    )
+    count = np.float32(edges[-1])
+    mean = np.diff(edges).astype(np.float32) @ donors.means / count
+    return donors, mean, sum(scatters) / count + _LEAST_VARIANCE

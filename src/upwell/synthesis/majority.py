@@ -33,8 +33,8 @@ def majority_of(
     least = min(summary.counts[rare] + 1, max(others.values()))
     common = {name: size for name, size in others.items() if size >= least}
     named = recipe.common_class and recipe.common_class(summary.counts)
-    if named in others:
-        common = {named: others[named]}
+    if named in summary.counts:
+        common = {named: summary.counts[named]}
     share = min(1.0, recipe.common_rows / sum(common.values()))
     spans = summary.spans
     parts = [
