@@ -115,7 +115,7 @@ class SpectraOversampler(BaseOversampler):
         try:
             yield
         finally:
-            vars(self).pop("_live_time", None)
+            self.__dict__.pop("_live_time", None)
 
     def _fit(self, table: Table, y: Any) -> None:
         # The method checks the rows that it samples. An array is cheap to check in full.
