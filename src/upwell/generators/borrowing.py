@@ -18,6 +18,7 @@ _NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS = 5, 160
 _PRIOR_ROWS = 17
 """With this many rare rows, the borrowed variance has faded to half."""
 _NARROW_COLUMNS = 50
+_LOOKALIKE_SHARE, _LOOKALIKE_PAIRS = 0.08, 1 << 16
 _LEAST_VARIANCE = np.float32(1e-6)
 
 
@@ -27,14 +28,14 @@ class Ingredients:
 
     straighten: float = 0.6
     interpolate: float = 0.7
-    gather: float = 0.37
+    gather: float = 0.4
     own: float = 0.55
-    outward: float = 0.2
-    borrow: float = 0.82
+    push: float = 0.22
+    borrow: float = 0.86
     by_column: float = 0.5
-    by_overlap: float = 0.13
-    reach: float = 4.3
-    swap: float = 0.45
+    by_overlap: float = 0.12
+    reach: float = 0.36
+    swap: float = 0.35
     quiet: float = 1.0
 
 
@@ -80,18 +81,20 @@ def fit_borrowing(
     # In many columns, rows near the rare mean are everyone's neighbours. That makes up for
     # missing rows only where the classes overlap.
     gather = use.gather * sparseness * max(narrow, 1 / (1 + (4 * signal) ** 2))
-    outward = use.outward * (2 - narrow) * prior * signal / (signal + 1 / m)
-    width = spread * use.borrow * prior * (looseness / (2 * signal + 0.2)) ** use.by_overlap
+    push = use.push * (2 - narrow) * prior * (signal / (signal + 1 / m)) ** 2
+    away = np.float32(push) * _away_from_lookalikes(residuals, donors.rows, mean)
+    width = spread * use.borrow * prior * (looseness**2 / (2 * signal + 0.2)) ** use.by_overlap
+    width *= 1 + 0.15 * (1 - narrow)
     strengths = Strengths(
         interpolate=float(use.interpolate),
         keep=1 - gather,
         own=float(use.own * diffuse),
-        reach=min(spread * use.reach * narrow / (4.5 + m), 1.0),
+        reach=min(spread * use.reach * prior * narrow**0.25, 1.0),
         quiet=float(use.quiet * (1 - narrow) * diffuse),
     )
-    swap_odds = np.float32(spread * use.swap * narrow / m) * np.sqrt(doubt[majority.cells])
+    swap_odds = np.float32(spread * use.swap / m) * np.sqrt(doubt[majority.cells])
     return BorrowingModel(
-        centre=mean + np.float32(outward) * shift,
+        centres=mean + away,
         residuals=residuals,
         neighbours=neighbours,
         donors=donors,
@@ -102,6 +105,17 @@ def fit_borrowing(
         bends=bends,
         strengths=strengths,
     )
+
+
+def _away_from_lookalikes(residuals: Matrix, donors: Matrix, mean: Vector) -> Matrix:
+    """From the mean of each rare row's nearest common rows to that row."""
+    pool = (
+        donors[:: -(-len(donors) // max(min(_LOOKALIKE_PAIRS // len(residuals), 256), 24))] - mean
+    )
+    distances = np.einsum("ij,ij->i", pool, pool) - 2 * residuals @ pool.T
+    rank = int(_LOOKALIKE_SHARE * len(pool))
+    nearest = (distances <= np.partition(distances, rank)[:, rank, None]).astype(np.float32)
+    return residuals - nearest @ pool / nearest.sum(axis=1, keepdims=True)
 
 
 def _donors(majority: Majority, medians: Vector, bends: Vector) -> tuple[Donors, Vector, Vector]:

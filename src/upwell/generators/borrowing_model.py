@@ -30,7 +30,8 @@ class Strengths(NamedTuple):
 
 
 class BorrowingModel(NamedTuple):
-    centre: Vector
+    centres: Matrix
+    """The rare mean, pushed for each seed away from the common rows that resemble it."""
     residuals: Matrix
     """The rare rows less their mean."""
     neighbours: Indices
@@ -43,7 +44,7 @@ class BorrowingModel(NamedTuple):
     strengths: Strengths
 
     def sample(self, seeds: Indices, key: int) -> Matrix:
-        rare = self.centre, self.residuals, self.neighbours
+        rare = self.centres, self.residuals, self.neighbours
         columns = self.widths, self.swap_odds, self.cells, self.medians, self.bends
         return _sample(seeds, key, *rare, *self.donors, *columns, tuple(self.strengths))
 
@@ -52,7 +53,7 @@ class BorrowingModel(NamedTuple):
 def _sample(
     seeds: Indices,
     key: int,
-    centre: Vector,
+    centres: Matrix,
     residuals: Matrix,
     neighbours: Indices,
     donors: Matrix,
@@ -67,7 +68,7 @@ def _sample(
 ) -> Matrix:
     f = np.float32
     interpolate, keep, own, reach, quiet = strengths
-    out = np.empty((len(seeds), len(centre)), f)
+    out = np.empty((len(seeds), len(widths)), f)
     for i in range(len(seeds)):
         at, seed = _DRAWS_PER_ROW * i, seeds[i]
         near = neighbours[seed, int(row_uniform(key, at) * neighbours.shape[1])]
@@ -86,13 +87,9 @@ def _sample(
         pull = f(reach * row_uniform(key, at + 7))
         swapping = f(2 * row_uniform(key, at + 8) * size / _MEAN_SIZE)
         bits = row_bits(key, at + 9)
-        for j in range(len(centre)):
-            y = (
-                centre[j]
-                + a * residuals[seed, j]
-                + b * residuals[near, j]
-                + c * residuals[other, j]
-            )
+        for j in range(len(widths)):
+            y = centres[seed, j] + a * residuals[seed, j]
+            y += b * residuals[near, j] + c * residuals[other, j]
             lent, swapped = donors[donor, j], donors[second, j]
             y += f(size) * widths[j] * (lent - means[group, j])
             y += pull * (lent - y)
