@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from upwell.generators.base import Majority, Matrix, Model
+from upwell.generators.base import Indices, Majority, Matrix, Model
 from upwell.generators.borrowing_model import BorrowingModel, Donors, Strengths
 from upwell.generators.neighbours import nearest_neighbours
 from upwell.generators.pictures import are_pictures, fit_pictures
@@ -26,16 +26,16 @@ _LEAST_VARIANCE = np.float32(1e-6)
 class Ingredients:
     """The strength of each step. 0 switches it off, which is how the ablation is measured."""
 
-    straighten: float = 0.6
-    interpolate: float = 0.7
-    gather: float = 0.4
-    own: float = 0.55
-    push: float = 0.22
-    borrow: float = 0.86
-    by_column: float = 0.5
-    by_overlap: float = 0.12
-    reach: float = 0.36
-    swap: float = 0.35
+    straighten: float = 0.7
+    interpolate: float = 0.6
+    gather: float = 0.37
+    own: float = 0.6
+    push: float = 0.26
+    borrow: float = 0.93
+    by_column: float = 0.55
+    by_looseness: float = 0.5
+    reach: float = 0.34
+    swap: float = 0.65
     quiet: float = 1.0
 
 
@@ -53,6 +53,7 @@ def fit_borrowing(
         return fit_pictures(rare, majority, rng)
     use, m = ingredients, len(rare)
     medians, bends = learn_bends(majority.rows, use.straighten)
+    bends[np.bincount(majority.cells)[majority.cells] > 1] = 0  # an uncommon level is no long tail
     donors, common_mean, common_variance = _donors(majority, medians, bends)
     residuals, mean, scatter = straighten(rare, medians, bends)
     residuals -= mean
@@ -66,45 +67,49 @@ def fit_borrowing(
     signal = max(float(distance[varying].mean()) - 1 / m, 0)  # noise alone gives 1 / m
     doubt = 3 / (3 + m * distance)
     doubt = np.minimum(doubt / doubt[varying].mean(), 4)
-    looseness = min(max((float(scatter.sum() / common_variance.sum()) + 2) / (m + 1), 0.1), 10)
+    overlap = 1 / (1 + (4 * signal) ** 2)
+    looseness = min(max((float(scatter.sum() / common_variance.sum()) + 1.3) / (m + 0.3), 0.1), 10)
     narrow = min(1, _NARROW_COLUMNS / int(varying.sum()))
     prior = (_PRIOR_ROWS / (_PRIOR_ROWS + m)) ** 0.5
-
-    neighbours, sparseness = np.zeros((1, 1), np.intp), 0.0
-    if m > 1:
-        neighbours = nearest_neighbours(residuals, _NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS)
-        gaps = (residuals - residuals[neighbours[:, 0]]).ravel()
-        # Near 0 where rows are dense or clustered, and steps across the class would blur it.
-        sparseness = float(gaps @ gaps / m / (2 * scatter.sum() / (m - 1) + 1e-12)) ** 0.5
+    neighbours, sparseness = _neighbourhoods(residuals)
     diffuse = min(2 * sparseness, 1)
 
-    # In many columns, rows near the rare mean are everyone's neighbours. That makes up for
-    # missing rows only where the classes overlap.
-    gather = use.gather * sparseness * max(narrow, 1 / (1 + (4 * signal) ** 2))
+    lent = spread * prior * looseness**use.by_looseness
     push = use.push * (2 - narrow) * prior * (signal / (signal + 1 / m)) ** 2
-    away = np.float32(push) * _away_from_lookalikes(residuals, donors.rows, mean)
-    width = spread * use.borrow * prior * (looseness**2 / (2 * signal + 0.2)) ** use.by_overlap
-    width *= 1 + 0.15 * (1 - narrow)
-    strengths = Strengths(
-        interpolate=float(use.interpolate),
-        keep=1 - gather,
-        own=float(use.own * diffuse),
-        reach=min(spread * use.reach * prior * narrow**0.25, 1.0),
-        quiet=float(use.quiet * (1 - narrow) * diffuse),
-    )
-    swap_odds = np.float32(spread * use.swap / m) * np.sqrt(doubt[majority.cells])
+    swap = spread * use.swap * narrow**0.5 * (1 + overlap) / m
     return BorrowingModel(
-        centres=mean + away,
+        centres=mean + np.float32(push) * _away_from_lookalikes(residuals, donors.rows, mean),
         residuals=residuals,
         neighbours=neighbours,
         donors=donors,
-        widths=np.float32(width) * doubt ** np.float32(use.by_column),
-        swap_odds=swap_odds,
+        widths=np.float32(use.borrow * lent) * doubt ** np.float32(use.by_column),
+        swap_odds=np.float32(swap) * np.sqrt(doubt[majority.cells]),
         cells=majority.cells,
         medians=medians,
         bends=bends,
-        strengths=strengths,
+        strengths=Strengths(
+            interpolate=float(use.interpolate),
+            # In many columns, rows near the rare mean are everyone's neighbours. That makes up
+            # for missing rows only where the classes overlap.
+            keep=1 - use.gather * sparseness * max(narrow, overlap),
+            own=float(use.own * diffuse),
+            reach=min(use.reach * lent * narrow**0.25, 0.8),
+            quiet=float(use.quiet * (1 - narrow) * diffuse),
+        ),
     )
+
+
+def _neighbourhoods(residuals: Matrix) -> tuple[Indices, float]:
+    """Each rare row's neighbours, and the distance to the nearest over that to any.
+
+    The ratio is near 0 where rows are dense or clustered, and steps across the class would blur it.
+    """
+    m = len(residuals)
+    if m == 1:
+        return np.zeros((1, 1), np.intp), 0.0
+    neighbours = nearest_neighbours(residuals, _NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS)
+    gaps, cells = (residuals - residuals[neighbours[:, 0]]).ravel(), residuals.ravel()
+    return neighbours, float(gaps @ gaps / m / (2 * cells @ cells / (m - 1) + 1e-12)) ** 0.5
 
 
 def _away_from_lookalikes(residuals: Matrix, donors: Matrix, mean: Vector) -> Matrix:
