@@ -117,7 +117,6 @@ def run(options):
     results = [pd.read_csv(kept)] if kept and kept.exists() else []
     done = set(results[0][KEYS].itertuples(index=False, name=None)) if results else set()
     sets = SETS[options.sets](options.data)
-    sets = {name: sets[name] for name in list(sets)[slice(*options.slice)]}
     jobs = [
         delayed(run_trial)(name, data, m, trial, left, CLASSIFIERS[options.classifiers])
         for trial in range(options.trials)
@@ -130,8 +129,9 @@ def run(options):
         results.append(rows)
         if kept:
             rows.to_csv(kept, mode="a", header=not kept.exists(), index=False)
-    wanted = "set in @sets and m in @options.m and method in @options.methods and trial < @options.trials"
-    return pd.concat(results).query(wanted)
+    table = pd.concat(results)
+    wanted = table.set.isin(sets) & table.m.isin(options.m) & table.method.isin(options.methods)
+    return table[wanted & (table.trial < options.trials)]
 
 
 def report(results, options):
@@ -160,14 +160,6 @@ def main():
         help="margins are over the first",
     )
     parser.add_argument("--sets", choices=SETS, default="protocol")
-    parser.add_argument(
-        "--held-out",
-        dest="slice",
-        action="store_const",
-        const=(1, None, 2),
-        default=(None,),
-        help="every second set: those that no constant was tuned on",
-    )
     parser.add_argument("--classifiers", choices=CLASSIFIERS, default="papers")
     parser.add_argument("--by", choices=["classifier", "set"])
     parser.add_argument("--jobs", type=int, default=-1)

@@ -133,4 +133,4 @@ def _donors(majority: Majority, medians: Vector, bends: Vector) -> tuple[Donors,
     )
     count = np.float32(edges[-1])
     mean = np.diff(edges).astype(np.float32) @ donors.means / count
-    return donors, mean, sum(scatters) / count + _LEAST_VARIANCE
+    return donors, mean, np.sum(scatters, axis=0) / count + _LEAST_VARIANCE

@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from upwell.generators.base import Matrix
 from upwell.generators.whitening import Vector
+
+Array = NDArray[np.floating]
 
 _MOST_STEPS = 24
 _TOLERANCE = 1e-3
@@ -26,7 +29,7 @@ class Mixture(NamedTuple):
 
     @classmethod
     def of(
-        cls, means: Matrix, axes: Matrix, precisions: Vector, extra: Matrix, log_weights: Vector
+        cls, means: Array, axes: Array, precisions: Array, extra: Array, log_weights: Array
     ) -> "Mixture":
         """`axes` has the shape (components, axes, columns)."""
         directions = np.concatenate([means, axes.reshape(-1, means.shape[1])])

@@ -66,7 +66,7 @@ class Whitening:
             spread,
             axes[:leading].copy(),
             _Power.of(axes, deviations, floor**0.5),
-            _Power.of(axes, 1 / deviations, floor**-0.5),
+            _Power.of(axes, np.reciprocal(deviations), floor**-0.5),
         )
 
     def whiten(self, rows: Matrix) -> Matrix:

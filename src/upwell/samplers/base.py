@@ -116,8 +116,8 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
         self.n_features_in_ = len(synthesiser.names)
         if all(isinstance(name, str) for name in synthesiser.names):
             self.feature_names_in_ = np.array(synthesiser.names, dtype=object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _warn_if_idle(self) -> None:
         if not any(self.sampling_strategy_.values()):

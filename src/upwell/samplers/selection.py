@@ -228,5 +228,5 @@ def _gains(scores: dict[str, list[float]], folds: int, rare: int) -> pd.DataFram
         if len(values):
             error = gains.std(ddof=1) * np.sqrt(1 / len(gains) + 1 / (folds - 1))
             needed = _STANDARD_ERRORS * error + _RARE_ROWS_WORTH / rare
-            rows[name][1:] = np.mean(values), gains.mean(), needed
+            rows[name][1:] = float(np.mean(values)), gains.mean(), needed
     return pd.DataFrame.from_dict(rows, "index", columns=["splits", "score", "gain", "gain_needed"])

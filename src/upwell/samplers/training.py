@@ -30,7 +30,7 @@ def take_each(per_row: dict[str, Any], rows: Any) -> dict[str, Any]:
 
 
 def fit_resampled(estimator: Any, sampler: Any, X: Any, y: Any, per_row: dict[str, Any]) -> Any:
-    """Fit `estimator` in place. Each of the `per_row` values goes to whichever of the two takes it."""
+    """Fit `estimator` in place. `per_row` values go to whichever of the two takes them."""
     extra = {name: values for name, values in per_row.items() if has_fit_parameter(sampler, name)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", NothingToAddWarning)

@@ -111,7 +111,7 @@ class _FrameSink:
 
     def __init__(self, codec: FrameCodec, count: int, real: Any) -> None:
         self.codec, self.real = codec, real
-        self.seeds = np.empty(count, np.int32)
+        self.seeds: NDArray[Any] = np.empty(count, np.int32)
         self.buffers: dict[int, NDArray[Any]] = {}
         for j, column in enumerate(codec.columns):
             if isinstance(column, NumberColumn):

@@ -31,6 +31,7 @@ class Labels:
         values = label_array(y)
         if rows is not None and len(values) != rows:
             raise ValueError(f"X has {rows} rows, but y has {len(values)} labels.")
+        names: list[Any]
         if values.dtype.kind in "iu" and len(values) and 0 <= values.min() <= values.max() < 256:
             codes = values.astype(np.intp, copy=False)
             tally = np.bincount(codes)

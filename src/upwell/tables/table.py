@@ -1,6 +1,6 @@
 """A user's table, whatever its container."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -35,7 +35,7 @@ class Table:
     def open(cls, X: Any, column_kinds: Any = None) -> "Table":
         if isinstance(X, Table):
             return X
-        by_column = isinstance(column_kinds, dict) and CATEGORY in column_kinds.values()
+        by_column = isinstance(column_kinds, Mapping) and CATEGORY in column_kinds.values()
         core, steps = to_core(X, by_column)
         rows, width = core.shape
         if not rows or not width:
