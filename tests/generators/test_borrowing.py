@@ -26,7 +26,7 @@ def rng():
 
 def test_one_rare_row_borrows_the_majoritys_correlation(rng):
     common = rng.multivariate_normal([0, 0], [[1, 0.95], [0.95, 1]], 1000)
-    assert np.corrcoef(new_rows([common], np.zeros((1, 2)), spread=0.2).T)[0, 1] > 0.6
+    assert np.corrcoef(new_rows([common], np.zeros((1, 2))).T)[0, 1] > 0.6
 
 
 def test_many_rare_rows_keep_their_own_mean_and_covariance(rng):

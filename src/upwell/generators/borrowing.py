@@ -76,7 +76,7 @@ def fit_borrowing(
 
     lent = spread * prior * looseness**use.by_looseness
     push = use.push * (2 - narrow) * prior * (signal / (signal + 1 / m)) ** 2
-    swap = spread * use.swap * narrow**0.5 * (1 + overlap) / m
+    swap = spread * use.swap * narrow**0.5 * (1 + overlap) / max(m, 4)
     return BorrowingModel(
         centres=mean + np.float32(push) * _away_from_lookalikes(residuals, donors.rows, mean),
         residuals=residuals,
