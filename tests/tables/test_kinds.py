@@ -126,3 +126,13 @@ def test_new_values_have_the_usual_decimals_and_keep_out_of_the_gap_above_zero(f
     _, new = resample(frame.assign(age=frame.age.mask(frame.index < 5, 0.42), debt=debt))
     assert ((new.age % 1 == 0) | (new.age == 0.42)).all()
     assert not new.debt.between(1, 1999).any() and (new.debt == 0).mean() > 0.5
+
+
+def test_columns_that_a_category_decides_follow_it(frame):
+    X = frame.assign(
+        coast=frame.town.map({"Ayr": "yes", "Ely": "no", "Rye": "yes"}),
+        founded=frame.town.map({"Ayr": 1205, "Ely": 673, "Rye": 1289}),
+    )
+    new = resample(X, spread=2)[1]
+    assert len(pd.concat([X, new])[["town", "coast", "founded"]].drop_duplicates()) == 3
+    assert len(new[["town", "stars"]].drop_duplicates()) == 15

@@ -44,10 +44,22 @@ class BorrowingModel(NamedTuple):
     strengths: Strengths
 
     def sample(self, seeds: Indices, key: int) -> Matrix:
-        rare = self.centres, self.residuals, self.neighbours
-        donors = self.donors.rows, self.donors.means, self.donors.classes
-        columns = self.widths, self.swap_odds, self.cells, self.medians, self.bends
-        return _sample(seeds, key, *rare, *donors, *columns, tuple(self.strengths))
+        return _sample(
+            seeds,
+            key,
+            self.centres,
+            self.residuals,
+            self.neighbours,
+            self.donors.rows,
+            self.donors.means,
+            self.donors.classes,
+            self.widths,
+            self.swap_odds,
+            self.cells,
+            self.medians,
+            self.bends,
+            tuple(self.strengths),
+        )
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

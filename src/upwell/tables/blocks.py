@@ -33,11 +33,16 @@ class Blocks(NamedTuple):
             hot = cells == high[group]
             complete = ~np.isnan(cells).any(axis=1)
             hot = hot[complete] if complete.any() else hot
-            packed = np.ascontiguousarray(np.packbits(hot, axis=1))
-            _, first = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True)
+            first, _ = distinct_patterns(hot)
             patterns_per_block.append(len(first))
             patterns += [group[hot[row]] for row in first]
         return cls(*_flatten(groups), _starts(patterns_per_block), *_flatten(patterns))
+
+
+def distinct_patterns(hot: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+    """The first row of each pattern, and each row's pattern."""
+    packed = np.ascontiguousarray(np.packbits(hot, axis=1))
+    return np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)[1:]
 
 
 def find_blocks(hot: NDArray[np.bool_], columns: Indices) -> list[Indices]:

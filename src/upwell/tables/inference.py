@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import NO_BLOCKS, Blocks, Indices, find_blocks
 from upwell.tables.profile import Floats, distinct_values, grids, moments, spikes, usual_grids
+from upwell.tables.ties import find_ties
 from upwell.tables.validity import Rules
 
 _MOST_CHOSEN_LEVELS = 1000
@@ -109,6 +110,7 @@ def learn_rules(
         spiked=spiked,
         above_spikes=above_spikes,
         blocks=blocks,
+        ties=find_ties(raw, high, groups, np.setdiff1d(few_valued, list(bounds))) if groups else [],
         inherited=inherited,
         inherited_cells=cells,
         inherit=np.isnan(cells) | carried[inherited],

@@ -31,14 +31,14 @@ class Labels:
         values = label_array(y)
         if rows is not None and len(values) != rows:
             raise ValueError(f"X has {rows} rows, but y has {len(values)} labels.")
-        names: list[Any]
+        names: list[Hashable]
         if values.dtype.kind in "iu" and len(values) and 0 <= values.min() <= values.max() < 256:
             codes = values.astype(np.intp, copy=False)
             tally = np.bincount(codes)
             classes = np.flatnonzero(tally)
             if len(classes) < len(tally):
                 codes = (np.cumsum(tally > 0) - 1)[codes]
-            names, tally = classes.tolist(), tally[classes]
+            names, tally = list(classes.tolist()), tally[classes]
         else:
             codes, names = _factorize(values, first_row)
             tally = np.bincount(codes)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from upwell.runtime.random import cell_bits, row_bits, unit
 from upwell.tables.blocks import Blocks, Indices
 from upwell.tables.profile import Floats, standardise
+from upwell.tables.ties import Tie
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Rules:
     above_spikes: Floats
     """Real values from the lowest quarter of each spiked column's others."""
     blocks: Blocks
+    ties: list[Tie]
     inherited: Indices
     """Columns in which a new row may take its seed's cell: ids, and those with missing cells."""
     inherited_cells: Floats
@@ -72,6 +74,8 @@ class Rules:
             _clear_gaps(self.spiked, self.above_spikes, self.low, key, out)
         if len(self.blocks.columns):
             _choose_patterns(z, self.offset, self.scale, self.low, self.high, *self.blocks, out)
+        for tie in self.ties:
+            tie.write(self.high, out)
         if len(self.inherited):
             _inherit(self.inherited, self.inherited_cells, self.inherit, seeds, out)
 

@@ -1,0 +1,61 @@
+"""Columns that a category decides, as a degree decides the years of study or a town its county."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upwell.tables.blocks import Indices, distinct_patterns
+from upwell.tables.profile import Floats
+
+_MOST_BLOCKS = 64
+_FEWEST_CONFIRMING_ROWS = 30
+
+
+class Tie(NamedTuple):
+    block: Indices
+    hot: NDArray[np.float32]
+    """The block's patterns."""
+    followers: Indices
+    values: Floats
+    """The followers' values for each pattern."""
+
+    def write(self, high: Floats, out: NDArray[Any]) -> None:
+        hot = (out[:, self.block] == high[self.block].astype(out.dtype)).astype(np.float32)
+        patterns = (hot @ self.hot.T - self.hot.sum(axis=1) / 2).argmax(axis=1)
+        out[:, self.followers] = self.values[patterns]
+
+
+def find_ties(
+    raw: Floats, high: Floats, blocks: Sequence[Indices], few_valued: Indices
+) -> list[Tie]:
+    """The blocks and `few_valued` columns that have one value for each level of some block."""
+    blocks = sorted(blocks, key=len, reverse=True)[:_MOST_BLOCKS]
+    free = [*blocks, *few_valued[: _MOST_BLOCKS * 4, None]]
+    ties = []
+    for block in blocks:
+        if not any(block is columns for columns in free):
+            continue
+        free = [columns for columns in free if columns is not block]
+        rows = raw[~np.isnan(raw[:, block]).any(axis=1)]
+        hot = rows[:, block] == high[block]
+        first, pattern = distinct_patterns(hot)
+        agrees = (rows == rows[first[pattern]]).all(axis=0)
+        tied = [agrees[c].all() and _confirmed(rows[first][:, c], pattern) for c in free]
+        if any(tied):
+            followers = np.concatenate([c for c, yes in zip(free, tied, strict=True) if yes])
+            ties.append(
+                Tie(block, hot[first].astype(np.float32), followers, rows[first][:, followers])
+            )
+            free = [c for c, yes in zip(free, tied, strict=True) if not yes]
+    return ties
+
+
+def _confirmed(values: Floats, pattern: Indices) -> bool:
+    """Whether enough rows repeat a level, beside the commonest value's, to rule out luck."""
+    if not len(values):
+        return False
+    value = np.unique(values, axis=0, return_inverse=True)[1].ravel()
+    repeats = np.bincount(value, np.bincount(pattern) - 1)
+    return bool(repeats.sum() - repeats.max() >= _FEWEST_CONFIRMING_ROWS)
