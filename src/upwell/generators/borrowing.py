@@ -27,15 +27,16 @@ class Ingredients:
     """The strength of each step. 0 switches it off, which is how the ablation is measured."""
 
     straighten: float = 0.7
-    interpolate: float = 0.6
-    gather: float = 0.37
-    own: float = 0.6
-    push: float = 0.26
-    borrow: float = 0.93
-    by_column: float = 0.55
+    interpolate: float = 0.45
+    gather: float = 0.34
+    own: float = 0.68
+    push: float = 0.16
+    borrow: float = 0.95
+    by_column: float = 0.35
     by_looseness: float = 0.5
-    reach: float = 0.34
-    swap: float = 0.65
+    reach: float = 0.37
+    swap: float = 1.2
+    dither: float = 1.0
     quiet: float = 1.0
 
 
@@ -53,7 +54,8 @@ def fit_borrowing(
         return fit_pictures(rare, majority, rng)
     use, m = ingredients, len(rare)
     medians, bends = learn_bends(majority.rows, use.straighten)
-    bends[np.bincount(majority.cells)[majority.cells] > 1] = 0  # an uncommon level is no long tail
+    levels = np.flatnonzero(np.bincount(majority.cells)[majority.cells] > 1)
+    bends[levels] = 0  # an uncommon level is no long tail
     donors, common_mean, common_variance = _donors(majority, medians, bends)
     residuals, mean, scatter = straighten(rare, medians, bends)
     residuals -= mean
@@ -76,15 +78,16 @@ def fit_borrowing(
 
     lent = spread * prior * looseness**use.by_looseness
     push = use.push * (2 - narrow) * prior * (signal / (signal + 1 / m)) ** 2
-    swap = spread * use.swap * narrow**0.5 * (1 + overlap) / max(m, 4)
+    swap = spread * use.swap * narrow**0.5 * (1 + overlap) / (m + 4)
     return BorrowingModel(
         centres=mean + np.float32(push) * _away_from_lookalikes(residuals, donors.rows, mean),
         residuals=residuals,
         neighbours=neighbours,
         donors=donors,
-        widths=np.float32(use.borrow * lent) * doubt ** np.float32(use.by_column),
+        widths=np.float32(use.borrow * lent) * doubt ** np.float32(use.by_column * (2 - narrow)),
         swap_odds=np.float32(swap) * np.sqrt(doubt[majority.cells]),
         cells=majority.cells,
+        levels=levels,
         medians=medians,
         bends=bends,
         strengths=Strengths(
@@ -94,6 +97,7 @@ def fit_borrowing(
             keep=1 - use.gather * sparseness * max(narrow, overlap),
             own=float(use.own * diffuse),
             reach=min(use.reach * lent * narrow**0.25, 0.8),
+            dither=spread * use.dither * prior,
             quiet=float(use.quiet * (1 - narrow) * diffuse),
         ),
     )

@@ -26,6 +26,7 @@ class Strengths(NamedTuple):
     keep: float
     own: float
     reach: float
+    dither: float
     quiet: float
 
 
@@ -39,6 +40,8 @@ class BorrowingModel(NamedTuple):
     widths: Vector
     swap_odds: Vector
     cells: NDArray[np.uint32]
+    levels: Indices
+    """The columns of one-hot blocks."""
     medians: Vector
     bends: Vector
     strengths: Strengths
@@ -56,6 +59,7 @@ class BorrowingModel(NamedTuple):
             self.widths,
             self.swap_odds,
             self.cells,
+            self.levels,
             self.medians,
             self.bends,
             tuple(self.strengths),
@@ -75,12 +79,13 @@ def _sample(
     widths: Vector,
     swap_odds: Vector,
     cells: NDArray[np.uint32],
+    levels: Indices,
     medians: Vector,
     bends: Vector,
     strengths: tuple[float, ...],
 ) -> Matrix:
     f = np.float32
-    interpolate, keep, own, reach, quiet = strengths
+    interpolate, keep, own, reach, dither, quiet = strengths
     out = np.empty((len(seeds), len(widths)), f)
     for i in range(len(seeds)):
         at, seed = _DRAWS_PER_ROW * i, seeds[i]
@@ -108,4 +113,7 @@ def _sample(
             y += pull * (lent - y)
             y = swapped if unit(cell_bits(bits, cells[j])) < swapping * swap_odds[j] else y
             out[i, j] = bend_back(y, medians[j], bends[j])
+        # The nearest level wins, so without this a level that is only hinted at never would.
+        for j in levels:
+            out[i, j] += f(dither) * (unit(cell_bits(bits, len(widths) + j)) - f(0.5))
     return out
