@@ -18,6 +18,7 @@ _NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS = 5, 160
 _PRIOR_ROWS = 17
 """With this many rare rows, the borrowed variance has faded to half."""
 _NARROW_COLUMNS = 50
+_CLUSTERED = 0.1
 _LOOKALIKE_SHARE, _LOOKALIKE_PAIRS = 0.08, 1 << 16
 _LEAST_VARIANCE = np.float32(1e-6)
 
@@ -75,6 +76,8 @@ def fit_borrowing(
     prior = (_PRIOR_ROWS / (_PRIOR_ROWS + m)) ** 0.5
     neighbours, sparseness = _neighbourhoods(residuals)
     diffuse = min(2 * sparseness, 1)
+    if sparseness < _CLUSTERED:  # the gaps between clusters are no sign of a loose class
+        looseness = min(looseness, max(looseness * (sparseness / _CLUSTERED) ** 2, 1))
 
     lent = spread * prior * looseness**use.by_looseness
     push = use.push * (2 - narrow) * prior * (signal / (signal + 1 / m)) ** 2

@@ -91,8 +91,7 @@ def from_arrow(array: pa.Array, like: Any) -> Any:
         return pa.chunked_array([array])
     if not isinstance(like, pd.Series):
         model = nw.from_native(like, series_only=True)
-        column = nw.new_series(model.name, array, backend=model.implementation)
-        return column.cast(model.dtype).to_native()
+        return nw.new_series(model.name, array, backend=model.implementation).to_native()
     if hasattr(like.dtype, "__from_arrow__"):
         return pd.Series(like.dtype.__from_arrow__(array), copy=False)
     if like.dtype == object:
