@@ -34,7 +34,7 @@ def main(results, picture):
         axis.set(xscale="log", xticks=SIZES, xticklabels=SIZES, xlabel="Rare rows", title=title)
         axis.minorticks_off()
         axis.grid(alpha=0.3)
-    axes[0].legend(frameon=False, fontsize=9)
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=7)
     figure.suptitle(f"Mean of {table.set.nunique()} sets, five classifiers and {TRIALS} trials")
     figure.savefig(picture, dpi=100)
 

@@ -32,7 +32,7 @@ from upwell.tables.kinds import Bounds
 from upwell.tables.labels import Labels, label_array
 from upwell.tables.table import Table, take_rows
 
-FEWEST_RARE_ROWS = 8
+FEWEST_RARE_ROWS = 20
 """Below this, held-out scores are so noisy that no search is made."""
 
 _OWN_METRICS = ("g_mean", "roc_auc", "average_precision")
