@@ -167,6 +167,8 @@ def interfaces():
         plain, y = simulate(*shape)
         for form, convert in forms.items():
             calls = {name: resampler(make) for name, make in {"SMOTE": SMOTE, **everyone}.items()}
+            if form == "polars":  # which SMOTE cannot take
+                calls["SMOTE"] = lambda X, y: resampler(SMOTE)(X.to_numpy(), y)
             times = seconds(calls, convert(plain), y, 0.5)
             show(form, *(times[name] / times["SMOTE"] for name in everyone))
 

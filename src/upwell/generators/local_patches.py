@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 
 MIN_AXES = 8
 CHUNK_CELLS = 2**21
+OFFSET_CELLS = 2**15
 FALL_OFF = 2.0
 REWEIGHTINGS = 2
 # A neighbour this many times further off the plane than is usual, in squares, counts a quarter.
@@ -33,7 +34,7 @@ class Offsets:
     @classmethod
     def of(cls, rows: Matrix, neighbourhoods: Indices, dimension: int) -> "Offsets":
         axes = max(MIN_AXES, dimension)
-        count = min(len(neighbourhoods), 1 + neighbourhoods.size * rows.shape[1] // CHUNK_CELLS)
+        count = min(len(neighbourhoods), 1 + neighbourhoods.size * rows.shape[1] // OFFSET_CELLS)
         coordinates, squared = [], []
         for chunk in np.array_split(neighbourhoods, count):
             offsets = rows[chunk].astype(np.float64) - rows[chunk[:, :1]]

@@ -25,6 +25,7 @@ from upwell.tables.table import Table, count_rows, follow_seeds, restore
 # A block stays in the processor's cache from the method through to the output.
 _CELLS_PER_BLOCK = 1 << 17
 _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 64, 8192
+_FEWEST_BLOCKS, _SMALL_BLOCK_ROWS = 32, 512
 
 
 class OutputTooLargeError(ValueError, MemoryError):
@@ -87,6 +88,7 @@ class Synthesiser:
         sizes = np.array(list(summary.sizes.values()))
         codec, raw = sample.learn(setting, (1 / sizes).repeat(sizes))
         matrix = codec.rules.standardise(raw)
+        del raw
         if len(codec.rules.inherited):
             fill_missing(matrix, codec.rules.inherited, summary)
         models = {}
@@ -115,7 +117,9 @@ class Synthesiser:
 
     @property
     def block_rows(self) -> int:
-        rows = _CELLS_PER_BLOCK // len(self.codec.rules.scale)
+        # On a small table a full block would weigh as much as the output.
+        share = max(max(self.counts.values()) // _FEWEST_BLOCKS, _SMALL_BLOCK_ROWS)
+        rows = min(_CELLS_PER_BLOCK // len(self.codec.rules.scale), share)
         return min(max(rows, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS)
 
     def chunks(self, rows: int | None = None) -> list[Chunk]:

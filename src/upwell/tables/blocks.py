@@ -28,10 +28,9 @@ class Blocks(NamedTuple):
         cls, raw: NDArray[np.float64], high: NDArray[np.float64], groups: Sequence[Indices]
     ) -> "Blocks":
         patterns_per_block, patterns = [], []
+        at_high, missing = raw == high, np.isnan(raw)
         for group in groups:
-            cells = raw[:, group]
-            hot = cells == high[group]
-            complete = ~np.isnan(cells).any(axis=1)
+            hot, complete = at_high[:, group], ~missing[:, group].any(axis=1)
             hot = hot[complete] if complete.any() else hot
             first, _ = distinct_patterns(hot)
             patterns_per_block.append(len(first))

@@ -120,11 +120,11 @@ class CategoryColumn:
     def width(self) -> int:
         return len(self.examples)
 
-    def numbers(self, series: Any) -> Floats:
+    def numbers(self, series: Any) -> NDArray[np.float16]:
         values = native.to_numpy(series)
         codes = self.levels.get_indexer(pd.Index(values, dtype=object))
         codes[codes < 0] = len(self.levels)
-        hot = (codes[:, None] == np.arange(self.width)).astype(np.float64)
+        hot = (codes[:, None] == np.arange(self.width)).astype(np.float16)
         hot[pd.isna(values)] = np.nan
         return hot
 

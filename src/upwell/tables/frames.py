@@ -74,8 +74,11 @@ class FrameCodec:
 
 
 def _numbers(columns: Sequence[Column], frame: Any) -> Floats:
-    pairs = zip(columns, native.split_columns(frame), strict=True)
-    return np.ascontiguousarray(np.hstack([column.numbers(series) for column, series in pairs]))
+    raw, start = np.empty((len(frame), sum(column.width for column in columns))), 0
+    for column, series in zip(columns, native.split_columns(frame), strict=True):
+        raw[:, start : start + column.width] = column.numbers(series)
+        start += column.width
+    return raw
 
 
 def _matrix_wishes(

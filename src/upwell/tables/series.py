@@ -65,9 +65,9 @@ def stack(parts: Sequence[Any]) -> Any:
         return pa.chunked_array([chunk for part in parts for chunk in part.chunks], first.type)
     if is_frame(first):
         return nw.concat([nw.from_native(part, eager_only=True) for part in parts]).to_native()
-    name = nw.from_native(first, series_only=True).name
-    frames = [nw.from_native(part, series_only=True).alias(name).to_frame() for part in parts]
-    return nw.concat(frames).get_column(name).to_native()
+    # narwhals joins only frames, and a frame for each column costs more than the column does.
+    library = nw.get_native_namespace(nw.from_native(first, series_only=True))
+    return library.concat(parts, rechunk=False)
 
 
 def to_arrow(series: Any) -> pa.Array | None:
@@ -75,7 +75,7 @@ def to_arrow(series: Any) -> pa.Array | None:
     if isinstance(series, pa.ChunkedArray):
         return series.combine_chunks()
     if not isinstance(series, pd.Series):
-        return nw.from_native(series, series_only=True).to_arrow()
+        return series.to_arrow()
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     try:
@@ -90,8 +90,7 @@ def from_arrow(array: pa.Array, like: Any) -> Any:
     if isinstance(like, pa.ChunkedArray):
         return pa.chunked_array([array])
     if not isinstance(like, pd.Series):
-        model = nw.from_native(like, series_only=True)
-        return nw.new_series(model.name, array, backend=model.implementation).to_native()
+        return type(like)(like.name, array)
     if hasattr(like.dtype, "__from_arrow__"):
         return pd.Series(like.dtype.__from_arrow__(array), copy=False)
     if like.dtype == object:

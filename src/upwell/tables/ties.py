@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from upwell.tables.blocks import Indices, distinct_patterns
 from upwell.tables.profile import Floats
 
-_MOST_BLOCKS = 64
+_MOST_BLOCKS, _TRIAL_ROWS = 64, 128
 _FEWEST_CONFIRMING_ROWS = 30
 
 
@@ -33,20 +33,27 @@ def find_ties(
     """The blocks and `few_valued` columns that have one value for each level of some block."""
     blocks = sorted(blocks, key=len, reverse=True)[:_MOST_BLOCKS]
     free = [*blocks, *few_valued[: _MOST_BLOCKS * 4, None]]
-    ties = []
+    ties, at_high = [], raw == high
     for block in blocks:
         if not any(block is columns for columns in free):
             continue
         free = [columns for columns in free if columns is not block]
-        rows = raw[~np.isnan(raw[:, block]).any(axis=1)]
-        hot = rows[:, block] == high[block]
+        rows = np.flatnonzero(~np.isnan(raw[:, block[0]]))
+        hot = at_high[:, block][rows]
         first, pattern = distinct_patterns(hot)
-        agrees = (rows == rows[first[pattern]]).all(axis=0)
-        tied = [agrees[c].all() and _confirmed(rows[first][:, c], pattern) for c in free]
+        examples = raw[rows[first]]
+        # A few rows rule out nearly every candidate, before all of them are read.
+        agrees = (raw[rows[:_TRIAL_ROWS]] == examples[pattern[:_TRIAL_ROWS]]).all(axis=0)
+        tied = [
+            agrees[c].all()
+            and np.array_equal(raw[np.ix_(rows, c)], examples[:, c][pattern])
+            and _confirmed(examples[:, c], pattern)
+            for c in free
+        ]
         if any(tied):
             followers = np.concatenate([c for c, yes in zip(free, tied, strict=True) if yes])
             ties.append(
-                Tie(block, hot[first].astype(np.float32), followers, rows[first][:, followers])
+                Tie(block, hot[first].astype(np.float32), followers, examples[:, followers])
             )
             free = [c for c, yes in zip(free, tied, strict=True) if not yes]
     return ties
