@@ -155,7 +155,7 @@ def test_few_valued_columns_take_seen_values_without_bias(sampler, rng):
     y = labels(3000, 300)
     columns = rng.integers(1, 6, 3300), rng.random(3300) < 0.4, rng.poisson(1, 3300)
     X = np.column_stack([*columns, rng.normal(size=3300)])
-    new = sampler.fit_resample(X, y)[0][3300:]
+    new = sampler.fit(X, y).sample(20_000)
     assert all(np.isin(new[:, j], X[:, j]).all() for j in range(3))
     assert np.allclose(new[:, :3].mean(axis=0), X[3000:, :3].mean(axis=0), rtol=0.1)
 

@@ -24,7 +24,7 @@ def test_few_rare_rows_keep_the_default():
 def test_a_clearly_better_candidate_replaces_the_first():
     candidates = {"first": None, "second": Oversampler()}
     search = OversamplerCV(GaussianNB(), scoring="g_mean", candidates=candidates, random_state=0)
-    X_all, _ = search.fit_resample(*simulated(30), groups=np.arange(430) // 2)
+    X_all, _ = search.fit_resample(*simulated(44), groups=np.arange(444) // 2)
     assert search.best_name_ == "second" and len(X_all) == 800
     assert (
         search.cv_results_.loc["second", "gain"] > search.cv_results_.loc["second", "gain_needed"]
