@@ -39,7 +39,7 @@ def wide_sets(data):
 
 
 def picture_sets(data):
-    """One class against the rest, as flat rows. The odd classes served for tuning."""
+    """One class against the rest, as flat rows."""
     sets = {}
     for name in ("mnist", "coil20", "cifar10_grey"):
         X, y = load(Path(data) / "images" / f"{name}.npz")

@@ -94,16 +94,17 @@ def compare(
         random_state=seed,
     )
     result.code = _loading_code(result.code, path, target, [groups, time], reading, per_row)
-    width = min(shutil.get_terminal_size().columns, 100)
-    print("\n\n".join(textwrap.fill(part, width) for part in result.verdict.split("\n\n")))
-    if not quiet:
-        print(f"\n{_leaderboard(result)}\n\nCode for the winner:\n\n{result.code}")
+    # Files come first, since printing fails where a pipe such as `| head` has closed.
     for output in scores or []:
         (result.to_json if output.suffix.lower() == ".json" else result.to_csv)(output)
     if report is not None:
         result.to_html(report)
     if folder is not None and checkpoint is None:
         Checkpoint(folder).discard()
+    width = min(shutil.get_terminal_size().columns, 100)
+    print("\n\n".join(textwrap.fill(part, width) for part in result.verdict.split("\n\n")))
+    if not quiet:
+        print(f"\n{_leaderboard(result)}\n\nCode for the winner:\n\n{result.code}")
     if outputs and not quiet:
         print(f"Wrote {', '.join(map(str, outputs))}", file=sys.stderr)
 
