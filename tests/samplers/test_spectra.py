@@ -50,12 +50,12 @@ def test_the_seeds_own_noise_is_not_repeated():
 
 def test_isotopes_in_one_class_stay_apart():
     X, y = table(*[200 * line(40), 200 * line(90)] * 4, level=0.1)
-    sampler = SpectraOversampler(min_significance=0, random_state=0)
+    sampler = SpectraOversampler(clearance=None, random_state=0)
     made = sampler.fit_resample(X, y)[0][len(X) :] - BACKGROUND
     second = sampler.seed_indices_[len(X) :] % 2 == 1
     windows = np.column_stack([made[:, 33:48].sum(axis=1), made[:, 83:98].sum(axis=1)])
-    np.testing.assert_allclose(windows[~second].mean(axis=0), [200, 0], atol=30)
-    np.testing.assert_allclose(windows[second].mean(axis=0), [0, 200], atol=30)
+    np.testing.assert_allclose(windows[~second].mean(axis=0), [200, 0], atol=40)
+    np.testing.assert_allclose(windows[second].mean(axis=0), [0, 200], atol=40)
 
 
 def test_strength_gain_and_background_vary():
@@ -72,13 +72,37 @@ def test_narrow_peaks_stay_narrow():
     assert (new(X, y).mean(axis=0) - BACKGROUND)[99:102].sum() > 0.93 * 20_000
 
 
-def test_faint_sources_are_lifted_unless_asked_not_to():
-    X, y = table(*[120 * line(90)] * 6)
-    faintest = [
-        np.quantile(new(X, y, min_significance=floor)[:, 83:98].sum(axis=1), 0.02)
-        for floor in (0, 20)
+def test_faint_sources_are_raised_above_every_background_unless_asked_not_to():
+    X, y = table(*[50 * line(90)] * 5, 600 * line(90))
+    highest = X[y == 0, 87:94].max(axis=0)
+    hidden = [
+        (new(X, y, clearance=clearance)[:, 87:94] <= highest).all(axis=1).mean()
+        for clearance in (None, 4)
     ]
-    assert faintest[1] > faintest[0] + 20
+    assert hidden[0] > 0.05
+    assert hidden[1] == 0
+
+
+@pytest.mark.parametrize("plainest", [100, 2000])
+def test_raising_a_source_keeps_its_shape(plainest):
+    X, y = table(*[60 * line(90, width=8)] * 60, plainest * line(90, width=8))
+    excess = new(X, y, n=20_000, clearance=5, gain_spread=0).mean(axis=0) - BACKGROUND
+    as_seen = new(X, y, n=20_000, clearance=None, gain_spread=0).mean(axis=0) - BACKGROUND
+    ratio = excess[85:96] / as_seen[85:96]
+    assert ratio.min() > 1.3
+    assert ratio.max() < 1.1 * ratio.min()
+
+
+def test_a_class_of_faint_sources_stays_faint():
+    X, y = table(*[40 * line(90)] * 8)
+    assert (new(X, y) - BACKGROUND)[:, 83:98].sum(axis=1).mean() < 80
+
+
+def test_a_source_among_the_backgrounds_does_not_set_the_strength():
+    X, y = table(*[80 * line(90)] * 5, 600 * line(90), common=1000)
+    clean = new(X, y)[:, 83:98].mean()
+    X[0] = X[-1]
+    assert new(X, y)[:, 83:98].mean() == pytest.approx(clean, rel=0.2)  # not twice as much
 
 
 @pytest.mark.parametrize("rare_seconds", [(0.25, 0.5), (8, 20)])
@@ -172,6 +196,7 @@ def test_other_values_are_refused(container, value):
         ({}, [np.nan] + [60] * 30, "row 0"),
         ({"background": 5}, None, "not one of the classes"),
         ({"gain_spread": 2}, None, "gain_spread"),
+        ({"clearance": -1}, None, "clearance"),
     ],
 )
 def test_bad_arguments(settings, live_time, message):

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
 from upwell.generators.base import Indices, Majority, Matrix, Model
+from upwell.generators.spectra_alarms import Alarms, set_alarms
 from upwell.generators.spectra_background import Backgrounds, learn_backgrounds
 from upwell.generators.spectra_smoothing import Array, band_starts
 from upwell.generators.spectra_sources import Sources, learn_sources
@@ -25,8 +26,7 @@ class SpectraModel:
     backgrounds: Backgrounds
     sources: Sources
     seconds: Array
-    weakest: Array
-    """For each rare spectrum, the fewest source counts that a new one may expect."""
+    alarms: Alarms | None
     strength_spread: float
     gain_spread: Array
     live: NDArray[np.bool_]
@@ -38,16 +38,18 @@ class SpectraModel:
         louder, higher = rng.standard_normal((2, len(seeds))).clip(-2.5, 2.5)
         strength = self.sources.strength[seeds] * np.exp(spread * louder - spread**2 / 2)
         source = _with_gain(self.sources.shapes[shape], np.exp(self.gain_spread[shape] * higher))
-        source *= np.maximum(strength, self.weakest[seeds])[:, None]
+        source *= self.live
 
         # Thinned Poisson counts are Poisson, as is their sum with fresh ones: noise enters once.
         donors = rng.integers(len(self.backgrounds.counts), size=len(seeds))
         wanted = self.seconds[seeds] * self.sources.level[seeds]
         measured = self.backgrounds.seconds[donors]
         kept = _KEPT * np.minimum(wanted / measured, 1)
-        real = rng.binomial(self.backgrounds.counts[donors].astype(np.int64), kept[:, None])
-        fresh = source + (wanted - kept * measured)[:, None] * self.backgrounds.rates(donors)
-        return (real + rng.poisson(fresh * self.live)).astype(np.float32)
+        counts = rng.binomial(self.backgrounds.counts[donors].astype(np.int64), kept[:, None])
+        fresh = (wanted - kept * measured)[:, None] * self.backgrounds.rates(donors) * self.live
+        if self.alarms is not None:
+            strength = self.alarms.count_until_raised(seeds, counts, fresh, source, strength, rng)
+        return (counts + rng.poisson(fresh + strength[:, None] * source)).astype(np.float32)
 
 
 def fit_spectra(
@@ -57,7 +59,7 @@ def fit_spectra(
     *,
     strength_spread: float,
     gain_spread: float | None,
-    min_significance: float,
+    clearance: float | None,
     live_time: Array | None = None,
 ) -> Model:
     """`majority` holds the backgrounds. `live_time` is by position in the table."""
@@ -75,14 +77,12 @@ def fit_spectra(
     backgrounds = learn_backgrounds(common, common_seconds, starts)
     sources = learn_sources(rare, seconds, backgrounds, starts, rng)
 
-    floor = min(min_significance, 0.8 * np.median(sources.significance))
-    lift = np.minimum(floor / np.maximum(sources.significance, 1e-9), 4)
     gains = _natural_gain_spread(sources.shapes)
     return SpectraModel(
         backgrounds=backgrounds,
         sources=sources,
         seconds=seconds,
-        weakest=sources.strength * lift,
+        alarms=None if clearance is None else set_alarms(sources, seconds, backgrounds, clearance),
         strength_spread=strength_spread,
         gain_spread=gains if gain_spread is None else np.full_like(gains, gain_spread),
         live=_live_channels(totals[0] + totals[1]),

@@ -36,10 +36,10 @@ class SpectraOversampler(BaseOversampler):
     gain_spread : float, default=None
         The standard deviation of the source's gain, such as 0.01 for 1%. By default it follows the
         width of the source's peaks, up to 1.5%.
-    min_significance : float, default=20.0
-        No new source stands out from the backgrounds by fewer standard deviations than this, or
-        than 0.8 of the class's median if that is less. Fainter ones, by the thousand, teach a
-        classifier false alarms. 0 keeps the strengths as they were seen.
+    clearance : float or None, default=3.0
+        A faint source is made stronger until its best channel tops the busiest backgrounds by this
+        many standard deviations of counting noise, or it is as plain as the class's plainest.
+        Fainter ones, by the thousand, teach a classifier false alarms. None leaves them faint.
     sampling_strategy, random_state, column_kinds, bounds
         As for every sampler.
     """
@@ -52,7 +52,7 @@ class SpectraOversampler(BaseOversampler):
         background: Hashable = None,
         strength_spread: float = 0.4,
         gain_spread: float | None = None,
-        min_significance: float = 20.0,
+        clearance: float | None = 3.0,
         sampling_strategy: Strategy = "auto",
         random_state: Seed = None,
         column_kinds: Mapping[Hashable, str] | None = None,
@@ -67,18 +67,19 @@ class SpectraOversampler(BaseOversampler):
         self.background = background
         self.strength_spread = strength_spread
         self.gain_spread = gain_spread
-        self.min_significance = min_significance
+        self.clearance = clearance
 
     def _method(self) -> partial[Any]:
         _check_range("strength_spread", self.strength_spread, 3)
-        _check_range("min_significance", self.min_significance, np.inf)
+        if self.clearance is not None:
+            _check_range("clearance", self.clearance, 100)
         if self.gain_spread is not None:
             _check_range("gain_spread", self.gain_spread, 0.25)
         return partial(
             fit_spectra,
             strength_spread=self.strength_spread,
             gain_spread=self.gain_spread,
-            min_significance=self.min_significance,
+            clearance=self.clearance,
             live_time=self._live_time,
         )
 
