@@ -3,15 +3,19 @@ import pandas as pd
 import pytest
 from imblearn.over_sampling import SMOTE
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score, recall_score
-from sklearn.model_selection import cross_val_score
+from sklearn.metrics import f1_score, fbeta_score, recall_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from upwell import Oversampler, ResampledClassifier
+from upwell import Oversampler, OversamplerCV, ResampledClassifier, SpectraOversampler
 
 # TunedThresholdClassifierCV declares the same ones.
 EXPECTED_FAILURES = {
@@ -106,8 +110,97 @@ def test_weights_and_groups_follow_seeds_and_groups_stay_whole():
 
 
 @pytest.mark.parametrize(
-    "settings", [{"threshold": "best"}, {"threshold": 2}, {"costs": {5: 1}}, {"n_draws": 0}]
+    "settings",
+    [{"threshold": "best"}, {"threshold": 2}, {"costs": {5: 1}}, {"costs": [1, 5]}, {"n_draws": 0}],
 )
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         classifier(**settings).fit(*simulated(40, 5))
+
+
+def quick(estimator=None, **settings):
+    return classifier(estimator, n_draws=1, cv=2, **settings)
+
+
+def test_weights_do_not_change_which_class_is_rare():
+    X, y = simulated(300, 25)
+    weights = compute_sample_weight("balanced", y) * (1 + y)
+    model = quick(threshold=0.9).fit(X, y, sample_weight=weights)
+    assert model.threshold_ == pytest.approx(0.9)
+    assert np.array_equal(model.predict(X), model.predict_proba(X)[:, 1] > 0.9)
+
+    def f2_of_rare(y, predicted, sample_weight):
+        return fbeta_score(y, predicted, beta=2, sample_weight=sample_weight)
+
+    named, own = (quick(threshold=t).fit(X, y, sample_weight=weights) for t in ("f2", f2_of_rare))
+    assert named.threshold_ == own.threshold_
+
+
+def test_f_scores_are_tuned_for_every_rare_class():
+    X, _ = simulated(350, 0)
+    y = np.repeat([0, 1, 2], [300, 40, 10])
+    X[y == 1, 0] += 2
+    X[y == 2, 1] += 1
+
+    def costs(threshold):
+        return quick(threshold=threshold).fit(X, y).costs_.tolist()
+
+    def f1_of(*labels):
+        return lambda y, predicted: f1_score(y, predicted, labels=labels, average="macro")
+
+    assert costs("f1") == costs(f1_of(1, 2)) != costs(f1_of(2))
+
+
+def test_a_threshold_function_need_not_take_weights():
+    X, y = simulated(60, 12)
+    model = quick(threshold=lambda y, predicted: np.mean(y == predicted))
+    expected = model.fit(X, y).threshold_
+    assert model.fit(X, y, sample_weight=np.ones(72)).threshold_ == pytest.approx(expected)
+
+
+def test_weights_and_groups_reach_estimators_that_take_keywords():
+    X, y = simulated(80, 16)
+    per_row = {"sample_weight": 1 + 9.0 * y, "groups": np.arange(96) % 8}
+    voting = VotingClassifier([("only", LogisticRegression())], voting="soft")
+    expected = quick().fit(X, y, **per_row).predict_proba(X)
+    for estimator in voting, GridSearchCV(LogisticRegression(), {"C": [1]}, cv=GroupKFold(2)):
+        assert np.allclose(quick(estimator).fit(X, y, **per_row).predict_proba(X), expected)
+
+
+@pytest.mark.parametrize("wrap", [quick, lambda e: OversamplerCV(e, candidates={"a": None}, cv=2)])
+def test_a_level_missing_from_a_fold_is_explained(wrap):
+    X, y = simulated(60, 20)
+    frame = pd.DataFrame({"size": X[:, 0], "town": ["Rye"] + ["Ayr"] * 40 + ["Ely"] * 39})
+
+    def pipeline(**settings):
+        encoder = make_column_transformer((OneHotEncoder(**settings), ["town"]))
+        return make_pipeline(encoder, LogisticRegression())
+
+    with pytest.raises(ValueError, match=r'internal folds.*handle_unknown="ignore"'):
+        wrap(pipeline()).fit(frame, y)
+    wrap(pipeline(handle_unknown="ignore")).fit(frame, y)
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.Series])
+def test_raw_text_must_be_vectorised_first(container):
+    texts, y = container(["all is well"] * 20 + ["fire alarm"] * 4), [0] * 20 + [1] * 4
+    with pytest.raises(ValueError, match="vectorised first"):
+        quick(make_pipeline(TfidfVectorizer(), LogisticRegression())).fit(texts, y)
+    assert make_pipeline(TfidfVectorizer(), quick()).fit(texts, y).score(texts, y) == 1
+
+
+def test_one_live_time_stands_for_every_row():
+    y = np.repeat([0, 1], [40, 6])
+    X = np.random.default_rng(0).poisson(5 + 20 * np.outer(y, np.arange(32) // 4 == 3))
+    model = quick(SVC(), sampler=SpectraOversampler())
+    expected = model.fit(X, y, live_time=np.full(46, 60)).predict_proba(X)
+    assert np.array_equal(model.fit(X, y, live_time=60).predict_proba(X), expected)
+
+
+@pytest.mark.parametrize("classes", [3, 4])
+def test_margins_of_pairs_of_classes_are_refused(classes):
+    X, y = simulated(40, 12)
+    model = quick(make_pipeline(StandardScaler(), SVC(decision_function_shape="ovo")))
+    model.fit(X, y)
+    with pytest.raises(ValueError, match="decision_function_shape='ovr'"):
+        model.fit(X, y * (1 + np.arange(52) % (classes - 1)))

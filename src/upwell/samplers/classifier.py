@@ -15,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from upwell.runtime.random import subkey
 from upwell.samplers.base import Seed, check_positive, draw_seed
 from upwell.samplers.default import Oversampler
-from upwell.samplers.training import fit_resampled, for_fold, seeded, take_each
+from upwell.samplers.training import fit_resampled, for_fold, held_out_fold, seeded, take_each
 from upwell.scoring.calibration import Calibration, best_costs, evidence
-from upwell.scoring.decisions import decision_metric
+from upwell.scoring.decisions import decision_metric, with_weights
 from upwell.scoring.metrics import Codes, Floats, class_scores
 from upwell.scoring.splits import Split, make_splits, ranks, units_per_class
 from upwell.tables.labels import Labels, check_classes, label_array
@@ -38,7 +38,8 @@ class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         of the training rows, which weighs all classes' recalls alike. A number: above that
         probability (two classes only). "g_mean", "balanced_accuracy", "f1", "f2", "f1_macro",
         "matthews_corrcoef", "accuracy" or a function of (y_true, y_pred): where
-        that metric is best on held-out real rows.
+        that metric is best on held-out real rows. "f1" and "f2" are averaged over all classes
+        but the one with the most rows.
     costs : dict, default=None
         Class to the cost of missing one of its rows, 1 if not given. `predict` then minimises the
         expected cost. Leave `threshold` at its default.
@@ -92,6 +93,7 @@ class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
         A new row gets its seed's weight. Rows of one group stay on one side of each calibration
         fold. Further per-row values, such as `live_time`, go to the sampler or the estimator.
+        A single number stands for every row.
         """
         check_positive("n_draws", self.n_draws, whole=True)
         check_positive("cv", self.cv, whole=True)
@@ -103,7 +105,9 @@ class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.classes_ = np.unique(y)
         weights = per_row.get("sample_weight", np.ones(len(y)))
         self.class_shares_ = np.bincount(labels.codes, weights) / weights.sum()
-        costs, metric = self._decision_rule()
+        # By rows, since weights can give the rare class the greater share.
+        common = int(np.bincount(labels.codes).argmax())
+        costs, metric = self._decision_rule(common)
 
         sampler = Oversampler() if self.sampler is None else self.sampler
         state = self.random_state
@@ -118,28 +122,31 @@ class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
         logs = np.empty((len(y), len(self.classes_))) if splits else self._evidence(X)
         for model, (_, test) in zip(models[self.n_draws :], splits, strict=True):
-            logs[test] = evidence(*class_scores(model, take_rows(X, test)))
+            with held_out_fold(type(self).__name__):
+                logs[test] = evidence(*class_scores(model, take_rows(X, test)))
         self.calibration_ = Calibration.learn(logs, labels.codes, weights, held_out=bool(splits))
         if metric is not None:
             if not splits:
                 raise ValueError("Tuning the threshold needs two rows or groups of every class.")
-            weighted = {} if sample_weight is None else {"sample_weight": weights}
+            score = metric if sample_weight is None else with_weights(metric, weights)
             costs = best_costs(
                 self.calibration_.probabilities(logs),
                 costs,
-                lambda codes: metric(y, self.classes_[codes], **weighted),
+                common,
+                lambda codes: score(y, self.classes_[codes]),
             )
         self.costs_ = costs
-        common = self.class_shares_.argmax()
         self.threshold_ = float(costs[common] / costs.sum()) if len(costs) == 2 else None
         return self
 
-    def _decision_rule(self) -> tuple[Floats, Callable[..., float] | None]:
+    def _decision_rule(self, common: int) -> tuple[Floats, Callable[..., float] | None]:
         """The cost of missing each class, and the metric to tune those by, if any."""
         threshold, classes, shares = self.threshold, self.classes_.tolist(), self.class_shares_
         if self.costs is not None:
             if threshold != "share":
                 raise ValueError("Give either costs or a threshold, not both.")
+            if not hasattr(self.costs, "items"):
+                raise ValueError(f"costs must be a dict of class to cost, not {self.costs!r}.")
             for label, cost in self.costs.items():
                 if label not in classes:
                     raise ValueError(f"costs names {label!r}, which is not among {classes}.")
@@ -152,9 +159,9 @@ class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                     f"not {len(classes)} and {threshold}. With more classes, give costs."
                 )
             cut = float(threshold)
-            return np.where(np.arange(2) == shares.argmax(), cut, 1 - cut), None
-        rarest = classes[len(shares) - 1 - shares[::-1].argmin()]
-        return 1 / shares, None if threshold == "share" else decision_metric(threshold, rarest)
+            return np.where(np.arange(2) == common, cut, 1 - cut), None
+        rare = classes[:common] + classes[common + 1 :]
+        return 1 / shares, None if threshold == "share" else decision_metric(threshold, rare)
 
     def _splits(self, codes: Codes, groups: Any, seed: int) -> list[Split]:
         """Empty where a class has a single row or group, which cannot be held out."""
@@ -193,7 +200,13 @@ def _counted_rows(
     """Check the per-row arguments, and drop rows of weight 0 so that they seed nothing."""
     y = column_or_1d(y, warn=True) if np.asarray(y).ndim == 2 else label_array(y)
     X = X.tocsr() if sp.issparse(X) else X
-    per_row = dict(per_row) if groups is None else {**per_row, "groups": groups}
+    per_row = {
+        name: np.full(count_rows(X), values) if np.ndim(values) == 0 else values
+        for name, values in per_row.items()
+        if values is not None
+    }
+    if groups is not None:
+        per_row["groups"] = groups
     if sample_weight is not None:
         weights = per_row["sample_weight"] = np.asarray(sample_weight, float)
         if weights.ndim != 1 or not np.all(np.isfinite(weights) & (weights >= 0)):

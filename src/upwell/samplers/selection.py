@@ -2,14 +2,15 @@
 
 import warnings
 from collections.abc import Hashable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from sklearn.base import clone
-from sklearn.metrics import check_scoring
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import f1_score, get_scorer, make_scorer, precision_score, recall_score
 
 from upwell.distributed.dask import is_dask
 from upwell.runtime.random import subkey
@@ -22,9 +23,10 @@ from upwell.samplers.base import (
 )
 from upwell.samplers.default import Oversampler
 from upwell.samplers.pca import PCAOversampler
+from upwell.samplers.spectra import SpectraOversampler
 from upwell.samplers.swim import SWIM
-from upwell.samplers.training import fit_resampled, for_fold, seeded
-from upwell.scoring.metrics import score_model
+from upwell.samplers.training import fit_resampled, for_fold, held_out_fold, seeded, take_each
+from upwell.scoring.metrics import rare_classes, score_model
 from upwell.scoring.splits import Split, make_splits, ranks, units_per_class
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy, rows_to_add
@@ -36,6 +38,8 @@ FEWEST_RARE_ROWS = 20
 """Below this, held-out scores are so noisy that no search is made."""
 
 _OWN_METRICS = ("g_mean", "roc_auc", "average_precision")
+# scikit-learn's scorers of these names score the label 1, whichever class is rare.
+_RARE_CLASS_METRICS = {"f1": f1_score, "recall": recall_score, "precision": precision_score}
 # A challenger must lead by this many standard errors, plus this many rare rows' worth of score.
 _STANDARD_ERRORS = 0.5
 _RARE_ROWS_WORTH = 0.25
@@ -61,10 +65,12 @@ class OversamplerCV(BaseOversampler):
         The classifier or pipeline that the rows are for.
     scoring : str or callable, default=None
         "g_mean", or any scikit-learn scorer. None is the mean of g-mean, ROC AUC and average
-        precision, which moving the threshold alone cannot win.
+        precision, which moving the threshold alone cannot win. "f1", "recall" and "precision" are
+        averaged over all classes but the largest.
     candidates : dict, default=None
         Name to upwell sampler, or to None for no resampling. The first is kept unless another
         is clearly better. By default: `Oversampler` at three spreads, PCA, SWIM and none.
+        Each keeps its own `sampling_strategy`, unless this sampler's is other than "auto".
     cv : int, default=5
         Folds.
     n_repeats : int, default=2
@@ -111,15 +117,27 @@ class OversamplerCV(BaseOversampler):
         self.n_repeats = n_repeats
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Choose a sampler and fit it. Rows of one group stay on one side of each fold."""
-        self._choose(X, y, groups)
-        return super().fit(X, y)
+    def fit(self, X: Any, y: Any, groups: Any = None, live_time: Any = None) -> Self:
+        """Choose a sampler and fit it.
 
-    def fit_resample(self, X: Any, y: Any, groups: Any = None) -> tuple[Any, Any]:
+        Rows of one group stay on one side of each fold. `live_time` goes to the candidates that
+        are a `SpectraOversampler`.
+        """
+        self._choose(X, y, groups, live_time)
+        with self._timed(live_time, X):
+            return super().fit(X, y)
+
+    def fit_resample(
+        self, X: Any, y: Any, groups: Any = None, live_time: Any = None
+    ) -> tuple[Any, Any]:
         """Choose a sampler and resample with it."""
-        self._choose(X, y, groups)
-        return super().fit_resample(X, y)
+        self._choose(X, y, groups, live_time)
+        with self._timed(live_time, X):
+            return super().fit_resample(X, y)
+
+    def _timed(self, live_time: Any, X: Any) -> AbstractContextManager[None]:
+        best = self.best_sampler_
+        return best._timed(live_time, X) if isinstance(best, SpectraOversampler) else nullcontext()
 
     def recipe(self) -> Recipe:
         if not hasattr(self, "best_sampler_"):
@@ -131,9 +149,27 @@ class OversamplerCV(BaseOversampler):
     def _configured(self, sampler: BaseOversampler) -> BaseOversampler:
         shared = ("sampling_strategy", "random_state", "column_kinds", "bounds")
         given = {name: getattr(self, name) for name in shared if getattr(self, name) is not None}
+        if self.sampling_strategy == "auto":
+            del given["sampling_strategy"]
         return clone(sampler).set_params(**given)
 
-    def _choose(self, X: Any, y: Any, groups: Any) -> None:
+    def _scorer(self, labels: Labels) -> Any:
+        """A scikit-learn scorer, or else None or the name of one of upwell's own metrics."""
+        if self.scoring is None or self.scoring in _OWN_METRICS:
+            return self.scoring
+        if isinstance(self.scoring, str) and self.scoring in _RARE_CLASS_METRICS:
+            rare = [labels.classes[code] for code in rare_classes(labels.codes)]
+            metric = _RARE_CLASS_METRICS[self.scoring]
+            return make_scorer(
+                metric, labels=rare, pos_label=None, average="macro", zero_division=0
+            )
+        return get_scorer(self.scoring)
+
+    def _choose(self, X: Any, y: Any, groups: Any, live_time: Any) -> None:
+        if not hasattr(self.estimator, "__sklearn_tags__") or not is_classifier(self.estimator):
+            raise ValueError(
+                f"estimator must be a scikit-learn classifier, not {self.estimator!r}."
+            )
         check_positive("cv", self.cv, whole=True)
         check_positive("n_repeats", self.n_repeats, whole=True)
         candidates = default_candidates() if self.candidates is None else self.candidates
@@ -153,13 +189,23 @@ class OversamplerCV(BaseOversampler):
         table.refuse_infinities()
         labels = Labels.read(y, len(table))
         rows_to_add(labels.counts, self.sampling_strategy)  # refuse bad input before the search
+        scoring = self._scorer(labels)
+        timed = {}
+        if live_time is not None:
+            if not any(isinstance(c, SpectraOversampler) for c in candidates.values()):
+                raise ValueError("live_time needs a SpectraOversampler among the candidates.")
+            if np.shape(live_time) not in ((), (len(table),)):
+                raise ValueError(
+                    f"live_time has {np.size(live_time)} values for {len(table)} rows."
+                )
+            timed["live_time"] = np.broadcast_to(live_time, len(table))
         samplers = {name: c and self._configured(c) for name, c in candidates.items()}
         units = np.arange(len(table)) if groups is None else ranks(groups, len(table), "groups")
         rare = int(units_per_class(labels.codes, units).min())
         scores: dict[str, list[float]] = {name: [] for name in samplers}
         first, folds = next(iter(samplers)), min(self.cv, rare)
         if rare >= FEWEST_RARE_ROWS:
-            self._race(samplers, scores, X, label_array(y), groups)
+            self._race(samplers, scores, scoring, X, label_array(y), groups, timed)
         self.cv_results_ = results = _gains(scores, folds, rare)
         surplus = (results["gain"] - results["gain_needed"])[
             results["splits"] == len(scores[first])
@@ -175,18 +221,24 @@ class OversamplerCV(BaseOversampler):
             self.reason_ = f"Chose {best!r}: it led {first!r} by {results['gain'][best]:.3f}."
 
     def _race(
-        self, samplers: dict[str, Any], scores: dict[str, list[float]], X: Any, y: Any, groups: Any
+        self,
+        samplers: dict[str, Any],
+        scores: dict[str, list[float]],
+        scoring: Any,
+        X: Any,
+        y: Any,
+        groups: Any,
+        timed: dict[str, Any],
     ) -> None:
         seed, running = draw_seed(self.random_state), list(samplers)
-        scoring = self.scoring
-        if scoring is not None and scoring not in _OWN_METRICS:
-            scoring = check_scoring(self.estimator, scoring)
         for repeat in range(self.n_repeats):
             key = subkey(seed, repeat)
             splits = make_splits(y, folds=self.cv, repeats=1, groups=groups, random_state=key)
             jobs = [(name, number) for name in running for number in range(len(splits))]
             values = Parallel(self.n_jobs)(
-                delayed(_score)(self.estimator, samplers[name], scoring, X, y, splits[n], key + n)
+                delayed(_score)(
+                    self.estimator, samplers[name], scoring, X, y, timed, splits[n], key + n
+                )
                 for name, n in jobs
             )
             for (name, _), value in zip(jobs, values, strict=True):
@@ -204,7 +256,14 @@ class OversamplerCV(BaseOversampler):
 
 
 def _score(
-    estimator: Any, sampler: Any, scoring: Any, X: Any, y: Any, split: Split, seed: int
+    estimator: Any,
+    sampler: Any,
+    scoring: Any,
+    X: Any,
+    y: Any,
+    timed: dict[str, Any],
+    split: Split,
+    seed: int,
 ) -> float:
     train, test = split
     model, X_train = seeded(estimator, seed), take_rows(X, train)
@@ -212,10 +271,12 @@ def _score(
         model.fit(X_train, y[train])
     else:
         sampler = for_fold(seeded(sampler, seed, always=True), y, train)
-        fit_resampled(model, sampler, X_train, y[train], {})
-    if callable(scoring):
-        return float(scoring(model, take_rows(X, test), y[test]))
-    values = score_model(model, take_rows(X, test), y[test])
+        per_row = take_each(timed, train) if isinstance(sampler, SpectraOversampler) else {}
+        fit_resampled(model, sampler, X_train, y[train], per_row)
+    with held_out_fold("OversamplerCV"):
+        if callable(scoring):
+            return float(scoring(model, take_rows(X, test), y[test]))
+        values = score_model(model, take_rows(X, test), y[test])
     return float(np.mean([values[name] for name in ([scoring] if scoring else _OWN_METRICS)]))
 
 

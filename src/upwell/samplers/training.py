@@ -1,11 +1,15 @@
 """Resample training rows and fit a classifier on them."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from inspect import signature
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from upwell.samplers.base import BaseOversampler, NothingToAddWarning
@@ -29,6 +33,20 @@ def take_each(per_row: dict[str, Any], rows: Any) -> dict[str, Any]:
     return {name: take_rows(values, rows) for name, values in per_row.items()}
 
 
+@contextmanager
+def held_out_fold(owner: str) -> Iterator[None]:
+    """Explain an error that the same estimator, fitted on all the rows, would not raise."""
+    try:
+        yield
+    except ValueError as error:
+        error.add_note(
+            f"This came from scoring held-out rows in the internal folds of {owner}. A fold's "
+            "training rows can lack a rare category. If that is the cause, give the encoder "
+            'handle_unknown="ignore".'
+        )
+        raise
+
+
 def fit_resampled(estimator: Any, sampler: Any, X: Any, y: Any, per_row: dict[str, Any]) -> Any:
     """Fit `estimator` in place. `per_row` values go to whichever of the two takes them."""
     extra = {name: values for name, values in per_row.items() if has_fit_parameter(sampler, name)}
@@ -50,7 +68,18 @@ def _keyword(estimator: Any, name: str) -> str | None:
         step, last = estimator.steps[-1]
         keyword = _keyword(last, name)
         return keyword and f"{step}__{keyword}"
-    return name if has_fit_parameter(estimator, name) else None
+    return name if has_fit_parameter(estimator, name) or _passes_on(estimator, name) else None
+
+
+def _passes_on(estimator: Any, name: str) -> bool:
+    """Whether `name` belongs among the **kwargs of the estimator's `fit`."""
+    if not any(p.kind is p.VAR_KEYWORD for p in signature(estimator.fit).parameters.values()):
+        return False
+    if name == "groups":
+        # Ensembles refuse groups, and splitters that do not use them warn.
+        splitter = get_routing_for_object(getattr(estimator, "cv", None))
+        return bool(splitter.consumes("split", [name]))
+    return name == "sample_weight"
 
 
 def _extend(name: str, values: Any, sampler: Any, y: Any, y_all: Any) -> Any:

@@ -52,9 +52,10 @@ class Calibration:
         return softmax(self.slope * logs + self.intercepts, axis=1)
 
 
-def best_costs(probabilities: Floats, costs: Floats, score: Callable[[Codes], float]) -> Floats:
-    """Rescale the common class's cost, the smallest, so that the decisions score highest."""
-    common = costs.argmin()
+def best_costs(
+    probabilities: Floats, costs: Floats, common: int, score: Callable[[Codes], float]
+) -> Floats:
+    """Rescale the cost of the class `common` so that the decisions score highest."""
     weighted = np.maximum(probabilities * costs, 1e-300)
     margins = np.unique(
         np.log(np.delete(weighted, common, axis=1).max(axis=1) / weighted[:, common])

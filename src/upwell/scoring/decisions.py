@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,11 @@ def _g_mean(y: Any, predicted: Any, sample_weight: Any = None) -> float:
     return float(np.prod(recalls) ** (1 / len(recalls)))
 
 
-def decision_metric(metric: Any, rare: Any) -> Callable[..., float]:
-    """A function of (y, predicted). F-scores are those of the class `rare`."""
+def decision_metric(metric: Any, rare: list[Any]) -> Callable[..., float]:
+    """A function of (y, predicted). F-scores are averaged over the `rare` classes."""
     if callable(metric):
         return metric
-    of_rare = partial(metrics.fbeta_score, labels=[rare], average="macro", zero_division=0)
+    of_rare = partial(metrics.fbeta_score, labels=rare, average="macro", zero_division=0)
     known: dict[str, Callable[..., float]] = {
         "g_mean": _g_mean,
         "balanced_accuracy": metrics.balanced_accuracy_score,
@@ -33,3 +34,12 @@ def decision_metric(metric: Any, rare: Any) -> Callable[..., float]:
             f"{', '.join(known)}, or a function of (y_true, y_pred)."
         )
     return known[metric]
+
+
+def with_weights(metric: Callable[..., float], weights: Any) -> Callable[..., float]:
+    """Bind the weights, unless the metric is a function of (y, predicted) alone."""
+    try:
+        signature(metric).bind_partial(sample_weight=weights)
+    except TypeError:
+        return metric
+    return partial(metric, sample_weight=weights)

@@ -38,8 +38,22 @@ def class_scores(model: Any, X: Any) -> tuple[Floats, bool]:
         return np.asarray(model.predict_proba(X), dtype=float), True
     if hasattr(model, "decision_function"):
         margins = np.asarray(model.decision_function(X), dtype=float)
+        if margins.ndim == 2 and _scores_pairs(model):
+            raise ValueError(
+                "decision_function_shape='ovo' scores pairs of classes, but a score per class "
+                "is needed. Use decision_function_shape='ovr'."
+            )
         return (np.column_stack([-margins, margins]) if margins.ndim == 1 else margins), False
     return (np.asarray(model.predict(X))[:, None] == model.classes_).astype(float), False
+
+
+def _scores_pairs(model: Any) -> bool:
+    """The margins' shape cannot tell, since three classes make three pairs."""
+    if hasattr(model, "steps"):
+        return _scores_pairs(model.steps[-1][1])
+    if hasattr(model, "best_estimator_"):
+        return _scores_pairs(model.best_estimator_)
+    return getattr(model, "decision_function_shape", None) == "ovo"
 
 
 def score_model(

@@ -15,6 +15,11 @@ from upwell.tables import series as native
 # Each step is picklable and holds no data, since fitted samplers keep them.
 Steps = tuple[Callable[[Any], Any], ...]
 
+_RAW_TEXT = (
+    "X holds one string per row. Text must be vectorised first, for example by a TfidfVectorizer "
+    "ahead of this step. If the strings are categories, give them as a column of a table."
+)
+
 
 def to_core(X: Any, by_column: bool) -> tuple[Any, Steps]:
     """The core, and the steps that lead back. `by_column` asks for a frame where one can be."""
@@ -54,6 +59,8 @@ def _is_plain(dtype: Any) -> bool:
 
 
 def _list_to_array(rows: Any) -> NDArray[Any]:
+    if rows and isinstance(rows[0], str | bytes):
+        raise ValueError(_RAW_TEXT)
     lengths = [len(row) if hasattr(row, "__len__") else -1 for row in rows]
     for number, length in enumerate(lengths):
         if length != lengths[0]:
@@ -68,6 +75,8 @@ def _array_to_core(array: NDArray[Any], by_column: bool) -> tuple[Any, Steps]:
     dtype = array.dtype
     if dtype.names and array.ndim == 1:
         return pd.DataFrame(array), (partial(_to_records, dtype=dtype),)
+    if array.ndim == 1 and any(isinstance(cell, str | bytes) for cell in array):
+        raise ValueError(_RAW_TEXT)
     if array.ndim < 2:
         raise ValueError(
             f"X must have rows and columns, but its shape is {array.shape}. "
