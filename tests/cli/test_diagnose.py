@@ -7,6 +7,7 @@ from PIL import Image
 from sklearn.datasets import load_iris
 
 from upwell.cli.app import run
+from upwell.evaluation.advice import recommend
 
 
 @pytest.fixture
@@ -50,3 +51,9 @@ def test_mistakes_get_one_line(flowers, capsys, extra, cause):
     assert captured.out == ""
     assert cause in captured.err
     assert captured.err.count("\n") == 1
+
+
+@pytest.mark.parametrize("rows", [30, 100])
+def test_a_comparison_of_timed_spectra_gets_the_times(rows):
+    advice = recommend({"quiet": 1000, "source": rows}, "SpectraOversampler", timed=True)
+    assert "compare(X, y, live_time=live_time)" in advice.code

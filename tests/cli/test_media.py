@@ -1,3 +1,7 @@
+import json
+import shlex
+import zipfile
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -98,3 +102,88 @@ def test_nothing_is_overwritten(pictures, tmp_path, capsys, output, message):
 def test_diagnose_names_the_sampler_for_spectra(spectra, capsys):
     assert upwell("diagnose", spectra) == 0
     assert "SpectraOversampler" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("arrays", "timed"),
+    [
+        ({"counts": COUNTS, "live_time_s": SECONDS}, True),
+        ({"counts": COUNTS}, False),
+        ({"counts": COUNTS + 0.5, "live_time_s": SECONDS}, False),
+    ],
+)
+def test_diagnose_passes_live_times_where_they_are_taken(tmp_path, capsys, arrays, timed):
+    np.savez(tmp_path / "a.npz", label=LABELS, **arrays)
+    assert upwell("diagnose", tmp_path / "a.npz", "--json") == 0
+    code = json.loads(capsys.readouterr().out)["recommendation"]["code"]
+    assert ("live_time=live_time" in code) == timed
+    names = {"X": arrays["counts"], "y": LABELS, "live_time": SECONDS}
+    exec(code, names)
+    assert len(names["X_new"]) == 48
+
+
+def test_the_command_printed_for_an_n42_file_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_n42("all.n42", COUNTS, synthetic=False, labels=LABELS)
+    assert upwell("diagnose", "all.n42") == 0
+    assert upwell(*shlex.split(capsys.readouterr().out.splitlines()[-1])[1:]) == 0
+    assert len(read_spectra("all-balanced.n42").counts) == 48
+
+
+@pytest.mark.parametrize("rare", ["Cs-137", "Cs/Ba"])
+def test_a_written_folder_reads_back_whole_whatever_the_kinds(tmp_path, rare):
+    labels, kinds = np.where(LABELS == "Cs-137", rare, LABELS), ["foreground", "background"] * 15
+    write_n42(tmp_path / "k.n42", COUNTS, synthetic=False, labels=labels, kinds=kinds)
+    assert upwell("resample", tmp_path / "k.n42", "-o", tmp_path / "out") == 0
+    out = read_spectra(tmp_path / "out")
+    assert (len(out.counts), out.synthetic.sum()) == (48, 18)
+
+
+@pytest.mark.parametrize("target", ["label", "site"])
+def test_npz_keeps_every_array(tmp_path, target):
+    rows = np.arange(30)
+    per_row = {"label": LABELS, "site": rows % 5 == 0, "row": rows, "place": np.c_[rows, -rows]}
+    np.savez(tmp_path / "a.npz", counts=COUNTS, note="roof", synthetic=rows == 1, **per_row)
+    with zipfile.ZipFile(tmp_path / "a.npz", "a") as archive:
+        archive.writestr("file.npy", archive.read("row.npy"))
+    assert upwell("resample", tmp_path / "a.npz", "-t", target, "-o", tmp_path / "b.npz") == 0
+    with np.load(tmp_path / "b.npz") as out:
+        seeds = out["file"]
+        assert seeds[:29].tolist() == [0, *range(2, 30)]
+        assert (len(seeds), out["synthetic"].sum(), out["note"]) == (46, 17, "roof")
+        assert np.unique(out[target], return_counts=True)[1].tolist() == [23, 23]
+        for name, values in per_row.items():
+            np.testing.assert_array_equal(out[name], values[seeds], strict=True)
+
+
+def test_rebinned_spectra_are_counted(tmp_path, capsys):
+    edges = EDGES * np.where(np.arange(30) < 2, 1.05, 1)[:, None]
+    np.savez(tmp_path / "a.npz", counts=COUNTS, label=LABELS, energy_edges_kev=edges)
+    assert upwell("resample", tmp_path / "a.npz", "-o", tmp_path / "b.npz") == 0
+    assert "2 of 30 spectra were rebinned" in capsys.readouterr().err
+
+
+def test_byte_labels_are_text(tmp_path):
+    np.savez(tmp_path / "a.npz", counts=COUNTS, label=LABELS.astype("S"))
+    assert read_spectra(tmp_path / "a.npz").labels.tolist() == LABELS.tolist()
+    assert upwell("resample", tmp_path / "a.npz", "-s", "Cs-137=9", "-o", tmp_path / "out") == 0
+    assert {path.name for path in (tmp_path / "out").iterdir()} == set(LABELS)
+
+
+def test_a_missing_live_time_is_named_by_its_row(tmp_path):
+    seconds = np.where(np.arange(30) == 7, np.nan, SECONDS)
+    np.savez(tmp_path / "a.npz", counts=COUNTS, label=LABELS, live_time_s=seconds)
+    with pytest.warns(UserWarning, match="1 of 30 spectra, first in row 7 .* no live time is used"):
+        load_media(tmp_path / "a.npz")
+
+
+def test_pictures_refuse_a_target(pictures, tmp_path, capsys):
+    assert upwell("resample", pictures, "-t", "zzz", "-o", tmp_path / "out") == 1
+    assert "Leave out --target" in capsys.readouterr().err
+
+
+def test_notes_beside_pictures_are_not_taken_for_spectra(pictures):
+    for path in list(pictures.rglob("*.bmp")):
+        path.with_suffix(".txt").write_text("0 0.5 0.5 0.2 0.2")
+    with pytest.warns(UserWarning, match=r"30 files \(.txt\)"):
+        assert load_media(pictures)[0].shape == (30, 8, 8)

@@ -55,3 +55,15 @@ def test_refusals(tmp_path, monkeypatch):
     (tmp_path / "a/2.png").write_bytes((tmp_path / "a/1.png").read_bytes()[:999])
     with pytest.raises(ValueError, match=r"2\.png cannot be read"):
         read_pictures(tmp_path)
+
+
+def test_no_file_or_class_is_lost_silently(tmp_path):
+    save(tmp_path / "a/1.png", noise(6, 9))
+    save(tmp_path / "b/1.jfif", noise(6, 9), format="JPEG")
+    for name in ("a/2.heic", "a/notes", "a/.DS_Store", "a/Thumbs.db", "index.csv"):
+        (tmp_path / name).write_text("other")
+    with pytest.warns(UserWarning, match=r"Skipped 2 files \(.heic, no suffix\)"):
+        assert read_pictures(tmp_path).labels.tolist() == ["a", "b"]
+    (tmp_path / "b/1.jfif").rename(tmp_path / "b/1.raw")
+    with pytest.raises(ValueError, match=r"b holds no pictures .* 1 file \(.raw\)"):
+        read_pictures(tmp_path)

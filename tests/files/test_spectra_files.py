@@ -192,7 +192,8 @@ def test_class_folders(save, tmp_path):
     save("background/._run2.spe", "litter")
     save("index.csv", "file,class")
     save("iodine/a.xml", radiacode())
-    spectra = read_spectra(tmp_path)
+    with pytest.warns(UserWarning, match="1 of 3 spectra were rebinned"):
+        spectra = read_spectra(tmp_path)
     assert spectra.labels.tolist() == ["background", "background", "iodine"]
     assert spectra.titles.tolist() == ["two", "ten", "EnergySpectrum"]
     np.testing.assert_array_equal(spectra.counts[0], COUNTS)
@@ -212,7 +213,8 @@ def test_spectra_without_calibration_are_not_rebinned(save, tmp_path):
 def test_three_detectors_keep_their_totals(shared, tmp_path):
     for name in ("am241_csi.n42", "beach_hpge.cnf", "eu152_hpge.Chn"):
         shutil.copy(shared / "data/spectra/files" / name, tmp_path)
-    spectra = read_spectra(tmp_path)
+    with pytest.warns(UserWarning, match="2 of 3 spectra were rebinned"):
+        spectra = read_spectra(tmp_path)
     assert spectra.counts.sum(axis=1).tolist() == [306_058, 683_658, 4_433_622]
     assert spectra.energy_edges[spectra.counts[2].argmax()] == pytest.approx(121.8, abs=3)
 
@@ -246,3 +248,14 @@ def test_n42_round_trip(tmp_path, edges):
     assert back.labels.tolist() == labels
     assert len(ElementTree.parse(path).findall("{*}RadMeasurement")) == 12
     assert len(re.findall("Title: SYNTHETIC", path.read_text("utf-8"))) == 8
+
+
+def test_txt_spectra_are_read_and_notes_skipped(save, tmp_path):
+    save("a/1.csv", "\n".join(map(str, COUNTS)))
+    save("b/1.txt", "\n".join(map(str, COUNTS)))
+    save("b/notes.txt", "Measured on the roof.")
+    with pytest.warns(UserWarning, match=r"Skipped 1 file \(.txt\).*notes.txt"):
+        assert read_spectra(tmp_path).labels.tolist() == ["a", "b"]
+    save("c/notes.txt", "Not measured yet.")
+    with pytest.raises(ValueError, match="c holds no spectra"):
+        read_spectra(tmp_path)

@@ -9,6 +9,7 @@ import typer
 
 from upwell.cli.options import Input, Seed, Target
 from upwell.files.atomic import atomic_write, check_output
+from upwell.files.class_folders import INSTRUMENT_SUFFIXES
 from upwell.files.reading import Reading
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -54,7 +55,8 @@ def diagnose(
     )
     if "sampler" in data.extras:
         suited = type(data.extras["sampler"]).__name__
-        result = replace(result, recommendation=recommend(result.class_counts, suited))
+        advice = recommend(result.class_counts, suited, timed="live_time" in data.extras)
+        result = replace(result, recommendation=advice)
     found = result.to_dict()
     if plot is not None:
         from upwell.report.scree import save_scree
@@ -86,4 +88,6 @@ def _output_name(path: Path) -> str:
     if path.is_dir():
         return f"{path.resolve()}-balanced"
     suffix = path.suffix if path.suffix.lower() in (".parquet", ".npz", ".tsv") else ".csv"
+    if path.suffix.lower() in INSTRUMENT_SUFFIXES:
+        suffix = ".n42"
     return f"{path.name.split('.')[0].lstrip('-') or 'data'}-balanced{suffix}"

@@ -61,7 +61,8 @@ def _open(path: Path, target: str | None) -> Any:
 
     if not path.is_dir():
         return SpectrumSet(path, target)
-    classes = files_by_class(path, PICTURE_SUFFIXES | SPECTRUM_SUFFIXES)
+    known = PICTURE_SUFFIXES | SPECTRUM_SUFFIXES
+    classes = files_by_class(path, lambda file: file.suffix.lower() in known)
     if not classes:
         raise ValueError(
             f"{path} holds no pictures or spectra. A folder needs one subfolder of them per class."
@@ -71,6 +72,8 @@ def _open(path: Path, target: str | None) -> Any:
     pictures = sum(suffix in PICTURE_SUFFIXES for suffix in suffixes)
     instruments = any(suffix in INSTRUMENT_SUFFIXES - {".xml"} for suffix in suffixes)
     if pictures and not instruments and not _mostly_spectra(classes, pictures):
+        if target is not None:
+            raise ValueError("Pictures take their class from their subfolder. Leave out --target.")
         return PictureSet(path)
     return SpectrumSet(path, target)
 
@@ -82,7 +85,8 @@ def _mostly_spectra(files: dict[Path, str | None], pictures: int) -> bool:
     if len(others) < pictures:
         return False
     try:
-        read_spectra(others[0])
+        # A .txt file may be a note, so any other is the better witness.
+        read_spectra(min(others, key=lambda file: file.suffix.lower() == ".txt"))
     except (ValueError, ImportError):
         return False
     return True

@@ -3,7 +3,6 @@
 import warnings
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +11,11 @@ from sklearn.utils.validation import has_fit_parameter
 from upwell.cli.media_folders import copy_files, real_only, unused
 from upwell.cli.methods import DEFAULT_METHOD, make_sampler
 from upwell.files.atomic import atomic_write
-from upwell.files.class_folders import SPECTRUM_SUFFIXES
+from upwell.files.class_folders import SPECTRUM_SUFFIXES, folder_name
+from upwell.files.npz import write_arrays
 from upwell.files.spectra import Spectra, read_spectra
 from upwell.files.spectra_n42 import write_n42
-from upwell.files.spectra_npz import read_arrays
+from upwell.files.spectra_npz import decoded, read_arrays
 
 _NOT_WRITTEN = (SPECTRUM_SUFFIXES | {".parquet", ".xlsx"}) - {".n42"}
 
@@ -26,12 +26,12 @@ class SpectrumSet:
     def __init__(self, path: Path, target: str | None) -> None:
         self.path, self.spectra = path, read_spectra(path)
         self.real = real_only(self.spectra.synthetic, path)
-        arrays = read_arrays(path) if path.suffix.lower() == ".npz" else {}
+        self.arrays = read_arrays(path) if path.suffix.lower() == ".npz" else {}
         self.X = self.spectra.counts[self.real]
-        self.y = _classes(self.spectra, arrays, target, path)[self.real]
+        self.y = _classes(self.spectra, self.arrays, target, path)[self.real]
         self.files = self.spectra.files[self.real]
-        self.groups = self._groups(arrays.get("group"))
-        self.live_time = _known_times(self.spectra.duration[self.real], self.files)
+        self.groups = self._groups(self.arrays.get("group"))
+        self.live_time = self._known_times()
         names = [Path(file).relative_to(path).parts[:1] for file in self.files]
         self.in_class_folders = names == [(label,) for label in self.y]
         # Fractions, as in simulated files, are no counts and have no counting noise to respect.
@@ -43,6 +43,19 @@ class SpectrumSet:
             return stated[self.real]
         fewest = min(len(set(self.files[self.y == label])) for label in np.unique(self.y))
         return self.files if fewest > 1 and len(set(self.files)) < len(self.files) else None
+
+    def _known_times(self) -> NDArray | None:
+        seconds = self.spectra.duration[self.real]
+        unknown = self.real[~(seconds > 0)]
+        if 0 < len(unknown) < len(seconds):
+            file, row = self.spectra.files[unknown[0]], unknown[0]
+            where = file if self.path.is_dir() else f"row {row} (counting from 0) of {file}"
+            warnings.warn(
+                f"The live time is missing for {len(unknown):,} of {len(seconds):,} spectra, first "
+                f"in {where}. So no live time is used, and all spectra are taken as equally long.",
+                stacklevel=2,
+            )
+        return None if len(unknown) else seconds
 
     def extras(self) -> dict[str, Any]:
         known = {"live_time": self.live_time, "groups": self.groups}
@@ -62,7 +75,7 @@ class SpectrumSet:
             return
         with atomic_write(output) as draft:
             if suffix == ".npz":
-                self._write_npz(draft, counts, labels, sampler)
+                self._write_npz(draft, counts, labels, seeds, sampler)
                 return
             parts = {"synthetic.n42": new}
             if self.in_class_folders:
@@ -70,19 +83,12 @@ class SpectrumSet:
             else:
                 parts["measured.n42"] = ~new
             for label in np.unique(labels):
-                folder = draft / self._folder_name(str(label))
+                folder = draft / (str(label) if self.in_class_folders else folder_name(str(label)))
                 for name, wanted in parts.items():
                     if (rows := wanted & (labels == label)).any():
                         folder.mkdir(parents=True, exist_ok=True)
                         file = unused(folder / name)
                         self._write_n42(file, counts[rows], labels[rows], seeds[rows], new[rows])
-
-    def _folder_name(self, label: str) -> str:
-        """A class that comes from inside a file may hold anything, such as a slash."""
-        if self.in_class_folders:
-            return label
-        name = "".join(c if c.isalnum() or c in " +-_.,()" else quote(c, safe="") for c in label)
-        return f"_{name}" if not name or name.startswith(".") else name
 
     def _write_n42(
         self, path: Path, counts: NDArray, labels: NDArray, seeds: NDArray, new: NDArray
@@ -99,15 +105,20 @@ class SpectrumSet:
             kinds=self.spectra.kinds[seeds],
         )
 
-    def _write_npz(self, path: Path, counts: NDArray, labels: NDArray, sampler: Any) -> None:
-        arrays = {"counts": counts, "label": labels, "synthetic": sampler.synthetic_mask_}
-        arrays["live_time_s"] = sampler.follow_seeds(self.spectra.duration[self.real])
-        if self.spectra.energy_edges is not None:
-            arrays["energy_edges_kev"] = self.spectra.energy_edges
+    def _write_npz(
+        self, path: Path, counts: NDArray, labels: NDArray, seeds: NDArray, sampler: Any
+    ) -> None:
+        arrays = {"label": labels, "live_time_s": self.spectra.duration[seeds]}
         if self.groups is not None:
             arrays["group"] = sampler.follow_seeds(self.groups)
-        with path.open("wb") as file:
-            np.savez_compressed(file, **arrays)
+        # The input's arrays win, so that `label` survives a --target that names another.
+        for name, values in self.arrays.items():
+            per_row = values.shape[:1] == self.spectra.files.shape
+            arrays[name] = values[seeds] if per_row else values
+        arrays |= {"counts": counts, "synthetic": sampler.synthetic_mask_}
+        if self.spectra.energy_edges is not None:
+            arrays["energy_edges_kev"] = self.spectra.energy_edges
+        write_arrays(path, arrays, compress=True)
 
 
 def _classes(
@@ -119,7 +130,7 @@ def _classes(
         if spectra.labels is not None:
             choices = {"label": spectra.labels} | choices
     if (target or "label") in choices:
-        return choices[target or "label"]
+        return decoded(choices[target or "label"])
     if len(spectra.counts) == 1:
         raise ValueError(f"{path} holds one spectrum. Give a folder with one subfolder per class.")
     problem = f"has no field {target!r}" if target else "does not say which class a spectrum is in"
@@ -127,13 +138,3 @@ def _classes(
         f"{path} {problem}. Sort the files into one subfolder per class, or give --target one of: "
         f"{', '.join(choices)}."
     )
-
-
-def _known_times(seconds: NDArray[np.float64], files: NDArray[np.str_]) -> NDArray | None:
-    unknown = ~(seconds > 0)
-    if unknown.any() and not unknown.all():
-        warnings.warn(
-            f"{files[unknown][0]} states no live time, so all spectra are taken as equally long.",
-            stacklevel=2,
-        )
-    return None if unknown.any() else seconds

@@ -17,7 +17,6 @@ _MOVE_THRESHOLD = (
     'Weight the classes (class_weight="balanced") or move the decision threshold '
     "(TunedThresholdClassifierCV)"
 )
-_COMPARE = "from upwell import compare\nprint(compare(X, y).verdict)"
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Recommendation:
     headline: str
     reason: str
     code: str
-    """Python that runs where `X` and `y` are defined."""
+    """Python that runs where `X` and `y` are defined, and `live_time` for timed spectra."""
     command: str | None = None
     """The subcommand of `upwell` that does the same, if there is anything to do."""
 
@@ -69,8 +68,14 @@ def measure_imbalance(counts: Mapping[Hashable, int]) -> Imbalance:
     return Imbalance(ratio, rows, steep and scarce, text)
 
 
-def recommend(counts: Mapping[Hashable, int], sampler: str = "Oversampler") -> Recommendation:
-    """Advice for the rarest class. `sampler` names the upwell class that suits the data."""
+def recommend(
+    counts: Mapping[Hashable, int], sampler: str = "Oversampler", *, timed: bool = False
+) -> Recommendation:
+    """Advice for the rarest class.
+
+    `sampler` names the upwell class that suits the data, and `timed` says that the rows are
+    spectra with live times.
+    """
     rare = rare_classes(counts)
     if not rare:
         return Recommendation(
@@ -82,6 +87,8 @@ def recommend(counts: Mapping[Hashable, int], sampler: str = "Oversampler") -> R
         )
     rows = counts[rare[0]]
     subject = f"Class {rare[0]!r} has {_rows(rows)}"
+    arguments = "X, y, live_time=live_time" if timed else "X, y"
+    comparison = f"from upwell import compare\nprint(compare({arguments}).verdict)"
     if rows >= ENOUGH_ROWS:
         return Recommendation(
             "leave",
@@ -89,7 +96,7 @@ def recommend(counts: Mapping[Hashable, int], sampler: str = "Oversampler") -> R
             f"{subject}, enough for a classifier to learn it. New rows would mostly shift the "
             f"decision threshold and distort the probabilities. {_MOVE_THRESHOLD} instead. "
             "To check that on this table:",
-            _COMPARE,
+            comparison,
             "compare",
         )
     if rows >= FEW_ROWS:
@@ -98,9 +105,11 @@ def recommend(counts: Mapping[Hashable, int], sampler: str = "Oversampler") -> R
             "Measure before you oversample.",
             f"{subject}. At that size new rows usually improve a classifier's ranking only a "
             f"little. {_MOVE_THRESHOLD} first, and oversample only if this shows a gain:",
-            _COMPARE,
+            comparison,
             "compare",
         )
+    # Spectra with fractional counts get a sampler that takes no times.
+    fitted_on = arguments if sampler == "SpectraOversampler" else "X, y"
     check = (
         "With one row no gain can be measured, so treat the classifier as a guess."
         if rows == 1
@@ -112,7 +121,7 @@ def recommend(counts: Mapping[Hashable, int], sampler: str = "Oversampler") -> R
         f"{subject}, too few to show how it varies, and that is where new rows help most. "
         f"{check} Resample the training rows only, never those you test on:",
         f"from upwell import {sampler}\n"
-        f"X_new, y_new = {sampler}(random_state=0).fit_resample(X, y)",
+        f"X_new, y_new = {sampler}(random_state=0).fit_resample({fitted_on})",
         "resample",
     )
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
-from upwell.files.class_folders import PICTURE_SUFFIXES, files_by_class
+from upwell.files.class_folders import PICTURE_SUFFIXES, check_skipped, files_by_class
 
 MAX_BYTES = 4 * 2**30
 _SYNTHETIC = "Synthetic picture made by upwell."
@@ -59,11 +59,12 @@ def read_pictures(folder: str | PathLike[str], *, size: tuple[int, int] | None =
         With `pixels`, `labels` and `files`.
     """
     folder = Path(folder)
-    classes = files_by_class(folder, PICTURE_SUFFIXES)
+    classes = files_by_class(folder, lambda path: path.suffix.lower() in PICTURE_SUFFIXES)
     if not classes or None in classes.values():
         raise ValueError(
             f"{folder} needs one subfolder of pictures per class, such as cat/ and dog/."
         )
+    check_skipped(folder, classes, "pictures")
     sizes, modes = zip(*map(_describe, classes), strict=True)
     mode = _common_mode(dict(zip(modes, classes, strict=True)))
     height, width = size or Counter(sizes).most_common(1)[0][0]

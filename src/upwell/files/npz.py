@@ -128,8 +128,15 @@ def write_npz(path: Path, batches: Iterable[pa.Table], source: Source) -> None:
     for name in table.column_names:
         if name not in gathered:
             arrays[name] = _to_numpy(name, table[name])
+    write_arrays(path, arrays)
+
+
+def write_arrays(path: Path, arrays: dict[str, NDArray], *, compress: bool = False) -> None:
+    """Save arrays under any names."""
     # numpy.savez takes names as keywords, and so refuses a column that is called "file".
-    with zipfile.ZipFile(path, "w") as zipped:
+    with zipfile.ZipFile(
+        path, "w", zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+    ) as zipped:
         for key, array in arrays.items():
             with zipped.open(f"{key}.npy", "w", force_zip64=True) as stream:
                 np.save(stream, array, allow_pickle=False)

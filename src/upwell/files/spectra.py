@@ -1,5 +1,6 @@
 """Read gamma-ray spectra from instruments' files, and from folders of them."""
 
+import csv
 import warnings
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -8,7 +9,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from upwell.files.class_folders import SPECTRUM_SUFFIXES, files_by_class
+from upwell.files.class_folders import (
+    SPECTRUM_SUFFIXES,
+    TEXT_SUFFIXES,
+    check_skipped,
+    files_by_class,
+    folder_name,
+)
 from upwell.files.spectra_csv import read_channel_csv
 from upwell.files.spectra_npz import read_npz_records
 from upwell.files.spectra_rebin import common_edges, rebin
@@ -65,11 +72,12 @@ def read_spectra(path: str | PathLike[str], *, energy_edges: ArrayLike | None = 
     path : str or path
         A file, a folder of files, or a folder with one subfolder per class. In a class's
         subfolder, a background stored in the same file as a sample is left out: it is not an
-        example of that class.
+        example of that class, unless the file itself gives it that class. Files that are not
+        spectra are skipped with a warning.
     energy_edges : array-like, optional
         Rebin to these edges, in keV: for example those of the training spectra. Counts outside
         them go to the end channels. By default, spectra with different calibrations are rebinned
-        to the most frequent one.
+        to the most frequent one, with a warning.
 
     Returns
     -------
@@ -95,24 +103,43 @@ def read_spectra(path: str | PathLike[str], *, energy_edges: ArrayLike | None = 
 
 
 def _read_file(path: Path) -> list[Record]:
-    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+    if path.suffix.lower() in TEXT_SUFFIXES:
         return [read_channel_csv(path)]
     return read_npz_records(path) if path.suffix.lower() == ".npz" else read_records(path)
 
 
 def _read_folder(folder: Path) -> list[Record]:
-    records = []
-    for path, label in files_by_class(folder, SPECTRUM_SUFFIXES).items():
-        found = _read_file(path)
-        if label is not None:
-            samples = [record for record in found if record.kind not in _COMPANIONS]
-            found = [replace(record, label=label) for record in samples or found]
-        records += found
-    if not records:
+    classes = files_by_class(folder, _is_spectrum)
+    if not classes:
         raise ValueError(
             f"{folder} holds no spectrum files ({', '.join(sorted(SPECTRUM_SUFFIXES))})."
         )
+    check_skipped(folder, classes, "spectra")
+    records = []
+    for path, label in classes.items():
+        found = _read_file(path)
+        if label is not None:
+            samples = [record for record in found if _is_example(record, label)]
+            found = [replace(record, label=label) for record in samples or found]
+        records += found
     return records
+
+
+def _is_spectrum(path: Path) -> bool:
+    if path.suffix.lower() != ".txt":
+        return path.suffix.lower() in SPECTRUM_SUFFIXES
+    # Notes have this suffix as often as spectra do, so only the content tells.
+    try:
+        read_channel_csv(path)
+    except (ValueError, csv.Error):
+        return False
+    return True
+
+
+def _is_example(record: Record, folder: str) -> bool:
+    """A background stored with a sample is no example of the class, unless its file says so."""
+    stated = record.label is not None and folder in (record.label, folder_name(record.label))
+    return stated or record.kind not in _COMPANIONS
 
 
 def _align(
@@ -128,7 +155,24 @@ def _align(
         if edges.ndim != 1 or len(edges) < 2 or not (np.diff(edges) > 0).all():
             raise ValueError("energy_edges must be a rising sequence of energies in keV.")
     pairs = zip(records, calibrations, strict=True)
-    return np.stack([rebin(record.counts, own, edges) for record, own in pairs]), edges
+    counts = np.stack([rebin(record.counts, own, edges) for record, own in pairs])
+    if wanted is None:
+        _warn_if_rebinned(records, counts)
+    return counts, edges
+
+
+def _warn_if_rebinned(records: list[Record], counts: NDArray[np.float64]) -> None:
+    # Empty channels added at the ends leave a spectrum as it was measured.
+    changed = sum(
+        not np.array_equal(np.trim_zeros(record.counts), np.trim_zeros(row))
+        for record, row in zip(records, counts, strict=True)
+    )
+    if changed:
+        warnings.warn(
+            f"The calibrations differ, so {changed:,} of {len(records):,} spectra were rebinned "
+            f"to the most frequent one, on {counts.shape[1]:,} channels. Their totals are kept.",
+            stacklevel=4,
+        )
 
 
 def _stack_by_channel(records: list[Record], edges_wanted: bool) -> NDArray[np.float64]:

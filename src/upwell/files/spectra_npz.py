@@ -17,6 +17,13 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         return dict(archive)
 
 
+def decoded(labels: np.ndarray) -> np.ndarray:
+    """Byte strings, as HDF5 exports hold, become text. Other labels stay as they are."""
+    if labels.dtype.kind != "S":
+        return labels
+    return np.char.decode(labels, "utf-8", "backslashreplace")
+
+
 def read_npz_records(path: Path) -> list[Record]:
     """The spectra in the file."""
     arrays = read_arrays(path)
@@ -38,7 +45,7 @@ def read_npz_records(path: Path) -> list[Record]:
     if (np.diff(edges) <= 0).any():
         raise ValueError(f"{path}: energy_edges_kev must rise from each channel to the next.")
     live_time = per_row("live_time_s", np.nan).astype(float)
-    labels, synthetic = per_row("label", None), per_row("synthetic", False)
+    labels, synthetic = decoded(per_row("label", None)), per_row("synthetic", False)
     return [
         Record(
             path,
