@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 from imblearn.over_sampling import SMOTE
+from scipy.spatial.distance import cdist
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from upwell import Oversampler
-from upwell.generators.straightening import learn_bends, straighten
+from upwell.generators.donors import _peers
+from upwell.generators.straightening import learn_straightening
 
 
 def new_rows(common, rare, **settings):
@@ -51,11 +53,55 @@ def test_variation_is_borrowed_within_each_common_class(rng):
     assert np.ptp(quartiles[:, 0]) < 3
 
 
+@pytest.mark.parametrize("count", [2, 31, 32, 70])
+def test_a_peer_is_the_nearest_other_row_of_its_group(rng, count):
+    rows = rng.normal(size=(count, 5)).astype(np.float32)
+    distances = cdist(rows, rows) + np.diag(np.full(count, np.inf))
+    peers = _peers(rows)
+    assert np.array_equal(peers[:32], distances[:32, :32].argmin(axis=1))
+    assert (distances[np.arange(count), peers] <= np.median(distances, axis=1)).all()
+
+
+def test_donors_take_turns_across_blocks(rng):
+    # From one rare row, a narrow table's new row is its donor's, but for the few swapped cells.
+    X = np.vstack([rng.normal(size=(1000, 1)), [[0.0]]])
+    sampler = Oversampler(spread=0.01, random_state=0, bounds=(-np.inf, np.inf))
+    new = sampler.fit_resample(X, np.arange(1001) == 1000)[0][1001:]
+    assert len(np.unique(new)) > 0.97 * len(new)  # drawn at random, 63% would differ
+
+
+def test_no_trail_of_rows_crosses_a_wide_gap(rng):
+    new = new_rows([rng.normal(size=(500, 4))], rng.normal(40, 1, (10, 4)))
+    assert np.quantile(np.median(new, axis=1), 0.05) > 35
+
+
+@pytest.mark.parametrize("outlier", [-999, 9999, 1e6])
+@pytest.mark.parametrize("count", [1, 5])
+def test_a_code_for_unknown_among_the_common_rows_hardly_moves_the_new_rows(rng, outlier, count):
+    common, rare = rng.normal(size=(200, 3)), rng.normal([4, 0, 0], 1, (5, 3))
+    clean = np.median(new_rows([common], rare), axis=0)
+    common[:count, 0] = outlier
+    np.testing.assert_allclose(np.median(new_rows([common], rare), axis=0), clean, atol=0.7)
+
+
+def test_one_wild_rare_value_does_not_scatter_the_class(rng):
+    rare = rng.normal(4, 1, (8, 3))
+    rare[0, 0] = 9999
+    assert 0 < np.median(new_rows([rng.normal(size=(200, 3))], rare)[:, 0]) < 12
+
+
+@pytest.mark.parametrize(("columns", "spread"), [(1, 1), (2, 1), (6, 10)])
+def test_no_new_row_is_a_common_row(rng, columns, spread):
+    common = rng.normal(size=(100, columns))
+    new = new_rows([common], np.full((1, columns), 20.0), spread=spread)
+    assert (cdist(new, common).min(axis=1) < 1e-5).mean() < 0.002
+
+
 def test_straightening_solves_its_quadratic_and_leaves_normal_columns_nearly_alone(rng):
-    rows = np.column_stack([rng.normal(size=256), rng.lognormal(0, 1.5, 256)]).astype(np.float32)
-    medians, bends = learn_bends(rows, 1.0)
-    y, mean, scatter = straighten(rows, medians, bends)
-    assert bends[0] < 0.1 < 0.5 < bends[1]
+    rows = np.column_stack([rng.normal(size=256), rng.lognormal(0, 1.2, 256)]).astype(np.float32)
+    medians, bends, *_ = straightening = learn_straightening(rows, rows[:4], 1.0)
+    y, mean, scatter = straightening.apply(rows)
+    assert bends[0] < 0.1 < 0.4 < bends[1]
     assert np.allclose(medians + y + bends * y * np.abs(y), rows, atol=1e-4)
     assert np.allclose([mean, scatter / 256], [y.mean(axis=0), y.var(axis=0)], atol=1e-4)
 

@@ -20,8 +20,6 @@ class Majority:
     """A bounded random sample of the common classes."""
 
     rows: Matrix
-    residuals: Matrix
-    """Each row less the mean of its own class."""
     cells: NDArray[np.uint32]
     """A number per column. The columns of one category share theirs."""
     positions: Indices
@@ -41,16 +39,22 @@ class Majority:
         return bool(self.shape)
 
     @property
-    def spread(self) -> Matrix:
-        """The standard deviation of each column within the classes."""
-        return np.sqrt(np.einsum("ij,ij->j", self.residuals, self.residuals) / len(self.residuals))
+    def residuals(self) -> Matrix:
+        """Each row less the mean of its own class."""
+        parts = np.split(self.rows, np.flatnonzero(np.diff(self.classes)) + 1)
+        return np.vstack(
+            [part - part.mean(axis=0, dtype=float).astype(part.dtype) for part in parts]
+        )
 
 
 class Model(Protocol):
     """A fitted method: frozen, picklable and safe to call from several threads."""
 
     def sample(self, seeds: Indices, key: int) -> Matrix:
-        """Make one new row from each rare row in `seeds`, with `key` as the only randomness."""
+        """Make one new row from each rare row in `seeds`, with `key` as the only randomness.
+
+        `key + i` numbers row i among all new rows of the class, from a random origin.
+        """
 
 
 Fit = Callable[[Matrix, Majority, np.random.Generator], Model]

@@ -4,23 +4,24 @@ docs/methods.md gives the steps, and docs/results.md what each is worth.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from upwell.generators.base import Indices, Majority, Matrix, Model
-from upwell.generators.borrowing_model import BorrowingModel, Donors, Strengths
+from upwell.generators.borrowing_model import BorrowingModel, Strengths
+from upwell.generators.donors import LEAST_VARIANCE, learn_donors
 from upwell.generators.neighbours import nearest_neighbours
 from upwell.generators.pictures import are_pictures, fit_pictures
-from upwell.generators.straightening import Vector, learn_bends, straighten
+from upwell.generators.straightening import Vector, learn_straightening
 
 _NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS = 5, 160
-_PRIOR_ROWS = 17
+_PRIOR_ROWS = 14
 """With this many rare rows, the borrowed variance has faded to half."""
 _NARROW_COLUMNS = 50
 _CLUSTERED = 0.1
-_LOOKALIKE_SHARE, _LOOKALIKE_PAIRS = 0.08, 1 << 16
-_LEAST_VARIANCE = np.float32(1e-6)
+_MOST_SWAPPED = np.float32(0.5)
+_LONGEST_REACH = 1.5
+"""In standard deviations per column, so that no trail of rows crosses a wide gap."""
 
 
 @dataclass(frozen=True)
@@ -28,17 +29,18 @@ class Ingredients:
     """The strength of each step. 0 switches it off, which is how the ablation is measured."""
 
     straighten: float = 0.7
-    interpolate: float = 0.45
-    gather: float = 0.34
-    own: float = 0.68
-    push: float = 0.16
-    borrow: float = 0.95
-    by_column: float = 0.35
-    by_looseness: float = 0.5
+    interpolate: float = 1.0
+    gather: float = 0.53
+    own: float = 0.57
+    borrow: float = 0.82
+    contrast: float = 0.63
     reach: float = 0.37
-    swap: float = 1.2
-    dither: float = 1.0
-    quiet: float = 1.0
+    swap: float = 1.25
+    in_turn: bool = True
+    by_column: float = 0.39
+    by_looseness: float = 0.66
+    by_likeness: float = 1.47
+    quiet: float = 0.25
 
 
 INGREDIENTS = Ingredients()
@@ -54,56 +56,78 @@ def fit_borrowing(
     if majority.pictures and are_pictures(rare, majority):
         return fit_pictures(rare, majority, rng)
     use, m = ingredients, len(rare)
-    medians, bends = learn_bends(majority.rows, use.straighten)
-    levels = np.flatnonzero(np.bincount(majority.cells)[majority.cells] > 1)
-    bends[levels] = 0  # an uncommon level is no long tail
-    donors, common_mean, common_variance = _donors(majority, medians, bends)
-    residuals, mean, scatter = straighten(rare, medians, bends)
+    prior = _PRIOR_ROWS / (_PRIOR_ROWS + m)
+    straightening = learn_straightening(majority.rows, rare, use.straighten)
+    levels = np.bincount(majority.cells)[majority.cells] > 1
+    straightening.bends[levels] = 0  # an uncommon level is no long tail
+    donors, common_mean, common_variance = learn_donors(majority, straightening, rng)
+    residuals, mean, scatter = straightening.apply(rare)
     residuals -= mean
-    shift = mean - common_mean
 
-    # What the rows at hand say. Four of the majority's rows steady each rare variance.
-    variance = (4 * common_variance + scatter) / (3 + m)
-    varying = (common_variance > 2 * _LEAST_VARIANCE) | (scatter > 0)
+    # Which columns separate the classes. Four of the majority's rows steady each rare variance.
+    shift, variance = mean - common_mean, (4 * common_variance + scatter) / (3 + m)
+    variance += np.float32(1e-6) * shift**2  # keeps a column that alone parts the classes finite
+    varying = (common_variance > 2 * LEAST_VARIANCE) | (scatter > 0)
     varying |= not varying.any()
-    distance = np.minimum(shift**2 / variance, 25)
-    signal = max(float(distance[varying].mean()) - 1 / m, 0)  # noise alone gives 1 / m
-    doubt = 3 / (3 + m * distance)
+    distance = shift**2 / variance
+    doubt = 4.5 / (4.5 + m * np.minimum(distance, 25))
     doubt = np.minimum(doubt / doubt[varying].mean(), 4)
-    overlap = 1 / (1 + (4 * signal) ** 2)
-    looseness = min(max((float(scatter.sum() / common_variance.sum()) + 1.3) / (m + 0.3), 0.1), 10)
-    narrow = min(1, _NARROW_COLUMNS / int(varying.sum()))
-    prior = (_PRIOR_ROWS / (_PRIOR_ROWS + m)) ** 0.5
+    wide = 1 - min(1, _NARROW_COLUMNS / int(varying.sum()))
+
+    # Where the donors and the rare mean lie on the line between the classes.
+    likeness = donors.rows @ (shift / variance)
+    likeness -= likeness.mean()
+    unit = float(likeness @ likeness / len(likeness)) ** 0.5 + 1e-9
+    gap = max(float(distance.sum()) - int(varying.sum()) / m, 0) / unit  # noise gives 1 / m each
+    overlap = 1 / (1 + gap**3)
+    # In many columns, a row between others is everyone's neighbour. That makes up for missing
+    # rows where the classes overlap, and raises false alarms where they do not.
+    inward = 1 - wide * (1 - overlap)
+    # Many columns also show a row's spread precisely. With little else to tell the classes apart,
+    # a classifier would take too wide a spread for the mark of the rare one.
+    width = 1 - 0.6 * wide * overlap * prior
+
     neighbours, sparseness = _neighbourhoods(residuals)
     diffuse = min(2 * sparseness, 1)
+    looseness = (float(scatter.sum() / common_variance.sum()) + 0.8) / (m - 0.2)
     if sparseness < _CLUSTERED:  # the gaps between clusters are no sign of a loose class
         looseness = min(looseness, max(looseness * (sparseness / _CLUSTERED) ** 2, 1))
+    lent = spread * prior**0.5 * min(max(looseness, 0.05), 10) ** use.by_looseness
 
-    lent = spread * prior * looseness**use.by_looseness
-    push = use.push * (2 - narrow) * prior * (signal / (signal + 1 / m)) ** 2
-    swap = spread * use.swap * narrow**0.5 * (1 + overlap) / (m + 4)
+    pulls = np.exp(np.float32(use.by_likeness) * (likeness / unit).clip(-2, 2))
+    pulls *= np.float32(use.reach * lent * prior * inward)
+    remoteness = _distances(donors.rows, mean, variance, int(varying.sum()))
+    yielding = doubt ** np.float32(1.75 * use.by_column)
+    swap_odds = np.float32(spread * use.swap / (m + 4)) * yielding[majority.cells]
     return BorrowingModel(
-        centres=mean + np.float32(push) * _away_from_lookalikes(residuals, donors.rows, mean),
+        mean=mean,
         residuals=residuals,
         neighbours=neighbours,
         donors=donors,
-        widths=np.float32(use.borrow * lent) * doubt ** np.float32(use.by_column * (2 - narrow)),
-        swap_odds=np.float32(swap) * np.sqrt(doubt[majority.cells]),
+        widths=np.float32(lent * width) * doubt ** np.float32(use.by_column * (1 + wide)),
+        pulls=np.minimum(pulls, np.float32(spread * _LONGEST_REACH) / remoteness),
+        yielding=yielding,
+        swap_odds=np.minimum(swap_odds, _MOST_SWAPPED),
         cells=majority.cells,
-        levels=levels,
-        medians=medians,
-        bends=bends,
+        varying_cells=majority.cells[varying],
+        medians=straightening.medians,
+        bends=straightening.bends,
         strengths=Strengths(
-            interpolate=float(use.interpolate),
-            # In many columns, rows near the rare mean are everyone's neighbours. That makes up
-            # for missing rows only where the classes overlap.
-            keep=1 - use.gather * sparseness * max(narrow, overlap),
+            keep=float(1 - use.gather * sparseness * inward),
             own=float(use.own * diffuse),
-            reach=min(use.reach * lent * narrow**0.25, 0.8),
-            dither=spread * use.dither * prior,
-            quiet=float(use.quiet * (1 - narrow) * diffuse),
+            interpolate=float(use.interpolate * (1 - min(diffuse, prior))),
+            borrow=float(use.borrow),
+            contrast=float(use.contrast),
+            quiet=float(use.quiet * wide),
+            in_turn=use.in_turn,
         ),
     )
+
+
+def _distances(rows: Matrix, point: Vector, variance: Vector, columns: int) -> Vector:
+    """The root mean square over the columns, in standard deviations."""
+    gaps = rows - point
+    return np.sqrt(np.square(gaps, out=gaps) @ (1 / variance) / columns + LEAST_VARIANCE)
 
 
 def _neighbourhoods(residuals: Matrix) -> tuple[Indices, float]:
@@ -117,27 +141,3 @@ def _neighbourhoods(residuals: Matrix) -> tuple[Indices, float]:
     neighbours = nearest_neighbours(residuals, _NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS)
     gaps, cells = (residuals - residuals[neighbours[:, 0]]).ravel(), residuals.ravel()
     return neighbours, float(gaps @ gaps / m / (2 * cells @ cells / (m - 1) + 1e-12)) ** 0.5
-
-
-def _away_from_lookalikes(residuals: Matrix, donors: Matrix, mean: Vector) -> Matrix:
-    """From the mean of each rare row's nearest common rows to that row."""
-    pool = (
-        donors[:: -(-len(donors) // max(min(_LOOKALIKE_PAIRS // len(residuals), 256), 24))] - mean
-    )
-    distances = np.einsum("ij,ij->i", pool, pool) - 2 * residuals @ pool.T
-    rank = int(_LOOKALIKE_SHARE * len(pool))
-    nearest = (distances <= np.partition(distances, rank)[:, rank, None]).astype(np.float32)
-    return residuals - nearest @ pool / nearest.sum(axis=1, keepdims=True)
-
-
-def _donors(majority: Majority, medians: Vector, bends: Vector) -> tuple[Donors, Vector, Vector]:
-    """The straightened majority, its mean, and its variance within the classes."""
-    edges = np.searchsorted(majority.classes, np.arange(majority.classes[-1] + 2))
-    parts = (straighten(majority.rows[a:b], medians, bends) for a, b in pairwise(edges))
-    rows, means, scatters = zip(*parts, strict=True)
-    donors = Donors(
-        rows[0] if len(rows) == 1 else np.vstack(rows), np.array(means), majority.classes
-    )
-    count = np.float32(edges[-1])
-    mean = np.diff(edges).astype(np.float32) @ donors.means / count
-    return donors, mean, np.sum(scatters, axis=0) / count + _LEAST_VARIANCE

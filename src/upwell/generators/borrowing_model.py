@@ -7,41 +7,40 @@ from numba import njit
 from numpy.typing import NDArray
 
 from upwell.generators.base import Indices, Matrix
+from upwell.generators.donors import Donors
 from upwell.generators.straightening import Vector, bend_back
 from upwell.runtime.random import cell_bits, row_bits, row_uniform, unit
 
-_DRAWS_PER_ROW = 10
-_MEAN_SIZE = np.sqrt(np.pi) / 2
-
-
-class Donors(NamedTuple):
-    rows: Matrix
-    means: Matrix
-    """Of each common class."""
-    classes: Indices
+_DRAWS_PER_ROW = 8
+_MOST_PULL = 0.75
+"""This, and one cell spared from swapping, keep a new row from being a copy of its donor."""
+_QUIET_PULL = 0.6
 
 
 class Strengths(NamedTuple):
-    interpolate: float
     keep: float
     own: float
-    reach: float
-    dither: float
+    interpolate: float
+    borrow: float
+    contrast: float
     quiet: float
+    in_turn: bool
 
 
 class BorrowingModel(NamedTuple):
-    centres: Matrix
-    """The rare mean, pushed for each seed away from the common rows that resemble it."""
+    mean: Vector
     residuals: Matrix
     """The rare rows less their mean."""
     neighbours: Indices
     donors: Donors
     widths: Vector
+    pulls: Vector
+    """How far a row moves to each donor."""
+    yielding: Vector
+    """Each column's share in that move."""
     swap_odds: Vector
     cells: NDArray[np.uint32]
-    levels: Indices
-    """The columns of one-hot blocks."""
+    varying_cells: NDArray[np.uint32]
     medians: Vector
     bends: Vector
     strengths: Strengths
@@ -50,16 +49,16 @@ class BorrowingModel(NamedTuple):
         return _sample(
             seeds,
             key,
-            self.centres,
+            self.mean,
             self.residuals,
             self.neighbours,
-            self.donors.rows,
-            self.donors.means,
-            self.donors.classes,
+            tuple(self.donors),
             self.widths,
+            self.pulls,
+            self.yielding,
             self.swap_odds,
             self.cells,
-            self.levels,
+            self.varying_cells,
             self.medians,
             self.bends,
             tuple(self.strengths),
@@ -70,50 +69,51 @@ class BorrowingModel(NamedTuple):
 def _sample(
     seeds: Indices,
     key: int,
-    centres: Matrix,
+    mean: Vector,
     residuals: Matrix,
     neighbours: Indices,
-    donors: Matrix,
-    means: Matrix,
-    classes: Indices,
+    donors: tuple[np.ndarray, ...],
     widths: Vector,
+    pulls: Vector,
+    yielding: Vector,
     swap_odds: Vector,
     cells: NDArray[np.uint32],
-    levels: Indices,
+    varying_cells: NDArray[np.uint32],
     medians: Vector,
     bends: Vector,
     strengths: tuple[float, ...],
 ) -> Matrix:
     f = np.float32
-    interpolate, keep, own, reach, dither, quiet = strengths
-    out = np.empty((len(seeds), len(widths)), f)
+    common, peers, classes, means, turns = donors
+    keep, own, interpolate, borrow, contrast, quiet, in_turn = strengths
+    out = np.empty((len(seeds), len(mean)), f)
     for i in range(len(seeds)):
         at, seed = _DRAWS_PER_ROW * i, seeds[i]
         near = neighbours[seed, int(row_uniform(key, at) * neighbours.shape[1])]
         other = int(row_uniform(key, at + 1) * len(residuals))
-        donor = int(row_uniform(key, at + 2) * len(donors))
-        second, group = int(row_uniform(key, at + 3) * len(donors)), classes[donor]
+        # Each lap of the donors starts one later, so that a donor meets every seed.
+        lap, turn = divmod(key + i, len(turns))
+        turn = (lap + turn) % len(turns) if in_turn else int(row_uniform(key, at + 2) * len(turns))
+        donor = turns[turn]
+        peer, group = peers[donor], classes[donor]
 
-        # One size per row gives the heavy tails of a class whose spread is unknown. In many
-        # columns a noisy row is far from everything, so some rows must stay quiet.
-        size = np.sqrt(-np.log(f(row_uniform(key, at + 4))))
-        size = max(size - 0.35 * quiet, 0.0) / (1 - 0.35 * quiet)
-        scale = 1 + 0.5 * quiet * (size - _MEAN_SIZE)
-        way = interpolate * row_uniform(key, at + 5)
-        a, b = f(scale * keep * (1 - way)), f(scale * keep * way)
-        c = f(scale * own * np.sqrt(3.0) * (2 * row_uniform(key, at + 6) - 1))
-        pull = f(reach * row_uniform(key, at + 7))
-        swapping = f(2 * row_uniform(key, at + 8) * size / _MEAN_SIZE)
-        bits = row_bits(key, at + 9)
-        for j in range(len(widths)):
-            y = centres[seed, j] + a * residuals[seed, j]
-            y += b * residuals[near, j] + c * residuals[other, j]
-            lent, swapped = donors[donor, j], donors[second, j]
-            y += f(size) * widths[j] * (lent - means[group, j])
-            y += pull * (lent - y)
-            y = swapped if unit(cell_bits(bits, cells[j])) < swapping * swap_odds[j] else y
+        # In many columns a noisy row is far from everything, so some rows stay quiet.
+        loud = row_uniform(key, at + 3) > quiet
+        way = row_uniform(key, at + 4) * (interpolate if loud else 1.0)
+        a, b = f(keep * (1 - way)), f(keep * way)
+        c = f(loud * own * np.sqrt(3.0) * (2 * row_uniform(key, at + 5) - 1))
+        from_mean, from_peer = f(loud * borrow), f(loud * contrast)
+        pull, swapping = pulls[donor] * f(1.0 if loud else _QUIET_PULL), f(loud)
+        spared = varying_cells[int(row_uniform(key, at + 6) * len(varying_cells))]
+        bits = row_bits(key, at + 7)
+        for j in range(len(mean)):
+            y = mean[j] + a * residuals[seed, j] + b * residuals[near, j] + c * residuals[other, j]
+            lent = common[donor, j]
+            y += widths[j] * (
+                from_mean * (lent - means[group, j]) + from_peer * (lent - common[peer, j])
+            )
+            y += min(pull * yielding[j], f(_MOST_PULL)) * (lent - y)
+            swapped = unit(cell_bits(bits, cells[j])) < swapping * swap_odds[j]
+            y = lent if swapped & (cells[j] != spared) else y
             out[i, j] = bend_back(y, medians[j], bends[j])
-        # The nearest level wins, so without this a level that is only hinted at never would.
-        for j in levels:
-            out[i, j] += f(dither) * (unit(cell_bits(bits, len(widths) + j)) - f(0.5))
     return out

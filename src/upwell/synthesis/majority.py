@@ -44,22 +44,16 @@ def majority_of(
         for name, size in common.items()
     ]
     parts = [part for part in parts if part.stop > part.start]
-    residuals = [matrix[part] - _mean(matrix[part]) for part in parts]
     return Majority(
         rows=_join([matrix[part] for part in parts]),
-        residuals=_join(residuals),
         cells=rules.cells,
         positions=_join([summary.positions[part] for part in parts]),
         rare_positions=summary.positions[spans[rare]],
-        classes=np.repeat(np.arange(len(parts)), [len(part) for part in residuals]),
+        classes=np.repeat(np.arange(len(parts)), [part.stop - part.start for part in parts]),
         offset=rules.offset,
         scale=rules.scale,
         shape=shape,
     )
-
-
-def _mean(rows: Matrix) -> Matrix:
-    return np.full(len(rows), 1 / len(rows), np.float32) @ rows
 
 
 def _join(parts: list[np.ndarray]) -> np.ndarray:

@@ -146,11 +146,11 @@ class Synthesiser:
         def make(number: int) -> None:
             (label, start, _), at = blocks[number], offsets[number]
             span = self.spans[label]
-            key = subkey(subkey(~self.seed, span.start), start // block_rows)
+            key = subkey(~self.seed, span.start) // 2 + start
             seeds = self._seeds_in_class(blocks[number])
-            z = np.ascontiguousarray(self.models[label].sample(seeds, subkey(key, 0)), np.float32)
+            z = np.ascontiguousarray(self.models[label].sample(seeds, key), np.float32)
             seeds = seeds + span.start
-            sink.write(at, z, seeds, subkey(key, 1))
+            sink.write(at, z, seeds, subkey(key, -2))
             seed_rows[at : at + len(seeds)] = self.positions[seeds]
 
         with serial_blas():
