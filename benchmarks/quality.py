@@ -62,6 +62,7 @@ SAMPLERS = {
 PER_CLASSIFIER = ("cv", "moved_threshold", "resampled_classifier")
 SETS = {
     "protocol": protocol.protocol_sets,
+    "unseen": protocol.unseen_sets,
     "wide": protocol.wide_sets,
     "pictures": protocol.picture_sets,
 }
