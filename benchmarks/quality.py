@@ -4,6 +4,7 @@ python benchmarks/quality.py DATA --m 4 10 25 --trials 30 --methods smote defaul
 """
 
 import argparse
+import logging
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -39,6 +40,7 @@ def geometric_smote(k, seed):
 def prowsyn(k, seed):
     from smote_variants import ProWSyn  # pip install smote-variants
 
+    logging.getLogger("smote_variants").setLevel(logging.WARNING)
     return ProWSyn(n_neighbors=k, random_state=seed)
 
 
