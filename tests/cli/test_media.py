@@ -170,11 +170,16 @@ def test_byte_labels_are_text(tmp_path):
     assert {path.name for path in (tmp_path / "out").iterdir()} == set(LABELS)
 
 
-def test_a_missing_live_time_is_named_by_its_row(tmp_path):
-    seconds = np.where(np.arange(30) == 7, np.nan, SECONDS)
+def test_a_missing_live_time_is_named_and_the_others_are_kept(tmp_path):
+    true = np.where(LABELS[7] == LABELS, 60.0, 300.0)
+    seconds = np.where(np.arange(30) == 7, np.nan, true)
     np.savez(tmp_path / "a.npz", counts=COUNTS, label=LABELS, live_time_s=seconds)
-    with pytest.warns(UserWarning, match="1 of 30 spectra, first in row 7 .* no live time is used"):
-        load_media(tmp_path / "a.npz")
+    with pytest.warns(UserWarning, match="1 of 30 spectra, first in row 7 .* usual in its class"):
+        _, _, extras = load_media(tmp_path / "a.npz")
+    np.testing.assert_array_equal(extras["live_time"], true)
+    assert upwell("resample", tmp_path / "a.npz", "-o", tmp_path / "b.n42") == 0
+    written = read_spectra(tmp_path / "b.n42").live_time
+    np.testing.assert_array_equal(written[:30], seconds)
 
 
 def test_pictures_refuse_a_target(pictures, tmp_path, capsys):

@@ -45,17 +45,26 @@ class SpectrumSet:
         return self.files if fewest > 1 and len(set(self.files)) < len(self.files) else None
 
     def _known_times(self) -> NDArray | None:
+        """One spectrum without a time must not cost the others theirs."""
         seconds = self.spectra.duration[self.real]
-        unknown = self.real[~(seconds > 0)]
-        if 0 < len(unknown) < len(seconds):
-            file, row = self.spectra.files[unknown[0]], unknown[0]
+        known = seconds > 0
+        if not known.any():
+            return None
+        if not known.all():
+            row = self.real[known.argmin()]
+            file = self.spectra.files[row]
             where = file if self.path.is_dir() else f"row {row} (counting from 0) of {file}"
             warnings.warn(
-                f"The live time is missing for {len(unknown):,} of {len(seconds):,} spectra, first "
-                f"in {where}. So no live time is used, and all spectra are taken as equally long.",
+                f"The live time is missing for {np.sum(~known):,} of {len(seconds):,} spectra, "
+                f"first in {where}. Each is taken to be as long as is usual in its class.",
                 stacklevel=2,
             )
-        return None if len(unknown) else seconds
+        for label in np.unique(self.y[~known]):
+            alike = known & (self.y == label)
+            seconds[~known & (self.y == label)] = np.median(
+                seconds[alike if alike.any() else known]
+            )
+        return seconds
 
     def extras(self) -> dict[str, Any]:
         known = {"live_time": self.live_time, "groups": self.groups}
