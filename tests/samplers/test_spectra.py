@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -186,6 +187,38 @@ def test_other_values_are_refused(container, value):
     X[7, 5] = value
     with pytest.raises(ValueError, match=r"needs counts.*row 7, channel 5"):
         SpectraOversampler().fit(container(X), y)
+
+
+def with_column(library, X, name, values):
+    return library.DataFrame({name: values, **{f"c{j}": X[:, j] for j in CHANNELS}})
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize(
+    ("name", "values", "kinds"),
+    [
+        ("start", np.arange(32).astype("datetime64[ms]"), None),
+        ("site", np.array(["a", "b"] * 16), None),
+        ("raining", np.arange(32) % 2 == 0, None),
+        ("spectrum_id", np.arange(32) + 1000, None),
+        ("celsius", np.linspace(-3, 9, 32), {"celsius": "id"}),
+        ("celsius", np.arange(32) - 9, {"celsius": "id"}),
+    ],
+)
+def test_a_column_that_is_no_channel_follows_the_seed(library, name, values, kinds):
+    X, y = table(300 * line(60), 300 * line(60), common=30)
+    sampler = SpectraOversampler(column_kinds=kinds, random_state=0)
+    out, _ = sampler.fit_resample(with_column(library, X, name, values), y)
+    np.testing.assert_array_equal(out[name].to_numpy(), sampler.follow_seeds(values))
+    assert out["c60"].to_numpy()[32:].mean() == pytest.approx(X[30:, 60].mean(), rel=0.3)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_missing_count_in_a_frame_is_not_filled_in(library):
+    X, y = table(300 * line(60), common=30)
+    frame = with_column(library, X, "first", [3] * 7 + [None] + [3] * 23)
+    with pytest.raises(ValueError, match=r"row 7, channel 0 .* holds nan"):
+        SpectraOversampler().fit(frame, y)
 
 
 @pytest.mark.parametrize(

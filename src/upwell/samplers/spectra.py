@@ -120,7 +120,7 @@ class SpectraOversampler(BaseOversampler):
 
     def _fit(self, table: Table, y: Any) -> None:
         # The method checks the rows that it samples. An array is cheap to check in full.
-        if isinstance(table.core, np.ndarray):
+        if isinstance(table.core, np.ndarray) and not self.column_kinds:
             table.refuse_infinities()
             for start in range(0, len(table), 4096):
                 check_counts(table.core[start : start + 4096], np.arange(start, start + 4096))

@@ -89,7 +89,7 @@ class Synthesiser:
         codec, raw = sample.learn(setting, (1 / sizes).repeat(sizes))
         matrix = codec.rules.standardise(raw)
         del raw
-        if len(codec.rules.inherited):
+        if len(codec.rules.inherited) and not recipe.raw_counts:  # a mean is no count
             fill_missing(matrix, codec.rules.inherited, summary)
         models = {}
         with serial_blas():

@@ -171,6 +171,13 @@ def learn_column(series: Any, name: Hashable, wish: str | None, table_rows: int)
     return _learn_levels(native.to_numpy(series), name, wish, table_rows)
 
 
+def may_be_counts(series: Any) -> bool:
+    """False for the dates, flags and text that a table keeps beside its channels."""
+    array = native.to_arrow(series)
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    return array is not None and any(test(array.type) for test in tests)
+
+
 def _is_numeric(type: pa.DataType) -> bool:
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
     return any(test(type) for test in tests) or (

@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 from upwell.tables import kinds as kind
 from upwell.tables import series as native
 from upwell.tables.blocks import Indices
-from upwell.tables.columns import CarriedColumn, CategoryColumn, Column, NumberColumn, learn_column
+from upwell.tables.columns import (
+    CarriedColumn,
+    CategoryColumn,
+    Column,
+    NumberColumn,
+    learn_column,
+    may_be_counts,
+)
 from upwell.tables.inference import Setting, learn_rules
 from upwell.tables.profile import Floats
 from upwell.tables.validity import Rules
@@ -31,7 +38,9 @@ class FrameCodec:
         cls, sample: Any, names: Sequence[Hashable], setting: Setting
     ) -> tuple["FrameCodec", Floats]:
         columns = [
-            learn_column(series, names[j], setting.wishes.kinds.get(j), setting.table_rows)
+            CarriedColumn(kind.TEXT)
+            if setting.raw_counts and not may_be_counts(series)
+            else learn_column(series, names[j], setting.wishes.kinds.get(j), setting.table_rows)
             for j, series in enumerate(native.split_columns(sample))
         ]
         starts = np.cumsum([0, *(column.width for column in columns)]).tolist()

@@ -52,6 +52,7 @@ def learn_rules(
     if setting.raw_counts:
         kinds[:], grid[:], offset[:], scale[:], low[:] = kind.INTEGER, 1, 0, 1, 0
         high = np.minimum(ceiling, 2.0**53)
+        kinds[[j for j, name in enumerate(names) if kind.named_like_id(name)]] = kind.ID
     else:
         if not setting.pictures:
             # Values must repeat, or every column of a tiny table would count as few-valued.
