@@ -201,6 +201,10 @@ def with_column(library, X, name, values):
         ("site", np.array(["a", "b"] * 16), None),
         ("raining", np.arange(32) % 2 == 0, None),
         ("spectrum_id", np.arange(32) + 1000, None),
+        ("spectrum_id", np.where(np.arange(32) == 5, np.nan, -1.0), None),
+        ("start", 1_700_000_000 + 60 * np.arange(32), None),
+        ("Unnamed: 0", np.arange(32), None),
+        ("site", np.arange(32) % 3, {"site": "category"}),
         ("celsius", np.linspace(-3, 9, 32), {"celsius": "id"}),
         ("celsius", np.arange(32) - 9, {"celsius": "id"}),
     ],
@@ -219,6 +223,12 @@ def test_a_missing_count_in_a_frame_is_not_filled_in(library):
     frame = with_column(library, X, "first", [3] * 7 + [None] + [3] * 23)
     with pytest.raises(ValueError, match=r"row 7, channel 0 .* holds nan"):
         SpectraOversampler().fit(frame, y)
+
+
+def test_a_word_among_a_channels_counts_is_named():
+    X, y = table(300 * line(60), common=30)
+    with pytest.raises(ValueError, match="'first' holds numbers, but also 'lost'"):
+        SpectraOversampler().fit(with_column(pd, X, "first", ["3"] * 30 + ["lost"]), y)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def iter_batches(
 ) -> Iterator[tuple[Any, Any]]:
     """An endless stream of shuffled batches with equally many rows of each class.
 
-    Real and synthetic rows mix as in a fully balanced table, but no synthetic row comes twice.
+    Real and synthetic rows mix as in a fully balanced table, but synthetic rows are drawn afresh.
     Each class's real rows are all used before any is used again.
 
     Parameters

@@ -16,6 +16,7 @@ from upwell.generators.spectra import check_counts, fit_spectra
 from upwell.samplers.base import BaseOversampler, Seed
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Counts, Strategy
+from upwell.synthesis.synthesiser import Synthesiser
 from upwell.tables.kinds import Bounds
 from upwell.tables.table import Table
 
@@ -119,12 +120,12 @@ class SpectraOversampler(BaseOversampler):
             self.__dict__.pop("_live_time", None)
 
     def _fit(self, table: Table, y: Any) -> None:
-        # The method checks the rows that it samples. An array is cheap to check in full.
-        if isinstance(table.core, np.ndarray) and not self.column_kinds:
-            table.refuse_infinities()
+        synthesiser = Synthesiser.learn_table(table, y, self.recipe())
+        # The method checks the rows that it samples. A plain array is cheap to check in full.
+        if isinstance(table.core, np.ndarray) and synthesiser.codec.rules.scale.all():
             for start in range(0, len(table), 4096):
                 check_counts(table.core[start : start + 4096], np.arange(start, start + 4096))
-        super()._fit(table, y)
+        self._adopt(synthesiser)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

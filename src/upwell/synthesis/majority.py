@@ -7,17 +7,16 @@ import numpy as np
 from upwell.generators.base import Majority, Matrix
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.summary import Summary
-from upwell.tables.blocks import Indices
 from upwell.tables.validity import Rules
 
 
-def fill_missing(matrix: Matrix, columns: Indices, summary: Summary) -> None:
+def fill_missing(matrix: Matrix, rules: Rules, summary: Summary) -> None:
     """Put each class's own mean in its missing cells, or else the table's, which is 0."""
     for span in summary.spans.values():
-        cells = matrix[span, columns]
-        missing = np.isnan(cells)
-        means = np.nansum(cells, axis=0) / np.maximum((~missing).sum(axis=0), 1)
-        matrix[span, columns] = np.where(missing, means, cells)
+        missing = rules.inherit[span]
+        cells = np.where(missing, 0, matrix[span, rules.inherited])
+        means = cells.sum(axis=0) / np.maximum((~missing).sum(axis=0), 1)
+        matrix[span, rules.inherited] = np.where(missing, means, cells)
 
 
 def majority_of(

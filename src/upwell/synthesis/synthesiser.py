@@ -84,13 +84,18 @@ class Synthesiser:
             summary.spans,
         )
         wishes = Wishes.resolve(sample.names, recipe.column_kinds, recipe.bounds)
-        setting = Setting(sum(counts.values()), wishes, sample.pictures, recipe.raw_counts)
+        plain = not (sample.pictures or recipe.raw_counts)
+        setting = Setting(
+            sum(counts.values()), wishes, sample.pictures, recipe.raw_counts, hide_codes=plain
+        )
         sizes = np.array(list(summary.sizes.values()))
         codec, raw = sample.learn(setting, (1 / sizes).repeat(sizes))
         matrix = codec.rules.standardise(raw)
         del raw
-        if len(codec.rules.inherited) and not recipe.raw_counts:  # a mean is no count
-            fill_missing(matrix, codec.rules.inherited, summary)
+        if recipe.raw_counts:  # a mean is no count, so a missing one is left to be refused
+            matrix[:, codec.rules.scale == 0] = 0
+        elif len(codec.rules.inherited):
+            fill_missing(matrix, codec.rules, summary)
         models = {}
         with serial_blas():
             for label in seeded_classes(counts, to_add):

@@ -171,6 +171,22 @@ def learn_column(series: Any, name: Hashable, wish: str | None, table_rows: int)
     return _learn_levels(native.to_numpy(series), name, wish, table_rows)
 
 
+def learn_channel(series: Any, name: Hashable, wish: str | None, table_rows: int) -> Column:
+    """As `learn_column`, in a table of spectra: what is no channel is carried along."""
+    if wish == kind.CATEGORY or wish in kind.CARRIED:
+        return CarriedColumn(kind.TEXT if wish == kind.CATEGORY else wish)
+    if may_be_counts(series):
+        return learn_column(series, name, wish, table_rows)
+    cells = pd.Series(native.to_numpy(series)).dropna().astype(str)
+    others = cells[pd.to_numeric(cells, errors="coerce").isna()]
+    if 0 < len(others) < len(cells) / 2 and not kind.named_like_id(name):
+        raise ValueError(
+            f"Column {name!r} holds numbers, but also {others.iloc[0]!r}. Correct that, or name "
+            'the column as "id" in column_kinds if it is no channel.'
+        )
+    return CarriedColumn(kind.TEXT)
+
+
 def may_be_counts(series: Any) -> bool:
     """False for the dates, flags and text that a table keeps beside its channels."""
     array = native.to_arrow(series)

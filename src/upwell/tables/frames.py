@@ -17,8 +17,8 @@ from upwell.tables.columns import (
     CategoryColumn,
     Column,
     NumberColumn,
+    learn_channel,
     learn_column,
-    may_be_counts,
 )
 from upwell.tables.inference import Setting, learn_rules
 from upwell.tables.profile import Floats
@@ -37,10 +37,9 @@ class FrameCodec:
     def learn(
         cls, sample: Any, names: Sequence[Hashable], setting: Setting
     ) -> tuple["FrameCodec", Floats]:
+        learn = learn_channel if setting.raw_counts else learn_column
         columns = [
-            CarriedColumn(kind.TEXT)
-            if setting.raw_counts and not may_be_counts(series)
-            else learn_column(series, names[j], setting.wishes.kinds.get(j), setting.table_rows)
+            learn(series, names[j], setting.wishes.kinds.get(j), setting.table_rows)
             for j, series in enumerate(native.split_columns(sample))
         ]
         starts = np.cumsum([0, *(column.width for column in columns)]).tolist()

@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import NO_BLOCKS, Blocks, Indices, find_blocks
+from upwell.tables.codes import without_codes
 from upwell.tables.profile import Floats, distinct_values, grids, moments, spikes, usual_grids
 from upwell.tables.ties import find_ties
 from upwell.tables.validity import Rules
 
 _MOST_CHOSEN_LEVELS = 1000
+_UNIX_TIME = 1e9
+"""Times since 2001 are above this, and no channel is in every spectrum."""
 _FEWEST_ROWS_OF_A_ROW_NUMBER = 30
 
 
@@ -29,6 +32,8 @@ class Setting:
     pictures: bool = False
     raw_counts: bool = False
     """Leave the values unscaled, and allow any whole number from 0 up."""
+    hide_codes: bool = False
+    """Treat a code for "unknown" as a missing cell. Classifiers must see it, so it is optional."""
 
 
 def learn_rules(
@@ -39,8 +44,13 @@ def learn_rules(
     categories: Sequence[Indices] = (),
 ) -> Rules:
     """`dtypes` are the types that the values must fit. `categories` are known one-hot blocks."""
-    width = raw.shape[1]
+    given, width = raw, raw.shape[1]
     count, low, high, offset, scale = moments(raw)
+    while setting.hide_codes and (
+        (cleaned := without_codes(raw, low, high, setting.wishes.bounds)) is not None
+    ):
+        raw = cleaned
+        count, low, high, offset, scale = moments(raw)
     epsilon, floor, ceiling = _limits(dtypes, width)
     grid = grids(raw, np.maximum(-low, high), epsilon)
     wished = setting.wishes.kinds
@@ -50,9 +60,11 @@ def learn_rules(
 
     kinds = np.array([kind.CONTINUOUS, kind.INTEGER], object)[(grid == 1).astype(np.intp)]
     if setting.raw_counts:
+        ids = _ids(raw, names, grid == 1, high - low, setting.table_rows)
+        ids += np.flatnonzero(low >= _UNIX_TIME).tolist()
         kinds[:], grid[:], offset[:], scale[:], low[:] = kind.INTEGER, 1, 0, 1, 0
         high = np.minimum(ceiling, 2.0**53)
-        kinds[[j for j, name in enumerate(names) if kind.named_like_id(name)]] = kind.ID
+        kinds[ids] = kind.ID
     else:
         if not setting.pictures:
             # Values must repeat, or every column of a tiny table would count as few-valued.
@@ -97,7 +109,6 @@ def learn_rules(
     grid[blocks.columns] = 0
     few_valued = np.flatnonzero(has_levels)
     inherited = np.flatnonzero(carried | (count < len(raw)))
-    cells = np.ascontiguousarray(raw[:, inherited])
     return Rules(
         kinds=kinds,
         offset=offset,
@@ -113,8 +124,8 @@ def learn_rules(
         blocks=blocks,
         ties=find_ties(raw, high, groups, np.setdiff1d(few_valued, list(bounds))) if groups else [],
         inherited=inherited,
-        inherited_cells=cells,
-        inherit=np.isnan(cells) | carried[inherited],
+        inherited_cells=np.ascontiguousarray(given[:, inherited]),
+        inherit=np.ascontiguousarray(np.isnan(raw[:, inherited])) | carried[inherited],
     )
 
 

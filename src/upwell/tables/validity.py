@@ -35,7 +35,7 @@ class Rules:
     blocks: Blocks
     ties: list[Tie]
     inherited: Indices
-    """Columns in which a new row may take its seed's cell: ids, and those with missing cells."""
+    """Columns in which a new row may take its seed's cell: ids, and those with gaps or codes."""
     inherited_cells: Floats
     inherit: NDArray[np.bool_]
 
