@@ -84,6 +84,23 @@ def test_a_code_for_unknown_among_the_common_rows_hardly_moves_the_new_rows(rng,
     np.testing.assert_allclose(np.median(new_rows([common], rare), axis=0), clean, atol=0.7)
 
 
+@pytest.mark.parametrize("far", [-40, 40, 1000])
+@pytest.mark.parametrize("count", [40, 140])
+def test_a_far_cluster_of_common_rows_hardly_moves_the_new_rows(rng, far, count):
+    common, rare = rng.normal(size=(200, 3)), rng.normal([2, 0, 0], 1, (6, 3))
+    clean = np.percentile(new_rows([common], rare)[:, 0], [10, 50, 90])
+    common[:count, 0] += far
+    new = new_rows([common], rare)[:, 0]
+    np.testing.assert_allclose(np.percentile(new, [10, 50, 90]), clean, atol=1)
+
+
+def test_a_far_cluster_that_holds_rare_rows_gets_new_ones(rng):
+    common, rare = rng.normal(size=(200, 3)), rng.normal([2, 0, 0], 1, (20, 3))
+    common[:60, 0] += 100
+    rare[:4, 0] += 100
+    assert (new_rows([common], rare)[:, 0] > 80).mean() > 0.05
+
+
 def test_one_wild_rare_value_does_not_scatter_the_class(rng):
     rare = rng.normal(4, 1, (8, 3))
     rare[0, 0] = 9999
@@ -100,7 +117,7 @@ def test_no_new_row_is_a_common_row(rng, columns, spread):
 def test_straightening_solves_its_quadratic_and_leaves_normal_columns_nearly_alone(rng):
     rows = np.column_stack([rng.normal(size=256), rng.lognormal(0, 1.2, 256)]).astype(np.float32)
     medians, bends, *_ = straightening = learn_straightening(rows, rows[:4], 1.0)
-    y, mean, scatter = straightening.apply(rows)
+    y, mean, scatter = straightening.apply(rows, common=True)
     assert bends[0] < 0.1 < 0.4 < bends[1]
     assert np.allclose(medians + y + bends * y * np.abs(y), rows, atol=1e-4)
     assert np.allclose([mean, scatter / 256], [y.mean(axis=0), y.var(axis=0)], atol=1e-4)

@@ -61,7 +61,7 @@ def fit_borrowing(
     levels = np.bincount(majority.cells)[majority.cells] > 1
     straightening.bends[levels] = 0  # an uncommon level is no long tail
     donors, common_mean, common_variance = learn_donors(majority, straightening, rng)
-    residuals, mean, scatter = straightening.apply(rare)
+    residuals, mean, scatter = straightening.apply(rare, common=False)
     residuals -= mean
 
     # Which columns separate the classes. Four of the majority's rows steady each rare variance.

@@ -29,7 +29,7 @@ def learn_donors(
 ) -> tuple[Donors, Vector, Vector]:
     """The donors, their mean, and their variance within the classes."""
     edges = np.searchsorted(majority.classes, np.arange(majority.classes[-1] + 2))
-    parts = [straightening.apply(majority.rows[a:b]) for a, b in pairwise(edges)]
+    parts = [straightening.apply(majority.rows[a:b], common=True) for a, b in pairwise(edges)]
     rows, means, scatters = zip(*parts, strict=True)
     peers = [start + _peers(part) for start, part in zip(edges[:-1], rows, strict=True)]
     donors = Donors(

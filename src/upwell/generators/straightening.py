@@ -18,6 +18,8 @@ _ROWS = 256
 _NORMAL_RATIO, _MOST_EXCESS = 1.25, 2
 _FENCE = 12
 """In spans from the 10th to the 90th percentile: 31 standard deviations of a normal column."""
+_CHASM = 3
+"""An empty stretch of this many spans parts two clusters, such as a machine's on and off."""
 
 
 class Straightening(NamedTuple):
@@ -25,11 +27,14 @@ class Straightening(NamedTuple):
     bends: Vector
     low: Vector
     high: Vector
-    """A value beyond these, such as 9999 for "unknown", counts as if it lay on them."""
+    """The fence. A value beyond it says nothing of how the rare class varies."""
 
-    def apply(self, rows: Matrix) -> tuple[Matrix, Vector, Vector]:
-        """The rows as y, with the mean and the sum of squared deviations of each column."""
-        return _straighten(rows, *self)
+    def apply(self, rows: Matrix, common: bool) -> tuple[Matrix, Vector, Vector]:
+        """The rows as y, with the mean and the sum of squared deviations of each column.
+
+        Beyond the fence, a common row's value counts as the median, and a rare row's as the fence.
+        """
+        return _straighten(rows, common, *self)
 
 
 def learn_straightening(common: Matrix, rare: Matrix, strength: float) -> Straightening:
@@ -45,21 +50,24 @@ def _sorted_columns(rows: Matrix) -> Matrix:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _learn(common: Matrix, rare: Matrix, strength: float) -> Matrix:
-    out, count, m = np.empty((4, len(common)), np.float32), common.shape[1], rare.shape[1]
+    out, m = np.empty((4, len(common)), np.float32), rare.shape[1]
     for j in range(len(common)):
-        column, median, rare_median = common[j], common[j, count // 2], rare[j, m // 2]
-        span = column[count - 1 - count // 10] - column[count // 10]
-        fence = _FENCE * max(span, 2 * (rare[j, m - 1 - m // 4] - rare[j, m // 4]))
+        rare_median, rare_span = rare[j, m // 2], 2 * (rare[j, m - 1 - m // 4] - rare[j, m // 4])
+        column, low, high = _without_far_clusters(common[j], rare[j])
+        count, median = len(column), column[len(column) // 2]
+        fence = _FENCE * max(_span(column), rare_span)
         if column[count // 4] == column[count - 1 - count // 4]:
             fence = 1e30  # mostly one value, so the others are no outliers
-        low, high = min(median, rare_median) - fence, max(median, rare_median) + fence
+        low = max(low, min(median, rare_median) - fence)
+        high = min(high, max(median, rare_median) + fence)
         total, absolute, squares, unfenced = 0.0, 0.0, 0.0, 0.0
         for i in range(count):
             x = min(max(column[i], low), high) - median
             total += x
             absolute += abs(x)
             squares += x * x
-            unfenced += (column[i] - median) ** 2
+        for x in common[j]:
+            unfenced += (x - median) ** 2
         ratio = np.sqrt(max(count * squares - total * total, 0.0)) / (absolute + 1e-30)
         # The column's unit was set by all its values, and the bend's by those within the fence.
         unit = np.sqrt((squares + 1e-30) / (unfenced + 1e-30))
@@ -68,9 +76,33 @@ def _learn(common: Matrix, rare: Matrix, strength: float) -> Matrix:
     return out
 
 
+@njit(cache=True, nogil=True, fastmath=True)
+def _without_far_clusters(column: Vector, rare: Vector) -> tuple[Vector, float, float]:
+    """The sorted values that no chasm parts from every rare one, and where the chasms lie."""
+    fewest, low, high = len(column) // 10 + 2, -1e30, 1e30
+    while len(column) > fewest:
+        cut, gap = 0, 0.0
+        for i in range(1, len(column)):
+            if column[i] - column[i - 1] > gap:
+                cut, gap = i, column[i] - column[i - 1]
+        middle = column[cut] - gap / 2
+        below = rare[-1] < middle
+        near = column[:cut] if below else column[cut:]
+        on_one_side = below or rare[0] > middle
+        if not (on_one_side and len(near) >= fewest and 0 < _CHASM * _span(near) < gap):
+            break
+        column, low, high = near, low if below else middle, middle if below else high
+    return column, low, high
+
+
+@njit(inline="always")
+def _span(column: Vector) -> float:
+    return column[len(column) - 1 - len(column) // 10] - column[len(column) // 10]
+
+
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _straighten(
-    rows: Matrix, medians: Vector, bends: Vector, low: Vector, high: Vector
+    rows: Matrix, common: bool, medians: Vector, bends: Vector, low: Vector, high: Vector
 ) -> tuple[Matrix, Vector, Vector]:
     f = np.float32
     count, width = rows.shape
@@ -78,7 +110,8 @@ def _straighten(
     for i in range(count):
         weight = f(1 / (i + 1))
         for j in range(width):
-            x = min(max(rows[i, j], low[j]), high[j]) - medians[j]
+            x = min(max(rows[i, j], low[j]), high[j])
+            x = f(0) if common & (x != rows[i, j]) else x - medians[j]
             y = f(2) * x / (f(1) + np.sqrt(f(1) + f(4) * bends[j] * abs(x)))
             out[i, j] = y
             step = y - mean[j]
