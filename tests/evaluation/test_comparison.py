@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator
@@ -242,6 +243,26 @@ def test_the_length_of_a_measurement_does_not_give_the_class_away():
         average_precision_score(y[1::2], scores[:, 1])
     )
     assert len(names["predict"](counts, live_time)) == 120
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_nor_does_the_smoothness_of_a_longer_one_in_a_table_with_other_columns(library):
+    y = np.arange(200) < 40
+    live_time = np.where(y, 600.0, 60.0)
+    counts = np.random.default_rng(0).poisson(np.outer(live_time, np.linspace(0.5, 0.1, 32)))
+    X = library.DataFrame(
+        {"id": np.arange(200), "site": ["a", "b"] * 100}
+        | {f"c{j}": counts[:, j] for j in range(32)}
+    )
+    result = compare(
+        X, y, live_time=live_time, samplers=[SpectraOversampler()],
+        classifiers=GaussianNB(), cv=halves(200),
+    )  # fmt: skip
+    assert result.failures.empty and result.scores.query("metric == 'roc_auc'").value.max() < 0.7
+    assert "cut to 60 s" in result.verdict
+    names = {"X": X, "y": y, "live_time": live_time}
+    exec(result.code_for("SpectraOversampler", "GaussianNB"), names)
+    assert (names["live_time"] == 60).all() and len(names["predict"](X, live_time)) == 200
 
 
 def test_processes_and_the_progress_bar_change_no_score(capsys):

@@ -56,7 +56,8 @@ class SpectrumSet:
             where = file if self.path.is_dir() else f"row {row} (counting from 0) of {file}"
             warnings.warn(
                 f"The live time is missing for {np.sum(~known):,} of {len(seconds):,} spectra, "
-                f"first in {where}. Each is taken to be as long as is usual in its class.",
+                f"first in {where}. Each is taken to be as long as is usual in its class or, if "
+                "that has no times, in the others.",
                 stacklevel=2,
             )
         for label in np.unique(self.y[~known]):

@@ -59,7 +59,8 @@ def compare(
     time : a sortable value per row, optional
         Models are tested only on rows later than those they learned from.
     live_time : seconds per spectrum, optional
-        Classifiers then see count rates. A sampler that takes it gets it, with the counts.
+        Classifiers then see count rates. A sampler that takes it gets it, with the counts. Where
+        the classes' times differ, longer spectra are cut to the shortest class's.
     column_kinds : dict, optional
         Overrides how columns are read, as for the samplers: ``{"ward": "category"}``.
     cv : int, scikit-learn splitter or list of (train, test), optional

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from upwell.evaluation.features import Kinds, with_ids
+from upwell.evaluation.live_times import equally_long
 from upwell.scoring.metrics import Codes, Floats
 from upwell.scoring.splits import Indices, Split, deal, make_splits, ranks, units_per_class
 from upwell.tables.labels import Labels, check_classes
@@ -35,6 +36,8 @@ class Design:
     column_kinds: Kinds
     groups: Indices | None
     live_time: Floats | None
+    cut_to: float | None
+    """The seconds that longer spectra were cut to, if any were."""
     in_time_order: bool
     splits: list[Split]
     five_by_two: bool
@@ -110,6 +113,11 @@ def plan(
         moments[tested] if moments is not None and groups is None else None,
         rng,
     )
+    kinds, cut_to = with_ids(X, rows, column_kinds), None
+    if seconds is not None:
+        measured = seconds[kept]
+        X, seconds = equally_long(X, measured, codes, kinds, seed)
+        cut_to = float(seconds.max()) if (seconds < measured).any() else None
     return Design(
         X=X,
         y=values,
@@ -117,9 +125,10 @@ def plan(
         labels=labels,
         counts=counts,
         columns=columns,
-        column_kinds=with_ids(X, rows, column_kinds),
+        column_kinds=kinds,
         groups=grouped,
-        live_time=None if seconds is None else seconds[kept],
+        live_time=seconds,
+        cut_to=cut_to,
         in_time_order=moments is not None,
         splits=splits,
         five_by_two=moments is None and isinstance(cv, Integral | None) and cv in (None, 2),

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from upwell.tables.encoding import Encoder
@@ -55,11 +54,6 @@ def with_ids(sample: Any, rows: int, given: Kinds | None) -> dict[Hashable, str]
     kinds = table.learn(setting, np.ones(len(table)))[0].kinds
     carried = {name: kind for name, kind in zip(table.names, kinds, strict=True) if kind in CARRIED}
     return carried | dict(given or {})
-
-
-def per_second(counts: ArrayLike, live_time: ArrayLike) -> NDArray[np.float64]:
-    """Spectra as count rates, so that a classifier cannot learn how long each was measured."""
-    return np.asarray(counts, float) / np.reshape(np.asarray(live_time, float), (-1, 1))
 
 
 def _filled(X: Any) -> sparse.csr_matrix:

@@ -14,7 +14,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 from upwell.evaluation.candidates import NOTHING, TUNED, WEIGHTS, seeded, takes_tables, weight_route
 from upwell.evaluation.checkpoint import Prediction
 from upwell.evaluation.design import Design
-from upwell.evaluation.features import SparseEncoder, encoder_for, per_second
+from upwell.evaluation.features import Kinds, SparseEncoder, encoder_for
+from upwell.evaluation.live_times import per_second
 from upwell.evaluation.thresholds import decide, find_thresholds
 from upwell.scoring.metrics import class_scores
 from upwell.tables.encoding import Encoder
@@ -52,6 +53,7 @@ class Fold:
     real: Rows
     test: Any
     encoder: Encoder | SparseEncoder
+    kinds: Kinds
     labels: NDArray[Any]
     per_row: dict[str, Any]
     """The training rows' groups and live times, where there are any."""
@@ -62,9 +64,11 @@ class Fold:
     def of(cls, design: Design, split: int, seed: int) -> "Fold":
         """Learn the encoding from the training rows of a split."""
         train, test = design.splits[split]
-        X = design.X if design.live_time is None else per_second(design.X, design.live_time)
+        X, kinds = design.X, design.column_kinds
+        if design.live_time is not None:
+            X = per_second(X, design.live_time, kinds)
         table = take_rows(X, train)
-        encoder = encoder_for(X).learn(table, design.column_kinds or None)
+        encoder = encoder_for(X).learn(table, kinds or None)
         numbers = encoder.transform(table)
         if not numbers.shape[1]:
             raise ValueError("No column is left to learn from: all are ids, text or constant.")
@@ -75,6 +79,7 @@ class Fold:
             real=Rows(numbers, design.y[train]),
             test=encoder.transform(take_rows(X, test)),
             encoder=encoder,
+            kinds=kinds,
             labels=design.labels,
             per_row={name: values[train] for name, values in per_row.items() if values is not None},
             seed=(seed + split) % 2**32,
@@ -90,7 +95,7 @@ class Fold:
                 self.counts if timed else self.table, self.real.y, **extras
             )
             if timed:
-                table = per_second(table, sampler.follow_seeds(extras["live_time"]))
+                table = per_second(table, sampler.follow_seeds(extras["live_time"]), self.kinds)
             return Rows(self.encoder.transform(table), np.asarray(y))
         # Copies, since a sampler that writes to its input would change the other methods' rows.
         numbers, y = sampler.fit_resample(self.real.numbers.copy(), self.real.y.copy(), **extras)

@@ -10,8 +10,9 @@ import numpy as np
 from sklearn.utils.class_weight import compute_sample_weight
 
 from upwell.evaluation.candidates import MOVED, TUNED, WEIGHTS, seeded, takes_tables, weight_route
-from upwell.evaluation.features import encoder_for, per_second
+from upwell.evaluation.features import encoder_for
 from upwell.evaluation.fold import accepted
+from upwell.evaluation.live_times import equally_long, per_second
 from upwell.evaluation.study import Pipeline, Study
 from upwell.evaluation.thresholds import MovedThreshold
 from upwell.tables.labels import label_array
@@ -26,14 +27,17 @@ def write_code(study: Study, pipeline: Pipeline, y: Any) -> str:
         source.imports.add("import numpy as np")
         lines.append(f"y = np.array({source.name(label_array)}(y).tolist())")
     table, new, arguments = "X", "rows", "rows"
-    if design.live_time is not None:
-        table, new, arguments = "rates", "per_second(rows, live_time)", "rows, live_time"
-        lines.append(f"rates = {source.name(per_second)}(X, live_time)")
     kinds = f", {design.column_kinds!r}" if design.column_kinds else ""
+    if design.cut_to is not None:
+        cut = f"{source.name(equally_long)}(X, live_time, y{kinds}, seed={study.seed})"
+        lines.append(f"X, live_time = {cut}")
+    if design.live_time is not None:
+        table, new, arguments = "rates", f"per_second(rows, live_time{kinds})", "rows, live_time"
+        lines.append(f"rates = {source.name(per_second)}(X, live_time{kinds})")
     lines.append(f"encoder = {source.name(encoder_for(design.X))}.learn({table}{kinds})")
     training = f"encoder.transform({table}), y"
     if pipeline.method in study.samplers:
-        steps, training = _resampling(study, pipeline.method, source, table)
+        steps, training = _resampling(study, pipeline.method, source, table, kinds)
         lines += steps
     lines += _fitting(study, pipeline, source, training)
     predict = f"def predict({arguments}):\n    return model.predict(encoder.transform({new}))\n"
@@ -41,7 +45,9 @@ def write_code(study: Study, pipeline: Pipeline, y: Any) -> str:
     return "\n".join([*imports, "", *lines, "", "", predict])
 
 
-def _resampling(study: Study, method: str, source: "_Source", table: str) -> tuple[list[str], str]:
+def _resampling(
+    study: Study, method: str, source: "_Source", table: str, kinds: str
+) -> tuple[list[str], str]:
     """The lines that resample, and the arguments that the classifier is then fitted on."""
     sampler = seeded(study.samplers[method], study.seed)
     known = [name for name in ("groups", "live_time") if getattr(study.design, name) is not None]
@@ -51,7 +57,7 @@ def _resampling(study: Study, method: str, source: "_Source", table: str) -> tup
     elif "live_time" in extras:
         given, numbers = (
             "X",
-            "encoder.transform(per_second(X_more, sampler.follow_seeds(live_time)))",
+            f"encoder.transform(per_second(X_more, sampler.follow_seeds(live_time){kinds}))",
         )
     else:
         given, numbers = table, "encoder.transform(X_more)"

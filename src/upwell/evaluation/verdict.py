@@ -107,7 +107,7 @@ class Verdict:
         groups = [
             [self._evidence(), self._against_nothing(), self._ranking()],
             [self._advice(), *self._for_one_classifier()],
-            [self._few_rows(), self._sampled()],
+            [self._few_rows(), self._sampled(), self._cut()],
             [self._failures()],
         ]
         return [" ".join(filter(None, group)) for group in groups if any(group)]
@@ -189,6 +189,15 @@ class Verdict:
         if self.overall is None or self.helps or self.overall.ruled_out:
             return text
         return f"{text} A real gain may well go unseen."
+
+    def _cut(self) -> str:
+        seconds = self.outcome.study.design.cut_to
+        if seconds is None:
+            return ""
+        return (
+            "The classes were measured for different times, which would give them away, so "
+            f"longer spectra were cut to {seconds:,.4g} s."
+        )
 
     def _sampled(self) -> str:
         design = self.outcome.study.design
