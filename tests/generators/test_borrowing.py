@@ -94,6 +94,11 @@ def test_a_far_cluster_of_common_rows_hardly_moves_the_new_rows(rng, far, count)
     np.testing.assert_allclose(np.percentile(new, [10, 50, 90]), clean, atol=1)
 
 
+def test_a_column_that_is_mostly_zero_has_no_far_cluster():
+    column = np.repeat(np.float32([0, 1, 255]), [200, 40, 16])[:, None]
+    assert learn_straightening(column, column[:4], 1.0).high[0] > 255
+
+
 def test_a_far_cluster_that_holds_rare_rows_gets_new_ones(rng):
     common, rare = rng.normal(size=(200, 3)), rng.normal([2, 0, 0], 1, (20, 3))
     common[:60, 0] += 100

@@ -56,8 +56,8 @@ def _learn(common: Matrix, rare: Matrix, strength: float) -> Matrix:
         column, low, high = _without_far_clusters(common[j], rare[j])
         count, median = len(column), column[len(column) // 2]
         fence = _FENCE * max(_span(column), rare_span)
-        if column[count // 4] == column[count - 1 - count // 4]:
-            fence = 1e30  # mostly one value, so the others are no outliers
+        if _mostly_one_value(column):
+            fence = 1e30
         low = max(low, min(median, rare_median) - fence)
         high = min(high, max(median, rare_median) + fence)
         total, absolute, squares, unfenced = 0.0, 0.0, 0.0, 0.0
@@ -89,10 +89,18 @@ def _without_far_clusters(column: Vector, rare: Vector) -> tuple[Vector, float, 
         below = rare[-1] < middle
         near = column[:cut] if below else column[cut:]
         on_one_side = below or rare[0] > middle
-        if not (on_one_side and len(near) >= fewest and 0 < _CHASM * _span(near) < gap):
+        if not (on_one_side and len(near) >= fewest and _CHASM * _span(near) < gap):
+            break
+        if _mostly_one_value(near):
             break
         column, low, high = near, low if below else middle, middle if below else high
     return column, low, high
+
+
+@njit(inline="always")
+def _mostly_one_value(column: Vector) -> bool:
+    """Then the column has no spread to judge by, and its other values are no outliers."""
+    return column[len(column) // 4] == column[len(column) - 1 - len(column) // 4]
 
 
 @njit(inline="always")

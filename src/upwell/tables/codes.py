@@ -13,7 +13,7 @@ from upwell.tables.profile import Floats
 
 _MOST_CODES = 3
 # How far out a code lies, in ranges of the column's other values.
-_LEAST_GAP, _SURE_GAP = 5, 50
+_LEAST_GAP, _SURE_GAP = 5, 1000
 
 
 def without_codes(raw: Floats, low: Floats, high: Floats, exempt: Container[int]) -> Floats | None:
