@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import has_fit_parameter
 
@@ -60,12 +61,9 @@ class SpectrumSet:
                 "that has no times, in the others.",
                 stacklevel=2,
             )
-        for label in np.unique(self.y[~known]):
-            alike = known & (self.y == label)
-            seconds[~known & (self.y == label)] = np.median(
-                seconds[alike if alike.any() else known]
-            )
-        return seconds
+        times = pd.Series(seconds).where(known)
+        usual = times.groupby(self.y).transform("median").fillna(times.median())
+        return np.where(known, seconds, usual)
 
     def extras(self) -> dict[str, Any]:
         known = {"live_time": self.live_time, "groups": self.groups}

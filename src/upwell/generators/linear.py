@@ -32,7 +32,7 @@ def has_spread(rare: Matrix) -> bool:
 
 def borrowed_residuals(majority: Majority, most: int = 256) -> Matrix:
     """Stand-ins for the residuals of a rare class that shows no variation of its own."""
-    residuals = majority.residuals[:: max(1, len(majority.residuals) // most)][:most]
+    residuals = majority.residuals[:: max(1, len(majority.rows) // most)][:most]
     if np.abs(residuals).max() > 1e-5:
         return residuals
     # Neither class varies, which leaves the line between them. Columns are centred on the table.

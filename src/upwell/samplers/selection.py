@@ -23,7 +23,7 @@ from upwell.samplers.base import (
 )
 from upwell.samplers.default import Oversampler
 from upwell.samplers.pca import PCAOversampler
-from upwell.samplers.spectra import SpectraOversampler
+from upwell.samplers.spectra import SpectraOversampler, one_time_each
 from upwell.samplers.swim import SWIM
 from upwell.samplers.training import fit_resampled, for_fold, held_out_fold, seeded, take_each
 from upwell.scoring.metrics import rare_classes, score_model
@@ -194,11 +194,7 @@ class OversamplerCV(BaseOversampler):
         if live_time is not None:
             if not any(isinstance(c, SpectraOversampler) for c in candidates.values()):
                 raise ValueError("live_time needs a SpectraOversampler among the candidates.")
-            if np.shape(live_time) not in ((), (len(table),)):
-                raise ValueError(
-                    f"live_time has {np.size(live_time)} values for {len(table)} rows."
-                )
-            timed["live_time"] = np.broadcast_to(live_time, len(table))
+            timed["live_time"] = one_time_each(live_time, len(table))
         samplers = {name: c and self._configured(c) for name, c in candidates.items()}
         units = np.arange(len(table)) if groups is None else ranks(groups, len(table), "groups")
         rare = int(units_per_class(labels.codes, units).min())

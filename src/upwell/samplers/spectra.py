@@ -148,12 +148,17 @@ def _check_range(name: str, value: Any, most: float) -> None:
         raise ValueError(f"{name} must be a number from 0 to {most}, not {value!r}.")
 
 
-def _seconds(live_time: ArrayLike, rows: int) -> NDArray[np.float64] | None:
-    """None where no time is known, as `read_spectra` reports for files without times."""
+def one_time_each(live_time: ArrayLike, rows: int) -> NDArray[np.float64]:
+    """A single number stands for every spectrum."""
     seconds = np.asarray(live_time, dtype=float)
     if seconds.shape not in ((), (rows,)):
         raise ValueError(f"live_time has {seconds.size} values for {rows} spectra.")
-    seconds = np.broadcast_to(seconds, rows)
+    return np.broadcast_to(seconds, rows)
+
+
+def _seconds(live_time: ArrayLike, rows: int) -> NDArray[np.float64] | None:
+    """None where no time is known, as `read_spectra` reports for files without times."""
+    seconds = one_time_each(live_time, rows)
     if np.isnan(seconds).all():
         return None
     wrong = np.flatnonzero(~((seconds > 0) & np.isfinite(seconds)))

@@ -190,15 +190,17 @@ def learn_channel(series: Any, name: Hashable, wish: str | None, table_rows: int
 def may_be_counts(series: Any) -> bool:
     """False for the dates, flags and text that a table keeps beside its channels."""
     array = native.to_arrow(series)
+    return array is not None and _is_plain_number(array.type)
+
+
+def _is_plain_number(type: pa.DataType) -> bool:
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-    return array is not None and any(test(array.type) for test in tests)
+    return any(test(type) for test in tests)
 
 
 def _is_numeric(type: pa.DataType) -> bool:
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
-    return any(test(type) for test in tests) or (
-        pa.types.is_temporal(type) and not pa.types.is_interval(type)
-    )
+    is_time = pa.types.is_temporal(type) and not pa.types.is_interval(type)
+    return _is_plain_number(type) or pa.types.is_boolean(type) or is_time
 
 
 def _learn_levels(
