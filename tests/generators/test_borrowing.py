@@ -8,6 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from upwell import Oversampler
+from upwell.generators.borrowing import _in_company, _neighbourhoods
 from upwell.generators.donors import _peers
 from upwell.generators.straightening import learn_straightening
 
@@ -144,3 +145,27 @@ def test_four_real_rows_go_further_than_with_smote(rng, load, rare):
         ours, smote = (balanced_accuracy_score(y[test], model.predict(X[test])) for model in models)
         gains.append(ours - smote)
     assert np.mean(gains) > 0.05
+
+
+@pytest.mark.parametrize("shift", [0, 0.7, 3])
+def test_company_is_the_share_of_rare_rows_whose_nearest_row_is_rare(rng, shift):
+    rare = rng.normal(shift, 1, (30, 8)).astype("f4")
+    common = rng.normal(size=(200, 8)).astype("f4")
+    distances = cdist(rare, np.vstack([rare, common]))
+    np.fill_diagonal(distances, np.inf)
+    residuals = rare - rare.mean(axis=0)
+    company = _in_company(residuals, _neighbourhoods(residuals)[1], common, rare.mean(axis=0))
+    assert company == np.mean(distances.argmin(axis=1) < len(rare))
+
+
+def test_a_tight_class_between_common_clusters_hardly_reaches_into_them(rng):
+    centres = rng.normal(0, 1, (3, 20))
+    centres = np.vstack([centres, -centres])
+    common, unseen = (rng.normal(centres.repeat(50, axis=0), 0.5) for _ in range(2))
+    new = new_rows([common], rng.normal(0, 0.5, (10, 20)))[:300]
+    assert np.mean(cdist(unseen, new).min(axis=1) < cdist(unseen, common).min(axis=1)) < 0.07
+
+
+def test_scarce_flags_stay_near_the_rare_classs_rate(rng):
+    common, rare = 1.0 * (rng.random((1000, 40)) < 0.03), 1.0 * (rng.random((100, 40)) < 0.3)
+    assert new_rows([common], rare).mean() == pytest.approx(rare.mean(), abs=0.06)

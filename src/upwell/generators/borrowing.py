@@ -17,7 +17,8 @@ from upwell.generators.straightening import Vector, learn_straightening
 _NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS = 5, 160
 _PRIOR_ROWS = 14
 """With this many rare rows, the borrowed variance has faded to half."""
-_NARROW_COLUMNS = 50
+_NARROW_COLUMNS = 35
+_PROBES, _RIVALS = 64, 256
 _CLUSTERED = 0.1
 _MOST_SWAPPED = np.float32(0.5)
 _LONGEST_REACH = 1.5
@@ -30,16 +31,17 @@ class Ingredients:
 
     straighten: float = 0.7
     interpolate: float = 1.0
-    gather: float = 0.53
-    own: float = 0.57
+    gather: float = 0.55
+    own: float = 0.77
     borrow: float = 0.82
     contrast: float = 0.63
-    reach: float = 0.37
-    swap: float = 1.25
+    reach: float = 0.42
+    swap: float = 1.4
     in_turn: bool = True
-    by_column: float = 0.39
+    by_column: float = 0.37
     by_looseness: float = 0.66
     by_likeness: float = 1.47
+    by_company: float = 1.0
     quiet: float = 0.25
 
 
@@ -80,21 +82,22 @@ def fit_borrowing(
     unit = float(likeness @ likeness / len(likeness)) ** 0.5 + 1e-9
     gap = max(float(distance.sum()) - int(varying.sum()) / m, 0) / unit  # noise gives 1 / m each
     overlap = 1 / (1 + gap**3)
-    # In many columns, a row between others is everyone's neighbour. That makes up for missing
-    # rows where the classes overlap, and raises false alarms where they do not.
-    inward = 1 - wide * (1 - overlap)
-    # Many columns also show a row's spread precisely. With little else to tell the classes apart,
-    # a classifier would take too wide a spread for the mark of the rare one.
-    width = 1 - 0.6 * wide * overlap * prior
+    # Many columns show a row's spread precisely. A classifier would take too wide a spread for the
+    # mark of the rare class, and call outliers rare, above all where it has little else to go by.
+    width = (1 - 0.6 * wide * prior * overlap) * (1 - 0.6 * wide * prior)
 
-    neighbours, sparseness = _neighbourhoods(residuals)
+    neighbours, gaps, sparseness = _neighbourhoods(residuals)
+    # A row between others is everyone's neighbour. That makes up for missing rows, but only raises
+    # false alarms once the rare rows find each other.
+    inward = 1 - use.by_company * _in_company(residuals, gaps, donors.rows, mean)
     diffuse = min(2 * sparseness, 1)
     looseness = (float(scatter.sum() / common_variance.sum()) + 0.8) / (m - 0.2)
     if sparseness < _CLUSTERED:  # the gaps between clusters are no sign of a loose class
         looseness = min(looseness, max(looseness * (sparseness / _CLUSTERED) ** 2, 1))
     lent = spread * prior**0.5 * min(max(looseness, 0.05), 10) ** use.by_looseness
 
-    pulls = np.exp(np.float32(use.by_likeness) * (likeness / unit).clip(-2, 2))
+    # In many columns, a donor's likeness is mostly chance.
+    pulls = np.exp(np.float32(use.by_likeness * (1 - 0.7 * wide)) * (likeness / unit).clip(-2, 2))
     pulls *= np.float32(use.reach * lent * prior * inward)
     remoteness = _distances(donors.rows, mean, variance, int(varying.sum()))
     yielding = doubt ** np.float32(1.75 * use.by_column)
@@ -113,8 +116,8 @@ def fit_borrowing(
         medians=straightening.medians,
         bends=straightening.bends,
         strengths=Strengths(
-            keep=float(1 - use.gather * sparseness * inward),
-            own=float(use.own * diffuse),
+            keep=float(1 - use.gather * sparseness * inward * (1 - wide * prior)),
+            own=float(use.own * diffuse * prior**0.6),
             interpolate=float(use.interpolate * (1 - min(diffuse, prior))),
             borrow=float(use.borrow),
             contrast=float(use.contrast),
@@ -130,14 +133,31 @@ def _distances(rows: Matrix, point: Vector, variance: Vector, columns: int) -> V
     return np.sqrt(np.square(gaps, out=gaps) @ (1 / variance) / columns + LEAST_VARIANCE)
 
 
-def _neighbourhoods(residuals: Matrix) -> tuple[Indices, float]:
-    """Each rare row's neighbours, and the distance to the nearest over that to any.
+def _neighbourhoods(residuals: Matrix) -> tuple[Indices, Vector, float]:
+    """Each rare row's neighbours, its squared distance to the nearest, and the sparseness.
 
-    The ratio is near 0 where rows are dense or clustered, and steps across the class would blur it.
+    That is the distance to the nearest over the distance to any. It is near 0 where rows are dense
+    or clustered, and steps across the class would blur it.
     """
     m = len(residuals)
     if m == 1:
-        return np.zeros((1, 1), np.intp), 0.0
+        return np.zeros((1, 1), np.intp), np.zeros(1, np.float32), 0.0
     neighbours = nearest_neighbours(residuals, _NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS)
-    gaps, cells = (residuals - residuals[neighbours[:, 0]]).ravel(), residuals.ravel()
-    return neighbours, float(gaps @ gaps / m / (2 * cells @ cells / (m - 1) + 1e-12)) ** 0.5
+    gaps, cells = _squared_lengths(residuals - residuals[neighbours[:, 0]]), residuals.ravel()
+    return neighbours, gaps, float(gaps.sum() / m / (2 * cells @ cells / (m - 1) + 1e-12)) ** 0.5
+
+
+def _in_company(residuals: Matrix, gaps: Vector, common: Matrix, mean: Vector) -> float:
+    """The share of rare rows that are nearer to another than to any of some common rows.
+
+    A copy is no company: it says nothing of the class's extent.
+    """
+    step = -(-len(residuals) // _PROBES)
+    probes, rivals = residuals[::step], common[:: -(-len(common) // _RIVALS)] - mean
+    nearest = (_squared_lengths(rivals) - 2 * probes @ rivals.T).min(axis=1)
+    nearer = (gaps[::step] > 0) & (gaps[::step] < nearest + _squared_lengths(probes))
+    return np.count_nonzero(nearer) / len(probes)
+
+
+def _squared_lengths(rows: Matrix) -> Vector:
+    return np.einsum("ij,ij->i", rows, rows)

@@ -56,8 +56,9 @@ def _learn(common: Matrix, rare: Matrix, strength: float) -> Matrix:
         column, low, high = _without_far_clusters(common[j], rare[j])
         count, median = len(column), column[len(column) // 2]
         fence = _FENCE * max(_span(column), rare_span)
-        if _mostly_one_value(column):
-            fence = 1e30
+        if _mostly_one_value(column):  # bent, a flag or a word count would be set too seldom
+            out[0, j], out[1, j], out[2, j], out[3, j] = median, 0, low, high
+            continue
         low = max(low, min(median, rare_median) - fence)
         high = min(high, max(median, rare_median) + fence)
         total, absolute, squares, unfenced = 0.0, 0.0, 0.0, 0.0
