@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from upwell.samplers.batches import iter_batches as iter_batches
     from upwell.samplers.classifier import ResampledClassifier as ResampledClassifier
     from upwell.samplers.default import Oversampler as Oversampler
+    from upwell.samplers.live_times import equally_long as equally_long
     from upwell.samplers.manifold import DAEOversampler as DAEOversampler
     from upwell.samplers.manifold import KernelPCAOversampler as KernelPCAOversampler
     from upwell.samplers.manifold import LocalPCAOversampler as LocalPCAOversampler
@@ -37,6 +38,7 @@ _MODULE_OF = {
     "compare": "evaluation.comparison",
     "conformance": "dimension.estimate",
     "diagnose": "evaluation.diagnosis",
+    "equally_long": "samplers.live_times",
     "intrinsic_dimension": "dimension.estimate",
     "iter_batches": "samplers.batches",
     "read_spectra": "files.spectra",

@@ -197,6 +197,23 @@ def test_one_live_time_stands_for_every_row():
     assert np.array_equal(model.fit(X, y, live_time=60).predict_proba(X), expected)
 
 
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, np.ndarray.tolist])
+def test_a_longer_measurement_is_not_taken_for_a_source(container):
+    rng, y = np.random.default_rng(0), np.repeat([0, 1], [300, 8])
+    line, seconds = np.arange(32) // 2 == 9, np.where(y, 5, 1)
+    X = rng.poisson(seconds[:, None] * (20 + 30 * np.outer(y, line)))
+    model = quick(SVC(), sampler=SpectraOversampler()).fit(container(X), y, live_time=seconds)
+    assert model.predict(rng.poisson(20 + 30 * line, (100, 32))).mean() > 0.95
+    assert model.predict(rng.poisson(20, (100, 32))).mean() < 0.05
+
+
+def test_a_rare_class_of_shorter_spectra_is_refused():
+    y = np.repeat(["background", "Cs-137"], [40, 6])
+    X = np.random.default_rng(0).poisson(5, (46, 16))
+    with pytest.raises(ValueError, match=r"'Cs-137' last about 10 s.* 60 s"):
+        quick(sampler=SpectraOversampler()).fit(X, y, live_time=np.repeat([60, 10], [40, 6]))
+
+
 @pytest.mark.parametrize("classes", [3, 4])
 def test_margins_of_pairs_of_classes_are_refused(classes):
     X, y = simulated(40, 12)

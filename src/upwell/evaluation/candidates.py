@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 import upwell
 from upwell.evaluation.baselines import SMOTE, Duplication, baselines
-from upwell.evaluation.features import Kinds
+from upwell.tables.kinds import Kinds
 
 NOTHING = "no resampling"
 WEIGHTS = "class weights"

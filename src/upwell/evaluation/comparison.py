@@ -10,11 +10,11 @@ from scipy import sparse
 from upwell.evaluation.candidates import choose_classifiers, choose_samplers
 from upwell.evaluation.checkpoint import Checkpoint
 from upwell.evaluation.design import grown_rows, plan
-from upwell.evaluation.features import Kinds
 from upwell.evaluation.outcome import Outcome
 from upwell.evaluation.result import Comparison
 from upwell.evaluation.study import Study
 from upwell.evaluation.verdict import DECIDING_METRICS, Verdict
+from upwell.tables.kinds import Kinds
 
 
 def compare(

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from upwell.evaluation.features import Kinds, with_ids
-from upwell.evaluation.live_times import equally_long
+from upwell.samplers.live_times import checked_seconds, equally_long
 from upwell.scoring.metrics import Codes, Floats
 from upwell.scoring.splits import Indices, Split, deal, make_splits, ranks, units_per_class
+from upwell.tables.ids import with_ids
+from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels, check_classes
 from upwell.tables.table import Table, take_rows
 
@@ -77,7 +78,7 @@ def plan(
     labels, codes, counts = np.array(read.classes), read.codes, np.bincount(read.codes)
     units = np.arange(rows) if groups is None else ranks(groups, rows, "groups")
     moments = None if time is None else ranks(time, rows, "time")
-    seconds = None if live_time is None else _seconds(live_time, rows)
+    seconds = checked_seconds(live_time, rows)
     if moments is not None and not isinstance(cv, Integral | None):
         raise ValueError("Give either time or a cv splitter: each of them decides the splits.")
 
@@ -135,13 +136,6 @@ def plan(
         parts=parts,
         tested_units=tested_units,
     )
-
-
-def _seconds(live_time: Any, rows: int) -> Floats:
-    seconds = np.asarray(live_time, float)
-    if seconds.shape not in {(), (rows,)} or not (np.isfinite(seconds) & (seconds > 0)).all():
-        raise ValueError(f"live_time needs a time above 0 for each of {rows} rows.")
-    return np.broadcast_to(seconds, rows)
 
 
 def grown_rows(codes: Codes) -> int:

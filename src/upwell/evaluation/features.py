@@ -1,6 +1,5 @@
 """What the classifiers see of a table."""
 
-from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,11 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from upwell.tables.encoding import Encoder
-from upwell.tables.inference import Setting
-from upwell.tables.kinds import CARRIED, Wishes
-from upwell.tables.table import Table
-
-Kinds = Mapping[Hashable, str]
+from upwell.tables.kinds import CARRIED, Kinds
 
 
 @dataclass(frozen=True)
@@ -41,19 +36,6 @@ class SparseEncoder:
 def encoder_for(X: Any) -> type[Encoder] | type[SparseEncoder]:
     """The class that turns tables like `X` into numbers."""
     return SparseEncoder if sparse.issparse(X) else Encoder
-
-
-def with_ids(sample: Any, rows: int, given: Kinds | None) -> dict[Hashable, str]:
-    """The `given` kinds, and the ids and free text in a sample of a table of `rows` rows.
-
-    This is judged before splitting, and without the labels. Half of a row number no longer looks
-    like one, and in a file sorted by class it would give the class away.
-    """
-    table = Table.open(sample, given)
-    setting = Setting(rows, Wishes.resolve(table.names, given, None), table.pictures)
-    kinds = table.learn(setting, np.ones(len(table)))[0].kinds
-    carried = {name: kind for name, kind in zip(table.names, kinds, strict=True) if kind in CARRIED}
-    return carried | dict(given or {})
 
 
 def _filled(X: Any) -> sparse.csr_matrix:

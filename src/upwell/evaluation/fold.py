@@ -14,11 +14,12 @@ from sklearn.utils.class_weight import compute_sample_weight
 from upwell.evaluation.candidates import NOTHING, TUNED, WEIGHTS, seeded, takes_tables, weight_route
 from upwell.evaluation.checkpoint import Prediction
 from upwell.evaluation.design import Design
-from upwell.evaluation.features import Kinds, SparseEncoder, encoder_for
-from upwell.evaluation.live_times import per_second
+from upwell.evaluation.features import SparseEncoder, encoder_for
 from upwell.evaluation.thresholds import decide, find_thresholds
+from upwell.samplers.live_times import per_second
 from upwell.scoring.metrics import class_scores
 from upwell.tables.encoding import Encoder
+from upwell.tables.kinds import Kinds
 from upwell.tables.table import take_rows
 
 

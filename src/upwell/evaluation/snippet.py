@@ -12,9 +12,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 from upwell.evaluation.candidates import MOVED, TUNED, WEIGHTS, seeded, takes_tables, weight_route
 from upwell.evaluation.features import encoder_for
 from upwell.evaluation.fold import accepted
-from upwell.evaluation.live_times import equally_long, per_second
 from upwell.evaluation.study import Pipeline, Study
 from upwell.evaluation.thresholds import MovedThreshold
+from upwell.samplers.live_times import equally_long, per_second
 from upwell.tables.labels import label_array
 
 WIDTH = 80

@@ -10,11 +10,12 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.utils import Tags, column_or_1d, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from upwell.runtime.random import subkey
 from upwell.samplers.base import Seed, check_positive, draw_seed
 from upwell.samplers.default import Oversampler
+from upwell.samplers.live_times import equally_long, refuse_short_classes
 from upwell.samplers.training import fit_resampled, for_fold, held_out_fold, seeded, take_each
 from upwell.scoring.calibration import Calibration, best_costs, evidence
 from upwell.scoring.decisions import decision_metric, with_weights
@@ -93,7 +94,8 @@ class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
         A new row gets its seed's weight. Rows of one group stay on one side of each calibration
         fold. Further per-row values, such as `live_time`, go to the sampler or the estimator.
-        A single number stands for every row.
+        A single number stands for every row. Classes of longer spectra than the commonest one are
+        cut to its length.
         """
         check_positive("n_draws", self.n_draws, whole=True)
         check_positive("cv", self.cv, whole=True)
@@ -112,6 +114,10 @@ class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         sampler = Oversampler() if self.sampler is None else self.sampler
         state = self.random_state
         seed = draw_seed(getattr(sampler, "random_state", None) if state is None else state)
+        if "live_time" in per_row and has_fit_parameter(sampler, "live_time"):
+            refuse_short_classes(per_row["live_time"], labels)
+            kinds = getattr(sampler, "column_kinds", None)
+            X, per_row["live_time"] = equally_long(X, per_row["live_time"], y, kinds, seed)
         splits = self._splits(labels.codes, per_row.get("groups"), seed)
         trainings = [None] * self.n_draws + [train for train, _ in splits]
         models = Parallel(self.n_jobs)(

@@ -22,8 +22,9 @@ from upwell.samplers.base import (
     draw_seed,
 )
 from upwell.samplers.default import Oversampler
+from upwell.samplers.live_times import equally_long
 from upwell.samplers.pca import PCAOversampler
-from upwell.samplers.spectra import SpectraOversampler, one_time_each
+from upwell.samplers.spectra import SpectraOversampler
 from upwell.samplers.swim import SWIM
 from upwell.samplers.training import fit_resampled, for_fold, held_out_fold, seeded, take_each
 from upwell.scoring.metrics import rare_classes, score_model
@@ -194,7 +195,7 @@ class OversamplerCV(BaseOversampler):
         if live_time is not None:
             if not any(isinstance(c, SpectraOversampler) for c in candidates.values()):
                 raise ValueError("live_time needs a SpectraOversampler among the candidates.")
-            timed["live_time"] = one_time_each(live_time, len(table))
+            X, timed["live_time"] = equally_long(X, live_time, y, self.column_kinds)
         samplers = {name: c and self._configured(c) for name, c in candidates.items()}
         units = np.arange(len(table)) if groups is None else ranks(groups, len(table), "groups")
         rare = int(units_per_class(labels.codes, units).min())

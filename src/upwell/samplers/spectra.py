@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 from upwell.distributed import dask
 from upwell.generators.spectra import check_counts, fit_spectra
 from upwell.samplers.base import BaseOversampler, Seed
+from upwell.samplers.live_times import checked_seconds
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Counts, Strategy
 from upwell.synthesis.synthesiser import Synthesiser
@@ -113,7 +114,7 @@ class SpectraOversampler(BaseOversampler):
     def _timed(self, live_time: ArrayLike | None, X: Any) -> Iterator[None]:
         """Let `_method` see the live times for the length of one fit, in which `fit` may nest."""
         if live_time is not None:
-            self._live_time = _seconds(live_time, dask.length(X))
+            self._live_time = checked_seconds(live_time, dask.length(X))
         try:
             yield
         finally:
@@ -146,25 +147,3 @@ def _background_class(name: Hashable, counts: Counts) -> Hashable:
 def _check_range(name: str, value: Any, most: float) -> None:
     if not isinstance(value, Real) or not 0 <= float(value) <= most:
         raise ValueError(f"{name} must be a number from 0 to {most}, not {value!r}.")
-
-
-def one_time_each(live_time: ArrayLike, rows: int) -> NDArray[np.float64]:
-    """A single number stands for every spectrum."""
-    seconds = np.asarray(live_time, dtype=float)
-    if seconds.shape not in ((), (rows,)):
-        raise ValueError(f"live_time has {seconds.size} values for {rows} spectra.")
-    return np.broadcast_to(seconds, rows)
-
-
-def _seconds(live_time: ArrayLike, rows: int) -> NDArray[np.float64] | None:
-    """None where no time is known, as `read_spectra` reports for files without times."""
-    seconds = one_time_each(live_time, rows)
-    if np.isnan(seconds).all():
-        return None
-    wrong = np.flatnonzero(~((seconds > 0) & np.isfinite(seconds)))
-    if len(wrong):
-        raise ValueError(
-            f"live_time is {seconds[wrong[0]]} in row {wrong[0]} (counting from 0). Give every "
-            "spectrum a time above 0 seconds, or leave live_time out if all are equally long."
-        )
-    return seconds

@@ -24,6 +24,7 @@ CARRIED = (ID, TEXT)
 MOST_LEVELS = 20
 """A numeric column with more distinct values than this is not few-valued."""
 
+Kinds = Mapping[Hashable, str]
 Bound = tuple[Any, Any]
 Bounds = Mapping[Hashable, Bound] | Bound | None
 
