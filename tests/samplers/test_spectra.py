@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from upwell import SpectraOversampler
+from upwell.generators.spectra_alarms import _shared_channels
 
 CHANNELS = np.arange(128)
 BACKGROUND = 20 * np.exp(-CHANNELS / 40) + 2
@@ -92,6 +93,17 @@ def test_raising_a_source_keeps_its_shape(plainest):
     ratio = excess[85:96] / as_seen[85:96]
     assert ratio.min() > 1.3
     assert ratio.max() < 1.1 * ratio.min()
+
+
+def test_sources_share_an_alarm_channel_only_where_each_shows_well_enough():
+    ease = np.array([[9, 3, 0], [0, 1, 2], [0.1, 0.05, 0], [1, 1, 20], [0, 0, 0]])
+    assert _shared_channels(ease).tolist() == [1, 1, 1, 2, 1]
+
+
+@given(arrays(float, (6, 5), elements=st.floats(0, 100)))
+def test_an_alarm_channel_takes_at_most_four_times_the_least_strength(ease):
+    chosen = ease[np.arange(len(ease)), _shared_channels(ease)]
+    assert (4.0001 * chosen + 1e-200 >= ease.max(axis=1)).all()
 
 
 def test_a_class_of_faint_sources_stays_faint():

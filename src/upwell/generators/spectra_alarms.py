@@ -17,6 +17,8 @@ from upwell.generators.spectra_sources import Sources
 
 _MOST_LIFT = 8
 """Beyond this factor a faint spectrum's shape, which is mostly noise, would be overtrusted."""
+_MOST_DETOUR = 4
+"""A source shares another's alarm channel if that takes at most this many times the strength."""
 _OVERSHOOT = 0.5
 """The level varies by this many standard deviations, or new spectra would pile up at one count."""
 
@@ -26,7 +28,7 @@ class Alarms:
     """For each rare spectrum."""
 
     channel: Indices
-    """Where the least of its source shows above the backgrounds."""
+    """Where little of its source shows above the backgrounds."""
     level: Array
     strongest: Array
     """The most source counts that it is raised to."""
@@ -67,10 +69,26 @@ def set_alarms(
     busiest = np.outer(seconds, backgrounds.busiest_rates())
     levels = busiest + clearance * np.sqrt(busiest + 1) + 1
     usual = np.outer(seconds, backgrounds.mean)
-    channel = (sources.shapes[sources.shape] / np.maximum(levels - usual, 1)).argmax(axis=1)
+    channel = _shared_channels(sources.shapes[sources.shape] / np.maximum(levels - usual, 1))
     lift = sources.significance.max() / np.maximum(sources.significance, 1e-9)
     return Alarms(
         channel=channel,
         level=levels[np.arange(len(channel)), channel],
         strongest=sources.strength * np.minimum(lift, _MOST_LIFT),
     )
+
+
+def _shared_channels(ease: Array) -> Indices:
+    """A channel per row of `ease`, with few different ones in all.
+
+    A source that passes its alarm in one channel still looks like rain in another source's, and a
+    tree that splits there cuts into the backgrounds. In a shared channel one split takes both.
+    """
+    ease = (ease + 1e-300) / (ease + 1e-300).max(axis=1, keepdims=True)
+    votes = np.where(_MOST_DETOUR * ease >= 1, 1 + 0.3 * ease, 0)
+    channels, waiting = np.empty(len(ease), np.intp), np.arange(len(ease))
+    while len(waiting):
+        best = votes[waiting].sum(axis=0).argmax()
+        channels[waiting] = best
+        waiting = waiting[votes[waiting, best] == 0]
+    return channels

@@ -38,8 +38,8 @@ class SpectraOversampler(BaseOversampler):
     gain_spread : float, default=None
         The standard deviation of the source's gain, such as 0.01 for 1%. By default it follows the
         width of the source's peaks, up to 1.5%.
-    clearance : float or None, default=3.0
-        A faint source is made stronger until its best channel tops the busiest backgrounds by this
+    clearance : float or None, default=1.5
+        A faint source is made stronger until one channel tops the busiest backgrounds by this
         many standard deviations of counting noise, or it is as plain as the class's plainest.
         Fainter ones, by the thousand, teach a classifier false alarms. None leaves them faint.
     sampling_strategy, random_state, column_kinds, bounds
@@ -54,7 +54,7 @@ class SpectraOversampler(BaseOversampler):
         background: Hashable = None,
         strength_spread: float = 0.4,
         gain_spread: float | None = None,
-        clearance: float | None = 3.0,
+        clearance: float | None = 1.5,
         sampling_strategy: Strategy = "auto",
         random_state: Seed = None,
         column_kinds: Mapping[Hashable, str] | None = None,
