@@ -32,6 +32,12 @@ def test_one_rare_row_borrows_the_majoritys_correlation(rng):
     assert np.corrcoef(new_rows([common], np.zeros((1, 2))).T)[0, 1] > 0.6
 
 
+@pytest.mark.parametrize("columns", [5, 100])
+def test_one_rare_row_gives_more_different_rows_than_there_are_donors(rng, columns):
+    new = new_rows([rng.normal(size=(100, columns))], np.ones((1, columns)))
+    assert len(np.unique(new, axis=0)) > 0.99 * len(new)
+
+
 def test_many_rare_rows_keep_their_own_mean_and_covariance(rng):
     covariance = np.array([[1, -0.8], [-0.8, 1]])
     rare = rng.multivariate_normal([3, 3], covariance, 1000)

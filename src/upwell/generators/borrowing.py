@@ -122,6 +122,7 @@ def fit_borrowing(
             borrow=float(use.borrow),
             contrast=float(use.contrast),
             quiet=float(use.quiet * wide),
+            waver=0.0 if gaps.any() else 0.5,  # or a lone row and a donor would always give one row
             in_turn=use.in_turn,
         ),
     )

@@ -24,6 +24,8 @@ class Strengths(NamedTuple):
     borrow: float
     contrast: float
     quiet: float
+    waver: float
+    """How much the borrowed step's length varies."""
     in_turn: bool
 
 
@@ -85,7 +87,7 @@ def _sample(
 ) -> Matrix:
     f = np.float32
     common, peers, classes, means, turns = donors
-    keep, own, interpolate, borrow, contrast, quiet, in_turn = strengths
+    keep, own, interpolate, borrow, contrast, quiet, waver, in_turn = strengths
     out = np.empty((len(seeds), len(mean)), f)
     for i in range(len(seeds)):
         at, seed = _DRAWS_PER_ROW * i, seeds[i]
@@ -101,9 +103,10 @@ def _sample(
         loud = row_uniform(key, at + 3) > quiet
         way = row_uniform(key, at + 4) * (interpolate if loud else 1.0)
         a, b = f(keep * (1 - way)), f(keep * way)
-        c = f(loud * own * np.sqrt(3.0) * (2 * row_uniform(key, at + 5) - 1))
-        from_mean, from_peer = f(loud * borrow), f(loud * contrast)
-        pull, swapping = pulls[donor] * f(1.0 if loud else _QUIET_PULL), f(loud)
+        sway = 2 * row_uniform(key, at + 5) - 1
+        c, length = f(loud * own * np.sqrt(3.0) * sway), 1 + waver * sway
+        from_mean, from_peer = f(loud * borrow * length), f(loud * contrast)
+        pull, swapping = pulls[donor] * f(1.0 if loud else _QUIET_PULL * length), f(loud)
         spared = varying_cells[int(row_uniform(key, at + 6) * len(varying_cells))]
         bits = row_bits(key, at + 7)
         for j in range(len(mean)):
