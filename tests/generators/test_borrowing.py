@@ -175,3 +175,9 @@ def test_a_tight_class_between_common_clusters_hardly_reaches_into_them(rng):
 def test_scarce_flags_stay_near_the_rare_classs_rate(rng):
     common, rare = 1.0 * (rng.random((1000, 40)) < 0.03), 1.0 * (rng.random((100, 40)) < 0.3)
     assert new_rows([common], rare).mean() == pytest.approx(rare.mean(), abs=0.06)
+
+
+@pytest.mark.parametrize(("columns", "bent"), [(2, True), (40, False)])
+def test_mostly_empty_amounts_are_bent_only_where_they_are_few(rng, columns, bent):
+    rows = (rng.lognormal(size=(260, columns)) * (rng.random((260, columns)) < 0.1)).astype("f4")
+    assert ((learn_straightening(rows[:256], rows[256:], 0.7).bends > 0) == bent).all()

@@ -20,6 +20,7 @@ _FENCE = 12
 """In spans from the 10th to the 90th percentile: 31 standard deviations of a normal column."""
 _CHASM = 3
 """An empty stretch of this many spans parts two clusters, such as a machine's on and off."""
+_MOST_BENT_EMPTY = 10
 
 
 class Straightening(NamedTuple):
@@ -51,14 +52,18 @@ def _sorted_columns(rows: Matrix) -> Matrix:
 @njit(cache=True, nogil=True, fastmath=True)
 def _learn(common: Matrix, rare: Matrix, strength: float) -> Matrix:
     out, m = np.empty((4, len(common)), np.float32), rare.shape[1]
+    mostly_empty = np.zeros(len(common), np.bool_)
     for j in range(len(common)):
         rare_median, rare_span = rare[j, m // 2], 2 * (rare[j, m - 1 - m // 4] - rare[j, m // 4])
         column, low, high = _without_far_clusters(common[j], rare[j])
         count, median = len(column), column[len(column) // 2]
         fence = _FENCE * max(_span(column), rare_span)
-        if _mostly_one_value(column):  # bent, a flag or a word count would be set too seldom
-            out[0, j], out[1, j], out[2, j], out[3, j] = median, 0, low, high
-            continue
+        if _mostly_one_value(column):
+            fence = 1e30
+            if _one_other_value(column, median):  # bent, a flag would be set too seldom
+                out[0, j], out[1, j], out[2, j], out[3, j] = median, 0, low, high
+                continue
+            mostly_empty[j] = True
         low = max(low, min(median, rare_median) - fence)
         high = min(high, max(median, rare_median) + fence)
         total, absolute, squares, unfenced = 0.0, 0.0, 0.0, 0.0
@@ -74,6 +79,11 @@ def _learn(common: Matrix, rare: Matrix, strength: float) -> Matrix:
         unit = np.sqrt((squares + 1e-30) / (unfenced + 1e-30))
         bend = strength * min(max(ratio - _NORMAL_RATIO, 0.0), _MOST_EXCESS) / unit
         out[0, j], out[1, j], out[2, j], out[3, j] = median, bend, low, high
+    # Bending empties such columns further. With many, as in word counts, new rows would lie close
+    # to every sparse row.
+    if mostly_empty.sum() > _MOST_BENT_EMPTY:
+        for j in range(len(common)):
+            out[1, j] *= not mostly_empty[j]
     return out
 
 
@@ -102,6 +112,15 @@ def _without_far_clusters(column: Vector, rare: Vector) -> tuple[Vector, float, 
 def _mostly_one_value(column: Vector) -> bool:
     """Then the column has no spread to judge by, and its other values are no outliers."""
     return column[len(column) // 4] == column[len(column) - 1 - len(column) // 4]
+
+
+@njit(inline="always")
+def _one_other_value(column: Vector, usual: float) -> bool:
+    other = column[-1] if column[0] == usual else column[0]
+    for x in column:  # noqa: SIM110 (Numba compiles no generator expression)
+        if x != usual and x != other:
+            return False
+    return True
 
 
 @njit(inline="always")
