@@ -181,3 +181,10 @@ def test_scarce_flags_stay_near_the_rare_classs_rate(rng):
 def test_mostly_empty_amounts_are_bent_only_where_they_are_few(rng, columns, bent):
     rows = (rng.lognormal(size=(260, columns)) * (rng.random((260, columns)) < 0.1)).astype("f4")
     assert ((learn_straightening(rows[:256], rows[256:], 0.7).bends > 0) == bent).all()
+
+
+def test_columns_that_may_not_be_bent_do_not_count_as_mostly_empty(rng):
+    rows = (rng.lognormal(size=(260, 40)) * (rng.random((260, 40)) < 0.1)).astype("f4")
+    allowed = np.arange(40) < 2
+    bends = learn_straightening(rows[:256], rows[256:], 0.7 * allowed).bends
+    assert np.array_equal(bends > 0, allowed)

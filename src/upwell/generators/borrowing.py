@@ -59,9 +59,8 @@ def fit_borrowing(
         return fit_pictures(rare, majority, rng)
     use, m = ingredients, len(rare)
     prior = _PRIOR_ROWS / (_PRIOR_ROWS + m)
-    straightening = learn_straightening(majority.rows, rare, use.straighten)
-    levels = np.bincount(majority.cells)[majority.cells] > 1
-    straightening.bends[levels] = 0  # an uncommon level is no long tail
+    levels = np.bincount(majority.cells)[majority.cells] > 1  # an uncommon level is no long tail
+    straightening = learn_straightening(majority.rows, rare, use.straighten * ~levels)
     donors, common_mean, common_variance = learn_donors(majority, straightening, rng)
     residuals, mean, scatter = straightening.apply(rare, common=False)
     residuals -= mean

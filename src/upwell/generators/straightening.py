@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from upwell.generators.base import Matrix
 
@@ -38,9 +38,10 @@ class Straightening(NamedTuple):
         return _straighten(rows, common, *self)
 
 
-def learn_straightening(common: Matrix, rare: Matrix, strength: float) -> Straightening:
+def learn_straightening(common: Matrix, rare: Matrix, strength: ArrayLike) -> Straightening:
     """Each column's bend grows with the weight of its tails among the common rows."""
-    return Straightening(*_learn(_sorted_columns(common), _sorted_columns(rare), strength))
+    strengths = np.full(common.shape[1], strength, np.float64)
+    return Straightening(*_learn(_sorted_columns(common), _sorted_columns(rare), strengths))
 
 
 def _sorted_columns(rows: Matrix) -> Matrix:
@@ -50,7 +51,7 @@ def _sorted_columns(rows: Matrix) -> Matrix:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _learn(common: Matrix, rare: Matrix, strength: float) -> Matrix:
+def _learn(common: Matrix, rare: Matrix, strengths: NDArray[np.float64]) -> Matrix:
     out, m = np.empty((4, len(common)), np.float32), rare.shape[1]
     mostly_empty = np.zeros(len(common), np.bool_)
     for j in range(len(common)):
@@ -63,7 +64,7 @@ def _learn(common: Matrix, rare: Matrix, strength: float) -> Matrix:
             if _one_other_value(column, median):  # bent, a flag would be set too seldom
                 out[0, j], out[1, j], out[2, j], out[3, j] = median, 0, low, high
                 continue
-            mostly_empty[j] = True
+            mostly_empty[j] = strengths[j] > 0
         low = max(low, min(median, rare_median) - fence)
         high = min(high, max(median, rare_median) + fence)
         total, absolute, squares, unfenced = 0.0, 0.0, 0.0, 0.0
@@ -77,7 +78,7 @@ def _learn(common: Matrix, rare: Matrix, strength: float) -> Matrix:
         ratio = np.sqrt(max(count * squares - total * total, 0.0)) / (absolute + 1e-30)
         # The column's unit was set by all its values, and the bend's by those within the fence.
         unit = np.sqrt((squares + 1e-30) / (unfenced + 1e-30))
-        bend = strength * min(max(ratio - _NORMAL_RATIO, 0.0), _MOST_EXCESS) / unit
+        bend = strengths[j] * min(max(ratio - _NORMAL_RATIO, 0.0), _MOST_EXCESS) / unit
         out[0, j], out[1, j], out[2, j], out[3, j] = median, bend, low, high
     # Bending empties such columns further. With many, as in word counts, new rows would lie close
     # to every sparse row.
