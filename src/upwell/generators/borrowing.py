@@ -10,7 +10,7 @@ import numpy as np
 from upwell.generators.base import Indices, Majority, Matrix, Model
 from upwell.generators.borrowing_model import BorrowingModel, Strengths
 from upwell.generators.donors import LEAST_VARIANCE, learn_donors
-from upwell.generators.neighbours import nearest_neighbours
+from upwell.generators.neighbours import nearest_neighbours, squared_distances
 from upwell.generators.pictures import are_pictures, fit_pictures
 from upwell.generators.straightening import Vector, learn_straightening
 
@@ -143,7 +143,8 @@ def _neighbourhoods(residuals: Matrix) -> tuple[Indices, Vector, float]:
     if m == 1:
         return np.zeros((1, 1), np.intp), np.zeros(1, np.float32), 0.0
     neighbours = nearest_neighbours(residuals, _NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS)
-    gaps, cells = _squared_lengths(residuals - residuals[neighbours[:, 0]]), residuals.ravel()
+    steps, cells = residuals - residuals[neighbours[:, 0]], residuals.ravel()
+    gaps = np.einsum("ij,ij->i", steps, steps)
     return neighbours, gaps, float(gaps.sum() / m / (2 * cells @ cells / (m - 1) + 1e-12)) ** 0.5
 
 
@@ -154,10 +155,5 @@ def _in_company(residuals: Matrix, gaps: Vector, common: Matrix, mean: Vector) -
     """
     step = -(-len(residuals) // _PROBES)
     probes, rivals = residuals[::step], common[:: -(-len(common) // _RIVALS)] - mean
-    nearest = (_squared_lengths(rivals) - 2 * probes @ rivals.T).min(axis=1)
-    nearer = (gaps[::step] > 0) & (gaps[::step] < nearest + _squared_lengths(probes))
+    nearer = (gaps[::step] > 0) & (gaps[::step] < squared_distances(probes, rivals).min(axis=1))
     return np.count_nonzero(nearer) / len(probes)
-
-
-def _squared_lengths(rows: Matrix) -> Vector:
-    return np.einsum("ij,ij->i", rows, rows)

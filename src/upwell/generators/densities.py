@@ -4,6 +4,7 @@ import numpy as np
 
 from upwell.generators.base import Matrix
 from upwell.generators.mixture import Mixture, normalise_logs
+from upwell.generators.neighbours import squared_distances
 
 FITTED_ROWS = 1024
 FULL_COVARIANCE_AXES = 16
@@ -47,7 +48,7 @@ def fit_gmm(
 def fit_rbf(white: Matrix, centres: int) -> Mixture:
     """Round kernels on a sample of rows, as wide as the leave-one-out likelihood likes."""
     means = white[np.unique(np.linspace(0, len(white) - 1, centres).astype(np.intp))]
-    distances = _squared_distances(white, means)
+    distances = squared_distances(white, means)
     # A row's own kernel, or a copy's, would drive the width to 0.
     distances[distances < 1e-4 * (1 + distances.mean())] = 1e30
     distances = distances[distances.min(axis=1) < 1e30]
@@ -66,19 +67,14 @@ def fit_rbf(white: Matrix, centres: int) -> Mixture:
     )
 
 
-def _squared_distances(rows: Matrix, centres: Matrix) -> Matrix:
-    norms = np.einsum("ij,ij->i", rows, rows)[:, None] + np.einsum("ij,ij->i", centres, centres)
-    return np.maximum(norms - 2 * rows @ centres.T, 0)
-
-
 def _k_means(rows: Matrix, clusters: int, rng: np.random.Generator) -> Matrix:
     """One-hot memberships after a k-means++ start. scikit-learn's costs more than a small job."""
     centres = rows[[rng.integers(len(rows))]]
     for _ in range(clusters - 1):
-        weights = _squared_distances(rows, centres).min(axis=1).astype(np.float64) + 1e-12
+        weights = squared_distances(rows, centres).min(axis=1).astype(np.float64) + 1e-12
         centres = np.vstack([centres, rows[rng.choice(len(rows), p=weights / weights.sum())]])
     for _ in range(_EM_STEPS):
-        nearest = _squared_distances(rows, centres).argmin(axis=1)
+        nearest = squared_distances(rows, centres).argmin(axis=1)
         members = (nearest[:, None] == np.unique(nearest)).astype(np.float32)
         centres = members.T @ rows / members.sum(axis=0)[:, None]
     return members

@@ -29,6 +29,11 @@ def nearest_neighbours(rows: Matrix, count: int, leaf_rows: int = LEAF_ROWS) -> 
     return neighbours
 
 
+def squared_distances(rows: Matrix, centres: Matrix) -> Matrix:
+    norms = np.einsum("ij,ij->i", rows, rows)[:, None] + np.einsum("ij,ij->i", centres, centres)
+    return np.maximum(norms - 2 * rows @ centres.T, 0)
+
+
 def _groups(rows: Matrix, members: Indices, limit: int) -> Iterator[Indices]:
     """Halve `members` along a direction of wide spread until each part is within `limit`."""
     if len(members) <= limit:
