@@ -307,3 +307,9 @@ def test_bad_input_names_its_cause(options, message):
     X, y = table()
     with pytest.raises((ValueError, TypeError), match=message):
         compare(**{"X": X, "y": y, **QUICK, **options})
+
+
+def test_live_times_that_are_all_missing_are_refused():
+    X, y = np.random.default_rng(0).poisson(5, (60, 8)), np.repeat([0, 1], [50, 10])
+    with pytest.raises(ValueError, match="live_time needs a time above 0"):
+        compare(X, y, live_time=np.full(60, np.nan))

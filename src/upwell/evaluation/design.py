@@ -79,6 +79,8 @@ def plan(
     units = np.arange(rows) if groups is None else ranks(groups, rows, "groups")
     moments = None if time is None else ranks(time, rows, "time")
     seconds = checked_seconds(live_time, rows)
+    if live_time is not None and seconds is None:
+        raise ValueError(f"live_time needs a time above 0 for each of {rows} rows.")
     if moments is not None and not isinstance(cv, Integral | None):
         raise ValueError("Give either time or a cv splitter: each of them decides the splits.")
 
