@@ -14,7 +14,12 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import minmax_scale
 from threadpoolctl import threadpool_limits
 
-from upwell.generators.autoencoder import HELD_OUT_SHARE, NOISY_COPIES, SIGMA, fit_autoencoder
+from upwell.generators.manifolds.autoencoder import (
+    HELD_OUT_SHARE,
+    NOISY_COPIES,
+    SIGMA,
+    fit_autoencoder,
+)
 
 ROWS, COLUMNS = 25, 512
 REPEATS = 5

@@ -18,7 +18,7 @@ from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
 import upwell
-from upwell.evaluation.baselines import KernelJitter
+from upwell.evaluation.compare.baselines import KernelJitter
 
 REAL, NEW, FAINT = "#1a1a1a", "#e8710a", "#9db4cc"
 

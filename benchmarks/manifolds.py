@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from sklearn.base import clone
 
 from upwell import DAEOversampler, KernelPCAOversampler, LocalPCAOversampler, PCAOversampler
-from upwell.evaluation.baselines import KernelJitter
+from upwell.evaluation.compare.baselines import KernelJitter
 
 NEW_ROWS = 2000
 IDEAL_COVERAGE = 0.95

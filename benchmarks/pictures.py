@@ -15,7 +15,7 @@ from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import StandardScaler
 
 from upwell import Oversampler, PCAOversampler
-from upwell.evaluation.baselines import KernelJitter
+from upwell.evaluation.compare.baselines import KernelJitter
 
 COMMON = 250
 # The method was developed on other classes: digits 2, 7, 9; objects 0, 2, 5; CIFAR 1, 3, 8.

@@ -17,7 +17,7 @@ from joblib import Parallel, delayed
 from sklearn import config_context
 
 import upwell
-from upwell.generators.borrowing import INGREDIENTS, fit_borrowing
+from upwell.generators.default.fit import INGREDIENTS, fit_borrowing
 
 
 class Without(upwell.Oversampler):

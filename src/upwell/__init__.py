@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from upwell.dimension.estimate import conformance as conformance
     from upwell.dimension.estimate import intrinsic_dimension as intrinsic_dimension
-    from upwell.evaluation.comparison import compare as compare
-    from upwell.evaluation.diagnosis import diagnose as diagnose
+    from upwell.domains.spectra.live_times import equally_long as equally_long
+    from upwell.evaluation.compare.comparison import compare as compare
+    from upwell.evaluation.diagnose.diagnosis import diagnose as diagnose
     from upwell.files.spectra import read_spectra as read_spectra
+    from upwell.models.classifier import ResampledClassifier as ResampledClassifier
+    from upwell.models.selection import OversamplerCV as OversamplerCV
     from upwell.samplers.batches import iter_batches as iter_batches
-    from upwell.samplers.classifier import ResampledClassifier as ResampledClassifier
     from upwell.samplers.default import Oversampler as Oversampler
-    from upwell.samplers.live_times import equally_long as equally_long
     from upwell.samplers.manifold import DAEOversampler as DAEOversampler
     from upwell.samplers.manifold import KernelPCAOversampler as KernelPCAOversampler
     from upwell.samplers.manifold import LocalPCAOversampler as LocalPCAOversampler
     from upwell.samplers.manifold import ManifoldOversampler as ManifoldOversampler
     from upwell.samplers.pca import PCAOversampler as PCAOversampler
-    from upwell.samplers.selection import OversamplerCV as OversamplerCV
     from upwell.samplers.spark import resample_spark as resample_spark
     from upwell.samplers.spectra import SpectraOversampler as SpectraOversampler
     from upwell.samplers.swim import SWIM as SWIM
@@ -30,15 +30,15 @@ _MODULE_OF = {
     "LocalPCAOversampler": "samplers.manifold",
     "ManifoldOversampler": "samplers.manifold",
     "Oversampler": "samplers.default",
-    "OversamplerCV": "samplers.selection",
+    "OversamplerCV": "models.selection",
     "PCAOversampler": "samplers.pca",
-    "ResampledClassifier": "samplers.classifier",
+    "ResampledClassifier": "models.classifier",
     "SWIM": "samplers.swim",
     "SpectraOversampler": "samplers.spectra",
-    "compare": "evaluation.comparison",
+    "compare": "evaluation.compare.comparison",
     "conformance": "dimension.estimate",
-    "diagnose": "evaluation.diagnosis",
-    "equally_long": "samplers.live_times",
+    "diagnose": "evaluation.diagnose.diagnosis",
+    "equally_long": "domains.spectra.live_times",
     "intrinsic_dimension": "dimension.estimate",
     "iter_batches": "samplers.batches",
     "read_spectra": "files.spectra",

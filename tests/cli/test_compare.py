@@ -6,7 +6,7 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 from upwell.cli.app import run
-from upwell.evaluation import comparison
+from upwell.evaluation.compare import comparison
 from upwell.evaluation.result import Comparison
 
 COMMAND = ["compare", "visits.csv", "--target", "y", "--jobs", "1", "--method", "default"]
@@ -47,7 +47,7 @@ def test_an_interrupted_command_resumes_unasked(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Comparison, "to_csv", interrupt)
         assert run([*COMMAND, "--scores", "s.csv"]) != 0
-    monkeypatch.setattr("upwell.evaluation.fold.Fold.of", interrupt)
+    monkeypatch.setattr("upwell.evaluation.compare.fold.Fold.of", interrupt)
     assert run([*COMMAND, "--scores", "s.csv"]) == 0
     assert {path.name for path in tmp_path.iterdir()} == {"visits.csv", "s.csv"}
 

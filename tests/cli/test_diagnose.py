@@ -7,7 +7,7 @@ from PIL import Image
 from sklearn.datasets import load_iris
 
 from upwell.cli.app import run
-from upwell.evaluation.advice import recommend
+from upwell.evaluation.diagnose.advice import recommend
 
 
 @pytest.fixture

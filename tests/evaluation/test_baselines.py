@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from upwell.evaluation.baselines import SMOTE, SMOTEOneSided, baselines
+from upwell.evaluation.compare.baselines import SMOTE, SMOTEOneSided, baselines
 
 
 def table(rare, common=120):

@@ -8,8 +8,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import FunctionTransformer
 
 from upwell import Oversampler, compare
-from upwell.evaluation.checkpoint import Checkpoint, digest
-from upwell.evaluation.fold import Fold
+from upwell.evaluation.compare.checkpoint import Checkpoint, digest
+from upwell.evaluation.compare.fold import Fold
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("abc"))
 y = np.arange(60) < 10

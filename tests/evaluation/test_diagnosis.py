@@ -12,8 +12,8 @@ import upwell
 from upwell import ManifoldOversampler, Oversampler, conformance, diagnose
 from upwell.dimension import comparison_data
 from upwell.dimension.analysis import METHODS
-from upwell.evaluation import diagnosis
-from upwell.evaluation.advice import measure_imbalance, recommend
+from upwell.evaluation.diagnose import diagnosis
+from upwell.evaluation.diagnose.advice import measure_imbalance, recommend
 
 
 @pytest.fixture(autouse=True)

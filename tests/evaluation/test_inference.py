@@ -4,8 +4,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
-from upwell.evaluation.inference import TRAINING_FACTOR, Estimates
-from upwell.evaluation.thresholds import MovedThreshold
+from upwell.evaluation.compare.inference import TRAINING_FACTOR, Estimates
+from upwell.evaluation.compare.thresholds import MovedThreshold
 
 
 def estimates(by_row, splits=1):

@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 
-from upwell.evaluation.statistics import bayesian_signed_test, five_by_two_t_test, friedman_nemenyi
+from upwell.evaluation.compare.statistics import (
+    bayesian_signed_test,
+    five_by_two_t_test,
+    friedman_nemenyi,
+)
 
 
 def test_five_by_two_follows_dietterichs_formula():

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upwell.generators.autoencoder import Search, fit_autoencoder
-from upwell.generators.autoencoder_training import gradient, reconstruct, train
+from upwell.generators.manifolds.autoencoder import Search, fit_autoencoder
+from upwell.generators.manifolds.autoencoder_training import gradient, reconstruct, train
 
 
 def circle(count, rng):

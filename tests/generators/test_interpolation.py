@@ -2,7 +2,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from upwell.generators import neighbours
-from upwell.generators.interpolation import fit_interpolation
+from upwell.generators.manifolds.interpolation import fit_interpolation
 
 
 def true_neighbours(rows, count):

@@ -2,7 +2,7 @@ import numpy as np
 from sklearn.decomposition import KernelPCA
 from sklearn.metrics.pairwise import rbf_kernel
 
-from upwell.generators.kernel_pca import fit_kernel_pca, pre_image
+from upwell.generators.manifolds.kernel_pca import fit_kernel_pca, pre_image
 
 
 def test_noise_is_beta_times_scikit_learns_eigenvalues():

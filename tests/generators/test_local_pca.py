@@ -4,7 +4,7 @@ from imblearn.over_sampling import SMOTE
 from scipy.spatial import KDTree
 
 from upwell import LocalPCAOversampler
-from upwell.generators.local_pca import fit_local_pca
+from upwell.generators.manifolds.local_pca import fit_local_pca
 
 
 def sphere(count, dimension, rng):

@@ -5,7 +5,7 @@ from sklearn.covariance import LedoitWolf, ledoit_wolf_shrinkage
 from sklearn.mixture import GaussianMixture
 
 from upwell import SWIM
-from upwell.generators.whitening import Whitening
+from upwell.generators.swim.whitening import Whitening
 
 OPEN = (-np.inf, np.inf)
 

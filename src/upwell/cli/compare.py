@@ -61,9 +61,9 @@ def compare(
         raise ValueError("--jobs must be 1 or more, or -1 for one per core.")
 
     from upwell.cli.inputs import load_dataset
-    from upwell.evaluation import comparison
-    from upwell.evaluation.candidates import default_samplers
-    from upwell.evaluation.checkpoint import Checkpoint
+    from upwell.evaluation.compare import comparison
+    from upwell.evaluation.compare.candidates import default_samplers
+    from upwell.evaluation.compare.checkpoint import Checkpoint
 
     data = load_dataset(path, target, aside=[groups, time], reading=reading)
     if time is not None:

@@ -45,8 +45,8 @@ def diagnose(
     from rich.console import Console
 
     from upwell.cli.inputs import load_dataset
-    from upwell.evaluation import diagnosis
-    from upwell.evaluation.advice import recommend
+    from upwell.evaluation.diagnose import diagnosis
+    from upwell.evaluation.diagnose.advice import recommend
     from upwell.report.diagnosis import print_code, print_diagnosis
 
     data = load_dataset(path, target, reading=reading)

@@ -10,12 +10,13 @@ import numpy as np
 
 from upwell.dimension import criteria, factors, scree
 from upwell.dimension.comparison_data import comparison_data
-from upwell.dimension.correlation import Correlations, Floats
+from upwell.dimension.correlation import Correlations
 from upwell.dimension.criteria import Found, degrees_of_freedom
 from upwell.dimension.matrix import as_numbers
 from upwell.dimension.outcome import Estimate, UndefinedDimensionError
 from upwell.dimension.reference import RandomReference
 from upwell.runtime.threads import serial_blas
+from upwell.runtime.types import Floats
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 

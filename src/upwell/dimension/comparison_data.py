@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from upwell.dimension.correlation import Correlations, Floats
+from upwell.dimension.correlation import Correlations
 from upwell.dimension.criteria import Found
 from upwell.dimension.factors import leading_eigenpairs, scale_axes
 from upwell.dimension.outcome import UndefinedDimensionError
+from upwell.runtime.types import Floats
 
 POPULATION = 10_000
 SAMPLES = 500

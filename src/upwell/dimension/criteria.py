@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upwell.dimension.correlation import NEGLIGIBLE, Correlations, Floats
+from upwell.dimension.correlation import NEGLIGIBLE, Correlations
 from upwell.dimension.factors import FactorProblem, varimax
 from upwell.dimension.outcome import UndefinedDimensionError
+from upwell.runtime.types import Floats
 
 # With no cap given, a search over factor fits ends after this many without a better score.
 PATIENCE = 20

@@ -3,8 +3,9 @@
 import warnings
 from typing import Any
 
-from upwell.dimension.analysis import METHODS, DimensionAnalysis, Seed, check_method
+from upwell.dimension.analysis import METHODS, DimensionAnalysis, check_method
 from upwell.dimension.outcome import DimensionCapWarning, UndefinedDimensionError
+from upwell.runtime.types import Seed
 
 
 def intrinsic_dimension(

@@ -6,7 +6,8 @@ from typing import Protocol
 import numpy as np
 from scipy import linalg, optimize
 
-from upwell.dimension.correlation import NEGLIGIBLE, Correlations, Floats
+from upwell.dimension.correlation import NEGLIGIBLE, Correlations
+from upwell.runtime.types import Floats
 
 MIN_UNIQUENESS = 0.005
 

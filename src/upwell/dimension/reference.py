@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from upwell.dimension.correlation import Floats
 from upwell.dimension.factors import FullProblem, factor_eigenvalues
+from upwell.runtime.types import Floats
 
 QUANTILE = 0.95
 QUANTILE_DRAWS = 20

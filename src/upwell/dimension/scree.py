@@ -6,8 +6,9 @@ A reference curve may be shorter than the eigenvalues: it stops where both are b
 import numpy as np
 from numpy.typing import NDArray
 
-from upwell.dimension.correlation import NEGLIGIBLE, Floats
+from upwell.dimension.correlation import NEGLIGIBLE
 from upwell.dimension.outcome import UndefinedDimensionError
+from upwell.runtime.types import Floats
 
 
 def first_crossing(passes: NDArray[np.bool_]) -> int:

@@ -19,8 +19,8 @@ from upwell.distributed.dask_parts import (
     shared,
     task,
 )
+from upwell.runtime.types import Indices
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
-from upwell.tables.blocks import Indices
 from upwell.tables.table import take_rows
 
 

@@ -11,7 +11,7 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 
-from upwell.tables.blocks import Indices
+from upwell.runtime.types import Indices
 from upwell.tables.table import count_rows, stack_rows, take_rows
 
 Lazy = Any

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from upwell.evaluation.significance import classic_tests
-from upwell.evaluation.snippet import write_code
-from upwell.evaluation.study import Pipeline
-from upwell.evaluation.verdict import Verdict
+from upwell.evaluation.compare.significance import classic_tests
+from upwell.evaluation.compare.snippet import write_code
+from upwell.evaluation.compare.study import Pipeline
+from upwell.evaluation.compare.verdict import Verdict
 from upwell.files.atomic import atomic_write
 
 
@@ -124,7 +124,7 @@ class Comparison:
 
     @cached_property
     def _report(self) -> Any:
-        from upwell.evaluation.report_data import summarise
+        from upwell.evaluation.compare.report_data import summarise
 
         return summarise(self._findings, self.summary, self.gains, self.tests, self._X, self._y)
 

@@ -4,14 +4,14 @@ import zlib
 from collections import Counter
 
 import numpy as np
-from numpy.typing import NDArray
 
-Vector = NDArray[np.float64]
+from upwell.runtime.types import Floats
+
 _TOLERANCE = 0.01
 """Edges that agree to this share of a channel differ by rounding in the files."""
 
 
-def common_edges(calibrations: list[Vector]) -> Vector:
+def common_edges(calibrations: list[Floats]) -> Floats:
     """The most frequent edges (the coarsest, in a tie), extended to cover all the others."""
     uses = Counter(edges.tobytes() for edges in calibrations)
     distinct = [np.frombuffer(key) for key in uses]
@@ -23,7 +23,7 @@ def common_edges(calibrations: list[Vector]) -> Vector:
     return np.concatenate([before, edges, edges[-1] + last * np.arange(1, above + 1)])
 
 
-def rebin(counts: Vector, edges: Vector, target: Vector) -> Vector:
+def rebin(counts: Floats, edges: Floats, target: Floats) -> Floats:
     """Share each channel's counts among the target channels that it overlaps.
 
     Whole counts are dealt out at random, which keeps them whole and Poisson. Sharing in

@@ -11,8 +11,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-Matrix = NDArray[np.float32]
-Indices = NDArray[np.intp]
+from upwell.runtime.types import Indices, Matrix
 
 
 @dataclass(frozen=True)

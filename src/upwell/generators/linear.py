@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from upwell.generators.base import Majority, Matrix
+from upwell.generators.base import Majority
+from upwell.runtime.types import Matrix
 
 # float32 rounding leaves eigenvalues of about this share of the largest where the truth is 0.
 _NOISE_FLOOR = 1e-6

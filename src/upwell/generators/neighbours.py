@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from upwell.generators.base import Indices, Matrix
+from upwell.runtime.types import Indices, Matrix
 
 LEAF_ROWS = 2048
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from upwell.runtime.types import Floats
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#555555")
 """From Okabe and Ito's palette, which colour-blind readers can tell apart."""

@@ -7,6 +7,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from upwell.runtime.compiler import kernel
+
 KEY_LIMIT = 2**63
 
 
@@ -41,13 +43,13 @@ def unit(bits: np.uint32) -> np.float32:
     return (np.float32(np.int32(bits >> np.uint32(9))) + np.float32(0.5)) * np.float32(2.0**-23)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def subkey(key: int, position: int) -> int:
     """An independent key for each `position`."""
     return int(row_bits(key, position) >> np.uint64(1))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def uniforms(key: int, rows: int, columns: int) -> NDArray[np.float32]:
     """A matrix of uniform draws between 0 and 1."""
     out = np.empty(rows * columns, np.float32)
@@ -57,7 +59,7 @@ def uniforms(key: int, rows: int, columns: int) -> NDArray[np.float32]:
     return out.reshape(rows, columns)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def normals(key: int, rows: int, columns: int) -> NDArray[np.float32]:
     """A matrix of standard normal draws, by inverting the distribution function.
 

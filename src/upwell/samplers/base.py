@@ -15,13 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 from upwell.distributed import dask
 from upwell.generators.base import Fit, Model
 from upwell.runtime.random import KEY_LIMIT, subkey
+from upwell.runtime.types import Seed
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy, rarest
 from upwell.synthesis.synthesiser import Synthesiser
 from upwell.tables.kinds import Bounds
 from upwell.tables.table import Table, follow_seeds, keep_index
-
-Seed = int | np.random.RandomState | np.random.Generator | None
 
 
 class NothingToAddWarning(UserWarning):

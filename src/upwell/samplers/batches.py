@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from upwell.models.training import seeded
 from upwell.runtime.random import KEY_LIMIT
-from upwell.samplers.base import BaseOversampler, Seed, check_positive, draw_seed
+from upwell.runtime.types import Indices, Seed
+from upwell.samplers.base import BaseOversampler, check_positive, draw_seed
 from upwell.samplers.default import Oversampler
-from upwell.samplers.training import seeded
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
-from upwell.tables.blocks import Indices
 from upwell.tables.labels import Labels
 from upwell.tables.table import Table, take_rows
 

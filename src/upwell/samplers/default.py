@@ -4,8 +4,9 @@ from collections.abc import Hashable, Mapping
 from functools import partial
 
 from upwell.generators.base import Fit
-from upwell.generators.borrowing import fit_borrowing
-from upwell.samplers.base import BaseOversampler, Seed, check_positive
+from upwell.generators.default.fit import fit_borrowing
+from upwell.runtime.types import Seed
+from upwell.samplers.base import BaseOversampler, check_positive
 from upwell.synthesis.strategy import Strategy
 from upwell.tables.kinds import Bounds
 

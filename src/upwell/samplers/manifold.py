@@ -8,12 +8,18 @@ from typing import Any, cast, get_args
 from sklearn.utils.validation import check_is_fitted
 
 from upwell.dimension.analysis import check_method
-from upwell.generators import autoencoder, choice, kernel_pca
-from upwell.generators.autoencoder import DEFAULT_SEARCH, Search, Selection
 from upwell.generators.base import Fit
-from upwell.generators.framework import METHODS, FrameworkModel, fit_framework, from_rare_rows
-from upwell.generators.local_pca import fit_local_pca
-from upwell.samplers.base import BaseOversampler, Seed, check_positive
+from upwell.generators.manifolds import autoencoder, choice, kernel_pca
+from upwell.generators.manifolds.autoencoder import DEFAULT_SEARCH, Search, Selection
+from upwell.generators.manifolds.framework import (
+    METHODS,
+    FrameworkModel,
+    fit_framework,
+    from_rare_rows,
+)
+from upwell.generators.manifolds.local_pca import fit_local_pca
+from upwell.runtime.types import Seed
+from upwell.samplers.base import BaseOversampler, check_positive
 from upwell.synthesis.strategy import Strategy, rarest
 from upwell.tables.kinds import Bounds
 

@@ -4,8 +4,9 @@ from collections.abc import Hashable, Mapping
 from functools import partial
 
 from upwell.generators.base import Fit
-from upwell.generators.pca import fit_pca
-from upwell.samplers.base import BaseOversampler, Seed, check_positive
+from upwell.generators.manifolds.pca import fit_pca
+from upwell.runtime.types import Seed
+from upwell.samplers.base import BaseOversampler, check_positive
 from upwell.synthesis.strategy import Strategy
 from upwell.tables.kinds import Bounds
 

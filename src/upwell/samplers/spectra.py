@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
 from upwell.distributed import dask
-from upwell.generators.spectra import check_counts, fit_spectra
-from upwell.samplers.base import BaseOversampler, Seed
-from upwell.samplers.live_times import checked_seconds
+from upwell.domains.spectra.live_times import checked_seconds
+from upwell.domains.spectra.method import check_counts, fit_spectra
+from upwell.runtime.types import Seed
+from upwell.samplers.base import BaseOversampler
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Counts, Strategy
 from upwell.synthesis.synthesiser import Synthesiser

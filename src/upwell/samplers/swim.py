@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 from upwell.generators.base import Fit
-from upwell.generators.swim import DENSITIES, fit_swim
-from upwell.samplers.base import BaseOversampler, Seed, check_positive
+from upwell.generators.swim.fit import DENSITIES, fit_swim
+from upwell.runtime.types import Seed
+from upwell.samplers.base import BaseOversampler, check_positive
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy
 from upwell.tables.kinds import Bounds

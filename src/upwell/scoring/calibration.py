@@ -7,7 +7,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from upwell.scoring.metrics import Codes, Floats
+from upwell.runtime.types import Floats
+from upwell.scoring.metrics import Codes
 
 # Keeps a tree's 0 and 1 finite without changing the order of any scores.
 _SOFTENING = 0.01

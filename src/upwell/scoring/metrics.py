@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+from upwell.runtime.types import Floats
+
 Codes = NDArray[np.intp]
 
 METRICS = {

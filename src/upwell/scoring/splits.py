@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Indices = NDArray[np.intp]
+from upwell.runtime.types import Indices
+
 Split = tuple[Indices, Indices]
 
 GROUP_DEALS = 50

@@ -4,7 +4,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from upwell.generators.base import Majority, Matrix
+from upwell.generators.base import Majority
+from upwell.runtime.types import Matrix
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.summary import Summary
 from upwell.tables.validity import Rules

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from upwell.runtime.compiler import kernel
 from upwell.runtime.random import row_uniform
+from upwell.runtime.types import Indices
 from upwell.synthesis.strategy import Counts
-from upwell.tables.blocks import Indices
 from upwell.tables.labels import Labels, check_class_count
 from upwell.tables.table import Table, stack_rows, take_rows
 
@@ -113,7 +113,7 @@ class Summary:
         return spans
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _candidates(
     codes: Indices, cutoffs: NDArray[np.float64], seed: int, start: int
 ) -> tuple[Indices, NDArray[np.float64]]:

@@ -10,11 +10,11 @@ import numpy as np
 from upwell.generators.base import Model
 from upwell.runtime.random import subkey
 from upwell.runtime.threads import run_all, serial_blas
+from upwell.runtime.types import Indices
 from upwell.synthesis.majority import fill_missing, majority_of
 from upwell.synthesis.recipe import Recipe, seeded_classes
 from upwell.synthesis.strategy import Counts, rows_to_add
 from upwell.synthesis.summary import Summary
-from upwell.tables.blocks import Indices
 from upwell.tables.codec import Codec
 from upwell.tables.forms import Steps
 from upwell.tables.inference import Setting

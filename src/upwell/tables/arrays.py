@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upwell.runtime.threads import row_slices, run_all
-from upwell.tables.blocks import Indices
+from upwell.runtime.types import Floats, Indices
 from upwell.tables.inference import Setting, learn_rules
-from upwell.tables.profile import Floats
 from upwell.tables.validity import Rules
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Indices = NDArray[np.intp]
+from upwell.runtime.types import Indices
 
 # Neighbouring blocks may merge into one run. More hot cells than this are unrelated flags.
 MOST_HOT = 4

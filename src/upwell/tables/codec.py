@@ -5,8 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from upwell.tables.blocks import Indices
-from upwell.tables.profile import Floats
+from upwell.runtime.types import Floats, Indices
 from upwell.tables.validity import Rules
 
 

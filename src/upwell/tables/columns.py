@@ -10,10 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from upwell.runtime.types import Floats, Indices
 from upwell.tables import kinds as kind
 from upwell.tables import series as native
-from upwell.tables.blocks import Indices
-from upwell.tables.profile import Floats
 
 MOST_CATEGORY_COLUMNS = 32
 """A category's commonest levels get a column each. The others share one, and stay the seed's."""

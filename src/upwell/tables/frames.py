@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from upwell.runtime.types import Floats, Indices
 from upwell.tables import kinds as kind
 from upwell.tables import series as native
-from upwell.tables.blocks import Indices
 from upwell.tables.columns import (
     CarriedColumn,
     CategoryColumn,
@@ -21,7 +21,6 @@ from upwell.tables.columns import (
     learn_column,
 )
 from upwell.tables.inference import Setting, learn_rules
-from upwell.tables.profile import Floats
 from upwell.tables.validity import Rules
 
 

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from upwell.runtime.types import Floats, Indices
 from upwell.tables import kinds as kind
-from upwell.tables.blocks import NO_BLOCKS, Blocks, Indices, find_blocks
-from upwell.tables.codes import without_codes
-from upwell.tables.profile import Floats, distinct_values, grids, moments, spikes, usual_grids
+from upwell.tables.blocks import NO_BLOCKS, Blocks, find_blocks
+from upwell.tables.profile import distinct_values, grids, moments, spikes, usual_grids
+from upwell.tables.sentinels import without_codes
 from upwell.tables.ties import find_ties
 from upwell.tables.validity import Rules
 

@@ -1,10 +1,10 @@
 """Compiled passes over a sample of numeric columns."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from upwell.runtime.compiler import kernel
+from upwell.runtime.types import Floats
 
 _MOST_DECIMALS = 12
 _ROWS_FOR_A_SHARE = 400
@@ -12,7 +12,7 @@ _USUAL_SHARE, _FEWEST_GRID_STEPS = 0.9, 20
 _SPIKE_SHARE, _VALUES_ABOVE_A_SPIKE = 0.25, 16
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def moments(raw: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """Count, minimum, maximum, mean and deviation of each column's present cells."""
     rows, width = raw.shape
@@ -46,7 +46,7 @@ def moments(raw: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     return count, low, high, total, squares
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def distinct_values(raw: Floats, most: int) -> tuple[Floats, NDArray[np.int64]]:
     """Each column's values in order, and how many. The search stops at `most` + 1."""
     levels = np.empty((raw.shape[1], most + 1))
@@ -70,7 +70,7 @@ def distinct_values(raw: Floats, most: int) -> tuple[Floats, NDArray[np.int64]]:
     return levels, counts
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def grids(raw: Floats, magnitude: Floats, epsilon: Floats) -> Floats:
     """10 to the power of each column's decimal places, or 0 where it uses its full precision."""
     out = np.zeros(raw.shape[1])
@@ -90,7 +90,7 @@ def grids(raw: Floats, magnitude: Floats, epsilon: Floats) -> Floats:
     return out
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def usual_grids(raw: Floats, grid: Floats, low: Floats, high: Floats, epsilon: Floats) -> Floats:
     """Coarser grids where nearly all values fit them, as ages do but for a few infants'."""
     out = grid.copy()
@@ -108,7 +108,7 @@ def usual_grids(raw: Floats, grid: Floats, low: Floats, high: Floats, epsilon: F
     return out
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def spikes(raw: Floats, columns: NDArray[np.intp], low: Floats) -> tuple[NDArray[np.intp], Floats]:
     """Those of `columns` that often sit at their minimum, and the lowest of their other values."""
     rows = range(0, len(raw), 1 + len(raw) // _ROWS_FOR_A_SHARE)
@@ -140,7 +140,7 @@ def spikes(raw: Floats, columns: NDArray[np.intp], low: Floats) -> tuple[NDArray
     return spiked[:count], lowest[:count]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def standardise(raw: Floats, offset: Floats, factor: Floats) -> NDArray[np.float32]:
     out = np.empty(raw.shape, np.float32)
     for i in range(raw.shape[0]):

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from upwell.tables.blocks import Indices
+from upwell.runtime.types import Indices
 
 
 def is_frame(X: Any) -> bool:

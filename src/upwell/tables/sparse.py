@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 from numpy.typing import NDArray
 
+from upwell.runtime.compiler import kernel
 from upwell.runtime.random import cell_bits, row_bits, subkey, uniforms, unit
+from upwell.runtime.types import Floats, Indices
 from upwell.tables import kinds as kind
-from upwell.tables.blocks import MOST_HOT, Indices
+from upwell.tables.blocks import MOST_HOT
 from upwell.tables.inference import Setting, learn_rules
-from upwell.tables.profile import Floats
 from upwell.tables.validity import Rules
 
 WIDEST_HEAD = 1024
@@ -167,7 +167,7 @@ class _SparseSink:
         return sp.vstack(parts or [self.codec.tail[:0]], format="csr")
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _swapped(row_starts: NDArray[Any], cells: NDArray[np.int32], key: int) -> NDArray[np.bool_]:
     out = np.empty(len(cells), np.bool_)
     for row in range(len(row_starts) - 1):

@@ -9,14 +9,13 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
+from upwell.runtime.types import Floats, Indices
 from upwell.tables import arrays, frames, sparse
 from upwell.tables import series as native
-from upwell.tables.blocks import Indices
 from upwell.tables.codec import Codec
 from upwell.tables.forms import Steps, to_core
 from upwell.tables.inference import Setting
 from upwell.tables.kinds import CATEGORY
-from upwell.tables.profile import Floats
 
 MOST_DENSE_COLUMNS = 1_000_000
 MOST_FRAME_COLUMNS = 100_000

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from upwell.tables.blocks import Indices, distinct_patterns
-from upwell.tables.profile import Floats
+from upwell.runtime.types import Floats, Indices
+from upwell.tables.blocks import distinct_patterns
 
 _MOST_BLOCKS, _TRIAL_ROWS = 64, 128
 _FEWEST_CONFIRMING_ROWS = 30

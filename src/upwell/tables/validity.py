@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from upwell.runtime.compiler import kernel
 from upwell.runtime.random import cell_bits, row_bits, unit
-from upwell.tables.blocks import Blocks, Indices
-from upwell.tables.profile import Floats, standardise
+from upwell.runtime.types import Floats, Indices
+from upwell.tables.blocks import Blocks
+from upwell.tables.profile import standardise
 from upwell.tables.ties import Tie
 
 
@@ -80,7 +81,7 @@ class Rules:
             _inherit(self.inherited, self.inherited_cells, self.inherit, seeds, out)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _scale_and_round(
     z: NDArray[np.float32],
     offset: Floats,
@@ -107,7 +108,7 @@ def _scale_and_round(
     return broken
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _round_to_levels(
     z: NDArray[np.float32],
     offset: Floats,
@@ -135,7 +136,7 @@ def _round_to_levels(
             out[i, j] = chosen[i]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _clear_gaps(columns: Indices, above: Floats, low: Floats, key: int, out: NDArray[Any]) -> None:
     """Round a value just above a spike, where real ones are scarce, to it or to a real value."""
     for i in range(len(out)):
@@ -147,7 +148,7 @@ def _clear_gaps(columns: Indices, above: Floats, low: Floats, key: int, out: NDA
             out[i, j] = rounded if x < real else x
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _choose_patterns(
     z: NDArray[np.float32],
     offset: Floats,
@@ -180,7 +181,7 @@ def _choose_patterns(
                 out[i, hot_columns[k]] = high[hot_columns[k]]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _inherit(
     columns: Indices, cells: Floats, inherit: NDArray[np.bool_], seeds: Indices, out: NDArray[Any]
 ) -> None:

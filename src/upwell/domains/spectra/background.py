@@ -1,0 +1,55 @@
+"""The count rates behind noisy background spectra."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upwell.domains.spectra.smoothing import Array, denoise
+from upwell.runtime.types import Indices, Matrix
+
+_MAX_RANK = 12
+
+
+@dataclass(frozen=True)
+class Backgrounds:
+    """Real spectra, with each one's rates as the mean plus a few components (level, rain, gain)."""
+
+    counts: Matrix
+    seconds: Array
+    mean: Array
+    scores: Array
+    components: Array
+
+    def rates(self, which: Indices) -> Array:
+        """Counts per second in each channel, without counting noise."""
+        return np.maximum(self.mean + self.scores[which] @ self.components, 0)
+
+    def busiest_rates(self) -> Array:
+        """What each channel's rate exceeds about once in 10,000 spectra.
+
+        The tail is extended as an exponential, so a stray source in one spectrum does not set it.
+        """
+        rates = self.scores.astype(np.float32) @ self.components.astype(np.float32)
+        high, higher = np.quantile(rates, [0.95, 0.995], axis=0)
+        return np.maximum(self.mean + higher + np.log10(50) * (higher - high), 0)
+
+
+def learn_backgrounds(counts: Matrix, seconds: Array, starts: NDArray[np.intp]) -> Backgrounds:
+    """Keep the variation, seen in the bands at `starts`, that counting noise cannot explain."""
+    total = counts.sum(axis=0, dtype=float)
+    mean = total / seconds.sum()
+    root_time = np.sqrt(seconds)
+    banded = np.add.reduceat(counts, starts, axis=1, dtype=float)
+    band_mean = np.add.reduceat(mean, starts)
+    spread = np.outer(root_time, np.sqrt(band_mean + 1 / seconds.sum()))
+    left, sizes, _ = np.linalg.svd((banded - np.outer(seconds, band_mean)) / spread, False)
+
+    # Noise of variance 1 has no singular value above sqrt(rows) + sqrt(bands) (Marchenko-Pastur).
+    rank = min(_MAX_RANK, np.count_nonzero(sizes > 1.05 * np.sqrt(banded.shape).sum()))
+    weights = left[:, :rank] / root_time[:, None]
+    raw = weights.T.astype(np.float32) @ counts - np.outer(seconds @ weights, mean)
+    components = np.array([denoise(each, mean) for each in raw]).reshape(raw.shape)
+    signal_share = np.sqrt(1 - sum(banded.shape) / sizes[:rank] ** 2)
+    smooth_mean = denoise(mean, mean / seconds.sum())
+    return Backgrounds(counts, seconds, smooth_mean, weights * signal_share, components)

@@ -1,0 +1,128 @@
+"""New spectra: a learned source, at another strength and gain, on a real background."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
+
+from upwell.domains.spectra.alarms import Alarms, set_alarms
+from upwell.domains.spectra.background import Backgrounds, learn_backgrounds
+from upwell.domains.spectra.smoothing import Array, band_starts
+from upwell.domains.spectra.sources import Sources, learn_sources
+from upwell.generators.base import Majority, Model
+from upwell.runtime.types import Indices, Matrix
+
+_BANDS = 40
+_KEPT = 0.5
+"""The share of a real background's counts that is kept. Fresh counts replace the others, since a
+classifier would remember the noise of a background that is used many times."""
+_MAX_GAIN_SPREAD = 0.015
+
+
+@dataclass(frozen=True)
+class SpectraModel:
+    """The sources of one class, and the backgrounds to lay them on."""
+
+    backgrounds: Backgrounds
+    sources: Sources
+    seconds: Array
+    alarms: Alarms | None
+    strength_spread: float
+    gain_spread: Array
+    live: NDArray[np.bool_]
+    """False for dead channels, such as those below the detector's threshold."""
+
+    def sample(self, seeds: Indices, key: int) -> Matrix:
+        rng = np.random.default_rng(key)
+        shape, spread = self.sources.shape[seeds], self.strength_spread
+        louder, higher = rng.standard_normal((2, len(seeds))).clip(-2.5, 2.5)
+        strength = self.sources.strength[seeds] * np.exp(spread * louder - spread**2 / 2)
+        source = _with_gain(self.sources.shapes[shape], np.exp(self.gain_spread[shape] * higher))
+        source *= self.live
+
+        # Thinned Poisson counts are Poisson, as is their sum with fresh ones: noise enters once.
+        donors = rng.integers(len(self.backgrounds.counts), size=len(seeds))
+        wanted = self.seconds[seeds] * self.sources.level[seeds]
+        measured = self.backgrounds.seconds[donors]
+        kept = _KEPT * np.minimum(wanted / measured, 1)
+        counts = rng.binomial(self.backgrounds.counts[donors].astype(np.int64), kept[:, None])
+        fresh = (wanted - kept * measured)[:, None] * self.backgrounds.rates(donors) * self.live
+        if self.alarms is not None:
+            strength = self.alarms.count_until_raised(seeds, counts, fresh, source, strength, rng)
+        return (counts + rng.poisson(fresh + strength[:, None] * source)).astype(np.float32)
+
+
+def fit_spectra(
+    rare: Matrix,
+    majority: Majority,
+    rng: np.random.Generator,
+    *,
+    strength_spread: float,
+    gain_spread: float | None,
+    clearance: float | None,
+    live_time: Array | None = None,
+) -> Model:
+    """`majority` holds the backgrounds. `live_time` is by position in the table."""
+    common, positions = majority.rows, majority.positions
+    check_counts(rare, majority.rare_positions)
+    check_counts(common, positions)
+    if live_time is None:
+        seconds, common_seconds = np.ones(len(rare)), np.ones(len(common))
+    else:
+        seconds, common_seconds = live_time[majority.rare_positions], live_time[positions]
+
+    totals = [rows.sum(axis=0, dtype=float) for rows in (rare, common)]
+    shares = [total / max(total.sum(), 1) for total in totals]
+    starts = band_starts(shares[0] + shares[1] + 0.5 / rare.shape[1], _BANDS)
+    backgrounds = learn_backgrounds(common, common_seconds, starts)
+    sources = learn_sources(rare, seconds, backgrounds, starts, rng)
+
+    gains = _natural_gain_spread(sources.shapes)
+    return SpectraModel(
+        backgrounds=backgrounds,
+        sources=sources,
+        seconds=seconds,
+        alarms=None if clearance is None else set_alarms(sources, seconds, backgrounds, clearance),
+        strength_spread=strength_spread,
+        gain_spread=gains if gain_spread is None else np.full_like(gains, gain_spread),
+        live=_live_channels(totals[0] + totals[1]),
+    )
+
+
+def check_counts(rows: NDArray[np.number], positions: Indices) -> None:
+    """Refuse values that no detector could have counted."""
+    wrong = rows < 0 if rows.dtype.kind in "iub" else (rows < 0) | (rows != np.floor(rows))
+    if wrong.any():
+        row, channel = np.unravel_index(wrong.argmax(), wrong.shape)
+        raise ValueError(
+            f"SpectraOversampler needs counts, which are whole numbers from 0 up, but row "
+            f"{positions[row]}, channel {channel} (counting from 0) holds {rows[row, channel]:g}. "
+            "Give it raw counts and live_time, and scale, normalise or subtract afterwards. "
+            "For other data use Oversampler."
+        )
+
+
+def _live_channels(total: Array) -> NDArray[np.bool_]:
+    """An empty channel is dead if it lies beyond the last count, or beside well-filled ones."""
+    inside = (total.cumsum() > 0) & (total[::-1].cumsum()[::-1] > 0)
+    return (total > 0) | (inside & (uniform_filter1d(total, 9) < 5))
+
+
+def _natural_gain_spread(shapes: Array) -> Array:
+    """A drift of about 0.4 of the peaks' own standard deviation: germanium drifts far less."""
+    inner = shapes[:, :-1]
+    slope = np.diff(inner, axis=1) * np.arange(1, max(inner.shape[1], 1))
+    ratio = np.linalg.norm(inner, axis=1) / (np.linalg.norm(slope, axis=1) + 1e-300)
+    return np.minimum(0.3 * ratio, _MAX_GAIN_SPREAD)
+
+
+def _with_gain(shapes: Array, gain: Array) -> Array:
+    """Stretch each row about channel 0. The last channel holds the overflow and stays."""
+    last = shapes.shape[1] - 1
+    position = np.minimum(np.arange(last + 1) / gain[:, None], last)
+    channel = position.astype(np.intp)
+    within = np.take_along_axis(shapes, channel, axis=1)
+    through = np.take_along_axis(shapes.cumsum(axis=1), channel, axis=1)
+    moved = np.diff(through - (channel + 1 - position) * within, axis=1)
+    return np.hstack([np.maximum(moved, 0), shapes[:, -1:]])

@@ -1,0 +1,1 @@
+"""Whether oversampling helps."""

@@ -1,0 +1,171 @@
+"""What to use on a table, and why, without running a classifier."""
+
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from upwell.dimension.analysis import METHODS, DimensionAnalysis, check_method
+from upwell.dimension.cost import is_quick
+from upwell.dimension.matrix import numbers_of
+from upwell.dimension.outcome import Estimate, UndefinedDimensionError
+from upwell.evaluation.diagnose.advice import measure_imbalance, rare_classes, recommend
+from upwell.evaluation.diagnosis_result import Conformance, Diagnosis
+from upwell.generators.base import Majority
+from upwell.generators.manifolds.choice import ESTIMATOR, Choice, choose
+from upwell.runtime.types import Matrix, Seed
+from upwell.samplers.manifold import ManifoldOversampler
+from upwell.synthesis.strategy import rarest
+from upwell.synthesis.synthesiser import Synthesiser
+from upwell.tables.codec import Codec
+from upwell.tables.labels import Labels
+from upwell.tables.table import Table, take_rows
+
+# Rows are sampled to keep the eigendecomposition's side, and the cells read, within these.
+MAX_SIDE = 1_200
+MAX_CELLS = 50_000_000
+MAX_TESTED_CLASSES = 10
+MIN_SCREE_POINTS = 20
+
+
+def diagnose(
+    X: Any,
+    y: Any,
+    *,
+    estimators: Literal["quick", "all"] | Collection[str] = "quick",
+    max_factors: int | None = None,
+    column_kinds: Mapping[Hashable, str] | None = None,
+    random_state: Seed = 0,
+) -> Diagnosis:
+    """Describe a table's imbalance and dimension, and say whether and how to oversample it.
+
+    Parameters
+    ----------
+    X : table, sparse matrix or array of pictures
+        Anything that the samplers take.
+    y : labels of two or more classes
+    estimators : "quick", "all" or names, default="quick"
+        "quick" runs each of the twelve estimators of `intrinsic_dimension` that takes a few
+        seconds at most on a table of this shape. Named ones run as well, whatever they cost.
+    max_factors : int, optional
+        The largest dimension to consider. By default only the table limits it.
+    column_kinds : dict, optional
+        Overrides how columns are read, as for the samplers.
+    random_state : int, RandomState, Generator or None, default=0
+        Seeds the simulations, and the sample of rows if the table is too large to use whole.
+
+    Returns
+    -------
+    Diagnosis
+        Print it, or use its `recommendation`, `code`, `to_dict`, `to_html` and `plot`.
+    """
+    requested = _requested(estimators)
+    table = Table.open(X, column_kinds)
+    labels = Labels.read(y, len(table))
+    reading, choice = _read_as_sampler(table, labels, column_kinds, random_state)
+    study = _Study(table, reading.codec, max_factors, random_state)
+
+    whole, analysis = study.conformance(np.arange(len(table)))
+    if analysis is None:
+        estimates = {name: Estimate(name, None, "undefined", whole.note) for name in METHODS}
+    else:
+        estimates = {name: _estimate(analysis, name, name in requested) for name in METHODS}
+    tested = rare_classes(labels.counts)[:MAX_TESTED_CLASSES] or [rarest(labels.counts)]
+    return Diagnosis(
+        class_counts=labels.counts,
+        imbalance=measure_imbalance(labels.counts),
+        columns=reading.columns,
+        estimates=estimates,
+        whole=whole,
+        rare={
+            label: study.conformance(np.flatnonzero(labels.codes == labels.classes.index(label)))[0]
+            for label in tested
+        },
+        choice=choice,
+        scree={} if analysis is None else _scree(analysis, estimates),
+        recommendation=recommend(labels.counts),
+    )
+
+
+def _requested(estimators: str | Collection[str]) -> set[str]:
+    names = {estimators} if isinstance(estimators, str) else set(estimators)
+    return set(METHODS) if "all" in names else {check_method(name) for name in names - {"quick"}}
+
+
+def _read_as_sampler(
+    table: Table, labels: Labels, column_kinds: Mapping[Hashable, str] | None, random_state: Seed
+) -> tuple[Synthesiser, Choice]:
+    """Fit ManifoldOversampler up to its choice, so that the diagnosis cannot disagree with it."""
+
+    def only_choose(rare: Matrix, majority: Majority, rng: np.random.Generator) -> Any:
+        return choose(rare, majority)
+
+    sampler = ManifoldOversampler(
+        sampling_strategy="minority", column_kinds=column_kinds, random_state=random_state
+    )
+    reading = Synthesiser.learn_table(table, labels, replace(sampler.recipe(), fit=only_choose))
+    (choice,) = reading.models.values()
+    assert isinstance(choice, Choice)
+    return reading, choice
+
+
+@dataclass(frozen=True)
+class _Study:
+    """Measures any rows of one table in the same way."""
+
+    table: Table
+    codec: Codec
+    max_factors: int | None
+    random_state: Seed
+
+    def conformance(self, rows: NDArray[np.intp]) -> tuple[Conformance, DimensionAnalysis | None]:
+        sample = self._sample(rows)
+        part = self.table if len(sample) == len(self.table) else take_rows(self.table, sample)
+        try:
+            analysis = DimensionAnalysis(
+                numbers_of(part, self.codec),
+                max_factors=self.max_factors,
+                random_state=self.random_state,
+            )
+        except UndefinedDimensionError as error:
+            return Conformance(len(sample), note=str(error)), None
+        found, columns = analysis.estimate(ESTIMATOR), analysis.correlations.columns
+        notes = [found.note, f"sampled from {len(rows):,} rows" * (len(sample) < len(rows))]
+        score = None if found.count is None else found.count / columns
+        note = "; ".join(filter(None, notes))
+        return Conformance(len(sample), columns, found.count, score, note), analysis
+
+    def _sample(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        core = self.table.core
+        width = core.shape[1] if sparse.issparse(core) else len(self.codec.rules.scale)
+        most = MAX_SIDE if width > MAX_SIDE else len(rows)
+        if not sparse.issparse(core):
+            most = min(most, MAX_CELLS // width)
+        if len(rows) <= most:
+            return rows
+        rng = np.random.default_rng(self.random_state)
+        return np.sort(rng.choice(rows, most, replace=False))
+
+
+def _estimate(analysis: DimensionAnalysis, method: str, requested: bool) -> Estimate:
+    if requested or is_quick(method, analysis.correlations):
+        return analysis.estimate(method)
+    return Estimate(method, None, "skipped", "slow at this size")
+
+
+def _scree(analysis: DimensionAnalysis, estimates: dict[str, Estimate]) -> dict[str, list[float]]:
+    """The curves, up to well past the point where they cross."""
+    curves = {
+        "eigenvalues": analysis.correlations.eigenvalues,
+        "chance_quantile": analysis.reference.component_quantile,
+        "chance_mean": analysis.reference.component_mean,
+    }
+    if estimates["fact"].count is not None:
+        curves["factor_eigenvalues"] = analysis.factor_eigenvalues
+        curves["factor_chance_quantile"] = analysis.reference.factor_quantile
+    crossing = max(estimates[method].count or 0 for method in ("comp", "fact", "pa"))
+    points = min(max(2 * crossing, MIN_SCREE_POINTS), analysis.correlations.rank)
+    return {name: curve[:points].tolist() for name, curve in curves.items()}

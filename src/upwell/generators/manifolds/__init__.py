@@ -1,0 +1,1 @@
+"""New rows along the minority class's own manifold."""

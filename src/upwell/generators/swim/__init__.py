@@ -1,0 +1,1 @@
+"""SWIM: new rows on the majority's density contours."""

@@ -1,0 +1,1 @@
+"""Classifiers that resample inside their own fit."""

@@ -1,0 +1,55 @@
+"""Numbers that stand for "unknown", such as 9999 in a column of ages.
+
+Taken as measurements they would set the column's mean, scale and range, and so every new value.
+"""
+
+from collections.abc import Container
+
+import numpy as np
+
+from upwell.runtime.compiler import kernel
+from upwell.runtime.types import Floats
+from upwell.tables.kinds import MOST_LEVELS
+
+_MOST_CODES = 3
+# How far out a code lies, in ranges of the column's other values.
+_LEAST_GAP, _SURE_GAP = 5, 1000
+
+
+def without_codes(raw: Floats, low: Floats, high: Floats, exempt: Container[int]) -> Floats | None:
+    """A copy with NaN in place of each column's outermost codes, or None if there are none."""
+    below, above = _around(raw, low / 2 + high / 2)
+    gap, lower, upper = above - below, below - low, high - above
+    far_above = (lower > 0) & (gap / _LEAST_GAP > lower)
+    far_below = (upper > 0) & (gap / _LEAST_GAP > upper)
+    cleaned = None
+    for j in np.flatnonzero(far_above | far_below).tolist():
+        sides = [(raw[:, j] >= above[j], lower[j])] if far_above[j] else []
+        sides += [(raw[:, j] <= below[j], upper[j])] if far_below[j] else []
+        cells, others = min(sides, key=lambda side: side[0].sum())
+        if j not in exempt and _are_codes(raw[cells, j], raw[~cells, j], gap[j] / others):
+            cleaned = raw.copy() if cleaned is None else cleaned
+            cleaned[cells, j] = np.nan
+    return cleaned
+
+
+def _are_codes(far: Floats, rest: Floats, gap: float) -> bool:
+    values = len(np.unique(far))
+    repeated = values <= _MOST_CODES and len(far) >= 2 * values
+    if gap > _SURE_GAP:
+        return repeated or values == 1
+    # Among a few levels, a far one is usually just another level.
+    return repeated and len(np.unique(rest)) > MOST_LEVELS
+
+
+@kernel()
+def _around(raw: Floats, middle: Floats) -> tuple[Floats, Floats]:
+    """Each column's nearest values on either side of `middle`."""
+    below, above = np.full(len(middle), -np.inf), np.full(len(middle), np.inf)
+    for i in range(len(raw)):
+        row = raw[i]
+        for j in range(len(middle)):
+            x = row[j]
+            below[j] = x if (x <= middle[j]) & (x > below[j]) else below[j]
+            above[j] = x if (x > middle[j]) & (x < above[j]) else above[j]
+    return below, above
