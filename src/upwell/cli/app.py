@@ -74,7 +74,10 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     """Run the process's command line."""
     # Unwinding, unlike the default action, removes a half-written draft.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGBREAK"):
+        # Each system has only some of these, and one that nohup ignores must stay ignored.
+        if (stop := getattr(signal, name, None)) and signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     # A column's name must not fail a finished job in a terminal that cannot show it.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Imports make many objects that never die. Collecting only the young ones while

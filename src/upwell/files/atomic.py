@@ -8,11 +8,18 @@ from pathlib import Path
 
 
 def check_output(path: Path, *inputs: Path) -> None:
-    """Refuse, before any work is done, an output that cannot be written or that is an input."""
+    """Refuse, before any work is done, an output that cannot be written or would alter an input.
+
+    An input of - stands for the file, if any, that standard input comes from.
+    """
     if not path.parent.is_dir():
         raise ValueError(f"The folder {path.parent} does not exist. Create it first.")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise ValueError(f"The output {path} is the input. Choose another name.")
+    for source in inputs:
+        source = Path("/dev/stdin") if str(source) == "-" else source
+        if path.exists() and source.exists() and path.samefile(source):
+            raise ValueError(f"The output {path} is the input. Choose another name.")
+        if source.is_dir() and path.resolve().is_relative_to(source.resolve()):
+            raise ValueError(f"The output {path} is inside the input folder. Put it elsewhere.")
 
 
 @contextmanager
