@@ -1,15 +1,20 @@
 """Threads for independent blocks of work, without oversubscribing the cores."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
-from typing import Any, TypeVar
+from numbers import Integral
+from typing import TypeVar
 
+from joblib import cpu_count
 from numba import config
-from threadpoolctl import ThreadpoolController
+
+from upwell.runtime.native_pools import openmp_limits, serial_blas
+
+__all__ = ["one_thread", "row_slices", "run_all", "serial_blas", "thread_count", "thread_limit"]
 
 Task = TypeVar("Task")
 
@@ -17,53 +22,46 @@ Task = TypeVar("Task")
 _TASKS_PER_THREAD = 4
 _CELLS_PER_SLICE = 1 << 18
 
-_lock = threading.Lock()
-_holders = 0
-_limiter: Any = None
-_alone: ContextVar[bool] = ContextVar("alone", default=False)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, found only once it is loaded)
-
-    return ThreadpoolController().select(user_api="blas")
+_n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 
 
 @contextmanager
-def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread, since its rounding depends on how many it has.
+def thread_limit(n_jobs: int | None) -> Iterator[None]:
+    """Set how many threads `run_all` uses when this thread calls it.
 
-    The limit is process-wide, so overlapping callers share it and the last one out lifts it.
+    None keeps an enclosing limit, or else the default. -1 is every usable core, -2 all but one.
     """
-    global _holders, _limiter
-    with _lock:
-        if not _holders:
-            _limiter = _blas().limit(limits=1)
-        _holders += 1
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
+    token = _n_jobs.set(n_jobs or _n_jobs.get())
     try:
         yield
     finally:
-        with _lock:
-            _holders -= 1
-            if not _holders:
-                _limiter.restore_original_limits()
+        _n_jobs.reset(token)
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """For the tasks of a scheduler that already runs one on each core."""
-    token = _alone.set(True)
-    try:
+    """Hold `run_all`, BLAS and OpenMP to one thread: for small fits, and a scheduler's tasks."""
+    with thread_limit(1), serial_blas():
         yield
-    finally:
-        _alone.reset(token)
+
+
+def thread_count() -> int:
+    """The most threads that `run_all` would use here."""
+    if n_jobs := _n_jobs.get():
+        return n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1)
+    # joblib sets both variables in its workers. OMP_NUM_THREADS may be a list, outermost first.
+    limits = [cpu_count(), getattr(config, "NUMBA_NUM_THREADS"), *openmp_limits()]  # noqa: B009
+    asked = os.getenv("OMP_NUM_THREADS", "").split(",")[0]
+    return max(min([*limits, int(asked)] if asked.isdecimal() else limits), 1)
 
 
 def run_all(work: Callable[[Task], object], tasks: Sequence[Task]) -> None:
-    """Run `work` on each task, on up to NUMBA_NUM_THREADS threads. joblib sets that per worker."""
-    threads = min(getattr(config, "NUMBA_NUM_THREADS"), len(tasks) // _TASKS_PER_THREAD)  # noqa: B009
-    if threads <= 1 or _alone.get():
+    """Run `work` on each task, on up to `thread_count()` threads."""
+    most = len(tasks) // _TASKS_PER_THREAD
+    threads = min(most, thread_count()) if most > 1 else 1
+    if threads == 1:
         for task in tasks:
             work(task)
         return
@@ -71,10 +69,11 @@ def run_all(work: Callable[[Task], object], tasks: Sequence[Task]) -> None:
 
     # Each thread takes one stretch, so that two never fault in the same page of the output.
     def run_share(share: int) -> None:
-        for task in tasks[len(tasks) * share // threads : len(tasks) * (share + 1) // threads]:
-            if stop.is_set():
-                return
-            work(task)
+        with one_thread():
+            for task in tasks[len(tasks) * share // threads : len(tasks) * (share + 1) // threads]:
+                if stop.is_set():
+                    return
+                work(task)
 
     with ThreadPoolExecutor(threads - 1) as pool:
         try:
