@@ -1,5 +1,6 @@
 """Folders of pictures, with one subfolder per class, to arrays and back."""
 
+import math
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -7,17 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, PngImagePlugin
+from PIL import Image, ImageFile, ImageOps, ImageSequence, PngImagePlugin, TiffImagePlugin
 
-from upwell.files.class_folders import PICTURE_SUFFIXES, check_skipped, files_by_class
+from upwell.files.class_folders import PICTURE_SUFFIXES, ClassFolder
 
 MAX_BYTES = 4 * 2**30
 _SYNTHETIC = "Synthetic picture made by upwell."
-_SIDEWAYS = (5, 6, 7, 8)
-"""The EXIF orientations that swap width and height."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ def read_pictures(folder: str | PathLike[str], *, size: tuple[int, int] | None =
     """Read a folder that has one subfolder of pictures per class.
 
     Pictures are turned upright as their EXIF data says. If any is in colour, all become colour.
+    A file that would lose something, such as a stack of pages or 16-bit colour, is refused.
 
     Parameters
     ----------
@@ -56,40 +57,45 @@ def read_pictures(folder: str | PathLike[str], *, size: tuple[int, int] | None =
     Returns
     -------
     Pictures
-        With `pixels`, `labels` and `files`.
-    """
-    folder = Path(folder)
-    classes = files_by_class(folder, lambda path: path.suffix.lower() in PICTURE_SUFFIXES)
-    if not classes or None in classes.values():
-        raise ValueError(
-            f"{folder} needs one subfolder of pictures per class, such as cat/ and dog/."
-        )
-    check_skipped(folder, classes, "pictures")
-    sizes, modes = zip(*map(_describe, classes), strict=True)
-    mode = _common_mode(dict(zip(modes, classes, strict=True)))
-    height, width = size or Counter(sizes).most_common(1)[0][0]
-    if size is None and (others := len(sizes) - sizes.count((height, width))):
-        warnings.warn(
-            f"{others} picture(s) were scaled to the most frequent size, {width} x {height}.",
-            stacklevel=2,
-        )
+        With `pixels`, `labels`, `files` and `synthetic`.
 
-    shape = (len(classes), height, width, *([len(mode)] if mode.startswith("RGB") else []))
-    dtype = np.dtype(np.uint16 if mode == "I" else np.uint8)
-    if (needed := np.prod(shape, dtype=float) * dtype.itemsize) > MAX_BYTES:
-        raise ValueError(
-            f"{len(classes):,} pictures of {width} x {height} take {needed / 2**30:.1f} GB, over "
-            f"the limit of {MAX_BYTES // 2**30} GB. Scale them to the size your classifier uses."
-        )
-    pixels = np.empty(shape, dtype)
-    synthetic = np.zeros(len(classes), bool)
-    for i, path in enumerate(classes):
-        with _opened(path) as image:
-            synthetic[i] = image.info.get("Description") == _SYNTHETIC
-            upright = ImageOps.exif_transpose(image).convert(mode)
-            pixels[i] = upright.resize((width, height), Image.Resampling.BILINEAR)
+    Examples
+    --------
+    >>> import tempfile
+    >>> cats = Path(tempfile.mkdtemp(), "cat")
+    >>> cats.mkdir()
+    >>> Image.new("RGB", (64, 48)).save(cats / "1.png")
+    >>> read_pictures(cats.parent).pixels.shape
+    (1, 48, 64, 3)
+    """
+    return read_picture_folder(ClassFolder(Path(folder)), size)
+
+
+def read_picture_folder(folder: ClassFolder, size: tuple[int, int] | None = None) -> Pictures:
+    """`read_pictures` for a folder that is already listed."""
+    classes = folder.select(lambda path: path.suffix.lower() in PICTURE_SUFFIXES)
+    if not classes or None in classes.values():
+        raise ValueError(f"{folder.path} needs one subfolder of pictures per class, such as cat/.")
+    folder.check_skipped(classes, "pictures")
+    _check_size(len(classes), sum(_checked_bytes(path, size) for path in classes))
+    arrays, synthetic = map(list, zip(*(_decode(path, size) for path in classes), strict=True))
+    depths = {array.itemsize: path for array, path in zip(arrays, classes, strict=True)}
+    if len(depths) > 1:
+        raise ValueError(f"{depths[2]} has 16-bit pixels and {depths[1]} has 8. Save all alike.")
+    (height, width), alike = Counter(array.shape[:2] for array in arrays).most_common(1)[0]
+    if others := len(arrays) - alike:
+        message = f"{others} picture(s) were scaled to the most frequent size, {width} x {height}."
+        warnings.warn(message, stacklevel=3)
+
+    richest = max(arrays, key=lambda array: array.shape[2:])
+    shape, mode = (len(arrays), height, width, *richest.shape[2:]), Image.fromarray(richest).mode
+    _check_size(len(arrays), math.prod(shape) * richest.itemsize)
+    pixels = np.empty(shape, richest.dtype)
+    for i in reversed(range(len(arrays))):  # Each is let go once copied, which halves the memory.
+        image = Image.fromarray(arrays.pop()).convert("I" if mode == "I;16" else mode)
+        pixels[i] = image.resize((width, height), Image.Resampling.BILINEAR)
     files = np.array([str(path) for path in classes])
-    return Pictures(pixels, np.array(list(classes.values())), files, synthetic)
+    return Pictures(pixels, np.array(list(classes.values())), files, np.array(synthetic))
 
 
 def write_synthetic_picture(path: Path, pixels: NDArray[np.uint8 | np.uint16]) -> None:
@@ -100,32 +106,60 @@ def write_synthetic_picture(path: Path, pixels: NDArray[np.uint8 | np.uint16]) -
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     try:
-        with Image.open(path) as image:
+        # Given a name, Pillow maps an uncompressed TIFF into memory and garbles a turned one.
+        with path.open("rb") as file, Image.open(file) as image:
             yield image
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise ValueError(f"{path} cannot be read as a picture: {error}") from None
 
 
-def _describe(path: Path) -> tuple[tuple[int, int], str]:
-    """A picture's upright height and width, and the plainest mode that holds it."""
+def _checked_bytes(path: Path, size: tuple[int, int] | None) -> int:
+    """The bytes that a picture will take, from its header. Refuses what Pillow would cut down."""
     with _opened(path) as image:
-        if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
-            raise ValueError(
-                f"{path} has 32-bit pixels. Save it with 8 or 16 bits, or pass an array in Python."
+        bands, deep = len(image.getbands()), image.mode.startswith("I")
+        # A camera's further JPEG frames, and TIFF pages with bit 0 of tag 254, are previews.
+        bits, pages = [8], 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+        if isinstance(image, TiffImagePlugin.TiffImageFile):
+            bits = image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, bits)
+            pages = sum(
+                not page.getexif().get(254, 0) & 1 for page in ImageSequence.Iterator(image)
             )
-        sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
-        size = image.size if sideways else (image.height, image.width)
+            image.seek(0)
+        elif image.format in ("PNG", "PPM"):
+            stored: Any = image.tile[0][3]  # A raw mode, for PPM beside the largest value.
+            wide = ";16" in stored if isinstance(stored, str) else int(stored[-1]) > 255
+            bits = [16 if wide else 8]
+        losses = {
+            f"has {pages} pages or frames. Save each as a picture of its own": pages > 1,
+            f"has {len(bits)} channels, of which {bands} can be read. Drop some": len(bits) > bands,
+            "has 16-bit colour. Save it as 8-bit colour or 16-bit grey": bands > 1 and bits[0] > 8,
+            "has signed or 32-bit pixels. Save it with 8 or 16 bits, unsigned": image.mode == "F"
+            or (image.mode == "I" and image.format == "TIFF"),
+        }
+        if loss := next((text for text, found in losses.items() if found), None):
+            raise ValueError(f"{path} {loss}, or pass an array in Python.")
+        return math.prod(size or image.size) * (2 if deep else bands)
+
+
+def _decode(path: Path, size: tuple[int, int] | None) -> tuple[NDArray, bool]:
+    """A picture's upright pixels in the plainest mode that holds them, and its synthetic mark."""
+    with _opened(path) as image:
+        mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
         if image.mode.startswith("I"):
-            return size, "I"
-        if image.has_transparency_data and np.asarray(image.convert("RGBA"))[..., 3].min() < 255:
-            return size, "RGBA"
-        return size, "L" if image.mode in ("1", "L", "LA") else "RGB"
+            mode = "I"
+        elif image.has_transparency_data and np.asarray(image.convert("RGBA"))[..., 3].min() < 255:
+            mode = "RGBA"
+        upright = ImageOps.exif_transpose(image).convert(mode)
+        scaled = upright.resize(size[::-1], Image.Resampling.BILINEAR) if size else upright
+        pixels = np.asarray(scaled).astype(np.uint16 if mode == "I" else np.uint8, copy=False)
+        return pixels, image.info.get("Description") == _SYNTHETIC
 
 
-def _common_mode(example_of: dict[str, Path]) -> str:
-    if "I" in example_of and len(example_of) > 1:
-        other = next(path for mode, path in example_of.items() if mode != "I")
-        raise ValueError(f"{example_of['I']} has 16-bit pixels and {other} has 8. Save all alike.")
-    return max(example_of, key=len)
+def _check_size(pictures: int, needed: int) -> None:
+    if needed > MAX_BYTES:
+        raise ValueError(
+            f"{pictures:,} pictures take {needed / 2**30:.1f} GB, over the limit of "
+            f"{MAX_BYTES // 2**30} GB. Scale them to the size your classifier uses."
+        )

@@ -1,23 +1,18 @@
 """Read gamma-ray spectra from instruments' files, and from folders of them."""
 
-import csv
 import warnings
 from dataclasses import dataclass, replace
+from functools import cache
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from upwell.files.class_folders import (
-    SPECTRUM_SUFFIXES,
-    TEXT_SUFFIXES,
-    check_skipped,
-    files_by_class,
-    folder_name,
-)
+from upwell.files.class_folders import SPECTRUM_SUFFIXES, TEXT_SUFFIXES, ClassFolder, folder_name
+from upwell.files.npz import _load as load_arrays
 from upwell.files.spectra_csv import read_channel_csv
-from upwell.files.spectra_npz import read_npz_records
+from upwell.files.spectra_npz import FIELDS, npz_records
 from upwell.files.spectra_rebin import common_edges, rebin
 from upwell.files.spectra_records import Record, read_records
 
@@ -42,6 +37,16 @@ class Spectra:
         Text. A kind is "foreground", "background", "calibration", "intrinsic" or empty.
     synthetic : ndarray
         True for the spectra that upwell made.
+    start_time : ndarray
+        ISO 8601 text, with a time zone only if the file states one. Empty where it states no time.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> path = tempfile.mkdtemp() + "/two.npz"
+    >>> np.savez(path, counts=[[4, 9, 2], [3, 1, 0]], real_time_s=[60, 30])
+    >>> read_spectra(path).duration
+    array([60., 30.])
     """
 
     counts: NDArray[np.int64 | np.float64]
@@ -54,6 +59,7 @@ class Spectra:
     detectors: NDArray[np.str_]
     files: NDArray[np.str_]
     synthetic: NDArray[np.bool_]
+    start_time: NDArray[np.str_]
 
     @property
     def duration(self) -> NDArray[np.float64]:
@@ -83,57 +89,75 @@ def read_spectra(path: str | PathLike[str], *, energy_edges: ArrayLike | None = 
     -------
     Spectra
         With `counts`, `live_time`, `energy_edges`, `labels` and more.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> path = tempfile.mkdtemp() + "/one.npz"
+    >>> np.savez(path, counts=[[4, 9, 2, 1]], energy_edges_kev=[0, 10, 20, 30, 40])
+    >>> read_spectra(path, energy_edges=[0, 20, 40]).counts
+    array([[13,  3]])
     """
     path = Path(path)
-    records = _read_folder(path) if path.is_dir() else _read_file(path)
-    counts, edges = _align(records, energy_edges)
-    labels = [record.label for record in records]
-    return Spectra(
-        counts=counts.astype(np.int64) if (counts % 1 == 0).all() else counts,
-        live_time=np.array([record.live_time for record in records]),
-        real_time=np.array([record.real_time for record in records]),
-        energy_edges=edges,
-        labels=None if None in labels else np.array(labels),
-        titles=np.array([record.title for record in records]),
-        kinds=np.array([record.kind for record in records]),
-        detectors=np.array([record.detector for record in records]),
-        files=np.array([str(record.path) for record in records]),
-        synthetic=np.array([record.synthetic for record in records]),
-    )
+    return SpectrumReader(path, ClassFolder(path) if path.is_dir() else None).read(energy_edges)
 
 
-def _read_file(path: Path) -> list[Record]:
-    if path.suffix.lower() in TEXT_SUFFIXES:
-        return [read_channel_csv(path)]
-    return read_npz_records(path) if path.suffix.lower() == ".npz" else read_records(path)
+class SpectrumReader:
+    """Reads a file, or a folder that is already listed, and parses no file twice."""
 
+    def __init__(self, path: Path, folder: ClassFolder | None) -> None:
+        self.path, self.folder, self._records = path, folder, cache(self._parse)
+        self.arrays = load_arrays(path) if not folder and path.suffix.lower() == ".npz" else {}
 
-def _read_folder(folder: Path) -> list[Record]:
-    classes = files_by_class(folder, _is_spectrum)
-    if not classes:
-        raise ValueError(
-            f"{folder} holds no spectrum files ({', '.join(sorted(SPECTRUM_SUFFIXES))})."
+    def can_read(self, file: Path) -> bool:
+        """Whether `file` holds a spectrum."""
+        try:
+            return bool(self._records(file))
+        except (ValueError, ImportError):
+            return False
+
+    def read(self, energy_edges: ArrayLike | None = None) -> Spectra:
+        """As `read_spectra`."""
+        records = self._folder_records(self.folder) if self.folder else self._records(self.path)
+        self._records.cache_clear()
+        counts, edges = _align(records, energy_edges)
+        labels = [record.label for record in records]
+        return Spectra(
+            counts=counts.astype(np.int64) if (counts % 1 == 0).all() else counts,
+            energy_edges=edges,
+            labels=None if None in labels else np.array(labels),
+            files=np.array([str(record.path) for record in records]),
+            synthetic=np.array([record.synthetic for record in records]),
+            **{
+                name: np.array([getattr(each, name.removesuffix("s")) for each in records])
+                for name in FIELDS
+            },
         )
-    check_skipped(folder, classes, "spectra")
-    records = []
-    for path, label in classes.items():
-        found = _read_file(path)
-        if label is not None:
-            samples = [record for record in found if _is_example(record, label)]
-            found = [replace(record, label=label) for record in samples or found]
-        records += found
-    return records
 
+    def _parse(self, file: Path) -> list[Record]:
+        if file.suffix.lower() in TEXT_SUFFIXES:
+            return [read_channel_csv(file)]
+        is_npz = file.suffix.lower() == ".npz"
+        return npz_records(file, self.arrays) if is_npz else read_records(file)
 
-def _is_spectrum(path: Path) -> bool:
-    if path.suffix.lower() != ".txt":
-        return path.suffix.lower() in SPECTRUM_SUFFIXES
-    # Notes have this suffix as often as spectra do, so only the content tells.
-    try:
-        read_channel_csv(path)
-    except (ValueError, csv.Error):
-        return False
-    return True
+    def _is_spectrum(self, file: Path) -> bool:
+        # Notes end in .txt as often as spectra do, so only the content tells.
+        suffix = file.suffix.lower()
+        return self.can_read(file) if suffix == ".txt" else suffix in SPECTRUM_SUFFIXES
+
+    def _folder_records(self, folder: ClassFolder) -> list[Record]:
+        if not (classes := folder.select(self._is_spectrum)):
+            suffixes = ", ".join(sorted(SPECTRUM_SUFFIXES))
+            raise ValueError(f"{self.path} holds no spectrum files ({suffixes}).")
+        folder.check_skipped(classes, "spectra")
+        records = []
+        for file, label in classes.items():
+            found = self._records(file)
+            if label is not None:
+                samples = [record for record in found if _is_example(record, label)]
+                found = [replace(record, label=label) for record in samples or found]
+            records += found
+        return records
 
 
 def _is_example(record: Record, folder: str) -> bool:
@@ -171,7 +195,7 @@ def _warn_if_rebinned(records: list[Record], counts: NDArray[np.float64]) -> Non
         warnings.warn(
             f"The calibrations differ, so {changed:,} of {len(records):,} spectra were rebinned "
             f"to the most frequent one, on {counts.shape[1]:,} channels. Their totals are kept.",
-            stacklevel=4,
+            stacklevel=5,
         )
 
 
@@ -186,9 +210,15 @@ def _stack_by_channel(records: list[Record], edges_wanted: bool) -> NDArray[np.f
                 f"{problem}, so its {len(bare.counts)} channels cannot be matched to the "
                 f"{len(other.counts)} of {other.path}. Calibrate it, or read the two apart."
             )
+        # Writers count channels from 0 or from 1.
+        if abs(other.first_channel - bare.first_channel) > 1:
+            raise ValueError(
+                f"{problem}, and starts at channel {bare.first_channel} where {other.path} starts "
+                f"at {other.first_channel}. Calibrate it, or read the two apart."
+            )
     if any(record.edges is not None for record in records):
         warnings.warn(
             f"{problem}, so the spectra are matched by channel number and none is rebinned.",
-            stacklevel=4,
+            stacklevel=5,
         )
     return np.stack([record.counts for record in records])

@@ -25,7 +25,10 @@ def read_channel_csv(path: Path) -> Record:
     """Read columns of counts, after channel numbers, energies, both or neither."""
     text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     lines = str(text or "").splitlines()
-    rows = _split(lines)
+    try:
+        rows = _split(lines)
+    except csv.Error:
+        rows = []
     start = next((i for i, (_, cells) in enumerate(rows) if _is_channel(cells)), len(rows))
     if len(rows) - start < _MIN_CHANNELS:
         raise ValueError(f"{path} is not a spectrum: it should have a line of numbers per channel.")

@@ -6,16 +6,24 @@ SandiaSpecUtils has a writer, but it would store a made-up calibration where the
 import re
 import uuid
 from collections.abc import Iterator
+from datetime import datetime
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
+from typing import Any
 from xml.sax.saxutils import escape
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from upwell.files.atomic import atomic_write
-from upwell.files.spectra_records import CLASS_REMARK, KINDS, SYNTHETIC_REMARK
+from upwell.files.spectra_records import (
+    CLASS_REMARK,
+    DETECTOR_REMARK,
+    KINDS,
+    SYNTHETIC_REMARK,
+    TITLE_REMARK,
+)
 
 _HEAD = """<?xml version="1.0" encoding="UTF-8"?>
 <RadInstrumentData xmlns="http://physics.nist.gov/N42/2011/N42" n42DocUUID="{uuid}">
@@ -33,6 +41,7 @@ _HEAD = """<?xml version="1.0" encoding="UTF-8"?>
 <RadDetectorCategoryCode>Gamma</RadDetectorCategoryCode>
 <RadDetectorKindCode>Other</RadDetectorKindCode>
 </RadDetectorInformation>
+<EnergyCalibration id="energy">{calibration}</EnergyCalibration>
 """
 _CODES = {kind: code for code, kind in KINDS.items()}
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -45,12 +54,17 @@ def write_n42(
     synthetic: ArrayLike = True,
     live_time: ArrayLike = np.nan,
     real_time: ArrayLike = np.nan,
+    start_time: ArrayLike | datetime = "",
     energy_edges: ArrayLike | None = None,
     labels: ArrayLike | None = None,
     titles: ArrayLike = "",
     kinds: ArrayLike = "foreground",
+    detectors: ArrayLike = "",
 ) -> None:
     """Write spectra to one N42 file, which `read_spectra` and the field's programs open.
+
+    The file is valid by NIST's schema if every spectrum has a start, a real and a live time.
+    A time that is not given is left out, never made up.
 
     Parameters
     ----------
@@ -61,73 +75,96 @@ def write_n42(
     synthetic : bool or array-like, default True
         Which spectra to mark as synthetic, in their title and in a remark.
     live_time, real_time : float or array-like, optional
-        Seconds. A time that is NaN is left out of the file.
+        Seconds, or NaN if unknown.
+    start_time : str, datetime or array-like, optional
+        When each measurement began. Text is in ISO 8601, and empty if unknown.
     energy_edges : array-like of shape (channels + 1,), optional
         Channel edges in keV. Without them the file has no calibration.
-    labels, titles : str or array-like, optional
-        The class of each spectrum, and its title.
+    labels, titles, detectors : str or array-like, optional
+        The class of each spectrum, its title, and the name of its detector.
     kinds : str or array-like, default "foreground"
         As in `Spectra.kinds`.
+
+    Examples
+    --------
+    >>> import tempfile, upwell
+    >>> path = tempfile.mkdtemp() + "/new.n42"
+    >>> write_n42(path, np.ones(64), live_time=59, real_time=60, start_time="2024-05-01")
+    >>> upwell.read_spectra(path).start_time.tolist()
+    ['2024-05-01T00:00:00']
     """
     rows = np.atleast_2d(counts)
     if rows.ndim != 2 or rows.dtype.kind not in "iuf" or not np.isfinite(rows).all():
         raise ValueError("counts must be finite numbers with one row per spectrum.")
     edges = None if energy_edges is None else np.asarray(energy_edges, dtype=float)
-    if edges is not None and edges.shape != (rows.shape[1] + 1,):
-        raise ValueError(f"energy_edges needs {rows.shape[1] + 1} values, one more than channels.")
-    fields = {
+    if edges is not None and (edges.shape != (rows.shape[1] + 1,) or not all(np.diff(edges) > 0)):
+        raise ValueError(
+            f"energy_edges needs {rows.shape[1] + 1} rising values, one more than channels."
+        )
+    fields: dict[str, Any] = {
         "synthetic": synthetic,
         "live_time": live_time,
         "real_time": real_time,
-        "labels": labels,
-        "titles": titles,
-        "kinds": kinds,
     }
-    columns = []
+    fields.update(
+        start_time=start_time, labels=labels, titles=titles, kinds=kinds, detectors=detectors
+    )
     for name, given in fields.items():
-        values = np.asarray(given)
-        if values.shape not in ((), (len(rows),)):
-            raise ValueError(f"{name} has {values.size} values for {len(rows)} spectra.")
-        columns.append(np.broadcast_to(values, len(rows)))
+        if np.shape(given) not in ((), (len(rows),)):
+            raise ValueError(f"{name} has {np.size(given)} values for {len(rows)} spectra.")
+        fields[name] = np.broadcast_to(given, len(rows))
 
-    with atomic_write(Path(path)) as temporary, temporary.open("w", encoding="utf-8") as file:
-        file.write(_HEAD.format(uuid=uuid.uuid4(), version=version("upwell")))
-        if edges is not None:
-            file.write(
-                '<EnergyCalibration id="energy"><EnergyBoundaryValues>'
-                f"{_numbers(edges)}</EnergyBoundaryValues></EnergyCalibration>\n"
-            )
-        for number, (row, *facts) in enumerate(zip(rows, *columns, strict=True), start=1):
-            file.writelines(_measurement(number, row, edges is not None, *facts))
+    head = {"uuid": uuid.uuid4(), "version": version("upwell"), "calibration": _calibration(edges)}
+    with atomic_write(Path(path)) as draft, draft.open("w", encoding="utf-8") as file:
+        file.write(_HEAD.format(**head))
+        for i, row in enumerate(rows):
+            file.writelines(_measurement(i + 1, row, {name: fields[name][i] for name in fields}))
         file.write("</RadInstrumentData>\n")
 
 
-def _measurement(
-    number: int,
-    counts: np.ndarray,
-    calibrated: bool,
-    synthetic: bool,
-    live_time: float,
-    real_time: float,
-    label: object,
-    title: str,
-    kind: str,
-) -> Iterator[str]:
-    if synthetic and not title.startswith("SYNTHETIC"):
+def _calibration(edges: np.ndarray | None) -> str:
+    """The schema wants the element even if it is empty, and allows no list of energies below 0."""
+    if edges is None:
+        return "<Remark>No energy calibration is known.</Remark>"
+    if edges[0] < 0 < edges[-1] and len(edges) > 2:
+        channels, width, zero = np.arange(len(edges)), np.diff(edges).min(), np.argmax(edges > 0)
+        quadratic = np.polyfit(channels, edges, 2)
+        if np.abs(np.polyval(quadratic, channels) - edges).max() < 0.005 * width:
+            return _element("CoefficientValues", quadratic[::-1])
+        # Any other curve is a line up to 0 keV, and from there each edge's deviation from it.
+        gain = (edges[zero] - edges[0]) / zero
+        deviations = edges - (edges[0] + gain * channels)
+        if np.abs(deviations[:zero]).max() < 0.05 * width:
+            return (
+                _element("CoefficientValues", np.array([edges[0], gain, 0]))
+                + _element("EnergyValues", edges[zero:])
+                + _element("EnergyDeviationValues", deviations[zero:])
+            )
+    return _element("EnergyBoundaryValues", edges)
+
+
+def _measurement(number: int, counts: np.ndarray, facts: dict[str, Any]) -> Iterator[str]:
+    title, label = str(facts["titles"]), facts["labels"]
+    if facts["synthetic"] and not title.startswith("SYNTHETIC"):
         title = f"SYNTHETIC {title or ('' if label is None else label)}".strip()
-    remarks = [f"Title: {title}"] if title else []
-    remarks += [] if label is None else [f"{CLASS_REMARK}{label}"]
-    remarks += [SYNTHETIC_REMARK] if synthetic else []
+    remarks = {
+        f"{TITLE_REMARK}{title}": title,
+        f"{CLASS_REMARK}{label}": label is not None,
+        f"{DETECTOR_REMARK}{facts['detectors']}": facts["detectors"],
+        SYNTHETIC_REMARK: facts["synthetic"],
+    }
     yield f'<RadMeasurement id="Sample{number}">\n'
-    for remark in remarks:
+    for remark in filter(remarks.get, remarks):
         yield f"<Remark>{escape(_NOT_IN_XML.sub(' ', remark))}</Remark>\n"
-    yield f"<MeasurementClassCode>{_CODES.get(kind, 'NotSpecified')}</MeasurementClassCode>\n"
-    yield _duration("RealTimeDuration", real_time)
+    code = _CODES.get(facts["kinds"], "NotSpecified")
+    yield f"<MeasurementClassCode>{code}</MeasurementClassCode>\n"
+    if (start := str(facts["start_time"])) not in ("", "NaT", "None", "nan"):
+        yield f"<StartDateTime>{datetime.fromisoformat(start).isoformat()}</StartDateTime>\n"
+    yield _duration("RealTimeDuration", facts["real_time"])
     yield f'<Spectrum id="Sample{number}Gamma" radDetectorInformationReference="gamma"'
-    yield ' energyCalibrationReference="energy">\n' if calibrated else ">\n"
-    yield _duration("LiveTimeDuration", live_time)
-    yield f'<ChannelData compressionCode="None">{_numbers(counts)}</ChannelData>\n'
-    yield "</Spectrum>\n</RadMeasurement>\n"
+    yield ' energyCalibrationReference="energy">\n'
+    yield _duration("LiveTimeDuration", facts["live_time"])
+    yield _element("ChannelData", counts) + "</Spectrum>\n</RadMeasurement>\n"
 
 
 def _duration(tag: str, seconds: float) -> str:
@@ -136,6 +173,6 @@ def _duration(tag: str, seconds: float) -> str:
     return f"<{tag}>PT{np.format_float_positional(float(seconds), 6, trim='-')}S</{tag}>\n"
 
 
-def _numbers(values: np.ndarray) -> str:
-    whole = (values % 1 == 0).all()
-    return " ".join(map(str, (values.astype(np.int64) if whole else values).tolist()))
+def _element(tag: str, values: np.ndarray) -> str:
+    numbers = values.astype(np.int64) if (values % 1 == 0).all() else values
+    return f"<{tag}>{' '.join(map(str, numbers.tolist()))}</{tag}>\n"

@@ -1,8 +1,4 @@
-"""Spectra as plain arrays in an npz file.
-
-`counts` has a row per spectrum. `label`, `live_time_s`, `energy_edges_kev`, `group` and
-`synthetic` may stand beside it.
-"""
+"""Spectra as plain arrays in an npz file: `counts`, with a row each, and what else is known."""
 
 from pathlib import Path
 
@@ -10,11 +6,15 @@ import numpy as np
 
 from upwell.files.spectra_records import Record
 
-
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    """Every array in the file. Pickled objects are refused."""
-    with np.load(path) as archive:
-        return dict(archive)
+FIELDS = {
+    "live_time": ("live_time_s", np.nan),
+    "real_time": ("real_time_s", np.nan),
+    "start_time": ("start_time", ""),
+    "titles": ("title", ""),
+    "kinds": ("kind", ""),
+    "detectors": ("detector", ""),
+}
+"""What goes from input to output: each attribute of `Spectra`, its array, and its blank value."""
 
 
 def decoded(labels: np.ndarray) -> np.ndarray:
@@ -24,9 +24,8 @@ def decoded(labels: np.ndarray) -> np.ndarray:
     return np.char.decode(labels, "utf-8", "backslashreplace")
 
 
-def read_npz_records(path: Path) -> list[Record]:
-    """The spectra in the file."""
-    arrays = read_arrays(path)
+def npz_records(path: Path, arrays: dict[str, np.ndarray]) -> list[Record]:
+    """The spectra in a file's arrays."""
     counts = arrays.get("counts")
     if counts is None or counts.ndim != 2 or counts.dtype.kind not in "iuf" or not counts.size:
         raise ValueError(f"{path} needs an array of numbers named counts, with a row per spectrum.")
@@ -44,16 +43,21 @@ def read_npz_records(path: Path) -> list[Record]:
     edges = per_row("energy_edges_kev", np.nan, channels + 1).astype(float)
     if (np.diff(edges) <= 0).any():
         raise ValueError(f"{path}: energy_edges_kev must rise from each channel to the next.")
-    live_time = per_row("live_time_s", np.nan).astype(float)
     labels, synthetic = decoded(per_row("label", None)), per_row("synthetic", False)
+    facts = {}
+    for field, (name, blank) in FIELDS.items():
+        # An array of the user's own may have such a name, as Unix times in `start_time` do.
+        given = arrays.get(name, np.array(blank))
+        if blank != "" or (given.dtype.kind in "SUM" and given.shape in ((), (rows,))):
+            facts[field.removesuffix("s")] = decoded(per_row(name, blank)).astype(type(blank))
     return [
         Record(
             path,
             counts[i].astype(float),
             edges[i] if np.isfinite(edges[i]).all() else None,
-            live_time[i],
             label=None if labels[i] is None else str(labels[i]),
             synthetic=bool(synthetic[i]),
+            **{field: values[i] for field, values in facts.items()},
         )
         for i in range(rows)
     ]

@@ -5,9 +5,11 @@ SandiaSpecUtils parses the formats. It also fills gaps with guesses, which are t
 
 import codecs
 import re
-from collections.abc import Callable
-from contextlib import suppress
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 from xml.parsers import expat
@@ -15,7 +17,7 @@ from xml.parsers import expat
 import numpy as np
 from numpy.typing import NDArray
 
-CLASS_REMARK = "Class: "
+TITLE_REMARK, CLASS_REMARK, DETECTOR_REMARK = "Title: ", "Class: ", "Detector: "
 SYNTHETIC_REMARK = "Synthetic spectrum made by upwell. Not a measurement."
 # Left to itself, the library tries every parser, and reads a damaged file as some other format.
 _PARSERS = {
@@ -33,6 +35,11 @@ KINDS = {
     "Calibration": "calibration",
     "IntrinsicActivity": "intrinsic",
 }
+_LARGEST_EXACT = 2**24
+"""Above this, the library's float32 rounds a count."""
+_LONG_DURATION = re.compile(
+    rb"(?<=>)\s*P(?=\d)(?:(\d+)Y)?(?:(\d+)M)?(?:(\d+)D)?(?:T(?:(\d+)H)?([\d.MS]*))?\s*(?=<)"
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,8 @@ class Record:
     detector: str = ""
     label: str | None = None
     synthetic: bool = False
+    start_time: str = ""
+    first_channel: int = 0
 
 
 def read_records(path: Path) -> list[Record]:
@@ -59,45 +68,77 @@ def read_records(path: Path) -> list[Record]:
         raise ImportError(f"Reading {path.name} needs: pip install 'upwell[spectra]'") from error
 
     data = path.read_bytes()
+    text = data.removeprefix(codecs.BOM_UTF8).lstrip(b"\xff\xfe").replace(b"\0", b"").lstrip()
     parsed = SpecUtils.SpecFile()
-    for parser in _PARSERS.get(path.suffix.lower(), ["Auto"]):
-        with suppress(RuntimeError):
-            parsed.loadFile(str(path), SpecUtils.ParserType[parser], path.suffix)
-            break
-    else:
-        raise ValueError(f"{path} is not a spectrum file, or is damaged or cut short.")
+    with _days_as_hours(path, data) as readable:
+        for parser in _PARSERS.get(path.suffix.lower(), ["Auto"]):
+            with suppress(RuntimeError):
+                parsed.loadFile(str(readable), SpecUtils.ParserType[parser], path.suffix)
+                break
+        else:
+            raise ValueError(f"{path} is not a spectrum file, or is damaged or cut short.")
 
     found = [each for each in parsed.measurements() if each.numGammaChannels() > 1]
     # Some instruments store sums of their own records, which would count a spectrum twice.
     measured = [each for each in found if not each.derivedDataProperties()] or found
     if not measured:
         raise ValueError(f"{path} holds no gamma-ray spectrum.")
-    return _as_stated([_record(path, each) for each in measured], data)
+    first = _first_channel(path, data, text, measured[0].numGammaChannels())
+    records = _exact_counts([_record(path, each, first) for each in measured], data, text)
+    return _as_in_xml(records, text) if text.startswith(b"<") else records
 
 
-def _record(path: Path, measurement: Any) -> Record:
+@contextmanager
+def _days_as_hours(path: Path, data: bytes) -> Iterator[Path]:
+    """The file, or a copy whose durations have no days, which the library takes for seconds."""
+
+    def in_hours(found: re.Match[bytes]) -> bytes:
+        years, months, days, hours = (int(part or 0) for part in found.groups()[:4])
+        if years or months:
+            raise ValueError(f"{path} states {found[0].decode()}, but months differ in length.")
+        return b"PT%dH%s" % (24 * days + hours, found[5] or b"")
+
+    if data.startswith((codecs.BOM_UTF16_LE + b"<", codecs.BOM_UTF16_BE + b"\0<")):
+        data = data.decode("utf-16", "replace").encode()
+    changed, durations = _LONG_DURATION.subn(in_hours, data)
+    if not durations:
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="upwell-") as folder:
+        (copy := Path(folder, path.name)).write_bytes(changed)
+        yield copy
+
+
+def _record(path: Path, measurement: Any, first_channel: int) -> Record:
     remarks = _text(measurement.remarks)
     remarks = [remarks] if isinstance(remarks, str) else remarks
-    title = _text(measurement.title).strip() or _remark(remarks, "Title: ")
+    title = _text(measurement.title).strip() or _remark(remarks, TITLE_REMARK)
+    # The binding takes the stated time for UTC, and hands it over on this computer's clock.
+    start = measurement.startTime().astimezone(UTC).replace(tzinfo=None)
     return Record(
         path=path,
         counts=np.array(measurement.gammaCounts(), dtype=float),
-        edges=_edges(measurement),
+        edges=_edges(measurement, first_channel),
         live_time=_seconds(measurement.liveTime()),
         real_time=_seconds(measurement.realTime()),
         title=title or "",
         kind=KINDS.get(measurement.sourceType().name, ""),
-        detector=_text(measurement.detectorName).strip(),
+        detector=_remark(remarks, DETECTOR_REMARK) or _text(measurement.detectorName).strip(),
         label=_remark(remarks, CLASS_REMARK),
         synthetic=SYNTHETIC_REMARK in remarks,
+        start_time=start.isoformat() if start.year > 1970 else "",
+        first_channel=first_channel,
     )
 
 
-def _edges(measurement: Any) -> NDArray[np.float64] | None:
+def _edges(measurement: Any, first_channel: int) -> NDArray[np.float64] | None:
     model = measurement.energyCalibrationModel().name
     if model in ("UnspecifiedUsingDefaultPolynomial", "InvalidEquationType"):
         return None
     edges = np.array(measurement.channelEnergies(), dtype=float)
+    if first_channel and model == "Polynomial":  # The library counts every file's channels from 0.
+        channels = first_channel + np.arange(len(edges))
+        return np.polyval(measurement.calibrationCoeffs()[::-1], channels)
     channel_numbers = model == "LowerChannelEdge" and (np.diff(edges) == 1).all() and edges[0] <= 1
     return None if channel_numbers else edges
 
@@ -119,29 +160,60 @@ def _seconds(value: float) -> float:
     return float(str(np.float32(value))) if value > 0 else np.nan
 
 
-def _as_stated(records: list[Record], data: bytes) -> list[Record]:
-    """Undo what the library does to particular formats, and refuse a file that is cut short."""
-    first = records[0]
-    if first.path.suffix.lower() == ".chn" and data.startswith(b"\xff\xff"):
-        # The library blanks the channels at both ends.
-        counts = np.frombuffer(data, "<u4", len(first.counts), offset=32)
-        return [replace(first, counts=counts.astype(float))]
-
-    plain = data.removeprefix(codecs.BOM_UTF8).lstrip(b"\xff\xfe").replace(b"\0", b"").lstrip()
-    if plain.startswith(b"<"):
-        _check_closed(first.path, plain)
-        if b"<ResultDataFile" in plain:
-            # Where RadiaCode states no live time, the library estimates one from the count rate.
-            stated = {_seconds(float(t)) for t in re.findall(rb"<LiveTime>\s*(\d+\.?\d*)", plain)}
-            return [r if r.live_time in stated else replace(r, live_time=np.nan) for r in records]
-    declared = re.search(rb"\$DATA:\s+(\d+)[ \t]+(\d+)", plain)
+def _first_channel(path: Path, data: bytes, text: bytes, channels: int) -> int:
+    """The number that a CHN or SPE file gives its first channel. Refuses an SPE cut short."""
+    if _is_chn(path, data):
+        return int.from_bytes(data[28:30], "little")
+    declared = re.search(rb"\$DATA:\s+(\d+)[ \t]+(\d+)", text)
+    first, last = map(int, declared.groups()) if declared else (0, 0)
     # SPE writers disagree on whether the second number is the last channel or the count.
-    if declared and len(first.counts) < int(declared[2]) - int(declared[1]):
+    if channels < last - first:
         raise ValueError(
-            f"{first.path} is cut short: it declares channels {int(declared[1])} to "
-            f"{int(declared[2])} and holds {len(first.counts)}."
+            f"{path} is cut short: it declares channels {first} to {last} and holds {channels}."
         )
+    return first
+
+
+def _is_chn(path: Path, data: bytes) -> bool:
+    return path.suffix.lower() == ".chn" and data.startswith(b"\xff\xff")
+
+
+def _exact_counts(records: list[Record], data: bytes, text: bytes) -> list[Record]:
+    """Take from the file itself the counts that the library blanks or rounds."""
+    if _is_chn(records[0].path, data):  # It blanks the channels at both ends.
+        counts = np.frombuffer(data, "<u4", len(records[0].counts), offset=32)
+        return [replace(records[0], counts=counts.astype(float))]
+    if not (rounded := [each.counts for each in records if each.counts.max() >= _LARGEST_EXACT]):
+        return records
+    # Look for a spectrum's large counts, in order, among the file's decimals and 32-bit integers.
+    # A format that holds float32 itself has no such run, and has lost nothing.
+    decimals = re.findall(rb"\d+(?:\.\d*)?(?:[eE]\+?\d\d?\b)?", text)
+    binary = [np.frombuffer(data, "<u4", (len(data) - at) // 4, at) for at in range(4)]
+    stated = np.concatenate([np.array(decimals, float), *binary])
+    stated = stated[(stated >= _LARGEST_EXACT) & (stated < 2**63)]
+    haystack = bytearray(stated.astype(np.float32).tobytes())
+    for counts in rounded:
+        large = counts >= _LARGEST_EXACT
+        needle = counts[large].astype(np.float32).tobytes()
+        if (at := haystack.find(needle)) % 4 == 0:
+            counts[large] = stated[at // 4 :][: large.sum()]
+            haystack[at : at + len(needle)] = bytes(len(needle))  # No two spectra share a run.
     return records
+
+
+def _as_in_xml(records: list[Record], xml: bytes) -> list[Record]:
+    """Put back the time zones that the library drops, and take out the times that it guesses."""
+    _check_closed(records[0].path, xml)
+    zoned = rb"Start\w*Time>\s*([-\dT:]{19})[.\d]*(Z|[-+]\d\d:\d\d)"
+    zones = {clock.decode(): zone.decode() for clock, zone in re.findall(zoned, xml)}
+    records = [
+        replace(r, start_time=r.start_time + zones.get(r.start_time[:19], "")) for r in records
+    ]
+    if b"<ResultDataFile" not in xml:
+        return records
+    # Where RadiaCode states no live time, the library estimates one from the count rate.
+    stated = {_seconds(float(t)) for t in re.findall(rb"<LiveTime>\s*(\d+\.?\d*)", xml)}
+    return [r if r.live_time in stated else replace(r, live_time=np.nan) for r in records]
 
 
 def _check_closed(path: Path, xml: bytes) -> None:
