@@ -1,20 +1,57 @@
 """Numba's compiler, with the settings that every kernel shares."""
 
+import hashlib
+import inspect
+import os
+import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from contextlib import suppress
+from functools import cache
+from typing import TypeVar
 
 from numba import njit
+from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import is_jitted
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 
 
-def kernel(**options: Any) -> Callable[[Function], Function]:
+def kernel(**options: object) -> Callable[[Function], Function]:
     """Compile a function that releases the GIL, and cache it on disk where that is possible."""
 
     def compiled(function: Function) -> Function:
-        try:
-            return njit(cache=True, nogil=True, **options)(function)
-        except RuntimeError:  # Numba found no folder to write to, as in a read-only container.
-            return njit(nogil=True, **options)(function)
+        dispatcher = njit(nogil=True, **options)(function)
+        with suppress(RuntimeError, OSError):  # no folder to write to, as in a read-only container
+            dispatcher._cache = _KernelCache(function)
+        return dispatcher
 
     return compiled
+
+
+class _KernelCache(FunctionCache):
+    def _guard_against_spurious_io_errors(self) -> suppress:
+        """A disk that is full or has become read-only costs a compilation, not the fit."""
+        return suppress(OSError)
+
+    def _index_key(self, sig: object, codegen: object) -> tuple[object, ...]:
+        """Numba alone notices no change to a kernel that is called from another module."""
+        return *super()._index_key(sig, codegen), _source_digest(self._py_func.__module__)
+
+
+@cache
+def _source_digest(name: str) -> bytes:
+    """A hash of a module's source, and that of the modules whose kernels it imports."""
+    module = sys.modules[name]
+    imported = {value.__module__ for value in list(vars(module).values()) if is_jitted(value)}
+    digests = map(_source_digest, sorted(imported - {name}))
+    return hashlib.sha256(b"".join([inspect.getsource(module).encode(), *digests])).digest()
+
+
+# A child that was forked while another thread compiled would wait for this lock for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
