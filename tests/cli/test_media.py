@@ -9,8 +9,8 @@ from sklearn.datasets import load_digits
 
 from upwell import read_spectra
 from upwell.cli.app import run
-from upwell.cli.media import is_media, load_media
 from upwell.files.images import read_pictures
+from upwell.files.media import is_media, open_media
 from upwell.files.spectra_n42 import write_n42
 
 pytest.importorskip("SpecUtils")
@@ -54,7 +54,7 @@ def test_spectra_come_back_balanced_and_marked(spectra, tmp_path, name):
     assert (out.live_time[out.synthetic] == 30).all()
     assert out.counts[out.synthetic, :25].mean() == pytest.approx(0.3 * 30, rel=0.1)
     with pytest.warns(UserWarning, match="18 items .* left out"):
-        assert len(load_media(tmp_path / name)[0]) == 30
+        assert len(open_media(tmp_path / name).X) == 30
 
 
 def test_one_file_with_classes_in_its_titles(tmp_path, capsys):
@@ -70,10 +70,12 @@ def test_one_file_with_classes_in_its_titles(tmp_path, capsys):
 def test_npz_brings_groups_and_times(tmp_path):
     path = tmp_path / "a.npz"
     np.savez(path, counts=COUNTS, label=LABELS, live_time_s=SECONDS, group=np.arange(30) // 2)
-    X, y, extras = load_media(path)
+    media = open_media(path)
     assert is_media(path)
-    np.testing.assert_equal([X, y, extras["live_time"]], [COUNTS, LABELS, SECONDS])
-    assert len(set(extras["groups"])) == 15
+    np.testing.assert_equal(
+        [media.X, media.y, media.per_row["live_time"]], [COUNTS, LABELS, SECONDS]
+    )
+    assert len(set(media.groups)) == 15
 
 
 def test_pictures_are_copied_and_added_to(pictures, tmp_path):
@@ -175,8 +177,8 @@ def test_a_missing_live_time_is_named_and_the_others_are_kept(tmp_path):
     seconds = np.where(np.arange(30) == 7, np.nan, true)
     np.savez(tmp_path / "a.npz", counts=COUNTS, label=LABELS, live_time_s=seconds)
     with pytest.warns(UserWarning, match="1 of 30 spectra, first in row 7 .* usual in its class"):
-        _, _, extras = load_media(tmp_path / "a.npz")
-    np.testing.assert_array_equal(extras["live_time"], true)
+        media = open_media(tmp_path / "a.npz")
+    np.testing.assert_array_equal(media.per_row["live_time"], true)
     assert upwell("resample", tmp_path / "a.npz", "-o", tmp_path / "b.n42") == 0
     written = read_spectra(tmp_path / "b.n42").live_time
     np.testing.assert_array_equal(written[:30], seconds)
@@ -191,4 +193,4 @@ def test_notes_beside_pictures_are_not_taken_for_spectra(pictures):
     for path in list(pictures.rglob("*.bmp")):
         path.with_suffix(".txt").write_text("0 0.5 0.5 0.2 0.2")
     with pytest.warns(UserWarning, match=r"30 files \(.txt\)"):
-        assert load_media(pictures)[0].shape == (30, 8, 8)
+        assert open_media(pictures).X.shape == (30, 8, 8)

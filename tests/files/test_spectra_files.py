@@ -1,6 +1,8 @@
 import re
 import shutil
 import struct
+import time
+from datetime import UTC, datetime
 from xml.etree import ElementTree
 
 import numpy as np
@@ -8,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upwell import read_spectra
+from upwell import Oversampler, read_spectra
+from upwell.files.media import open_media
 from upwell.files.spectra_n42 import write_n42
 from upwell.files.spectra_rebin import common_edges, rebin
 
@@ -72,6 +75,11 @@ def test_published_files(shared, name, shape, live, real, total, polynomial):
     else:
         expected = np.polyval(polynomial[::-1], np.arange(shape[1] + 1))
         np.testing.assert_allclose(spectra.energy_edges, expected, atol=0.02)
+
+
+def test_a_radiacode_background_has_no_start_time(shared):
+    spectra = read_spectra(shared / "data/spectra/files/i131_csi.xml")
+    assert spectra.start_time.tolist() == ["2022-12-14T14:08:48", ""]
 
 
 def test_published_file_of_many_records(shared):
@@ -259,3 +267,127 @@ def test_txt_spectra_are_read_and_notes_skipped(save, tmp_path):
     save("c/notes.txt", "Not measured yet.")
     with pytest.raises(ValueError, match="c holds no spectra"):
         read_spectra(tmp_path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(
+    ("stated", "seconds"),
+    [
+        ("PT25H", 90_000),
+        ("P1DT1H", 90_000),
+        ("P1D", 86_400),
+        (" P0Y0M2DT0H0M0S\n", 172_800),
+        ("P0DT2M1.5S", 121.5),
+    ],
+)
+def test_durations_with_days(save, tmp_path, stated, seconds, encoding):
+    write_n42(tmp_path / "a.n42", COUNTS, live_time=7, real_time=7, titles="P1D", synthetic=False)
+    text = (tmp_path / "a.n42").read_text().replace("PT7S", stated).replace("Title: ", "")
+    spectra = read_spectra(save("b.n42", text, encoding))
+    assert (spectra.live_time[0], spectra.real_time[0]) == (seconds, seconds)
+
+
+def test_a_month_is_no_duration(save, tmp_path):
+    write_n42(tmp_path / "a.n42", COUNTS, live_time=7)
+    with pytest.raises(ValueError, match=r"b\.n42 states P1M"):
+        read_spectra(save("b.n42", (tmp_path / "a.n42").read_text().replace("PT7S", "P1M")))
+
+
+def test_the_first_channel_number_counts(save, tmp_path):
+    head = struct.pack("<hHH2sII8s4sHH", -1, 1, 1, b"00", 50, 50, b"01JAN201", b"1200", 100, 128)
+    tail = struct.pack("<hh3f", -102, 0, 5, 3, 0).ljust(512, b"\0")
+    (tmp_path / "a.chn").write_bytes(head + COUNTS.astype("<u4").tobytes() + tail)
+    save("b.spe", spe(calibration="5 3").replace("0 127", "100 227"))
+    spectra = read_spectra(tmp_path)
+    np.testing.assert_array_equal(spectra.counts, [COUNTS, COUNTS])
+    np.testing.assert_allclose(spectra.energy_edges, 5 + 3 * np.arange(100, 229))
+
+
+def test_other_channel_numbers_are_not_matched_by_position(save, tmp_path):
+    save("a.spe", spe())
+    save("b.spe", spe().replace("0 127", "100 227"))
+    with pytest.raises(ValueError, match=r"starts at channel 0 where .* starts at 100"):
+        read_spectra(tmp_path)
+
+
+def test_large_counts_are_exact(save, tmp_path):
+    large = COUNTS + 123_456_789 * (np.arange(128) % 3 == 0)
+    text = spe().replace("\r\n".join(map(str, COUNTS)), "\r\n".join(map(str, large)))
+    np.testing.assert_array_equal(read_spectra(save("a.spe", text)).counts, [large])
+    write_n42(tmp_path / "a.n42", rows := [large, COUNTS, large + 1, large[::-1]])
+    np.testing.assert_array_equal(read_spectra(tmp_path / "a.n42").counts, rows)
+
+
+@pytest.mark.parametrize(("suffix", "kind"), [("spc", "SpcBinaryInt"), ("cnf", "Cnf")])
+def test_large_binary_counts_are_exact(save, tmp_path, suffix, kind):
+    parsed, path = SpecUtils.SpecFile(), tmp_path / f"b.{suffix}"
+    parsed.loadFile(str(save("a.spe", spe(calibration="5 20"))), SpecUtils.ParserType.Auto)
+    parsed.writeAllToFile(str(path), SpecUtils.SaveSpectrumAsType[kind])
+    large = COUNTS + 123_456_789 * (np.arange(128) == 50)
+    old, new = (each.astype("<u4").tobytes() for each in (COUNTS, large))
+    path.write_bytes(path.read_bytes().replace(old, new))
+    np.testing.assert_array_equal(read_spectra(path).counts, [large])
+
+
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="cannot set the time zone")
+@pytest.mark.parametrize("zone", ["UTC0", "EST5EDT", "JST-9"])
+def test_start_times_are_as_stated_in_any_time_zone(save, tmp_path, monkeypatch, zone):
+    stated = ["2021-07-01T10:00:00", "", "2020-01-01T10:00:00.250000+02:00", "2019-05-05T01:00:00Z"]
+    write_n42(tmp_path / "a.n42", [COUNTS] * 4, start_time=stated)
+    save("b.spe", "$DATE_MEA:\r\n02/09/2018 10:03:36\r\n" + spe())
+    save("c.spe", spe())
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", zone)
+        time.tzset()
+        found = read_spectra(tmp_path).start_time.tolist()
+    time.tzset()
+    assert found == [*stated[:3], "2019-05-05T01:00:00+00:00", "2018-02-09T10:03:36", ""]
+
+
+@pytest.fixture(scope="module")
+def schema_errors(shared):
+    etree = pytest.importorskip("lxml.etree")
+    schema = etree.XMLSchema(etree.parse(shared / "faults/media/n42.xsd"))
+    return lambda path: [] if schema.validate(etree.parse(path)) else list(schema.error_log)
+
+
+CHANNELS = np.arange(129.0)
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [None, 3 * CHANNELS, 3 * CHANNELS - 7, np.polyval([1e-5, 1e-3, 3, -7], CHANNELS)],
+    ids=["none", "from 0", "below 0", "cubic"],
+)
+@pytest.mark.parametrize(
+    "start", ["2020-01-01", np.datetime64("2020-01-01", "ns"), datetime(2020, 1, 1, tzinfo=UTC)]
+)
+def test_written_n42_is_valid(schema_errors, tmp_path, edges, start):
+    times = {"live_time": 10, "real_time": 11, "start_time": start}
+    write_n42(tmp_path / "a.n42", [COUNTS] * 2, energy_edges=edges, labels=["<a>", ""], **times)
+    assert schema_errors(tmp_path / "a.n42") == []
+    back = read_spectra(tmp_path / "a.n42").energy_edges
+    assert back is None if edges is None else back == pytest.approx(edges, abs=0.01)
+
+
+def test_no_time_or_calibration_is_invented(tmp_path):
+    write_n42(tmp_path / "a.n42", COUNTS)
+    assert not re.search("Time|Values", (tmp_path / "a.n42").read_text())
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["am241_csi.n42", "digibase_nai.spe", "eu152_hpge.Chn", "beach_hpge.cnf", "simulated_nai.pcf"],
+)
+def test_published_files_give_valid_n42(shared, schema_errors, tmp_path, name):
+    for label, copies in [("a", 3), ("b", 2)]:
+        (tmp_path / "in" / label).mkdir(parents=True)
+        for i in range(copies):
+            shutil.copy(shared / "data/spectra/files" / name, tmp_path / f"in/{label}/{i}{name}")
+    open_media(tmp_path / "in").resample(Oversampler(random_state=0), tmp_path / "out.n42")
+    assert schema_errors(tmp_path / "out.n42") == []
+    given, out = read_spectra(tmp_path / "in"), read_spectra(tmp_path / "out.n42")
+    np.testing.assert_array_equal(out.start_time[~out.synthetic], given.start_time)
+    np.testing.assert_array_equal(out.counts[~out.synthetic], given.counts)
+    if given.energy_edges is not None:
+        np.testing.assert_allclose(out.energy_edges.clip(0), given.energy_edges.clip(0), atol=0.002)

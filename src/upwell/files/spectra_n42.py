@@ -126,21 +126,19 @@ def _calibration(edges: np.ndarray | None) -> str:
     """The schema wants the element even if it is empty, and allows no list of energies below 0."""
     if edges is None:
         return "<Remark>No energy calibration is known.</Remark>"
-    if edges[0] < 0 < edges[-1] and len(edges) > 2:
-        channels, width, zero = np.arange(len(edges)), np.diff(edges).min(), np.argmax(edges > 0)
-        quadratic = np.polyfit(channels, edges, 2)
-        if np.abs(np.polyval(quadratic, channels) - edges).max() < 0.005 * width:
-            return _element("CoefficientValues", quadratic[::-1])
-        # Any other curve is a line up to 0 keV, and from there each edge's deviation from it.
-        gain = (edges[zero] - edges[0]) / zero
-        deviations = edges - (edges[0] + gain * channels)
-        if np.abs(deviations[:zero]).max() < 0.05 * width:
-            return (
-                _element("CoefficientValues", np.array([edges[0], gain, 0]))
-                + _element("EnergyValues", edges[zero:])
-                + _element("EnergyDeviationValues", deviations[zero:])
-            )
-    return _element("EnergyBoundaryValues", edges)
+    if not edges[0] < 0 < edges[-1] or len(edges) < 3:
+        return _element("EnergyBoundaryValues", edges)
+    channels, zero = np.arange(len(edges)), np.argmax(edges > 0)
+    quadratic = np.polyfit(channels, edges, 2)
+    if np.abs(np.polyval(quadratic, channels) - edges).max() < 0.005 * np.diff(edges).min():
+        return _element("CoefficientValues", quadratic[::-1])
+    # Any other curve is a line up to 0 keV, and from there each edge's deviation from that line.
+    gain = (edges[zero] - edges[0]) / zero
+    return (
+        _element("CoefficientValues", np.array([edges[0], gain, 0]))
+        + _element("EnergyValues", edges[zero:])
+        + _element("EnergyDeviationValues", (edges - edges[0] - gain * channels)[zero:])
+    )
 
 
 def _measurement(number: int, counts: np.ndarray, facts: dict[str, Any]) -> Iterator[str]:

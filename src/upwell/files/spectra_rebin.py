@@ -30,9 +30,9 @@ def rebin(counts: Floats, edges: Floats, target: Floats) -> Floats:
     proportion would smooth the noise, and a classifier could tell the calibrations apart by it.
     The draw depends on the counts alone. Counts outside `target` go to its end channels.
     """
-    if len(edges) == len(target) and np.abs(edges - target).max() < (
-        _TOLERANCE * np.diff(target).min()
-    ):
+    # Edges below 0 keV only extend a fitted curve, and N42 cannot hold them all.
+    slack = _TOLERANCE * np.diff(target).min()
+    if len(edges) == len(target) and np.abs(edges.clip(0) - target.clip(0)).max() < slack:
         return counts
     cuts = np.union1d(edges, target[(target > edges[0]) & (target < edges[-1])])
     source = np.searchsorted(edges, cuts[:-1], side="right") - 1

@@ -211,9 +211,10 @@ def _as_in_xml(records: list[Record], xml: bytes) -> list[Record]:
     ]
     if b"<ResultDataFile" not in xml:
         return records
-    # Where RadiaCode states no live time, the library estimates one from the count rate.
+    # RadiaCode: it estimates a live time from the count rate, and dates a background by its sample.
     stated = {_seconds(float(t)) for t in re.findall(rb"<LiveTime>\s*(\d+\.?\d*)", xml)}
-    return [r if r.live_time in stated else replace(r, live_time=np.nan) for r in records]
+    records = [r if r.live_time in stated else replace(r, live_time=np.nan) for r in records]
+    return [replace(r, start_time="") if r.kind == "background" else r for r in records]
 
 
 def _check_closed(path: Path, xml: bytes) -> None:
