@@ -21,21 +21,10 @@ class Majority:
     rows: Matrix
     cells: NDArray[np.uint32]
     """A number per column. The columns of one category share theirs."""
-    positions: Indices
-    """Each row's position in the user's table, for methods with facts of their own per row."""
-    rare_positions: Indices
-    """The same for the rare rows that this sample comes with."""
     classes: Indices
     """A number for each row's class."""
     offset: NDArray[np.float64]
-    scale: NDArray[np.float64]
-    """offset + scale * row is a row in the user's units. A constant column has scale 0."""
-    shape: tuple[int, ...] = ()
-    """The axes of one row, where the user's array has three or more."""
-
-    @property
-    def pictures(self) -> bool:
-        return bool(self.shape)
+    """Each column's mean, in the user's units."""
 
     @property
     def residuals(self) -> Matrix:

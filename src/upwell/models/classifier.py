@@ -16,8 +16,9 @@ from upwell.domains.spectra.live_times import equally_long, refuse_short_classes
 from upwell.models.training import fit_resampled, for_fold, held_out_fold, seeded, take_each
 from upwell.runtime.random import subkey
 from upwell.runtime.types import Floats, Seed
-from upwell.samplers.base import check_positive, draw_seed
+from upwell.samplers.checks import check_positive
 from upwell.samplers.default import Oversampler
+from upwell.samplers.seeding import draw_seed
 from upwell.scoring.calibration import Calibration, best_costs, evidence
 from upwell.scoring.decisions import decision_metric, with_weights
 from upwell.scoring.metrics import Codes, class_scores

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Hashable, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any, Self
 
@@ -20,11 +19,11 @@ from upwell.samplers.base import (
     BaseOversampler,
     NothingToAddWarning,
     Seed,
-    check_positive,
-    draw_seed,
 )
+from upwell.samplers.checks import check_positive
 from upwell.samplers.default import Oversampler
 from upwell.samplers.pca import PCAOversampler
+from upwell.samplers.seeding import draw_seed
 from upwell.samplers.spectra import SpectraOversampler
 from upwell.samplers.swim import SWIM
 from upwell.scoring.metrics import rare_classes, score_model
@@ -125,20 +124,15 @@ class OversamplerCV(BaseOversampler):
         are a `SpectraOversampler`.
         """
         self._choose(X, y, groups, live_time)
-        with self._timed(live_time, X):
-            return super().fit(X, y)
+        self._learn(X, y, live_time=live_time)
+        return self
 
     def fit_resample(
         self, X: Any, y: Any, groups: Any = None, live_time: Any = None
     ) -> tuple[Any, Any]:
         """Choose a sampler and resample with it."""
         self._choose(X, y, groups, live_time)
-        with self._timed(live_time, X):
-            return super().fit_resample(X, y)
-
-    def _timed(self, live_time: Any, X: Any) -> AbstractContextManager[None]:
-        best = self.best_sampler_
-        return best._timed(live_time, X) if isinstance(best, SpectraOversampler) else nullcontext()
+        return self._resample(X, y, live_time=live_time)
 
     def recipe(self) -> Recipe:
         if not hasattr(self, "best_sampler_"):
@@ -247,7 +241,7 @@ class OversamplerCV(BaseOversampler):
 
     def _warn_if_idle(self) -> None:
         if self.best_sampler_ is None:
-            warnings.warn(f"No rows were added. {self.reason_}", NothingToAddWarning, stacklevel=4)
+            warnings.warn(f"No rows were added. {self.reason_}", NothingToAddWarning, stacklevel=5)
         else:
             super()._warn_if_idle()
 

@@ -2,20 +2,25 @@
 
 import warnings
 from collections.abc import Hashable, Mapping
-from numbers import Integral, Real
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
 from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
-from sklearn.utils import InputTags, Tags, check_random_state
+from sklearn.utils import InputTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
 from upwell.distributed import dask
+from upwell.domains.registry import domain_named, find_domain
 from upwell.generators.base import Fit, Model
-from upwell.runtime.random import KEY_LIMIT, subkey
+from upwell.runtime.threads import thread_limit
 from upwell.runtime.types import Seed
+from upwell.samplers.seeding import draw_seed
+from upwell.synthesis.domain import Domain
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy, rarest
 from upwell.synthesis.synthesiser import Synthesiser
@@ -67,20 +72,32 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
         random_state: Seed = None,
         column_kinds: Mapping[Hashable, str] | None = None,
         bounds: Bounds = None,
+        domain: str = "auto",
+        n_jobs: int | None = None,
     ) -> None:
         self.sampling_strategy = sampling_strategy
         self.random_state = random_state
         self.column_kinds = column_kinds
         self.bounds = bounds
+        self.domain = domain
+        self.n_jobs = n_jobs
 
-    def _method(self) -> Fit:
-        """Check this sampler's own parameters, and bind them to its method."""
+    def _method(self) -> Fit | None:
+        """Check this sampler's own parameters, and bind them to its method.
+
+        None leaves the method to the domain.
+        """
         raise NotImplementedError
+
+    def _domain(self) -> str | Domain:
+        """The domain that the parameters ask for."""
+        return domain_named(self.domain) or "auto"
 
     def recipe(self) -> Recipe:
         """The parameters as the synthesis core takes them, with the seed drawn."""
         return Recipe(
             self._method(),
+            partial(find_domain, domain=self._domain()),
             draw_seed(self.random_state),
             self.sampling_strategy,
             self.column_kinds,
@@ -89,25 +106,31 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the table's columns and a model of each class that is to grow."""
-        if dask.is_dask(X):
-            self._adopt(dask.learn(X, y, self.recipe()))
-        else:
-            self._fit(Table.open(X, self.column_kinds), y)
+        self._learn(X, y)
         return self
 
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Return X and y in their own containers: the real rows, untouched, then the new ones."""
-        if dask.is_dask(X):
-            self.fit(X, y)._warn_if_idle()
-            return dask.extend(X, y, self.synthesiser_)
-        table = Table.open(X, self.column_kinds)
-        self._fit(table, y)
-        self._warn_if_idle()
-        extended, seeds = self.synthesiser_.generate(*self.synthesiser_.chunks(), after=table)
-        return keep_index(extended, X, seeds), follow_seeds(y, seeds)
+        return self._resample(X, y)
 
-    def _fit(self, table: Table, y: Any) -> None:
-        self._adopt(Synthesiser.learn_table(table, y, self.recipe()))
+    def _learn(self, X: Any, y: Any, **per_row: ArrayLike | None) -> None:
+        """`fit`, with the per-row values that a subclass names in its own signature."""
+        recipe = replace(self.recipe(), per_row=per_row)
+        with thread_limit(self.n_jobs):
+            if dask.is_dask(X):
+                self._adopt(dask.learn(X, y, recipe))
+            else:
+                self._adopt(Synthesiser.learn_table(Table.open(X, self.column_kinds), y, recipe))
+
+    def _resample(self, X: Any, y: Any, **per_row: ArrayLike | None) -> tuple[Any, Any]:
+        table = None if dask.is_dask(X) else Table.open(X, self.column_kinds)
+        self._learn(X if table is None else table, y, **per_row)
+        self._warn_if_idle()
+        if table is None:
+            return dask.extend(X, y, self.synthesiser_)
+        with thread_limit(self.n_jobs):
+            extended, parents = self.synthesiser_.generate(*self.synthesiser_.chunks(), after=table)
+        return keep_index(extended, X, parents), follow_seeds(y, parents)
 
     def _adopt(self, synthesiser: Synthesiser) -> None:
         self.synthesiser_ = synthesiser
@@ -124,7 +147,7 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
                 f"No rows were added: the class counts {self.synthesiser_.counts} already meet "
                 f"sampling_strategy={self.sampling_strategy!r}.",
                 NothingToAddWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def sample(self, n: int, label: Hashable = None, random_state: Seed = None) -> Any:
@@ -145,7 +168,8 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
             )
         if random_state is not None:
             synthesiser = synthesiser.reseeded(draw_seed(random_state))
-        return synthesiser.sample(label, int(n))
+        with thread_limit(self.n_jobs):
+            return synthesiser.sample(label, int(n))
 
     def follow_seeds(self, values: Any) -> Any:
         """Extend weights, groups or any per-row values: each new row gets its seed's."""
@@ -153,6 +177,10 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
         if dask.is_dask(values):
             return dask.follow_seeds(values, self.synthesiser_)
         return self.synthesiser_.follow_seeds(values)
+
+    @property
+    def domain_(self) -> str:
+        return self.synthesiser_.domain.name
 
     @property
     def columns_(self) -> dict[Hashable, str]:
@@ -188,16 +216,3 @@ class _SamplerTags(Tags):
 
 class _SamplerInputTags(InputTags):
     dataframe = True
-
-
-def draw_seed(random_state: Seed) -> int:
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(KEY_LIMIT))
-    if isinstance(random_state, Integral):
-        return subkey(int(random_state) % KEY_LIMIT, 0)
-    return int(check_random_state(random_state).randint(KEY_LIMIT, dtype=np.int64))
-
-
-def check_positive(name: str, value: Any, whole: bool = False) -> None:
-    if not isinstance(value, Integral if whole else Real) or not 0 < float(value) < np.inf:
-        raise ValueError(f"{name} must be a {'whole ' * whole}number above 0, not {value!r}.")

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from upwell.models.training import seeded
 from upwell.runtime.random import KEY_LIMIT
 from upwell.runtime.types import Indices, Seed
-from upwell.samplers.base import BaseOversampler, check_positive, draw_seed
+from upwell.samplers.base import BaseOversampler
+from upwell.samplers.checks import check_positive
 from upwell.samplers.default import Oversampler
+from upwell.samplers.seeding import draw_seed, seeded
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
 from upwell.tables.labels import Labels
 from upwell.tables.table import Table, take_rows

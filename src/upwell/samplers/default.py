@@ -1,12 +1,13 @@
 """The default sampler."""
 
 from collections.abc import Hashable, Mapping
-from functools import partial
+from dataclasses import replace
 
 from upwell.generators.base import Fit
-from upwell.generators.default.fit import fit_borrowing
 from upwell.runtime.types import Seed
-from upwell.samplers.base import BaseOversampler, check_positive
+from upwell.samplers.base import BaseOversampler
+from upwell.samplers.checks import check_positive
+from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy
 from upwell.tables.kinds import Bounds
 
@@ -30,15 +31,22 @@ class Oversampler(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Mapping[Hashable, str] | None = None,
         bounds: Bounds = None,
+        domain: str = "auto",
+        n_jobs: int | None = None,
     ) -> None:
         super().__init__(
             sampling_strategy=sampling_strategy,
             random_state=random_state,
             column_kinds=column_kinds,
             bounds=bounds,
+            domain=domain,
+            n_jobs=n_jobs,
         )
         self.spread = spread
 
-    def _method(self) -> Fit:
+    def _method(self) -> Fit | None:
         check_positive("spread", self.spread)
-        return partial(fit_borrowing, spread=self.spread)
+        return None
+
+    def recipe(self) -> Recipe:
+        return replace(super().recipe(), spread=self.spread)

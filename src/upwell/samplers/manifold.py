@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping
 from functools import partial
-from numbers import Real
 from typing import Any, cast, get_args
 
 from sklearn.utils.validation import check_is_fitted
@@ -19,7 +18,8 @@ from upwell.generators.manifolds.framework import (
 )
 from upwell.generators.manifolds.local_pca import fit_local_pca
 from upwell.runtime.types import Seed
-from upwell.samplers.base import BaseOversampler, check_positive
+from upwell.samplers.base import BaseOversampler
+from upwell.samplers.checks import check_option, check_positive, check_up_to, checked_range
 from upwell.synthesis.strategy import Strategy, rarest
 from upwell.tables.kinds import Bounds
 
@@ -58,12 +58,16 @@ class DAEOversampler(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Mapping[Hashable, str] | None = None,
         bounds: Bounds = None,
+        domain: str = "auto",
+        n_jobs: int | None = None,
     ) -> None:
         super().__init__(
             sampling_strategy=sampling_strategy,
             random_state=random_state,
             column_kinds=column_kinds,
             bounds=bounds,
+            domain=domain,
+            n_jobs=n_jobs,
         )
         self.sigma = sigma
         self.n_candidates = n_candidates
@@ -75,12 +79,12 @@ class DAEOversampler(BaseOversampler):
     def _method(self) -> Fit:
         check_positive("sigma", self.sigma)
         check_positive("n_candidates", self.n_candidates, whole=True)
-        _check_option("selection", self.selection, get_args(Selection))
+        check_option("selection", self.selection, get_args(Selection))
         search = Search(
             self.n_candidates,
-            _range("hidden_units", self.hidden_units, whole=True),
-            _range("epochs", self.epochs, whole=True),
-            _range("noise", self.noise),
+            checked_range("hidden_units", self.hidden_units, whole=True),
+            checked_range("epochs", self.epochs, whole=True),
+            checked_range("noise", self.noise),
             self.selection,
         )
         return from_rare_rows(autoencoder.fit_autoencoder, sigma=self.sigma, search=search)
@@ -110,12 +114,16 @@ class KernelPCAOversampler(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Mapping[Hashable, str] | None = None,
         bounds: Bounds = None,
+        domain: str = "auto",
+        n_jobs: int | None = None,
     ) -> None:
         super().__init__(
             sampling_strategy=sampling_strategy,
             random_state=random_state,
             column_kinds=column_kinds,
             bounds=bounds,
+            domain=domain,
+            n_jobs=n_jobs,
         )
         self.beta = beta
         self.gamma = gamma
@@ -123,11 +131,13 @@ class KernelPCAOversampler(BaseOversampler):
 
     def _method(self) -> Fit:
         check_positive("beta", self.beta)
+        check_positive("gamma", self.gamma, optional=True)
+        check_positive("n_components", self.n_components, whole=True, optional=True)
         return from_rare_rows(
             kernel_pca.fit_kernel_pca,
             beta=self.beta,
-            gamma=_optional("gamma", self.gamma),
-            n_components=_optional("n_components", self.n_components, whole=True),
+            gamma=self.gamma,
+            n_components=self.n_components,
         )
 
 
@@ -156,12 +166,16 @@ class LocalPCAOversampler(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Mapping[Hashable, str] | None = None,
         bounds: Bounds = None,
+        domain: str = "auto",
+        n_jobs: int | None = None,
     ) -> None:
         super().__init__(
             sampling_strategy=sampling_strategy,
             random_state=random_state,
             column_kinds=column_kinds,
             bounds=bounds,
+            domain=domain,
+            n_jobs=n_jobs,
         )
         self.beta = beta
         self.n_neighbors = n_neighbors
@@ -169,11 +183,13 @@ class LocalPCAOversampler(BaseOversampler):
 
     def _method(self) -> Fit:
         check_positive("beta", self.beta)
+        check_positive("n_neighbors", self.n_neighbors, whole=True, optional=True)
+        check_positive("n_components", self.n_components, whole=True, optional=True)
         return from_rare_rows(
             fit_local_pca,
             beta=self.beta,
-            n_neighbors=_optional("n_neighbors", self.n_neighbors, whole=True),
-            n_components=_optional("n_components", self.n_components, whole=True),
+            n_neighbors=self.n_neighbors,
+            n_components=self.n_components,
         )
 
 
@@ -220,12 +236,16 @@ class ManifoldOversampler(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Mapping[Hashable, str] | None = None,
         bounds: Bounds = None,
+        domain: str = "auto",
+        n_jobs: int | None = None,
     ) -> None:
         super().__init__(
             sampling_strategy=sampling_strategy,
             random_state=random_state,
             column_kinds=column_kinds,
             bounds=bounds,
+            domain=domain,
+            n_jobs=n_jobs,
         )
         self.manifold = manifold
         self.threshold = threshold
@@ -235,10 +255,9 @@ class ManifoldOversampler(BaseOversampler):
 
     def _method(self) -> Fit:
         _check_manifold(self.manifold)
-        _check_option("tested_rows", self.tested_rows, get_args(choice.Rows))
+        check_option("tested_rows", self.tested_rows, get_args(choice.Rows))
         check_positive("beta", self.beta)
-        if not isinstance(self.threshold, Real) or not float(self.threshold) >= 0:
-            raise ValueError(f"threshold must be a number from 0 up, not {self.threshold!r}.")
+        check_up_to("threshold", self.threshold)
         choose = partial(
             choice.choose,
             threshold=self.threshold,
@@ -272,7 +291,7 @@ class ManifoldOversampler(BaseOversampler):
 
 def _check_manifold(manifold: Any) -> None:
     if isinstance(manifold, str):
-        _check_option("manifold", manifold, ("auto", *METHODS))
+        check_option("manifold", manifold, ("auto", *METHODS))
     elif isinstance(manifold, type):
         raise ValueError(f"manifold must be an instance: pass {manifold.__name__}().")
     elif lacks := [
@@ -282,23 +301,3 @@ def _check_manifold(manifold: Any) -> None:
             f"manifold must map rows to scores and back, but {type(manifold).__name__} has no "
             f"{' or '.join(lacks)}."
         )
-
-
-def _check_option(name: str, value: Any, options: tuple[str, ...]) -> None:
-    if value not in options:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
-
-
-def _optional(name: str, value: Any, whole: bool = False) -> Any:
-    if value is not None:
-        check_positive(name, value, whole)
-    return value
-
-
-def _range(name: str, value: Any, whole: bool = False) -> tuple[Any, Any]:
-    ends = tuple(value) if isinstance(value, tuple | list) else (value, value)
-    for end in ends:
-        check_positive(name, end, whole)
-    if len(ends) != 2 or ends[0] > ends[1]:
-        raise ValueError(f"{name} must be one number or a pair (low, high), not {value!r}.")
-    return ends[0], ends[1]

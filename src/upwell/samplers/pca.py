@@ -6,7 +6,8 @@ from functools import partial
 from upwell.generators.base import Fit
 from upwell.generators.manifolds.pca import fit_pca
 from upwell.runtime.types import Seed
-from upwell.samplers.base import BaseOversampler, check_positive
+from upwell.samplers.base import BaseOversampler
+from upwell.samplers.checks import check_positive
 from upwell.synthesis.strategy import Strategy
 from upwell.tables.kinds import Bounds
 
@@ -31,12 +32,16 @@ class PCAOversampler(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Mapping[Hashable, str] | None = None,
         bounds: Bounds = None,
+        domain: str = "auto",
+        n_jobs: int | None = None,
     ) -> None:
         super().__init__(
             sampling_strategy=sampling_strategy,
             random_state=random_state,
             column_kinds=column_kinds,
             bounds=bounds,
+            domain=domain,
+            n_jobs=n_jobs,
         )
         self.beta = beta
         self.n_components = n_components

@@ -7,7 +7,8 @@ from functools import partial
 from upwell.generators.base import Fit
 from upwell.generators.swim.fit import DENSITIES, fit_swim
 from upwell.runtime.types import Seed
-from upwell.samplers.base import BaseOversampler, check_positive
+from upwell.samplers.base import BaseOversampler
+from upwell.samplers.checks import check_positive
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy
 from upwell.tables.kinds import Bounds
@@ -37,12 +38,16 @@ class SWIM(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Mapping[Hashable, str] | None = None,
         bounds: Bounds = None,
+        domain: str = "auto",
+        n_jobs: int | None = None,
     ) -> None:
         super().__init__(
             sampling_strategy=sampling_strategy,
             random_state=random_state,
             column_kinds=column_kinds,
             bounds=bounds,
+            domain=domain,
+            n_jobs=n_jobs,
         )
         self.density = density
         self.alpha = alpha
@@ -51,14 +56,12 @@ class SWIM(BaseOversampler):
     def _method(self) -> Fit:
         if self.density not in DENSITIES:
             raise ValueError(f"Unknown density {self.density!r}. Use {', '.join(DENSITIES)}.")
-        if self.alpha is not None:
-            check_positive("alpha", self.alpha)
-        if self.n_components is not None:
-            check_positive("n_components", self.n_components, whole=True)
+        check_positive("alpha", self.alpha, optional=True)
+        check_positive("n_components", self.n_components, whole=True, optional=True)
         return partial(
             fit_swim, density=self.density, alpha=self.alpha, components=self.n_components
         )
 
     def recipe(self) -> Recipe:
         # A covariance needs more rows than a pool of donors does.
-        return replace(super().recipe(), common_rows=8192)
+        return replace(super().recipe(), majority_rows=8192)

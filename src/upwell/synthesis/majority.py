@@ -5,8 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from upwell.generators.base import Majority
-from upwell.runtime.types import Matrix
-from upwell.synthesis.recipe import Recipe
+from upwell.runtime.types import Indices, Matrix
 from upwell.synthesis.summary import Summary
 from upwell.tables.validity import Rules
 
@@ -21,39 +20,34 @@ def fill_missing(matrix: Matrix, rules: Rules, summary: Summary) -> None:
 
 
 def majority_of(
-    rare: Hashable,
-    matrix: Matrix,
-    summary: Summary,
-    recipe: Recipe,
-    rules: Rules,
-    shape: tuple[int, ...],
-) -> Majority:
-    """The other classes that are larger than `rare`, in proportion. Failing that, the largest."""
-    others = {name: size for name, size in summary.counts.items() if name != rare}
-    least = min(summary.counts[rare] + 1, max(others.values()))
-    common = {name: size for name, size in others.items() if size >= least}
-    named = recipe.common_class and recipe.common_class(summary.counts)
+    minority: Hashable, named: Hashable, matrix: Matrix, summary: Summary, rules: Rules, most: int
+) -> tuple[Majority, Indices]:
+    """About `most` rows of the majority, and their positions in the table.
+
+    That is the `named` class, or else those larger than `minority`, or else the largest other.
+    """
+    others = {name: size for name, size in summary.counts.items() if name != minority}
+    least = min(summary.counts[minority] + 1, max(others.values()))
+    sizes = {name: size for name, size in others.items() if size >= least}
     if named in summary.counts:
-        common = {named: summary.counts[named]}
-    share = min(1.0, recipe.common_rows / sum(common.values()))
+        sizes = {named: summary.counts[named]}
+    share = min(1.0, most / sum(sizes.values()))
     spans = summary.spans
     parts = [
         slice(
             spans[name].start, min(spans[name].stop, spans[name].start + round(size * share + 0.49))
         )
-        for name, size in common.items()
+        for name, size in sizes.items()
     ]
     parts = [part for part in parts if part.stop > part.start]
-    return Majority(
+    positions = _join([summary.positions[part] for part in parts])
+    majority = Majority(
         rows=_join([matrix[part] for part in parts]),
         cells=rules.cells,
-        positions=_join([summary.positions[part] for part in parts]),
-        rare_positions=summary.positions[spans[rare]],
         classes=np.repeat(np.arange(len(parts)), [part.stop - part.start for part in parts]),
         offset=rules.offset,
-        scale=rules.scale,
-        shape=shape,
     )
+    return majority, positions
 
 
 def _join(parts: list[np.ndarray]) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Fit a method to a table's summary, and generate any part of the new rows."""
 
-import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -8,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from upwell.generators.base import Model
+from upwell.runtime.memory import memory_limit
 from upwell.runtime.random import subkey
 from upwell.runtime.threads import run_all, serial_blas
 from upwell.runtime.types import Indices
+from upwell.synthesis.domain import Domain, FitContext
 from upwell.synthesis.majority import fill_missing, majority_of
 from upwell.synthesis.recipe import Recipe, seeded_classes
 from upwell.synthesis.strategy import Counts, rows_to_add
@@ -29,7 +30,7 @@ _FEWEST_BLOCKS, _SMALL_BLOCK_ROWS = 32, 512
 
 
 class OutputTooLargeError(ValueError, MemoryError):
-    """The resampled table would not fit in this machine's memory."""
+    """The resampled table would not fit in the memory that this process may use."""
 
 
 class Chunk(NamedTuple):
@@ -50,6 +51,7 @@ class NewRows(NamedTuple):
 class Synthesiser:
     """Frozen and picklable. A block's rows depend only on the seed, the class and its number."""
 
+    domain: Domain
     counts: Counts
     to_add: Counts
     models: dict[Hashable, Model]
@@ -74,35 +76,46 @@ class Synthesiser:
         labels = Labels.read(y, len(table))
         to_add = rows_to_add(labels.counts, recipe.sampling_strategy)
         needed = recipe.rows_needed(labels.counts, to_add, table.dense_width)
-        return cls._fit(Summary.of(table, labels, seed=recipe.seed, needed=needed), recipe, to_add)
+        fitted = cls._fit(
+            Summary.of(table, labels, seed=recipe.seed, needed=needed), recipe, to_add
+        )
+        if isinstance(table.core, np.ndarray):  # cheap to check in full, and not only the sample
+            fitted.domain.check_values(table.core, range(len(table)), fitted.codec.rules)
+        return fitted
 
     @classmethod
     def _fit(cls, summary: Summary, recipe: Recipe, to_add: Counts) -> "Synthesiser":
-        sample, counts, spans = (
-            Table.open(summary.rows, recipe.column_kinds),
-            summary.counts,
-            summary.spans,
-        )
+        sample = Table.open(summary.rows, recipe.column_kinds)
+        counts, spans, domain = summary.counts, summary.spans, recipe.find_domain(sample)
+        per_row = domain.check_per_row(recipe.per_row, sum(counts.values()))
         wishes = Wishes.resolve(sample.names, recipe.column_kinds, recipe.bounds)
-        plain = not (sample.pictures or recipe.raw_counts)
-        setting = Setting(
-            sum(counts.values()), wishes, sample.pictures, recipe.raw_counts, hide_codes=plain
-        )
+        setting = Setting(sum(counts.values()), wishes, domain.validity, hide_sentinels=True)
         sizes = np.array(list(summary.sizes.values()))
         codec, raw = sample.learn(setting, (1 / sizes).repeat(sizes))
-        matrix = codec.rules.standardise(raw)
+        rules = codec.rules
+        domain.check_values(raw, summary.positions, rules)
+        matrix = rules.standardise(raw)
         del raw
-        if recipe.raw_counts:  # a mean is no count, so a missing one is left to be refused
-            matrix[:, codec.rules.scale == 0] = 0
-        elif len(codec.rules.inherited):
-            fill_missing(matrix, codec.rules, summary)
-        models = {}
+        if len(rules.inherited):
+            fill_missing(matrix, rules, summary)
+        models, named = {}, domain.majority_class(counts)
         with serial_blas():
             for label in seeded_classes(counts, to_add):
-                majority = majority_of(label, matrix, summary, recipe, codec.rules, sample.shape)
+                majority, positions = majority_of(
+                    label, named, matrix, summary, rules, recipe.majority_rows
+                )
+                own, theirs = (
+                    {name: values[rows] for name, values in per_row.items()}
+                    for rows in (summary.positions[spans[label]], positions)
+                )
+                context = FitContext(
+                    recipe.spread, sample.shape, rules.offset, rules.scale, own, theirs
+                )
+                fit = recipe.fit or domain.method(context)
                 rng = np.random.default_rng([recipe.seed, spans[label].start])
-                models[label] = recipe.fit(matrix[spans[label]].copy(), majority, rng)
+                models[label] = fit(matrix[spans[label]].copy(), majority, rng)
         return cls(
+            domain=domain,
             counts=counts,
             to_add=to_add,
             models=models,
@@ -190,15 +203,13 @@ class Synthesiser:
         return np.arange(first, first + chunk.stop - chunk.start) % size
 
     def _refuse_too_large(self, rows: int) -> None:
-        if not hasattr(os, "sysconf"):
-            return
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        memory = memory_limit()
         needed = rows * (self.row_bytes + 16)
         if needed > memory:
             raise OutputTooLargeError(
-                f"The output of {rows:,} rows needs {needed / 1e9:,.0f} GB, and this machine has "
-                f"{memory / 1e9:,.0f} GB of memory. Lower sampling_strategy, or stream the rows "
-                "with `upwell resample`, upwell.iter_batches, Dask or Spark."
+                f"The output of {rows:,} rows needs {needed / 1e9:,.1f} GB, and this process may "
+                f"use {memory / 1e9:,.1f} GB of memory. Lower sampling_strategy, or stream the "
+                "rows with `upwell resample`, upwell.iter_batches, Dask or Spark."
             )
 
 

@@ -170,36 +170,14 @@ def learn_column(series: Any, name: Hashable, wish: str | None, table_rows: int)
     return _learn_levels(native.to_numpy(series), name, wish, table_rows)
 
 
-def learn_channel(series: Any, name: Hashable, wish: str | None, table_rows: int) -> Column:
-    """As `learn_column`, in a table of spectra: what is no channel is carried along."""
-    if wish == kind.CATEGORY or wish in kind.CARRIED:
-        return CarriedColumn(kind.TEXT if wish == kind.CATEGORY else wish)
-    if may_be_counts(series):
-        return learn_column(series, name, wish, table_rows)
-    cells = pd.Series(native.to_numpy(series)).dropna().astype(str)
-    others = cells[pd.to_numeric(cells, errors="coerce").isna()]
-    if 0 < len(others) < len(cells) / 2 and not kind.named_like_id(name):
-        raise ValueError(
-            f"Column {name!r} holds numbers, but also {others.iloc[0]!r}. Correct that, or name "
-            'the column as "id" in column_kinds if it is no channel.'
-        )
-    return CarriedColumn(kind.TEXT)
-
-
-def may_be_counts(series: Any) -> bool:
-    """False for the dates, flags and text that a table keeps beside its channels."""
-    array = native.to_arrow(series)
-    return array is not None and _is_plain_number(array.type)
-
-
-def _is_plain_number(type: pa.DataType) -> bool:
+def is_plain_number(type: pa.DataType) -> bool:
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     return any(test(type) for test in tests)
 
 
 def _is_numeric(type: pa.DataType) -> bool:
     is_time = pa.types.is_temporal(type) and not pa.types.is_interval(type)
-    return _is_plain_number(type) or pa.types.is_boolean(type) or is_time
+    return is_plain_number(type) or pa.types.is_boolean(type) or is_time
 
 
 def _learn_levels(

@@ -33,7 +33,7 @@ class Encoder:
         table = Table.open(X, column_kinds)
         table.refuse_infinities()
         wishes = Wishes.resolve(table.names, column_kinds, None)
-        codec, _ = table.learn(Setting(len(table), wishes, table.pictures), np.ones(len(table)))
+        codec, _ = table.learn(Setting(len(table), wishes), np.ones(len(table)))
         by_column = not (isinstance(table.core, np.ndarray) or sp.issparse(table.core))
         return cls(codec, dict(zip(table.names, codec.kinds, strict=True)), by_column)
 

@@ -17,7 +17,6 @@ from upwell.tables.columns import (
     CategoryColumn,
     Column,
     NumberColumn,
-    learn_channel,
     learn_column,
 )
 from upwell.tables.inference import Setting, learn_rules
@@ -36,11 +35,10 @@ class FrameCodec:
     def learn(
         cls, sample: Any, names: Sequence[Hashable], setting: Setting
     ) -> tuple["FrameCodec", Floats]:
-        learn = learn_channel if setting.raw_counts else learn_column
-        columns = [
-            learn(series, names[j], setting.wishes.kinds.get(j), setting.table_rows)
-            for j, series in enumerate(native.split_columns(sample))
-        ]
+        columns = []
+        for j, series in enumerate(native.split_columns(sample)):
+            wish = setting.validity.frame_kind(series, names[j], setting.wishes.kinds.get(j))
+            columns.append(learn_column(series, names[j], wish, setting.table_rows))
         starts = np.cumsum([0, *(column.width for column in columns)]).tolist()
         if not starts[-1]:
             raise ValueError(

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from upwell.tables.inference import Setting
+from upwell.tables.inference import Setting, Validity
 from upwell.tables.kinds import CARRIED, Kinds, Wishes
 from upwell.tables.table import Table
 
 
 def with_ids(
-    sample: Any, rows: int, given: Kinds | None, raw_counts: bool = False
+    sample: Any, rows: int, given: Kinds | None, validity: Validity | None = None
 ) -> dict[Hashable, str]:
     """The `given` kinds, and the ids and free text in a sample of a table of `rows` rows.
 
@@ -19,7 +19,7 @@ def with_ids(
     like one, and in a file sorted by class it would give the class away.
     """
     table = Table.open(sample, given)
-    setting = Setting(rows, Wishes.resolve(table.names, given, None), table.pictures, raw_counts)
+    setting = Setting(rows, Wishes.resolve(table.names, given, None), validity or Validity())
     kinds = table.learn(setting, np.ones(len(table)))[0].kinds
     carried = {name: kind for name, kind in zip(table.names, kinds, strict=True) if kind in CARRIED}
     return carried | dict(given or {})

@@ -10,18 +10,82 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from upwell.runtime.types import Floats, Indices
+from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import NO_BLOCKS, Blocks, find_blocks
 from upwell.tables.profile import distinct_values, grids, moments, spikes, usual_grids
-from upwell.tables.sentinels import without_codes
+from upwell.tables.sentinels import without_sentinels
 from upwell.tables.ties import find_ties
 from upwell.tables.validity import Rules
 
 _MOST_CHOSEN_LEVELS = 1000
-_UNIX_TIME = 1e9
-"""Times since 2001 are above this, and no channel is in every spectrum."""
 _FEWEST_ROWS_OF_A_ROW_NUMBER = 30
+
+
+@dataclass
+class Profile:
+    """What a sample shows of each column. The steps of `learn_rules` refine it in place."""
+
+    raw: Floats
+    names: Sequence[Hashable]
+    kinds: NDArray[np.object_]
+    count: Floats
+    """The cells that are not missing."""
+    low: Floats
+    high: Floats
+    offset: Floats
+    scale: Floats
+    grid: Floats
+    levels: Floats
+    level_counts: NDArray[np.int64]
+    epsilon: Floats
+    floor: Floats
+    ceiling: Floats
+    """The precision, least value and greatest value of the column's type."""
+
+    def ids(self, candidates: Mask, table_rows: int) -> list[int]:
+        """The whole-numbered `candidates` that are named like an id, or that number the rows."""
+        span, rows = self.high - self.low, len(self.raw)
+        could_number = (span < 1.2 * table_rows) & (span + 1 >= table_rows)
+        could_number &= rows >= _FEWEST_ROWS_OF_A_ROW_NUMBER
+        return [
+            j
+            for j in np.flatnonzero(candidates & (self.grid == 1)).tolist()
+            if kind.named_like_id(self.names[j])
+            or (could_number[j] and len(np.unique(self.raw[:, j])) == rows)
+        ]
+
+
+class Validity:
+    """How columns are read, and so which values a new row may take.
+
+    This class reads each column for itself, as suits a table. A domain may subclass it.
+    """
+
+    special_values = True
+    """Whether to look for sentinels, and for columns that are often at their minimum."""
+
+    def frame_kind(self, series: Any, name: Hashable, wish: str | None) -> str | None:
+        """The kind to read a frame's column as, given the user's `wish`. None infers it."""
+        return wish
+
+    def refine(self, profile: Profile, table_rows: int) -> None:
+        """Settle the kinds, ranges and grids of columns that start as continuous or integer."""
+        # Values must repeat, or every column of a tiny table would count as few-valued.
+        levels = profile.level_counts
+        few = (levels <= kind.MOST_LEVELS) & (2 * levels <= profile.count)
+        profile.kinds[few] = kind.FEW_VALUED
+        profile.kinds[few & (levels == 2)] = kind.BOOLEAN
+        profile.kinds[profile.ids(~few, table_rows)] = kind.ID
+        refine_measurements(profile)
+
+
+def refine_measurements(profile: Profile) -> None:
+    """Mark the constant columns, and give the others the precision that most values have."""
+    profile.kinds[profile.low == profile.high] = kind.CONSTANT
+    profile.grid = usual_grids(
+        profile.raw, profile.grid, profile.low, profile.high, profile.epsilon
+    )
 
 
 @dataclass(frozen=True)
@@ -30,11 +94,9 @@ class Setting:
 
     table_rows: int
     wishes: kind.Wishes = field(default_factory=kind.Wishes)
-    pictures: bool = False
-    raw_counts: bool = False
-    """Leave the values unscaled, and allow any whole number from 0 up."""
-    hide_codes: bool = False
-    """Treat a code for "unknown" as a missing cell. Classifiers must see it, so it is optional."""
+    validity: Validity = field(default_factory=Validity)
+    hide_sentinels: bool = False
+    """Treat a sentinel as a missing cell. Classifiers must see it, so this is optional."""
 
 
 def learn_rules(
@@ -45,88 +107,97 @@ def learn_rules(
     categories: Sequence[Indices] = (),
 ) -> Rules:
     """`dtypes` are the types that the values must fit. `categories` are known one-hot blocks."""
-    given, width = raw, raw.shape[1]
-    count, low, high, offset, scale = moments(raw)
-    while setting.hide_codes and (
-        (cleaned := without_codes(raw, low, high, setting.wishes.bounds)) is not None
-    ):
-        raw = cleaned
-        count, low, high, offset, scale = moments(raw)
-    epsilon, floor, ceiling = _limits(dtypes, width)
-    grid = grids(raw, np.maximum(-low, high), epsilon)
-    wished = setting.wishes.kinds
-    asks_for_levels = kind.FEW_VALUED in wished.values()
-    most = _MOST_CHOSEN_LEVELS if asks_for_levels else kind.MOST_LEVELS
-    levels, level_counts = distinct_values(raw, most)
-
-    kinds = np.array([kind.CONTINUOUS, kind.INTEGER], object)[(grid == 1).astype(np.intp)]
-    if setting.raw_counts:
-        ids = _ids(raw, names, grid == 1, high - low, setting.table_rows)
-        ids += np.flatnonzero(low >= _UNIX_TIME).tolist()
-        kinds[:], grid[:], offset[:], scale[:], low[:] = kind.INTEGER, 1, 0, 1, 0
-        high = np.minimum(ceiling, 2.0**53)
-        kinds[ids] = kind.ID
-    else:
-        if not setting.pictures:
-            # Values must repeat, or every column of a tiny table would count as few-valued.
-            few = (level_counts <= kind.MOST_LEVELS) & (2 * level_counts <= count)
-            kinds[few] = kind.FEW_VALUED
-            kinds[few & (level_counts == 2)] = kind.BOOLEAN
-            kinds[_ids(raw, names, (grid == 1) & ~few, high - low, setting.table_rows)] = kind.ID
-        kinds[low == high] = kind.CONSTANT
-        grid = usual_grids(raw, grid, low, high, epsilon)
+    wished, allowed = setting.wishes.kinds, _allowed(setting.wishes, names)
+    most = _MOST_CHOSEN_LEVELS if kind.FEW_VALUED in wished.values() else kind.MOST_LEVELS
+    hide = setting.hide_sentinels and setting.validity.special_values
+    profile = _profile(raw, names, dtypes, most, allowed if hide else None)
+    setting.validity.refine(profile, setting.table_rows)
     for j, choice in wished.items():
-        _check_choice(choice, names[j], level_counts[j], most, high[j] - low[j], low[j], grid[j])
-        kinds[j] = choice
-        if choice == kind.INTEGER:
-            grid[j], low[j], high[j] = 1, np.ceil(low[j]), np.floor(high[j])
-        elif choice == kind.CONTINUOUS and epsilon[j]:
-            grid[j] = 0
+        _apply_choice(profile, j, choice, most)
 
-    groups = _one_hot_groups(raw, kinds, high, level_counts, categories, wished)
-    blocks = Blocks.learn(raw, high, groups) if groups else NO_BLOCKS
+    kinds, low, high, scale = profile.kinds, profile.low, profile.high, profile.scale
+    groups = _one_hot_groups(profile, categories, wished)
+    blocks = Blocks.learn(profile.raw, high, groups) if groups else NO_BLOCKS
     kinds[blocks.columns] = kind.ONE_HOT
     # A rare level's own deviation is tiny, and would make it outweigh every other column.
     scale[blocks.columns] = (high - low)[blocks.columns]
     carried = (kinds == kind.ID) | (kinds == kind.TEXT)
     scale[carried] = 0
-    has_levels = ((kinds == kind.FEW_VALUED) | (kinds == kind.BOOLEAN)) & (level_counts > 0)
+    has_levels = ((kinds == kind.FEW_VALUED) | (kinds == kind.BOOLEAN)) & (profile.level_counts > 0)
 
     bounds = _bounds(setting.wishes, kinds, names)
-    may_spike = (level_counts > kind.MOST_LEVELS) & ~has_levels & ~carried
+    may_spike = (profile.level_counts > kind.MOST_LEVELS) & ~has_levels & ~carried
     may_spike[[*bounds, *wished]] = False
-    may_spike &= not (setting.pictures or setting.raw_counts)
-    spiked, above_spikes = spikes(raw, np.flatnonzero(may_spike), low)
+    may_spike &= setting.validity.special_values
+    spiked, above_spikes = spikes(profile.raw, np.flatnonzero(may_spike), low)
     for j, bound in bounds.items():
-        low[j], high[j] = _narrow(bound, names[j], low[j], high[j], grid[j], floor[j], ceiling[j])
-        if has_levels[j]:
-            seen = levels[j, : level_counts[j]]
-            allowed = seen[(seen >= low[j]) & (seen <= high[j])]
-            if not len(allowed):
-                raise ValueError(f"Column {names[j]!r} has no value within the bounds {bound}.")
-            levels[j, : len(allowed)], level_counts[j] = allowed, len(allowed)
+        _apply_bound(profile, j, bound, has_levels[j])
 
-    grid[has_levels | carried | (low == high)] = 0
-    grid[blocks.columns] = 0
+    profile.grid[has_levels | carried | (low == high)] = 0
+    profile.grid[blocks.columns] = 0
     few_valued = np.flatnonzero(has_levels)
-    inherited = np.flatnonzero(carried | (count < len(raw)))
+    unbounded = np.setdiff1d(few_valued, list(bounds)) if groups else few_valued
+    inherited = np.flatnonzero(carried | (profile.count < len(raw)))
+    cells = np.ascontiguousarray(raw[:, inherited])
+    # A sentinel passes from parent to new row, unless the user's bounds rule it out.
+    ruled_out = (cells < allowed[0, inherited]) | (cells > allowed[1, inherited])
+    inherit = (np.isnan(profile.raw[:, inherited]) & ~ruled_out) | carried[inherited]
     return Rules(
         kinds=kinds,
-        offset=offset,
+        offset=profile.offset,
         scale=scale,
         low=low,
         high=high,
-        grid=grid,
+        grid=profile.grid,
         few_valued=few_valued,
-        levels=levels[few_valued],
-        level_counts=level_counts[few_valued],
+        levels=profile.levels[few_valued],
+        level_counts=profile.level_counts[few_valued],
         spiked=spiked,
         above_spikes=above_spikes,
         blocks=blocks,
-        ties=find_ties(raw, high, groups, np.setdiff1d(few_valued, list(bounds))) if groups else [],
+        ties=find_ties(profile.raw, high, groups, unbounded) if groups else [],
         inherited=inherited,
-        inherited_cells=np.ascontiguousarray(given[:, inherited]),
-        inherit=np.ascontiguousarray(np.isnan(raw[:, inherited])) | carried[inherited],
+        inherited_cells=cells,
+        inherit=np.ascontiguousarray(inherit),
+    )
+
+
+def _allowed(wishes: kind.Wishes, names: Sequence[Hashable]) -> Floats:
+    """The user's lower and upper bounds as two rows, which are infinite where there is none."""
+    ends = np.repeat([[-np.inf], [np.inf]], len(names), axis=1)
+    for j, (low, high) in wishes.bounds.items():
+        try:
+            ends[:, j] = (
+                float(-np.inf if low is None else low),
+                float(np.inf if high is None else high),
+            )
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"The bounds of column {names[j]!r} must be numbers, not {(low, high)}."
+            ) from None
+    return ends
+
+
+def _profile(
+    raw: Floats,
+    names: Sequence[Hashable],
+    dtypes: np.dtype[Any] | Sequence[np.dtype[Any]],
+    most_levels: int,
+    allowed: Floats | None,
+) -> Profile:
+    """Measure the columns. Given the `allowed` ranges, sentinels count as missing cells."""
+    count, low, high, offset, scale = moments(raw)
+    while (
+        allowed is not None and (cleaned := without_sentinels(raw, low, high, allowed)) is not None
+    ):
+        raw = cleaned
+        count, low, high, offset, scale = moments(raw)
+    epsilon, floor, ceiling = _limits(dtypes, raw.shape[1])
+    grid = grids(raw, np.maximum(-low, high), epsilon)
+    kinds = np.array([kind.CONTINUOUS, kind.INTEGER], object)[(grid == 1).astype(np.intp)]
+    levels = distinct_values(raw, most_levels)
+    return Profile(
+        raw, names, kinds, count, low, high, offset, scale, grid, *levels, epsilon, floor, ceiling
     )
 
 
@@ -147,45 +218,32 @@ def _limits(dtypes: np.dtype[Any] | Sequence[np.dtype[Any]], width: int) -> Floa
     return np.array([of(dtype) for dtype in dtypes]).reshape(width, 3).T.copy()
 
 
-def _ids(
-    raw: Floats, names: Sequence[Hashable], whole: NDArray[np.bool_], span: Floats, table_rows: int
-) -> list[int]:
-    """Whole-numbered columns that are named like an id, or that number the rows."""
-    could_number = (span < 1.2 * table_rows) & (span + 1 >= table_rows)
-    could_number &= len(raw) >= _FEWEST_ROWS_OF_A_ROW_NUMBER
-    return [
-        j
-        for j in np.flatnonzero(whole).tolist()
-        if kind.named_like_id(names[j])
-        or (could_number[j] and len(np.unique(raw[:, j])) == len(raw))
-    ]
-
-
-def _check_choice(
-    choice: str, name: Hashable, levels: int, most: int, span: float, low: float, grid: float
-) -> None:
+def _apply_choice(profile: Profile, j: int, choice: str, most_levels: int) -> None:
+    """Read column `j` as the kind that the user chose, if it can be."""
+    levels, low, high = profile.level_counts[j], profile.low[j], profile.high[j]
+    problem = None
     if choice in (kind.BOOLEAN, kind.ONE_HOT) and levels > 2:
         problem = "has more than two values"
-    elif choice == kind.FEW_VALUED and levels > most:
-        problem = f"has more than {most} values"
-    elif choice == kind.INTEGER and grid != 1 and np.ceil(low) > low + span:
+    elif choice == kind.FEW_VALUED and levels > most_levels:
+        problem = f"has more than {most_levels} values"
+    elif choice == kind.INTEGER and profile.grid[j] != 1 and np.ceil(low) > high:
         problem = "has no whole number in its range"
     elif choice == kind.DATETIME:
         problem = "holds plain numbers"
-    else:
-        return
-    raise ValueError(f"Column {name!r} cannot be read as {choice}: it {problem}.")
+    if problem:
+        raise ValueError(f"Column {profile.names[j]!r} cannot be read as {choice}: it {problem}.")
+    profile.kinds[j] = choice
+    if choice == kind.INTEGER:
+        profile.grid[j], profile.low[j], profile.high[j] = 1, np.ceil(low), np.floor(high)
+    elif choice == kind.CONTINUOUS and profile.epsilon[j]:
+        profile.grid[j] = 0
 
 
 def _one_hot_groups(
-    raw: Floats,
-    kinds: NDArray[np.object_],
-    high: Floats,
-    level_counts: NDArray[np.int64],
-    categories: Sequence[Indices],
-    wished: dict[int, str],
+    profile: Profile, categories: Sequence[Indices], wished: dict[int, str]
 ) -> list[Indices]:
-    two_valued = level_counts == 2
+    raw, kinds, high = profile.raw, profile.kinds, profile.high
+    two_valued = profile.level_counts == 2
     if not two_valued.any():
         return []
     groups = [group[two_valued[group]] for group in categories]
@@ -209,25 +267,21 @@ def _bounds(
     return {j: bound for j, bound in wishes.bounds.items() if kinds[j] not in unbounded}
 
 
-def _narrow(
-    bound: kind.Bound,
-    name: Hashable,
-    low: float,
-    high: float,
-    grid: float,
-    floor: float,
-    ceiling: float,
-) -> tuple[float, float]:
-    """The user's bound, moved inwards onto the column's grid. None keeps the observed end."""
-    try:
-        low = max(low if bound[0] is None else float(bound[0]), floor)
-        high = min(high if bound[1] is None else float(bound[1]), ceiling)
-    except (TypeError, ValueError):
-        raise ValueError(f"The bounds of column {name!r} must be numbers, not {bound}.") from None
+def _apply_bound(profile: Profile, j: int, bound: kind.Bound, has_levels: bool) -> None:
+    """Move the user's bound inwards onto column `j`'s grid. None keeps the observed end."""
+    name, grid = profile.names[j], profile.grid[j]
+    low = max(profile.low[j] if bound[0] is None else float(bound[0]), profile.floor[j])
+    high = min(profile.high[j] if bound[1] is None else float(bound[1]), profile.ceiling[j])
     if grid and bound[0] is not None and abs(low) < 2**53:
         low = np.ceil(round(low * grid, 6)) / grid
     if grid and bound[1] is not None and abs(high) < 2**53:
         high = np.floor(round(high * grid, 6)) / grid
     if not low <= high:
         raise ValueError(f"The bounds {bound} leave column {name!r} no valid value.")
-    return low, high
+    profile.low[j], profile.high[j] = low, high
+    if has_levels:
+        seen = profile.levels[j, : profile.level_counts[j]]
+        kept = seen[(seen >= low) & (seen <= high)]
+        if not len(kept):
+            raise ValueError(f"Column {name!r} has no value within the bounds {bound}.")
+        profile.levels[j, : len(kept)], profile.level_counts[j] = kept, len(kept)

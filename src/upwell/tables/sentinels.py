@@ -3,39 +3,43 @@
 Taken as measurements they would set the column's mean, scale and range, and so every new value.
 """
 
-from collections.abc import Container
-
 import numpy as np
 
 from upwell.runtime.compiler import kernel
 from upwell.runtime.types import Floats
 from upwell.tables.kinds import MOST_LEVELS
 
-_MOST_CODES = 3
-# How far out a code lies, in ranges of the column's other values.
+_MOST_SENTINELS = 3
+# How far out a sentinel lies, in ranges of the column's other values.
 _LEAST_GAP, _SURE_GAP = 5, 1000
 
 
-def without_codes(raw: Floats, low: Floats, high: Floats, exempt: Container[int]) -> Floats | None:
-    """A copy with NaN in place of each column's outermost codes, or None if there are none."""
+def without_sentinels(raw: Floats, low: Floats, high: Floats, allowed: Floats) -> Floats | None:
+    """A copy with NaN in place of each column's outermost sentinels, or None if there are none.
+
+    `allowed` holds the user's lower and upper bounds. A far value is a measurement if a finite
+    bound on its own side includes it.
+    """
     below, above = _around(raw, low / 2 + high / 2)
     gap, lower, upper = above - below, below - low, high - above
     far_above = (lower > 0) & (gap / _LEAST_GAP > lower)
     far_below = (upper > 0) & (gap / _LEAST_GAP > upper)
+    far_above &= ~(np.isfinite(allowed[1]) & (high <= allowed[1]))
+    far_below &= ~(np.isfinite(allowed[0]) & (low >= allowed[0]))
     cleaned = None
     for j in np.flatnonzero(far_above | far_below).tolist():
         sides = [(raw[:, j] >= above[j], lower[j])] if far_above[j] else []
         sides += [(raw[:, j] <= below[j], upper[j])] if far_below[j] else []
         cells, others = min(sides, key=lambda side: side[0].sum())
-        if j not in exempt and _are_codes(raw[cells, j], raw[~cells, j], gap[j] / others):
+        if _are_sentinels(raw[cells, j], raw[~cells, j], gap[j] / others):
             cleaned = raw.copy() if cleaned is None else cleaned
             cleaned[cells, j] = np.nan
     return cleaned
 
 
-def _are_codes(far: Floats, rest: Floats, gap: float) -> bool:
+def _are_sentinels(far: Floats, rest: Floats, gap: float) -> bool:
     values = len(np.unique(far))
-    repeated = values <= _MOST_CODES and len(far) >= 2 * values
+    repeated = values <= _MOST_SENTINELS and len(far) >= 2 * values
     if gap > _SURE_GAP:
         return repeated or values == 1
     # Among a few levels, a far one is usually just another level.

@@ -54,10 +54,6 @@ class Table:
         # A complex array's core has two columns for each cell.
         return cls(core, steps, names, shape if len(shape) > 1 and np.prod(shape) == width else ())
 
-    @property
-    def pictures(self) -> bool:
-        return bool(self.shape)
-
     def __len__(self) -> int:
         return int(self.core.shape[0])
 

@@ -20,11 +20,12 @@ from upwell.domains.images.flow import (
     halfway,
     limit_strain,
 )
+from upwell.domains.images.recognition import as_pictures, picture_axes
 from upwell.generators.base import Majority, Model
 from upwell.runtime.random import subkey, uniforms
 from upwell.runtime.types import Indices, Matrix
+from upwell.synthesis.domain import FitContext
 
-_MIN_SIDE = 5
 _WORKING_SIDE = 48
 _CANDIDATES, _PARTNERS = 6, 3
 _MOST_PAIRS = 600
@@ -44,21 +45,16 @@ class Layout:
     scale: Array
 
     @classmethod
-    def of(cls, majority: Majority) -> "Layout":
-        shape = majority.shape
-        offset, scale = majority.offset, majority.scale
+    def of(cls, context: FitContext) -> "Layout":
+        offset, scale = context.offset, context.scale
         # Only differences between pixels matter, and float32 would lose them beside a large level.
         unit = max(np.ptp(offset), scale.max(), 1e-300)
         units = ((offset - offset.mean()) / unit).astype("f4"), (scale / unit).astype("f4")
-        if len(shape) == 3 and shape[2] <= 4:
-            return cls((shape[0], shape[1], shape[2]), False, *units)
-        return cls((shape[-2], shape[-1], int(np.prod(shape[:-2]))), True, *units)
+        return cls(*picture_axes(context.shape), *units)
 
     def pictures(self, rows: Matrix) -> Array:
-        pixels, (height, width, channels) = rows * self.scale + self.offset, self.shape
-        if not self.channels_first:
-            return pixels.reshape(-1, *self.shape)
-        return np.ascontiguousarray(np.moveaxis(pixels.reshape(-1, channels, height, width), 1, 3))
+        pixels = as_pictures(rows * self.scale + self.offset, self.shape, self.channels_first)
+        return np.ascontiguousarray(pixels)
 
     def rows(self, pictures: Array) -> Matrix:
         pixels = np.moveaxis(pictures, 3, 1) if self.channels_first else pictures
@@ -108,22 +104,11 @@ class PictureModel:
         return self.layout.rows(out)
 
 
-def are_pictures(rare: Matrix, majority: Majority) -> bool:
-    """Whether neighbouring cells are alike in both directions, unlike, say, sensors by time."""
-    if len(majority.shape) < 2:
-        return False
-    layout = Layout.of(majority)
-    if min(layout.shape[:2]) < _MIN_SIDE:
-        return False
-    pictures = layout.pictures(rare[:16])
-    steps = max(np.mean(np.diff(pictures, axis=axis) ** 2) for axis in (1, 2))
-    # Unrelated neighbours differ by twice the variance.
-    return bool(steps < 1.7 * pictures.var(axis=(1, 2)).mean())
-
-
-def fit_pictures(rare: Matrix, majority: Majority, rng: np.random.Generator) -> Model:
-    """For rows of which `are_pictures` holds."""
-    layout = Layout.of(majority)
+def fit_pictures(
+    rare: Matrix, majority: Majority, rng: np.random.Generator, *, context: FitContext
+) -> Model:
+    """`context.spread` scales the borrowed bending and shading."""
+    layout = Layout.of(context)
     small, common = layout.thumbnails(rare), layout.thumbnails(majority.rows[: 8 * _DONORS])
     grid = min(small.shape[1], 24), min(small.shape[2], 24)
 
@@ -148,7 +133,7 @@ def fit_pictures(rare: Matrix, majority: Majority, rng: np.random.Generator) -> 
         bends = blur(rng.normal(0, 0.1, (_DONORS, 2, *grid)).astype(np.float32), 0.15)
         shades = np.zeros((_DONORS, *shades.shape[1:]), np.float32)
 
-    weight = _PRIOR_PICTURES / (_PRIOR_PICTURES + len(rare))
+    weight = context.spread * _PRIOR_PICTURES / (_PRIOR_PICTURES + len(rare))
     spread = layout.pictures(np.ones_like(rare[:1])) - layout.pictures(np.zeros_like(rare[:1]))
     spread = _blur(spread, 0.02)
     return PictureModel(

@@ -8,13 +8,14 @@ import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 
+from upwell.domains.spectra.validity import Channels, may_be_counts
 from upwell.runtime.types import Floats
 from upwell.tables import series as native
-from upwell.tables.columns import may_be_counts
 from upwell.tables.ids import with_ids
+from upwell.tables.inference import Setting
 from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels
-from upwell.tables.table import count_rows, take_rows
+from upwell.tables.table import Table, count_rows, take_rows
 
 _ALIKE = 1.15
 """Classes' usual times may differ by this factor, as dead time makes them, and hardly show."""
@@ -61,7 +62,7 @@ def equally_long(
     if usual.max() <= _ALIKE * usual.min():
         return counts, seconds
     judged = take_rows(counts, np.linspace(0, rows - 1, min(rows, _JUDGED_ROWS)).round())
-    kinds = with_ids(judged, rows, column_kinds, raw_counts=True)
+    kinds = with_ids(judged, rows, column_kinds, Channels())
     shorter = np.minimum(seconds, usual.min())
     kept = (shorter / seconds)[:, None]
 
@@ -86,6 +87,14 @@ def refuse_short_classes(live_time: ArrayLike, labels: Labels) -> None:
             f"the commonest class's {common:g} s. A classifier would tell them apart by length. "
             "Cut them with upwell.equally_long, and predict on spectra of that length."
         )
+
+
+def channels_of(X: Any) -> Floats:
+    """The channels alone, of the first rows."""
+    rows = count_rows(X)
+    table = Table.open(take_rows(X, np.arange(min(rows, _JUDGED_ROWS))))
+    codec, raw = table.learn(Setting(rows, validity=Channels()), np.ones(len(table)))
+    return raw[:, codec.rules.scale > 0]
 
 
 def _usual_seconds(seconds: Floats, labels: Labels) -> Floats:

@@ -12,6 +12,7 @@ from upwell.domains.spectra.smoothing import Array, band_starts
 from upwell.domains.spectra.sources import Sources, learn_sources
 from upwell.generators.base import Majority, Model
 from upwell.runtime.types import Indices, Matrix
+from upwell.synthesis.domain import FitContext
 
 _BANDS = 40
 _KEPT = 0.5
@@ -61,16 +62,12 @@ def fit_spectra(
     strength_spread: float,
     gain_spread: float | None,
     clearance: float | None,
-    live_time: Array | None = None,
+    context: FitContext,
 ) -> Model:
-    """`majority` holds the backgrounds. `live_time` is by position in the table."""
-    common, positions = majority.rows, majority.positions
-    check_counts(rare, majority.rare_positions)
-    check_counts(common, positions)
-    if live_time is None:
-        seconds, common_seconds = np.ones(len(rare)), np.ones(len(common))
-    else:
-        seconds, common_seconds = live_time[majority.rare_positions], live_time[positions]
+    """`majority` holds the backgrounds. Without live times, all spectra are equally long."""
+    common = majority.rows
+    seconds = context.minority_values.get("live_time", np.ones(len(rare)))
+    common_seconds = context.majority_values.get("live_time", np.ones(len(common)))
 
     totals = [rows.sum(axis=0, dtype=float) for rows in (rare, common)]
     shares = [total / max(total.sum(), 1) for total in totals]
@@ -79,28 +76,17 @@ def fit_spectra(
     sources = learn_sources(rare, seconds, backgrounds, starts, rng)
 
     gains = _natural_gain_spread(sources.shapes)
+    if gain_spread is not None:
+        gains[:] = gain_spread
     return SpectraModel(
         backgrounds=backgrounds,
         sources=sources,
         seconds=seconds,
         alarms=None if clearance is None else set_alarms(sources, seconds, backgrounds, clearance),
-        strength_spread=strength_spread,
-        gain_spread=gains if gain_spread is None else np.full_like(gains, gain_spread),
+        strength_spread=context.spread * strength_spread,
+        gain_spread=context.spread * gains,
         live=_live_channels(totals[0] + totals[1]),
     )
-
-
-def check_counts(rows: NDArray[np.number], positions: Indices) -> None:
-    """Refuse values that no detector could have counted."""
-    wrong = rows < 0 if rows.dtype.kind in "iub" else (rows < 0) | (rows != np.floor(rows))
-    if wrong.any():
-        row, channel = np.unravel_index(wrong.argmax(), wrong.shape)
-        raise ValueError(
-            f"SpectraOversampler needs counts, which are whole numbers from 0 up, but row "
-            f"{positions[row]}, channel {channel} (counting from 0) holds {rows[row, channel]:g}. "
-            "Give it raw counts and live_time, and scale, normalise or subtract afterwards. "
-            "For other data use Oversampler."
-        )
 
 
 def _live_channels(total: Array) -> NDArray[np.bool_]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from upwell.domains.images.method import are_pictures, fit_pictures
 from upwell.generators.base import Majority, Model
 from upwell.generators.default.donors import LEAST_VARIANCE, learn_donors
 from upwell.generators.default.model import BorrowingModel, Strengths
@@ -56,8 +55,6 @@ def fit_borrowing(
     spread: float = 1.0,
     ingredients: Ingredients = INGREDIENTS,
 ) -> Model:
-    if majority.pictures and are_pictures(rare, majority):
-        return fit_pictures(rare, majority, rng)
     use, m = ingredients, len(rare)
     prior = _PRIOR_ROWS / (_PRIOR_ROWS + m)
     levels = np.bincount(majority.cells)[majority.cells] > 1  # an uncommon level is no long tail

@@ -1,0 +1,73 @@
+"""Tell pictures from other arrays with three or more axes, such as windows of sensor readings."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upwell.runtime.types import Floats
+
+_MOST_CHANNELS = 4
+_LEAST_SIDE, _LEAST_SIDE_OF_A_STRIP = 5, 10
+_SQUARE_RATIO, _STRIP_RATIO = 1.35, 2
+"""The longer side over the shorter: up to the first is a square, and past the second a strip."""
+_JUDGED_CELLS, _FEWEST_JUDGED, _MOST_JUDGED = 1 << 16, 4, 128
+_MOST_ROUGHNESS = 0.85
+"""How much neighbouring lines may differ, as a share of how much any two do."""
+_ALIKE = 0.5
+_MOST_JUMP = 8
+"""In standard deviations. A larger step in level between two lines is a change of unit."""
+
+
+def picture_axes(shape: tuple[int, ...]) -> tuple[tuple[int, int, int], bool]:
+    """The height, width and channels of a row of `shape`, and whether channels come first."""
+    if len(shape) == 3 and shape[2] <= _MOST_CHANNELS:
+        return (shape[0], shape[1], shape[2]), False
+    return (shape[-2], shape[-1], int(np.prod(shape[:-2]))), True
+
+
+def as_pictures(
+    rows: NDArray[np.number], axes: tuple[int, int, int], channels_first: bool
+) -> NDArray[np.number]:
+    """A view of the rows with the axes (picture, height, width, channel)."""
+    if not channels_first:
+        return rows.reshape(-1, *axes)
+    return np.moveaxis(rows.reshape(-1, axes[2], *axes[:2]), 1, 3)
+
+
+def are_pictures(rows: NDArray[np.number], shape: tuple[int, ...]) -> bool:
+    """Whether both axes are ordered in space: along each, near lines are more alike than far ones.
+
+    Sensors by time are ordered along time alone. A few correlated sensors can be listed in an
+    order that looks spatial, so more is asked of a strip, which is the usual shape of a window.
+    """
+    axes, channels_first = picture_axes(shape)
+    short, long = sorted(axes[:2])
+    strip = long > _STRIP_RATIO * short
+    if short < (_LEAST_SIDE_OF_A_STRIP if strip else _LEAST_SIDE):
+        return False
+    count = min(len(rows), max(_JUDGED_CELLS // rows.shape[1], _FEWEST_JUDGED), _MOST_JUDGED)
+    judged = rows[np.linspace(0, len(rows) - 1, count).astype(np.intp)].astype(float)
+    known = np.isfinite(judged)
+    if not known.all():
+        judged = np.where(known, judged, judged.sum(0, where=known) / known.sum(0).clip(1))
+    pictures = as_pictures(judged, axes, channels_first)
+    for axis in (1, 2):
+        steps, any_two = _differences(np.moveaxis(pictures, axis, 0).reshape(axes[axis - 1], -1))
+        if long <= _SQUARE_RATIO * short:
+            any_two = max(any_two, _ALIKE)  # along a stripe, far lines are as alike as near ones
+        # In a strip, one unrelated pair of neighbours marks the edge of a group of sensors.
+        if steps.mean() >= _MOST_ROUGHNESS * any_two or (strip and steps.max() >= any_two):
+            return False
+    return True
+
+
+def _differences(lines: NDArray[np.number]) -> tuple[Floats, float]:
+    """1 less the correlation of each line with the next, and its mean over all pairs of lines.
+
+    Unlike a distance, a correlation gives no sensor more weight because of its unit.
+    """
+    level, deviation = lines.mean(axis=1), lines.std(axis=1)
+    varying = deviation > 1e-6 * deviation.max()
+    if varying.sum() < 3 or np.abs(np.diff(level[varying])).max() > _MOST_JUMP * deviation.max():
+        return np.ones(1), 0.0
+    lines = (lines[varying] - level[varying, None]) / deviation[varying, None]
+    return np.mean(np.diff(lines, axis=0) ** 2, axis=1) / 2, lines.var(axis=0, ddof=1).mean()

@@ -1,0 +1,117 @@
+"""The domain of spectra of counts."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from upwell.domains.spectra import live_times
+from upwell.domains.spectra.method import fit_spectra
+from upwell.domains.spectra.validity import Channels, not_counts
+from upwell.generators.base import Fit
+from upwell.synthesis.domain import Domain, FitContext, PerRow, Positions, Prepared
+from upwell.synthesis.strategy import Counts
+from upwell.tables.kinds import Kinds
+from upwell.tables.labels import Labels
+from upwell.tables.validity import Rules
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CHECKED_AT_ONCE = 4096
+_PLOTTED = 3
+
+
+@dataclass(frozen=True)
+class Spectra(Domain):
+    """Counts by channel. `SpectraOversampler` describes the fields."""
+
+    background: Hashable = None
+    strength_spread: float = 0.4
+    gain_spread: float | None = None
+    clearance: float | None = 1.5
+
+    name = "spectra"
+    validity = Channels()
+    per_row = ("live_time",)
+    advice = "The rows are spectra. Give raw counts, with nothing subtracted or scaled."
+
+    def check_values(self, rows: NDArray[np.number], positions: Positions, rules: Rules) -> None:
+        for start in range(0, len(rows), _CHECKED_AT_ONCE):
+            wrong = not_counts(rows[start : start + _CHECKED_AT_ONCE]) & (rules.scale > 0)
+            if wrong.any():
+                row, channel = np.argwhere(wrong)[0] + (start, 0)
+                raise ValueError(
+                    "SpectraOversampler needs counts, which are whole numbers from 0 up, but row "
+                    f"{positions[row]}, channel {channel} (counting from 0) holds "
+                    f"{rows[row, channel]:g}. Give it raw counts and live_time, and scale, "
+                    "normalise or subtract afterwards. For other data use Oversampler."
+                )
+
+    def check_per_row(self, given: Mapping[str, ArrayLike | None], rows: int) -> PerRow:
+        seconds = live_times.checked_seconds(given.get("live_time"), rows)
+        return {} if seconds is None else {"live_time": seconds}
+
+    def majority_class(self, counts: Counts) -> Hashable:
+        """Never several classes: the other large ones hold sources of their own."""
+        if self.background is None:
+            return max(counts, key=lambda name: (str(name).lower() == "background", counts[name]))
+        if self.background not in counts:
+            raise ValueError(
+                f"background={self.background!r} is not one of the classes {list(counts)}."
+            )
+        return self.background
+
+    def method(self, context: FitContext) -> Fit:
+        return partial(
+            fit_spectra,
+            strength_spread=self.strength_spread,
+            gain_spread=self.gain_spread,
+            clearance=self.clearance,
+            context=context,
+        )
+
+    def sampler_name(self, X: Any) -> str:
+        """Spectra that were scaled or rebinned have no counting noise to model."""
+        counted = not not_counts(live_times.channels_of(X)).any()
+        return "SpectraOversampler" if counted else "Oversampler"
+
+    def prepare(
+        self, X: Any, y: ArrayLike, per_row: PerRow, column_kinds: Kinds | None, seed: int
+    ) -> Prepared:
+        if "live_time" not in per_row:
+            return Prepared(X, per_row)
+        X, seconds = live_times.equally_long(X, per_row["live_time"], y, column_kinds, seed)
+        note = (
+            "The classes were measured for different times, which would give them away, so "
+            f"longer spectra were cut to {seconds.max():,.4g} s."
+        )
+        was_cut = (seconds < per_row["live_time"]).any()
+        return Prepared(X, {**per_row, "live_time": seconds}, note if was_cut else "")
+
+    def check_training(self, y: ArrayLike, per_row: PerRow) -> None:
+        if "live_time" in per_row:
+            live_times.refuse_short_classes(per_row["live_time"], Labels.read(y))
+
+    def features(self, X: Any, per_row: PerRow, column_kinds: Kinds | None = None) -> Any:
+        """Count rates, where the live times are known."""
+        if "live_time" not in per_row:
+            return X
+        return live_times.per_second(X, per_row["live_time"], column_kinds)
+
+    def plot(self, ax: "Axes", majority: Any, minority: Any, new: Any) -> None:
+        """Draw the majority's mean spectrum, and the first few real and new minority spectra."""
+        common, rare, made = map(live_times.channels_of, (majority, minority, new))
+        for rows, colour, label in (
+            (made[:_PLOTTED], "C1", "new"),
+            (rare[:_PLOTTED], "C0", "minority"),
+            (common.mean(axis=0, keepdims=True), "0.2", "majority, mean"),
+        ):
+            lines = ax.plot(rows.T, color=colour, linewidth=0.7, alpha=0.7, drawstyle="steps-mid")
+            lines[0].set_label(label)
+        ax.set_yscale("symlog", linthresh=1)
+        ax.set(xlabel="Channel", ylabel="Counts", ylim=(0, None))
+        ax.legend()

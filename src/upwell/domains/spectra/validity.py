@@ -1,0 +1,55 @@
+"""Which columns of a table are channels, and which values a channel may hold."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from upwell.runtime.types import Mask
+from upwell.tables import kinds as kind
+from upwell.tables import series as native
+from upwell.tables.columns import is_plain_number
+from upwell.tables.inference import Profile, Validity
+
+_UNIX_TIME = 1e9
+"""Times since 2001 are above this, and no channel is in every spectrum."""
+
+
+class Channels(Validity):
+    """Channels stay unscaled, and take any whole number from 0 up. Other columns are carried."""
+
+    special_values = False
+
+    def frame_kind(self, series: Any, name: Hashable, wish: str | None) -> str | None:
+        if wish == kind.CATEGORY:
+            return kind.TEXT
+        if wish in kind.CARRIED or may_be_counts(series):
+            return wish
+        cells = pd.Series(native.to_numpy(series)).dropna().astype(str)
+        others = cells[pd.to_numeric(cells, errors="coerce").isna()]
+        if 0 < len(others) < len(cells) / 2 and not kind.named_like_id(name):
+            raise ValueError(
+                f"Column {name!r} holds numbers, but also {others.iloc[0]!r}. Correct that, or "
+                'name the column as "id" in column_kinds if it is no channel.'
+            )
+        return kind.TEXT
+
+    def refine(self, profile: Profile, table_rows: int) -> None:
+        ids = profile.ids(profile.grid == 1, table_rows)
+        profile.kinds[:] = kind.INTEGER
+        profile.kinds[ids] = profile.kinds[profile.low >= _UNIX_TIME] = kind.ID
+        profile.grid[:], profile.offset[:], profile.scale[:], profile.low[:] = 1, 0, 1, 0
+        profile.high = np.minimum(profile.ceiling, 2.0**53)
+
+
+def may_be_counts(series: Any) -> bool:
+    """False for the dates, flags and text that a table keeps beside its channels."""
+    array = native.to_arrow(series)
+    return array is not None and is_plain_number(array.type)
+
+
+def not_counts(values: NDArray[np.number]) -> Mask:
+    """The cells that no detector could have counted."""
+    return values < 0 if values.dtype.kind in "iub" else (values < 0) | (values != np.floor(values))

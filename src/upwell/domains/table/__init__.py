@@ -1,0 +1,1 @@
+"""Tables: any rows whose columns are read one by one."""

@@ -1,0 +1,31 @@
+"""From a `random_state` to a seed, and from a seed to a repeatable copy of an estimator."""
+
+from numbers import Integral
+from typing import TypeVar
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+
+from upwell.runtime.random import KEY_LIMIT, subkey
+from upwell.runtime.types import Seed
+
+Estimator = TypeVar("Estimator")
+
+
+def draw_seed(random_state: Seed) -> int:
+    """The same seed for the same int, and otherwise a fresh draw from the generator."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(KEY_LIMIT))
+    if isinstance(random_state, Integral):
+        return subkey(int(random_state) % KEY_LIMIT, 0)
+    return int(check_random_state(random_state).randint(KEY_LIMIT, dtype=np.int64))
+
+
+def seeded(estimator: Estimator, seed: int, always: bool = False) -> Estimator:
+    """An unfitted copy whose random states, the unset ones or all, follow from `seed`."""
+    copy = clone(estimator, safe=False)
+    for name, value in copy.get_params().items() if hasattr(copy, "get_params") else ():
+        if name.rpartition("__")[2] == "random_state" and (always or value is None):
+            copy.set_params(**{name: seed % 2**32})
+    return copy

@@ -1,0 +1,110 @@
+"""What the general layers may ask of a kind of data, such as pictures or spectra."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from upwell.generators.base import Fit
+from upwell.runtime.types import Floats, Indices
+from upwell.synthesis.strategy import Counts
+from upwell.tables.inference import Validity
+from upwell.tables.kinds import Kinds
+from upwell.tables.table import Table
+from upwell.tables.validity import Rules
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+PerRow = Mapping[str, Floats]
+"""Values that come with each row, such as the length of a measurement, by name."""
+Positions = Indices | range
+
+
+@dataclass(frozen=True)
+class FitContext:
+    """What a domain's method may know beyond the standardised rows."""
+
+    spread: float
+    """The user's factor on how far new rows lie from their parents."""
+    shape: tuple[int, ...]
+    """The axes of one row, where X has three or more."""
+    offset: Floats
+    scale: Floats
+    """offset + scale * row is a row in the user's units. A constant column has scale 0."""
+    minority_values: PerRow
+    majority_values: PerRow
+    """The per-row values of the rows that the method is fitted on, in their order."""
+
+
+class Prepared(NamedTuple):
+    """Training rows, their per-row values, and a sentence on what was changed, if anything."""
+
+    X: Any
+    per_row: PerRow
+    note: str = ""
+
+
+class Domain(ABC):
+    """A kind of data: its method, valid values, features for a classifier, and plot.
+
+    A subclass needs `name`, `method` and `plot`. The other members default to what suits a table.
+    """
+
+    name: ClassVar[str]
+    """The value of `domain=` and of `domain_`."""
+    validity: ClassVar[Validity] = Validity()
+    per_row: ClassVar[tuple[str, ...]] = ()
+    """The names of the per-row values that it takes."""
+    advice: ClassVar[str] = ""
+    """A sentence for `diagnose` on how such data is oversampled."""
+
+    def recognises(self, table: Table) -> bool:
+        """Whether `domain="auto"` should take these rows for this kind of data."""
+        return False
+
+    def check_table(self, table: Table) -> None:  # noqa: B027
+        """Refuse a container or shape that cannot hold this kind of data."""
+
+    def check_values(self, rows: NDArray[np.number], positions: Positions, rules: Rules) -> None:  # noqa: B027
+        """Refuse values that this kind of data cannot have. `positions` number the `rows`."""
+
+    def check_per_row(self, given: Mapping[str, ArrayLike | None], rows: int) -> PerRow:
+        """Those of the `given` values that this domain takes, with one number for each row."""
+        return {
+            name: np.broadcast_to(np.asarray(given[name], float), rows)
+            for name in self.per_row
+            if given.get(name) is not None
+        }
+
+    def majority_class(self, counts: Counts) -> Hashable:
+        """The one class to learn from as the majority, or None for all the larger ones."""
+        return None
+
+    @abstractmethod
+    def method(self, context: FitContext) -> Fit:
+        """The method that `Oversampler` uses on this kind of data."""
+
+    def sampler_name(self, X: Any) -> str:
+        """The name of the public sampler that suits `X`."""
+        return "Oversampler"
+
+    def prepare(
+        self, X: Any, y: ArrayLike, per_row: PerRow, column_kinds: Kinds | None, seed: int
+    ) -> Prepared:
+        """The rows without what would give their class away, in the same container and order."""
+        return Prepared(X, per_row)
+
+    def check_training(self, y: ArrayLike, per_row: PerRow) -> None:  # noqa: B027
+        """Refuse rows that cannot train a model which will predict without per-row values."""
+
+    def features(self, X: Any, per_row: PerRow, column_kinds: Kinds | None = None) -> Any:
+        """What a classifier should see of `X`. Each row's features depend on that row alone."""
+        return X
+
+    @abstractmethod
+    def plot(self, ax: "Axes", majority: Any, minority: Any, new: Any) -> None:
+        """Draw real rows of both classes and new ones, each given in the user's container."""
