@@ -6,64 +6,50 @@ import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from upwell.files.atomic import atomic_write
 from upwell.files.delimited import read_delimited, write_delimited
-from upwell.files.npz import read_npz, write_npz
+from upwell.files.libsvm import SparseRows, read_libsvm, write_libsvm
+from upwell.files.npz import Archive, Block, read_npz, write_npz
 from upwell.files.parquet import read_parquet, write_parquet
 from upwell.files.reading import STANDARD_STREAM, Reading
-from upwell.files.source import Source
+from upwell.files.signatures import input_format
+from upwell.files.source import MOST_COLUMNS, Source
 from upwell.files.workbook import check_fits_sheet, read_workbook, write_workbook
 
 MOST_NPZ_CELLS = 500_000_000
-_READERS = {"csv": read_delimited, "parquet": read_parquet, "xlsx": read_workbook, "npz": read_npz}
-_WRITERS = {"parquet": write_parquet, "xlsx": write_workbook, "npz": write_npz}
 _FORMAT_OF_SUFFIX = {
-    **{suffix: suffix for suffix in ("csv", "tsv", "parquet", "xlsx", "npz")},
+    **{suffix: suffix for suffix in ("csv", "tsv", "parquet", "xlsx", "npz", "libsvm")},
     **{"txt": "csv", "data": "csv", "tab": "tsv", "pq": "parquet"},
+    **{"svm": "libsvm", "svmlight": "libsvm"},
 }
+_BINARY = ("parquet", "xlsx", "npz")
 _COMPRESSED = (".gz", ".bz2", ".zst")
-_UNSUPPORTED = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
-    b"\x93NUMPY": "a single array, with no classes",
-    b"ARROW1": "a Feather file",
-    b"\x80\x04\x95": "a pickle, which could run code",
-    b"\x80\x05\x95": "a pickle, which could run code",
-    b"\x1f\x8b": "compressed, but its name does not end in .gz",
-    b"%PDF": "a PDF",
-    b'{"': "JSON",
-    b"[{": "JSON",
+_READERS = {
+    "csv": read_delimited,
+    "parquet": read_parquet,
+    "xlsx": read_workbook,
+    "npz": read_npz,
+    "libsvm": read_libsvm,
 }
-
-
-def _format_by_content(path: Path) -> str:
-    """Exports often have the wrong suffix, and standard input has none."""
-    with pa.input_stream(path) as stream:
-        start = stream.read(8)
-    if start.startswith(b"PAR1\x15"):
-        return "parquet"
-    found = next((what for magic, what in _UNSUPPORTED.items() if start.startswith(magic)), None)
-    if start.startswith(b"PK\x03\x04"):
-        with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-        if "[Content_Types].xml" in names:
-            return "xlsx"
-        if all(name.endswith(".npy") for name in names):
-            return "npz"
-        found = "a zip archive that is neither xlsx nor npz"
-    if found:
-        raise ValueError(f"The input is {found}. Save it as CSV, TSV, Parquet, xlsx or npz.")
-    return "parquet" if start.startswith(b"PAR1") and path.suffix == ".parquet" else "csv"
+_WRITERS = {
+    "parquet": write_parquet,
+    "xlsx": write_workbook,
+    "npz": write_npz,
+    "libsvm": write_libsvm,
+}
 
 
 @contextmanager
 def open_source(path: Path, reading: Reading, target: str | None) -> Iterator[Source]:
-    """Open a table file, or standard input for -."""
+    """Open a table file, a folder of Parquet files, or standard input for -."""
     with ExitStack() as stack:
-        if not path.is_file() or path == STANDARD_STREAM:
+        if not (path.is_file() or path.is_dir()) or path == STANDARD_STREAM:
             # A pipe can be read only once, and the table is read twice.
             pipe = (
                 sys.stdin.buffer
@@ -76,7 +62,7 @@ def open_source(path: Path, reading: Reading, target: str | None) -> Iterator[So
             with path.open("wb") as copy:
                 shutil.copyfileobj(pipe, copy)
         try:
-            source = _READERS[_format_by_content(path)](path, reading, target)
+            source = _READERS[input_format(path, reading)](path, reading, target)
         except (zipfile.BadZipFile, pa.ArrowInvalid) as error:
             raise ValueError(f"The input is damaged or incomplete: {error}") from error
         yield source
@@ -89,10 +75,12 @@ def output_format(path: Path, given: str | None) -> str | None:
     name = path.stem if path.suffix in _COMPRESSED else path.name
     asked = (given or Path(name).suffix).lower().removeprefix(".")
     if asked and asked not in _FORMAT_OF_SUFFIX:
-        raise ValueError(f"Cannot write the format {asked!r}. Use csv, tsv, parquet, xlsx or npz.")
-    if name != path.name and _FORMAT_OF_SUFFIX.get(asked) in _WRITERS:
         raise ValueError(
-            f"Only CSV and TSV can be written as {path.suffix}. Leave that suffix out."
+            f"Cannot write the format {asked!r}. Use csv, tsv, parquet, xlsx, npz or libsvm."
+        )
+    if name != path.name and _FORMAT_OF_SUFFIX.get(asked) in _BINARY:
+        raise ValueError(
+            f"Only CSV, TSV and libsvm can be written as {path.suffix}. Leave that suffix out."
         )
     return _FORMAT_OF_SUFFIX.get(asked)
 
@@ -113,11 +101,34 @@ def check_room(path: Path, format: str, rows: int, columns: int) -> None:
         raise ValueError(f"The output would have {rows:,} rows, more than {folder} has room for.")
 
 
-def write_table(path: Path, format: str, batches: Iterable[pa.Table], source: Source) -> None:
-    """Write all of `batches` to `path`, or to standard output for -, or else nothing."""
+def write_table(
+    path: Path,
+    format: str,
+    batches: Iterable[pa.Table],
+    source: Source,
+    real_rows: int | None = None,
+    target: str | None = None,
+) -> None:
+    """Write all of `batches` to `path`, or to standard output for -, or else nothing.
+
+    Rows after the first `real_rows` are marked as synthetic, where the format has a place for it.
+    libsvm needs the `target` column, which it writes first.
+    """
+    source = replace(source, target=target or source.target)
+    if isinstance(source.array, SparseRows) and format != "libsvm":
+        names = source.array.names
+        if len(names) > MOST_COLUMNS:
+            raise ValueError(
+                f"{len(names):,} sparse features are too many for {format}. Write libsvm."
+            )
+        check_room(path, format, source.rows or 0, len(names))
+        batches = source.array.spread(batches)
+        source = replace(
+            source, details=Archive({"X": Block(names, (len(names),), np.dtype(float))}, {})
+        )
     with _to_standard_output() if path == STANDARD_STREAM else atomic_write(path) as draft:
         if format in _WRITERS:
-            _WRITERS[format](draft, batches, source)
+            _WRITERS[format](draft, batches, source, real_rows)
         else:
             write_delimited(draft, batches, source, _separator(format, source))
 

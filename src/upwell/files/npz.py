@@ -3,15 +3,37 @@
 import math
 import zipfile
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from upwell.files.cells import as_text, cannot_hold, decoded
 from upwell.files.reading import Reading
-from upwell.files.source import Source, check_unpacked_size, check_width, find_name
+from upwell.files.source import (
+    SEED_ROW,
+    SYNTHETIC,
+    Source,
+    check_unpacked_size,
+    check_width,
+    find_name,
+)
+
+_MARK = "synthetic"
+_ARROW_TIMES = ("M8[D]", *(f"{kind}8[{unit}]" for kind in "Mm" for unit in ("s", "ms", "us", "ns")))
+
+
+def _arrow_dtype(dtype: np.dtype) -> np.dtype | None:
+    """The nearest dtype that Arrow takes without loss."""
+    if dtype.kind in "Mm":
+        return next((np.dtype(each) for each in _ARROW_TIMES if np.can_cast(dtype, each)), None)
+    if dtype.kind in "US":
+        return np.dtype(object)  # Arrow would end each cell of the array itself at its first NUL.
+    return dtype.newbyteorder("=") if dtype.kind in "biuf" and dtype.itemsize <= 8 else None
 
 
 @dataclass(frozen=True)
@@ -25,16 +47,21 @@ class Block:
     def scatter(self, array: NDArray) -> dict[str, pa.Array]:
         """The columns of `array`."""
         cells = array.reshape(len(array), len(self.names)).T
-        native = np.ascontiguousarray(cells, array.dtype.newbyteorder("="))
+        native = np.ascontiguousarray(cells, _arrow_dtype(array.dtype))
         # An array of text has no other way to mark a missing cell.
         masks = native == "" if array.dtype.kind == "U" else [None] * len(native)
-        columns = [pa.array(each, mask=mask) for each, mask in zip(native, masks, strict=True)]
+        dtype = {"U": pa.string(), "S": pa.binary()}.get(array.dtype.kind)
+        columns = [pa.array(each, dtype, mask) for each, mask in zip(native, masks, strict=True)]
         return dict(zip(self.names, columns, strict=True))
 
     def gather(self, table: pa.Table) -> NDArray:
         """The array for the rows of `table`."""
         stacked = np.stack([_to_numpy(name, table[name]) for name in self.names], axis=1)
-        return stacked.astype(self.dtype, copy=False).reshape(len(table), *self.shape)
+        dtype = self.dtype
+        if dtype.kind in "US":  # A new number held as text may be longer than any real one.
+            stacked = stacked.astype(dtype.kind)
+            dtype = max(dtype, stacked.dtype, key=lambda each: each.itemsize)
+        return stacked.astype(dtype, copy=False).reshape(len(table), *self.shape)
 
 
 @dataclass(frozen=True)
@@ -52,7 +79,8 @@ class Archive:
         return blocks[0] if len(blocks) == 1 else None
 
 
-def _load(path: Path) -> dict[str, NDArray]:
+def load_arrays(path: Path) -> dict[str, NDArray]:
+    """Every array of an archive that is within the size limit and holds no pickle."""
     check_unpacked_size(path)
     arrays = {}
     with np.load(path, allow_pickle=False) as archive:
@@ -67,13 +95,30 @@ def _load(path: Path) -> dict[str, NDArray]:
     return arrays
 
 
+def _take_marks(arrays: dict[str, NDArray], target: str) -> NDArray[np.bool_] | None:
+    """Remove the array that marks new rows, and return it if it marks any."""
+    flags = {
+        key: arrays[key]
+        for key in (SYNTHETIC, _MARK)
+        if key in arrays and key != target
+        if arrays[key].dtype == bool and arrays[key].shape == (len(arrays[target]),)
+    }
+    synthetic = next(iter(flags.values()), np.False_)
+    for key, array in flags.items():
+        is_provenance = key == SYNTHETIC and SEED_ROW in arrays
+        if np.array_equal(array, synthetic) and not is_provenance:
+            del arrays[key]
+    return np.asarray(synthetic) if synthetic.any() else None
+
+
 def read_npz(path: Path, reading: Reading, target: str | None) -> Source:
     """Read an archive whose array `target` holds the classes."""
-    arrays = _load(path)
+    arrays = load_arrays(path)
     target = find_name(target or "y", list(arrays), "array")
     labels = arrays[target]
     if labels.ndim == 0 or labels.size != len(labels):
         raise ValueError(f"The array {target!r} has shape {labels.shape}, not one class per row.")
+    synthetic = _take_marks(arrays, target)
     columns: dict[str, pa.Array] = {}
     blocks, others = {}, {}
     for key, array in arrays.items():
@@ -82,8 +127,11 @@ def read_npz(path: Path, reading: Reading, target: str | None) -> Source:
                 raise ValueError(f"{key!r} has shape {array.shape}, but {target!r} {labels.shape}.")
             others[key] = array
             continue
-        if array.dtype.kind not in "biufUSMm":
-            raise ValueError(f"The array {key!r} holds {array.dtype}. Use numbers, text or dates.")
+        if _arrow_dtype(array.dtype) is None:
+            raise ValueError(
+                f"The array {key!r} holds {array.dtype}. Use real numbers of up to 64 bits, text, "
+                "or times in a unit of fixed length down to nanoseconds."
+            )
         width = math.prod(array.shape[1:])
         check_width(len(columns) + width)
         names = [key] if width == 1 else [f"{key}_{i}" for i in range(width)]
@@ -95,39 +143,57 @@ def read_npz(path: Path, reading: Reading, target: str | None) -> Source:
     inside = {target, *archive.features.names} if archive.features else set(columns)
     carried = [name for name in columns if name not in inside]
     notes = [f"the array {key!r} has no entry per row" for key in others]
-    return Source("npz", table.schema, lambda: [table], (), {}, carried, len(table), notes, archive)
+    return Source(
+        "npz",
+        table.schema,
+        lambda: [table],
+        carried=carried,
+        rows=len(table),
+        notes=notes,
+        details=archive,
+        target=target,
+        array=archive.features,
+        synthetic=synthetic,
+    )
 
 
-def _to_numpy(name: str, column: pa.ChunkedArray) -> NDArray:
+def _to_numpy(name: str, chunks: pa.ChunkedArray) -> NDArray:
     """An array that loads without pickle: a missing cell becomes NaN, NaT or an empty text."""
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    if pa.types.is_null(column.type) or (pa.types.is_boolean(column.type) and column.null_count):
-        column = column.cast(pa.float64())
-    if pa.types.is_integer(column.type) and column.null_count:
-        try:
-            column = column.cast(pa.float64())
-        except pa.ArrowInvalid:  # Too large for a float to hold exactly.
-            column = column.cast(pa.string())
-    values = column.to_numpy()
-    if values.dtype != object:
-        return values
-    if pa.types.is_nested(column.type):
-        raise ValueError(f"Column {name!r} holds {column.type}, which npz cannot. Write Parquet.")
-    binary = pa.types.is_binary(column.type)
-    texts = column if binary else column.cast(pa.string())
-    return texts.fill_null("").to_numpy().astype(bytes if binary else str)
+    column, types = decoded(chunks), pa.types
+    dtype = column.type
+    if types.is_floating(dtype):
+        if not (column.null_count and pc.any(pc.is_nan(column)).as_py()):
+            return column.to_numpy(zero_copy_only=False)
+    elif types.is_integer(dtype) or types.is_boolean(dtype) or types.is_null(dtype):
+        with suppress(pa.ArrowInvalid):  # Too large for a float to hold exactly.
+            exact = column.cast(pa.float64()) if column.null_count else column
+            return exact.to_numpy(zero_copy_only=False)
+    elif types.is_temporal(dtype) and not (types.is_time(dtype) or getattr(dtype, "tz", None)):
+        return column.to_numpy(zero_copy_only=False)
+    binary = "binary" in str(dtype) and not types.is_nested(dtype)
+    cells = column.cast(pa.large_binary()) if binary else as_text(name, column)
+    if pc.any(pc.ends_with(cells, "\0")).as_py():
+        raise cannot_hold(name, "a cell that ends in a NUL character", "npz")
+    if cells.null_count and pc.any(pc.equal(pc.binary_length(cells), 0)).as_py():
+        raise cannot_hold(name, "both empty and missing cells", "npz")
+    return cells.fill_null("").to_numpy(zero_copy_only=False).astype(bytes if binary else str)
 
 
-def write_npz(path: Path, batches: Iterable[pa.Table], source: Source) -> None:
+def write_npz(
+    path: Path, batches: Iterable[pa.Table], source: Source, real_rows: int | None
+) -> None:
     """Write the arrays that `source` had, or else an array per column."""
     table = pa.concat_tables(batches)
     archive = source.details if isinstance(source.details, Archive) else Archive({}, {})
-    arrays = {key: block.gather(table) for key, block in archive.blocks.items()} | archive.others
-    gathered = {name for block in archive.blocks.values() for name in block.names}
+    blocks = {k: b for k, b in archive.blocks.items() if set(b.names) <= set(table.column_names)}
+    arrays = {key: block.gather(table) for key, block in blocks.items()} | archive.others
+    gathered = {name for block in blocks.values() for name in block.names}
     for name in table.column_names:
         if name not in gathered:
             arrays[name] = _to_numpy(name, table[name])
+    if real_rows is not None:
+        # The user's own array keeps its name.
+        arrays[SYNTHETIC if _MARK in arrays else _MARK] = np.arange(len(table)) >= real_rows
     write_arrays(path, arrays)
 
 

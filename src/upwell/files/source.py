@@ -3,17 +3,36 @@
 import difflib
 import unicodedata
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 BATCH_BYTES = 8 * 2**20
 SYNTHETIC, SEED_ROW = "upwell_synthetic", "upwell_seed_row"
 MOST_COLUMNS = 50_000
 MOST_UNPACKED_BYTES = 4 * 2**30
+
+
+class Features(Protocol):
+    """The one array, dense or sparse, in which a file holds all its features."""
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each feature. Only a dense array's are columns of the file's schema."""
+
+    def gather(self, table: pa.Table) -> "NDArray | csr_matrix":
+        """The array for the rows of `table`."""
+
+    def scatter(self, array: "NDArray | csr_matrix", /) -> dict[str, pa.Array]:
+        """The columns of the schema that hold `array`."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +53,29 @@ class Source:
     """What the reader chose or left out, for the user to check."""
     details: Any = None
     """What the same format's writer needs to write a file like this one."""
+    target: str | None = None
+    """The column of classes, where the format needs no name for it."""
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    """The kinds of columns that the file states, as ARFF does for nominal attributes."""
+    array: Features | None = None
+    """The features, if they are one array. Such a file is one batch."""
+    synthetic: NDArray[np.bool_] | None = None
+    """Which rows the file marks as made by upwell. None if it marks none."""
+
+    def without_synthetic(self) -> "Source":
+        """The real rows alone."""
+        if self.synthetic is None:
+            return self
+        real = ~self.synthetic
+
+        def batches() -> Iterator[pa.Table]:
+            start, stop = 0, len(real) - real[::-1].argmax()
+            for table in self.batches():
+                yield table.filter(real[start : start + len(table)])
+                if (start := start + len(table)) >= stop:
+                    return
+
+        return replace(self, batches=batches, rows=int(real.sum()), synthetic=None)
 
 
 def check_width(columns: int) -> None:
@@ -68,7 +110,7 @@ def check_unpacked_size(path: Path) -> None:
         size = sum(member.file_size for member in archive.infolist())
     if size > MOST_UNPACKED_BYTES:
         raise ValueError(
-            f"The file unpacks to {size / 2**30:.1f} GB, and the limit for xlsx and npz is "
+            f"The file unpacks to {size / 2**30:.1f} GB, and the limit for a workbook or npz is "
             f"{MOST_UNPACKED_BYTES / 2**30:.0f} GB. Save it as Parquet or CSV, which are streamed."
         )
 

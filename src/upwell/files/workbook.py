@@ -1,48 +1,59 @@
-"""Excel workbooks."""
+"""Workbooks: xlsx, xls, xlsb and ods are read, and xlsx is written."""
 
 import datetime as dt
 import math
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+import pyarrow.compute as pc
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
 
+from upwell.files import marks
+from upwell.files.cells import as_text, cannot_hold, decoded
 from upwell.files.header import HEAD_ROWS, find_header, name_columns, skipped_note
 from upwell.files.reading import Reading
-from upwell.files.source import Source, check_unpacked_size, find_name, listing, loosely
+from upwell.files.source import Source, find_name, listing, loosely
+from upwell.files.workbook_xml import UNCOMPUTED, repaired
+
+Cell = float | str | dt.date | dt.time | dt.timedelta | CellError
 
 MOST_ROWS = 1_048_575
 MOST_COLUMNS = 16_384
 LONGEST_TEXT = 32_767
-_LARGEST_EXACT = 10**15
 _FORMATS = {
     dt.date: "yyyy-mm-dd",
     dt.datetime: "yyyy-mm-dd hh:mm:ss",
     dt.time: "hh:mm:ss",
     dt.timedelta: "[h]:mm:ss",
 }
+# XlsxWriter escapes these wrongly: one _x0041_ running into another, or any inside <r></r>.
+_CONTROL = "[\x00-\x08\x0b-\x1f\ufffe\uffff]"
+_GARBLED = re.compile(
+    rf"_x[\dA-Fa-f]{{4}}(_x[\dA-Fa-f]{{4}}_|{_CONTROL})|^<r>.*(_x|{_CONTROL}).*</r>$", re.DOTALL
+)
 
 
 def _is_whole(cell: float) -> bool:
     return abs(cell) < 2**53 and cell == int(cell)
 
 
-def _text(cell: Any) -> str:
+def _text(cell: Cell) -> str:
+    if isinstance(cell, CellError):
+        return cell.value
     return str(int(cell) if isinstance(cell, float) and _is_whole(cell) else cell)
 
 
-def _cells(book: CalamineWorkbook, name: str, rows: int | None = None) -> list[list[Any]]:
+def _cells(book: CalamineWorkbook, name: str, rows: int | None = None) -> Sequence[Sequence[Cell]]:
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-    return sheet.to_python(nrows=rows)
+    return sheet.to_python(nrows=rows, preserve_errors=True)
 
 
-def _head(book: CalamineWorkbook, name: str) -> list[list[str]]:
-    rows = _cells(book, name, HEAD_ROWS)
-    return [[_text(cell) for cell in row] for row in rows]
+def _head(rows: Sequence[Sequence[Cell]]) -> list[list[str]]:
+    return [list(map(_text, row)) for row in rows[:HEAD_ROWS]]
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None, target: str | None) -> str:
@@ -53,7 +64,7 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, target: str | None
         return names[0]
     holding = []
     for name in names:
-        head = _head(book, name)
+        head = _head(_cells(book, name, HEAD_ROWS))
         with suppress(ValueError):
             if loosely(target or "") in map(loosely, head[find_header(head, target)]):
                 holding.append(name)
@@ -63,9 +74,9 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, target: str | None
     raise ValueError(f"{which} a column {target!r}. Choose from {listing(names)} with --sheet.")
 
 
-def _typed(cells: tuple[Any, ...]) -> pa.Array | None:
+def _typed(cells: Sequence[Cell]) -> pa.Array | None:
     """The column, if all its cells are of one type and that is not text."""
-    values = [None if cell == "" else cell for cell in cells]
+    values: list = [None if cell == "" else cell for cell in cells]
     types = set(map(type, values)) - {type(None)}
     if types and types <= {int, float}:
         whole = all(value is None or _is_whole(value) for value in values)
@@ -75,36 +86,48 @@ def _typed(cells: tuple[Any, ...]) -> pa.Array | None:
         return pa.array(
             [dt.datetime.combine(v, midnight) if type(v) is dt.date else v for v in values]
         )
-    return pa.array(values) if len(types) == 1 and str not in types else None
+    return pa.array(values) if len(types) == 1 and not types & {str, CellError} else None
 
 
 def read_workbook(path: Path, reading: Reading, target: str | None) -> Source:
     """Read the sheet that holds `target`. A formula is read as its last result."""
-    check_unpacked_size(path)
     try:
-        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+        with CalamineWorkbook.from_filelike(repaired(path)) as book:
             sheet = _choose_sheet(book, reading.sheet, target)
             notes = [f"sheet {sheet!r}"] if len(book.sheet_names) > 1 else []
-            rows = _cells(book, sheet)
+            rows, record = _cells(book, sheet), book.workbook_properties.custom_properties
     except CalamineError as error:
-        raise ValueError(f"Cannot read the workbook: {error}.") from error
-    head = [[_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
-    position = find_header(head, target)
+        raise ValueError(
+            f"The input is no workbook, or is damaged or has a password ({error})."
+        ) from error
+    position = find_header(head := _head(rows), target)
     names, headings = name_columns(head[position])
     body = [row for row in rows[position + 1 :] if any(str(cell).strip() for cell in row)]
     columns, written, mixed = {}, [], {}
     for name, cells in zip(names, list(zip(*body, strict=True)) or [()] * len(names), strict=True):
         columns[name] = _typed(cells)
+        texts = list(map(_text, cells)) if columns[name] is None else []
+        if formula := next((text for text in (name, *texts) if text.startswith(UNCOMPUTED)), None):
+            raise ValueError(
+                f"The formula in cell {formula.removeprefix(UNCOMPUTED)} has never been "
+                "calculated. Open the workbook in a spreadsheet program, recalculate and save it."
+            )
         if columns[name] is None:
-            columns[name] = pa.array([_text(cell) for cell in cells], pa.string())
+            columns[name] = pa.array(texts, pa.string())
             written.append(name)
             if not all(isinstance(cell, str) for cell in cells):
                 mixed[name] = cells
     table = pa.table(columns)
-    notes += skipped_note(head, position)
-    details = (sheet, mixed)
     return Source(
-        "xlsx", table.schema, lambda: [table], written, headings, (), len(table), notes, details
+        "xlsx",
+        table.schema,
+        lambda: [table],
+        written,
+        headings,
+        rows=len(table),
+        notes=notes + skipped_note(head, position),
+        details=(sheet, mixed),
+        synthetic=marks.synthetic_rows(record[marks.KEY], [table]) if marks.KEY in record else None,
     )
 
 
@@ -117,12 +140,12 @@ def check_fits_sheet(rows: int, columns: int) -> None:
         )
 
 
-def _restorer(real_cells: tuple[Any, ...]) -> Callable[[int, str], Any]:
+def _restorer(real_cells: Sequence[Cell]) -> Callable[[int, str], Cell]:
     """For a column of mixed types that was read as text, give each cell its type back."""
     cell_of = {_text(cell): cell for cell in real_cells}
 
-    def restore(row: int, text: str) -> Any:
-        if row < len(real_cells):
+    def restore(row: int, text: str) -> Cell:
+        if row < len(real_cells) and _text(real_cells[row]) == text:
             return real_cells[row]
         if text not in cell_of:
             for convert in (float, dt.date.fromisoformat, dt.datetime.fromisoformat):
@@ -133,64 +156,89 @@ def _restorer(real_cells: tuple[Any, ...]) -> Callable[[int, str], Any]:
     return restore
 
 
-def _storable(cell: Any) -> Any:
-    """`cell`, or its text where Excel would alter it."""
-    if isinstance(cell, float):
-        return cell if math.isfinite(cell) else "" if math.isnan(cell) else str(cell)
-    if isinstance(cell, int):
-        return cell if abs(cell) < _LARGEST_EXACT else str(cell)
-    if isinstance(cell, Decimal):
-        return float(cell) if Decimal(f"{cell:.15g}") == cell else str(cell)
-    if isinstance(cell, dt.date) and (cell.year <= 1900 or getattr(cell, "tzinfo", None)):
-        return cell.isoformat()
-    return "" if cell is None else cell
+def _holds_times(column: pa.Array) -> pa.Array:
+    """Which cells a sheet can hold: whole milliseconds, and dates from 1901 to 9999."""
+    dtype = column.type
+    ticks = column.view(pa.int64() if dtype.bit_width == 64 else pa.int32()).fill_null(0).to_numpy()
+    unit = getattr(dtype, "unit", "day" if dtype.bit_width == 32 else "ms")
+    per_second = {"day": 1 / 86_400, "s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[unit]
+    days = ticks / per_second / 86_400
+    first, last = (0, 10**5) if pa.types.is_duration(dtype) else (-25_202, 2_932_897)
+    whole = ticks % max(per_second // 1000, 1) == 0
+    return pa.array(whole & (first <= days) & (days < last))
 
 
-def write_workbook(path: Path, batches: Iterable[pa.Table], source: Source) -> None:
+def _storable(name: str, chunks: pa.ChunkedArray) -> list[Cell | None]:
+    """The cells of a column, each as its text where Excel would alter it."""
+    column = decoded(chunks)
+    dtype, types = column.type, pa.types
+    if types.is_floating(dtype) or types.is_boolean(dtype):
+        cells = column.to_pylist()
+        return [c if c is None or math.isfinite(c) else str(c).replace("nan", "NaN") for c in cells]
+    if types.is_integer(dtype):
+        return [c if c is None or abs(c) < 10**15 else str(c) for c in column.to_pylist()]
+    texts = as_text(name, column).to_pylist()
+    if types.is_decimal(dtype):
+        return [float(t) if t and Decimal(f"{float(t):.15g}") == Decimal(t) else t for t in texts]
+    if types.is_temporal(dtype) and not getattr(dtype, "tz", None):
+        times = pc.if_else(_holds_times(column), column, None).to_pylist()
+        return [text if time is None else time for time, text in zip(times, texts, strict=True)]
+    return texts
+
+
+def write_workbook(
+    path: Path, batches: Iterable[pa.Table], source: Source, real_rows: int | None
+) -> None:
     """Write one sheet. Text is stored as text, never as a formula, a link or a number."""
     import xlsxwriter  # Slow to import, and reading does not need it.
 
-    title, mixed = source.details if source.format == "xlsx" else (None, {})
+    title, mixed = source.details if source.format == "xlsx" else ("", {})
     restorers = {name: _restorer(cells) for name, cells in mixed.items()}
+    marker = marks.Marker(real_rows)
     options = {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}
     with xlsxwriter.Workbook(path, options) as book:
-        sheet = book.add_worksheet(title)
+        # Excel's rules for a name, which other programs do not all keep.
+        title = re.sub(r"[][:*?/\\]", " ", title).encode("utf-16-le")[:62]
+        sheet = book.add_worksheet(title.decode("utf-16-le", "ignore").strip("'"))
         styles = {kind: book.add_format({"num_format": code}) for kind, code in _FORMATS.items()}
 
-        def write(row: int, column: int, name: str, cell: Any) -> None:
-            if isinstance(cell, str):
-                if len(cell) > LONGEST_TEXT:
-                    raise ValueError(
-                        f"Column {name!r} has a text of {len(cell):,} characters, but a sheet's "
-                        f"cell holds at most {LONGEST_TEXT:,}. Write CSV or Parquet."
-                    )
-                if cell.startswith("<r>") and cell.endswith("</r>"):
-                    # XlsxWriter would take this for its own markup of rich text.
-                    sheet.write_rich_string(row, column, cell[:1], cell[1:2], cell[2:])
-                elif cell:
-                    sheet.write_string(row, column, cell)
-            elif isinstance(cell, bool):
+        def write(row: int, column: int, name: str, cell: Cell | None) -> None:
+            if isinstance(cell, bool):
                 sheet.write_boolean(row, column, cell)
             elif isinstance(cell, int | float):
                 sheet.write_number(row, column, _AllDigits(cell))
-            elif kind := next((kind for kind in type(cell).__mro__ if kind in styles), None):
+            elif isinstance(cell, dt.date | dt.time | dt.timedelta):
+                kind = next(kind for kind in type(cell).__mro__ if kind in styles)
                 sheet.write_datetime(row, column, cell, styles[kind])
-            else:
-                raise ValueError(f"Column {name!r} holds what a sheet cannot. Write Parquet.")
+            elif cell or (cell == "" and name not in source.written):
+                text = _text(cell)
+                if len(text) > LONGEST_TEXT:
+                    raise cannot_hold(name, f"over {LONGEST_TEXT:,} characters in a cell", "xlsx")
+                if _GARBLED.search(text):
+                    raise cannot_hold(name, f"the text {text[:40]!r}", "xlsx")
+                if text.startswith("<r>") and text.endswith("</r>"):
+                    # XlsxWriter would take this for its own markup of rich text.
+                    sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
+                else:
+                    sheet.write_string(row, column, text)
 
         done = 0
-        for batch in batches:
+        for batch in marker.watch(batches):
             names = batch.column_names
+            check_fits_sheet(marker.rows, len(names))
             if not done:
                 for column, name in enumerate(names):
                     write(0, column, name, source.headings.get(name, name))
                     if pa.types.is_temporal(batch.field(column).type):
                         sheet.set_column(column, column, 19)
-            for cells in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            for cells in zip(*map(_storable, names, batch.columns), strict=True):
                 for column, (name, cell) in enumerate(zip(names, cells, strict=True)):
-                    value = restorers[name](done, cell) if name in restorers else cell
-                    write(done + 1, column, name, _storable(value))
+                    if name in restorers and isinstance(cell, str):
+                        cell = restorers[name](done, cell)
+                    write(done + 1, column, name, cell)
                 done += 1
+        if record := marker.record():
+            book.set_custom_property(marks.KEY, record)
 
 
 class _AllDigits(float):
