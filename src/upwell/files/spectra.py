@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from upwell.files.class_folders import SPECTRUM_SUFFIXES, TEXT_SUFFIXES, ClassFolder, folder_name
-from upwell.files.npz import _load as load_arrays
+from upwell.files.npz import load_arrays
 from upwell.files.spectra_csv import read_channel_csv
 from upwell.files.spectra_npz import FIELDS, npz_records
 from upwell.files.spectra_rebin import common_edges, rebin
