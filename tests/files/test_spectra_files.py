@@ -214,7 +214,7 @@ def test_spectra_without_calibration_are_not_rebinned(save, tmp_path):
     with pytest.warns(UserWarning, match="a.spe has no energy calibration"):
         assert read_spectra(tmp_path).energy_edges is None
     save("c.xml", radiacode())
-    with pytest.raises(ValueError, match="128 channels cannot be matched to the 256"):
+    with pytest.raises(ValueError, match="128 channels from 0 do not match the 256"):
         read_spectra(tmp_path)
 
 
@@ -281,10 +281,12 @@ def test_txt_spectra_are_read_and_notes_skipped(save, tmp_path):
     ],
 )
 def test_durations_with_days(save, tmp_path, stated, seconds, encoding):
-    write_n42(tmp_path / "a.n42", COUNTS, live_time=7, real_time=7, titles="P1D", synthetic=False)
-    text = (tmp_path / "a.n42").read_text().replace("PT7S", stated).replace("Title: ", "")
+    write_n42(tmp_path / "a.n42", COUNTS, live_time=7, real_time=7, titles="P1D é", synthetic=False)
+    text = (tmp_path / "a.n42").read_text("utf-8").replace("PT7S", stated)
     spectra = read_spectra(save("b.n42", text, encoding))
     assert (spectra.live_time[0], spectra.real_time[0]) == (seconds, seconds)
+    np.testing.assert_array_equal(spectra.counts, [COUNTS])
+    assert spectra.titles.tolist() == ["P1D é"]
 
 
 def test_a_month_is_no_duration(save, tmp_path):
@@ -306,8 +308,15 @@ def test_the_first_channel_number_counts(save, tmp_path):
 def test_other_channel_numbers_are_not_matched_by_position(save, tmp_path):
     save("a.spe", spe())
     save("b.spe", spe().replace("0 127", "100 227"))
-    with pytest.raises(ValueError, match=r"starts at channel 0 where .* starts at 100"):
+    with pytest.raises(ValueError, match="channels from 0 do not match the 128 from 100"):
         read_spectra(tmp_path)
+
+
+def test_an_output_folder_with_a_first_channel_reads_back(save, tmp_path):
+    for name in ("a/1", "a/2", "a/3", "b/1", "b/2"):
+        save(f"in/{name}.spe", spe().replace("0 127", "100 227"))
+    open_media(tmp_path / "in").resample(Oversampler(random_state=0), tmp_path / "out")
+    assert read_spectra(tmp_path / "out").synthetic.tolist() == [False] * 5 + [True]
 
 
 def test_large_counts_are_exact(save, tmp_path):

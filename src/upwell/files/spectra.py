@@ -15,8 +15,7 @@ from upwell.files.spectra_csv import read_channel_csv
 from upwell.files.spectra_npz import FIELDS, npz_records
 from upwell.files.spectra_rebin import common_edges, rebin
 from upwell.files.spectra_records import Record, read_records
-
-_COMPANIONS = ("background", "calibration", "intrinsic")
+from upwell.runtime.types import Floats
 
 
 @dataclass(frozen=True)
@@ -50,9 +49,9 @@ class Spectra:
     """
 
     counts: NDArray[np.int64 | np.float64]
-    live_time: NDArray[np.float64]
-    real_time: NDArray[np.float64]
-    energy_edges: NDArray[np.float64] | None
+    live_time: Floats
+    real_time: Floats
+    energy_edges: Floats | None
     labels: NDArray[np.str_] | None
     titles: NDArray[np.str_]
     kinds: NDArray[np.str_]
@@ -62,7 +61,7 @@ class Spectra:
     start_time: NDArray[np.str_]
 
     @property
-    def duration(self) -> NDArray[np.float64]:
+    def duration(self) -> Floats:
         """The live time, or the real time for a file that states only that."""
         return np.where(np.isnan(self.live_time), self.real_time, self.live_time)
 
@@ -122,16 +121,14 @@ class SpectrumReader:
         self._records.cache_clear()
         counts, edges = _align(records, energy_edges)
         labels = [record.label for record in records]
+        facts = {name: [getattr(r, name.removesuffix("s")) for r in records] for name in FIELDS}
         return Spectra(
             counts=counts.astype(np.int64) if (counts % 1 == 0).all() else counts,
             energy_edges=edges,
             labels=None if None in labels else np.array(labels),
             files=np.array([str(record.path) for record in records]),
             synthetic=np.array([record.synthetic for record in records]),
-            **{
-                name: np.array([getattr(each, name.removesuffix("s")) for each in records])
-                for name in FIELDS
-            },
+            **{name: np.array(values) for name, values in facts.items()},
         )
 
     def _parse(self, file: Path) -> list[Record]:
@@ -163,62 +160,44 @@ class SpectrumReader:
 def _is_example(record: Record, folder: str) -> bool:
     """A background stored with a sample is no example of the class, unless its file says so."""
     stated = record.label is not None and folder in (record.label, folder_name(record.label))
-    return stated or record.kind not in _COMPANIONS
+    return stated or record.kind not in ("background", "calibration", "intrinsic")
 
 
-def _align(
-    records: list[Record], wanted: ArrayLike | None
-) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
-    calibrations = [record.edges for record in records if record.edges is not None]
-    if len(calibrations) < len(records):
+def _align(records: list[Record], wanted: ArrayLike | None) -> tuple[Floats, Floats | None]:
+    calibrated = [(record.counts, record.edges) for record in records if record.edges is not None]
+    if len(calibrated) < len(records):
         return _stack_by_channel(records, wanted is not None), None
-    if wanted is None:
-        edges = common_edges(calibrations)
-    else:
-        edges = np.asarray(wanted, dtype=float)
-        if edges.ndim != 1 or len(edges) < 2 or not (np.diff(edges) > 0).all():
-            raise ValueError("energy_edges must be a rising sequence of energies in keV.")
-    pairs = zip(records, calibrations, strict=True)
-    counts = np.stack([rebin(record.counts, own, edges) for record, own in pairs])
-    if wanted is None:
-        _warn_if_rebinned(records, counts)
-    return counts, edges
-
-
-def _warn_if_rebinned(records: list[Record], counts: NDArray[np.float64]) -> None:
+    edges = common_edges([e for _, e in calibrated]) if wanted is None else np.array(wanted, float)
+    if edges.ndim != 1 or len(edges) < 2 or not (np.diff(edges) > 0).all():
+        raise ValueError("energy_edges must be a rising sequence of energies in keV.")
+    counts = np.stack([rebin(*each, edges) for each in calibrated])
     # Empty channels added at the ends leave a spectrum as it was measured.
-    changed = sum(
-        not np.array_equal(np.trim_zeros(record.counts), np.trim_zeros(row))
-        for record, row in zip(records, counts, strict=True)
-    )
-    if changed:
+    measured = (np.trim_zeros(record.counts) for record in records)
+    changed = len(records) - sum(map(np.array_equal, measured, map(np.trim_zeros, counts)))
+    if changed and wanted is None:
         warnings.warn(
             f"The calibrations differ, so {changed:,} of {len(records):,} spectra were rebinned "
             f"to the most frequent one, on {counts.shape[1]:,} channels. Their totals are kept.",
-            stacklevel=5,
+            stacklevel=4,
         )
+    return counts, edges
 
 
-def _stack_by_channel(records: list[Record], edges_wanted: bool) -> NDArray[np.float64]:
-    bare = next(record for record in records if record.edges is None)
+def _stack_by_channel(records: list[Record], edges_wanted: bool) -> Floats:
+    bare = min((each for each in records if each.edges is None), key=lambda each: each.synthetic)
     problem = f"{bare.path} has no energy calibration"
     if edges_wanted:
         raise ValueError(f"{problem}, so it cannot be rebinned to energy_edges.")
     for other in records:
-        if len(other.counts) != len(bare.counts):
+        # Writers count channels from 0 or from 1, and N42 does not number them.
+        shifted = abs(other.first_channel - bare.first_channel) > 1 and not other.synthetic
+        if shifted or len(other.counts) != len(bare.counts):
             raise ValueError(
-                f"{problem}, so its {len(bare.counts)} channels cannot be matched to the "
-                f"{len(other.counts)} of {other.path}. Calibrate it, or read the two apart."
-            )
-        # Writers count channels from 0 or from 1.
-        if abs(other.first_channel - bare.first_channel) > 1:
-            raise ValueError(
-                f"{problem}, and starts at channel {bare.first_channel} where {other.path} starts "
-                f"at {other.first_channel}. Calibrate it, or read the two apart."
+                f"{problem}, so its {len(bare.counts)} channels from {bare.first_channel} do not "
+                f"match the {len(other.counts)} from {other.first_channel} of {other.path}. "
+                "Calibrate it, or read the two apart."
             )
     if any(record.edges is not None for record in records):
-        warnings.warn(
-            f"{problem}, so the spectra are matched by channel number and none is rebinned.",
-            stacklevel=5,
-        )
+        message = f"{problem}, so the spectra are matched by channel number and none is rebinned."
+        warnings.warn(message, stacklevel=5)
     return np.stack([record.counts for record in records])

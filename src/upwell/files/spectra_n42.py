@@ -1,7 +1,4 @@
-"""Write spectra as ANSI N42.42-2011.
-
-SandiaSpecUtils has a writer, but it would store a made-up calibration where there is none.
-"""
+"""Write ANSI N42.42-2011. SandiaSpecUtils' writer would make up a missing calibration."""
 
 import re
 import uuid
@@ -17,13 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from upwell.files.atomic import atomic_write
-from upwell.files.spectra_records import (
-    CLASS_REMARK,
-    DETECTOR_REMARK,
-    KINDS,
-    SYNTHETIC_REMARK,
-    TITLE_REMARK,
-)
+from upwell.files.spectra_records import KINDS, REMARKS, SYNTHETIC_REMARK
 
 _HEAD = """<?xml version="1.0" encoding="UTF-8"?>
 <RadInstrumentData xmlns="http://physics.nist.gov/N42/2011/N42" n42DocUUID="{uuid}">
@@ -98,17 +89,10 @@ def write_n42(
         raise ValueError("counts must be finite numbers with one row per spectrum.")
     edges = None if energy_edges is None else np.asarray(energy_edges, dtype=float)
     if edges is not None and (edges.shape != (rows.shape[1] + 1,) or not all(np.diff(edges) > 0)):
-        raise ValueError(
-            f"energy_edges needs {rows.shape[1] + 1} rising values, one more than channels."
-        )
-    fields: dict[str, Any] = {
-        "synthetic": synthetic,
-        "live_time": live_time,
-        "real_time": real_time,
-    }
-    fields.update(
-        start_time=start_time, labels=labels, titles=titles, kinds=kinds, detectors=detectors
-    )
+        raise ValueError(f"energy_edges needs {rows.shape[1] + 1} rising values: channels plus 1.")
+    fields: dict[str, Any] = {"synthetic": synthetic, "labels": labels, "titles": titles}
+    fields |= {"live_time": live_time, "real_time": real_time, "start_time": start_time}
+    fields |= {"kinds": kinds, "detectors": detectors}
     for name, given in fields.items():
         if np.shape(given) not in ((), (len(rows),)):
             raise ValueError(f"{name} has {np.size(given)} values for {len(rows)} spectra.")
@@ -144,15 +128,11 @@ def _calibration(edges: np.ndarray | None) -> str:
 def _measurement(number: int, counts: np.ndarray, facts: dict[str, Any]) -> Iterator[str]:
     title, label = str(facts["titles"]), facts["labels"]
     if facts["synthetic"] and not title.startswith("SYNTHETIC"):
-        title = f"SYNTHETIC {title or ('' if label is None else label)}".strip()
-    remarks = {
-        f"{TITLE_REMARK}{title}": title,
-        f"{CLASS_REMARK}{label}": label is not None,
-        f"{DETECTOR_REMARK}{facts['detectors']}": facts["detectors"],
-        SYNTHETIC_REMARK: facts["synthetic"],
-    }
+        facts["titles"] = f"SYNTHETIC {title or ('' if label is None else label)}".strip()
+    stated = facts | {"labels": label is not None}
+    remarks = [f"{prefix}{facts[name]}" for name, prefix in REMARKS.items() if stated[name]]
     yield f'<RadMeasurement id="Sample{number}">\n'
-    for remark in filter(remarks.get, remarks):
+    for remark in remarks + [SYNTHETIC_REMARK] * bool(facts["synthetic"]):
         yield f"<Remark>{escape(_NOT_IN_XML.sub(' ', remark))}</Remark>\n"
     code = _CODES.get(facts["kinds"], "NotSpecified")
     yield f"<MeasurementClassCode>{code}</MeasurementClassCode>\n"
@@ -166,9 +146,8 @@ def _measurement(number: int, counts: np.ndarray, facts: dict[str, Any]) -> Iter
 
 
 def _duration(tag: str, seconds: float) -> str:
-    if not seconds > 0:
-        return ""
-    return f"<{tag}>PT{np.format_float_positional(float(seconds), 6, trim='-')}S</{tag}>\n"
+    digits = np.format_float_positional(float(seconds), 6, trim="-")
+    return f"<{tag}>PT{digits}S</{tag}>\n" if seconds > 0 else ""
 
 
 def _element(tag: str, values: np.ndarray) -> str:

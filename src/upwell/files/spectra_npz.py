@@ -19,9 +19,8 @@ FIELDS = {
 
 def decoded(labels: np.ndarray) -> np.ndarray:
     """Byte strings, as HDF5 exports hold, become text. Other labels stay as they are."""
-    if labels.dtype.kind != "S":
-        return labels
-    return np.char.decode(labels, "utf-8", "backslashreplace")
+    is_bytes = labels.dtype.kind == "S"
+    return np.char.decode(labels, "utf-8", "backslashreplace") if is_bytes else labels
 
 
 def npz_records(path: Path, arrays: dict[str, np.ndarray]) -> list[Record]:
@@ -36,9 +35,8 @@ def npz_records(path: Path, arrays: dict[str, np.ndarray]) -> list[Record]:
         try:
             return np.broadcast_to(values, (rows, *trailing))
         except ValueError:
-            raise ValueError(
-                f"{path}: {name} has shape {values.shape}, but counts has {counts.shape}."
-            ) from None
+            message = f"{path}: {name} has shape {values.shape}, but counts has {counts.shape}."
+            raise ValueError(message) from None
 
     edges = per_row("energy_edges_kev", np.nan, channels + 1).astype(float)
     if (np.diff(edges) <= 0).any():

@@ -4,20 +4,22 @@ SandiaSpecUtils parses the formats. It also fills gaps with guesses, which are t
 """
 
 import codecs
+import io
 import re
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC
+from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.parsers import expat
 
 import numpy as np
-from numpy.typing import NDArray
 
-TITLE_REMARK, CLASS_REMARK, DETECTOR_REMARK = "Title: ", "Class: ", "Detector: "
+from upwell.runtime.types import Floats
+
+REMARKS = {"titles": "Title: ", "labels": "Class: ", "detectors": "Detector: "}
 SYNTHETIC_REMARK = "Synthetic spectrum made by upwell. Not a measurement."
 # Left to itself, the library tries every parser, and reads a damaged file as some other format.
 _PARSERS = {
@@ -37,9 +39,7 @@ KINDS = {
 }
 _LARGEST_EXACT = 2**24
 """Above this, the library's float32 rounds a count."""
-_LONG_DURATION = re.compile(
-    rb"(?<=>)\s*P(?=\d)(?:(\d+)Y)?(?:(\d+)M)?(?:(\d+)D)?(?:T(?:(\d+)H)?([\d.MS]*))?\s*(?=<)"
-)
+_DAYS = re.compile(rb"(<[\w:]*(?:Time|Duration)\b[^>]*>)\s*P(\d+[YMD][\dMD]*)T?(?:(\d+)H)?")
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Record:
     """One spectrum on its own channels."""
 
     path: Path
-    counts: NDArray[np.float64]
-    edges: NDArray[np.float64] | None = None
+    counts: Floats
+    edges: Floats | None = None
     live_time: float = np.nan
     real_time: float = np.nan
     title: str = ""
@@ -68,12 +68,16 @@ def read_records(path: Path) -> list[Record]:
         raise ImportError(f"Reading {path.name} needs: pip install 'upwell[spectra]'") from error
 
     data = path.read_bytes()
-    text = data.removeprefix(codecs.BOM_UTF8).lstrip(b"\xff\xfe").replace(b"\0", b"").lstrip()
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16", "replace").encode() if wide else data.replace(b"\0", b"")
+    text = text.removeprefix(codecs.BOM_UTF8).lstrip()
     parsed = SpecUtils.SpecFile()
-    with _days_as_hours(path, data) as readable:
+    # The library takes the days of an N42 duration for seconds.
+    in_hours, with_days = _DAYS.subn(partial(_in_hours, path), text)
+    if not (with_days and parsed.loadFromN42(io.BytesIO(in_hours))):
         for parser in _PARSERS.get(path.suffix.lower(), ["Auto"]):
             with suppress(RuntimeError):
-                parsed.loadFile(str(readable), SpecUtils.ParserType[parser], path.suffix)
+                parsed.loadFile(str(path), SpecUtils.ParserType[parser], path.suffix)
                 break
         else:
             raise ValueError(f"{path} is not a spectrum file, or is damaged or cut short.")
@@ -88,31 +92,20 @@ def read_records(path: Path) -> list[Record]:
     return _as_in_xml(records, text) if text.startswith(b"<") else records
 
 
-@contextmanager
-def _days_as_hours(path: Path, data: bytes) -> Iterator[Path]:
-    """The file, or a copy whose durations have no days, which the library takes for seconds."""
-
-    def in_hours(found: re.Match[bytes]) -> bytes:
-        years, months, days, hours = (int(part or 0) for part in found.groups()[:4])
-        if years or months:
-            raise ValueError(f"{path} states {found[0].decode()}, but months differ in length.")
-        return b"PT%dH%s" % (24 * days + hours, found[5] or b"")
-
-    if data.startswith((codecs.BOM_UTF16_LE + b"<", codecs.BOM_UTF16_BE + b"\0<")):
-        data = data.decode("utf-16", "replace").encode()
-    changed, durations = _LONG_DURATION.subn(in_hours, data)
-    if not durations:
-        yield path
-        return
-    with tempfile.TemporaryDirectory(prefix="upwell-") as folder:
-        (copy := Path(folder, path.name)).write_bytes(changed)
-        yield copy
+def _in_hours(path: Path, duration: re.Match[bytes]) -> bytes:
+    tag, date, hours = duration.groups()
+    if not (days := re.fullmatch(rb"(?:0+Y)?(?:0+M)?(?:(\d+)D)?", date)):
+        raise ValueError(f"{path} states P{date.decode()}, but months and years differ in length.")
+    return b"%sPT%dH" % (tag, 24 * int(days[1] or 0) + int(hours or 0))
 
 
 def _record(path: Path, measurement: Any, first_channel: int) -> Record:
     remarks = _text(measurement.remarks)
     remarks = [remarks] if isinstance(remarks, str) else remarks
-    title = _text(measurement.title).strip() or _remark(remarks, TITLE_REMARK)
+    title, label, detector = (
+        next((each.removeprefix(prefix) for each in remarks if each.startswith(prefix)), None)
+        for prefix in REMARKS.values()
+    )
     # The binding takes the stated time for UTC, and hands it over on this computer's clock.
     start = measurement.startTime().astimezone(UTC).replace(tzinfo=None)
     return Record(
@@ -121,17 +114,17 @@ def _record(path: Path, measurement: Any, first_channel: int) -> Record:
         edges=_edges(measurement, first_channel),
         live_time=_seconds(measurement.liveTime()),
         real_time=_seconds(measurement.realTime()),
-        title=title or "",
+        title=_text(measurement.title).strip() or title or "",
         kind=KINDS.get(measurement.sourceType().name, ""),
-        detector=_remark(remarks, DETECTOR_REMARK) or _text(measurement.detectorName).strip(),
-        label=_remark(remarks, CLASS_REMARK),
+        detector=detector or _text(measurement.detectorName).strip(),
+        label=label,
         synthetic=SYNTHETIC_REMARK in remarks,
         start_time=start.isoformat() if start.year > 1970 else "",
         first_channel=first_channel,
     )
 
 
-def _edges(measurement: Any, first_channel: int) -> NDArray[np.float64] | None:
+def _edges(measurement: Any, first_channel: int) -> Floats | None:
     model = measurement.energyCalibrationModel().name
     if model in ("UnspecifiedUsingDefaultPolynomial", "InvalidEquationType"):
         return None
@@ -149,10 +142,6 @@ def _text(getter: Callable[[], Any]) -> Any:
         return getter()
     except UnicodeDecodeError as error:
         return error.object.decode("cp1252", errors="replace")
-
-
-def _remark(remarks: list[str], prefix: str) -> str | None:
-    return next((each.removeprefix(prefix) for each in remarks if each.startswith(prefix)), None)
 
 
 def _seconds(value: float) -> float:
@@ -206,9 +195,7 @@ def _as_in_xml(records: list[Record], xml: bytes) -> list[Record]:
     _check_closed(records[0].path, xml)
     zoned = rb"Start\w*Time>\s*([-\dT:]{19})[.\d]*(Z|[-+]\d\d:\d\d)"
     zones = {clock.decode(): zone.decode() for clock, zone in re.findall(zoned, xml)}
-    records = [
-        replace(r, start_time=r.start_time + zones.get(r.start_time[:19], "")) for r in records
-    ]
+    records = [replace(r, start_time=(t := r.start_time) + zones.get(t[:19], "")) for r in records]
     if b"<ResultDataFile" not in xml:
         return records
     # RadiaCode: it estimates a live time from the count rate, and dates a background by its sample.
