@@ -57,6 +57,8 @@ class Domain(ABC):
     name: ClassVar[str]
     """The value of `domain=` and of `domain_`."""
     validity: ClassVar[Validity] = Validity()
+    feature_validity: ClassVar[Validity] = Validity()
+    """How the columns that `features` returns are read."""
     per_row: ClassVar[tuple[str, ...]] = ()
     """The names of the per-row values that it takes."""
     advice: ClassVar[str] = ""

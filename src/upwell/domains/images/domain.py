@@ -31,7 +31,7 @@ class Images(Domain):
     """Arrays of grey or colour pictures, with channels first or last."""
 
     name = "image"
-    validity = Pixels()
+    validity = feature_validity = Pixels()
     advice = "The rows are pictures. Do not flatten them, so that they are morphed and bent whole."
 
     def recognises(self, table: Table) -> bool:

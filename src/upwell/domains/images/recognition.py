@@ -6,11 +6,11 @@ from numpy.typing import NDArray
 from upwell.runtime.types import Floats
 
 _MOST_CHANNELS = 4
-_LEAST_SIDE, _LEAST_SIDE_OF_A_STRIP = 5, 10
-_SQUARE_RATIO, _STRIP_RATIO = 1.35, 2
+_SQUARE_RATIO, _STRIP_RATIO = 1.2, 2
 """The longer side over the shorter: up to the first is a square, and past the second a strip."""
+_LEAST_SIDE, _LEAST_SIDE_OF_A_STRIP, _MOST_SENSORS = 5, 10, 24
 _JUDGED_CELLS, _FEWEST_JUDGED, _MOST_JUDGED = 1 << 16, 4, 128
-_MOST_ROUGHNESS = 0.85
+_MOST_ROUGHNESS, _MOST_ROUGHNESS_OF_A_SQUARE = 0.8, 0.93
 """How much neighbouring lines may differ, as a share of how much any two do."""
 _ALIKE = 0.5
 _MOST_JUMP = 8
@@ -37,12 +37,11 @@ def are_pictures(rows: NDArray[np.number], shape: tuple[int, ...]) -> bool:
     """Whether both axes are ordered in space: along each, near lines are more alike than far ones.
 
     Sensors by time are ordered along time alone. A few correlated sensors can be listed in an
-    order that looks spatial, so more is asked of a strip, which is the usual shape of a window.
+    order that looks spatial, so more is asked of a long and narrow array, as a window is.
     """
     axes, channels_first = picture_axes(shape)
     short, long = sorted(axes[:2])
-    strip = long > _STRIP_RATIO * short
-    if short < (_LEAST_SIDE_OF_A_STRIP if strip else _LEAST_SIDE):
+    if short < (_LEAST_SIDE_OF_A_STRIP if long > _STRIP_RATIO * short else _LEAST_SIDE):
         return False
     count = min(len(rows), max(_JUDGED_CELLS // rows.shape[1], _FEWEST_JUDGED), _MOST_JUDGED)
     judged = rows[np.linspace(0, len(rows) - 1, count).astype(np.intp)].astype(float)
@@ -50,12 +49,16 @@ def are_pictures(rows: NDArray[np.number], shape: tuple[int, ...]) -> bool:
     if not known.all():
         judged = np.where(known, judged, judged.sum(0, where=known) / known.sum(0).clip(1))
     pictures = as_pictures(judged, axes, channels_first)
-    for axis in (1, 2):
-        steps, any_two = _differences(np.moveaxis(pictures, axis, 0).reshape(axes[axis - 1], -1))
+    for axis, side in enumerate(axes[:2], start=1):
+        steps, any_two = _differences(np.moveaxis(pictures, axis, 0).reshape(side, -1))
         if long <= _SQUARE_RATIO * short:
-            any_two = max(any_two, _ALIKE)  # along a stripe, far lines are as alike as near ones
-        # In a strip, one unrelated pair of neighbours marks the edge of a group of sensors.
-        if steps.mean() >= _MOST_ROUGHNESS * any_two or (strip and steps.max() >= any_two):
+            # Along a stripe, far lines are as alike as near ones.
+            ordered = steps.mean() < _MOST_ROUGHNESS_OF_A_SQUARE * max(any_two, _ALIKE)
+        else:
+            # One unrelated pair of neighbours marks the edge of a group of sensors.
+            grouped = side == short <= _MOST_SENSORS and steps.max() >= any_two
+            ordered = steps.mean() < _MOST_ROUGHNESS * any_two and not grouped
+        if not ordered:
             return False
     return True
 
