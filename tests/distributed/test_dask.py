@@ -1,6 +1,8 @@
 """Dask's results against those of the same sampler in memory."""
 
+import gc
 import pickle
+import weakref
 from itertools import pairwise
 
 import numpy as np
@@ -209,6 +211,77 @@ def test_sample_provenance_and_weights_are_lazy(mixed):
         assert_series_equal(groups.compute(), local.follow_seeds(mixed["town"]))
     with pytest.raises(ValueError, match="one value per real row, 1200, not 7"):
         sampler.follow_seeds(da.ones(7))
+
+
+INDEXES = {
+    "restarting in each file": lambda part: part.reset_index(drop=True),
+    "numbering the rows": lambda part: part,
+    "all the same": lambda part: part.set_axis([7] * len(part)),
+    "text that repeats": lambda part: part.set_axis((part.index % 9).astype(str)),
+    "backwards": lambda part: part.set_axis(600 - part.index),
+}
+EDGES = st.lists(st.sampled_from([0, 1, 200, 210, 225, 599, 600]), max_size=4).map(sorted)
+
+
+def weighted():
+    """Column w is copied from the parent, so it is each resampled row's true weight."""
+    X, y = numbers(width=2)
+    frame = pd.DataFrame(X, columns=["a", "b"]).assign(w=np.arange(600) * 7 % 601 / 8, label=y)
+    return frame, Oversampler(random_state=0, column_kinds={"w": "id"})
+
+
+@settings(max_examples=15, phases=["generate"])
+@given(EDGES, EDGES, *[st.sampled_from(list(INDEXES))] * 2)
+def test_weights_stay_with_their_rows_under_any_index_and_partitions(edges, other, index, theirs):
+    frame, sampler = weighted()
+    X, y = sampler.fit_resample(*features_and_label(cut(frame, edges, INDEXES[index])))
+    values = cut(frame, other, INDEXES[theirs])
+    weights, pairs = sampler.follow_seeds(values["w"]), sampler.follow_seeds(values[["w", "label"]])
+    got = X.assign(y=y, weight=weights, twice=X["w"] + pairs["w"], label=pairs["label"]).compute()
+    assert_array_equal(got["w"][:600], frame["w"])
+    assert_array_equal(got["weight"], got["w"])
+    assert_array_equal(got["twice"], 2 * got["w"])
+    assert_array_equal(got["label"], got["y"])
+    assert_array_equal(weights[y == 1].compute(), got["w"][got["y"] == 1])
+
+
+@pytest.mark.parametrize(
+    "reorder",
+    [
+        lambda table: table.shuffle("k"),
+        lambda table: table.set_index("k"),
+        lambda table: table.merge(dd.from_dict({"k": range(9)}, 5), on="k", broadcast=False),
+    ],
+)
+def test_weights_stay_with_their_rows_after_a_shuffle(reorder):
+    frame, sampler = weighted()
+    with dask.config.set(scheduler="threads"):
+        table = reorder(dd.from_pandas(frame.assign(k=np.arange(600) % 9), 8))
+        X, _ = sampler.fit_resample(*features_and_label(table))
+        weights = sampler.follow_seeds(table["w"])
+        assert_array_equal(weights.compute(), X["w"].compute())
+        assert_array_equal(
+            X["w"].compute().iloc[sampler.seed_indices_.compute()], weights.compute()
+        )
+    assert dask.config.get("dataframe.shuffle.method") is None
+
+
+def test_a_fitted_sampler_keeps_no_partition_alive():
+    frame, sampler = weighted()
+    part = frame.copy()
+    alive = weakref.ref(part)
+    table = dd.from_delayed([dask.delayed(part, traverse=False)], frame[:0])
+    result = sampler.fit_resample(*features_and_label(table))
+    del part, table, result
+    gc.collect()
+    assert alive() is None and sampler.columns_["w"] == "id"
+
+
+@pytest.mark.parametrize("mark", ["upwell_synthetic", "upwell_seed_row"])
+def test_a_table_that_was_resampled_is_refused(mark):
+    table = dd.from_pandas(weighted()[0].assign(**{mark: 0}), 2)
+    with pytest.raises(ValueError, match=f"'{mark}' shows that this table was resampled"):
+        resample(*features_and_label(table))
 
 
 def test_labels_in_memory_stay_in_memory():

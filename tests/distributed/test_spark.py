@@ -4,6 +4,7 @@ import datetime as dt
 import os
 import re
 import shutil
+import socket
 import sys
 from pathlib import Path
 
@@ -29,7 +30,13 @@ pytestmark = [
 
 
 @pytest.fixture(scope="module")
-def spark(tmp_path_factory):
+def port():
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        return unused.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory, port):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
@@ -37,6 +44,9 @@ def spark(tmp_path_factory):
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+            "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+            "spark.connect.grpc.binding.address": "127.0.0.1",
+            "spark.connect.grpc.binding.port": str(port),
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
             "spark.sql.shuffle.partitions": "3",
@@ -47,6 +57,18 @@ def spark(tmp_path_factory):
         session = sql.SparkSession.builder.master("local[1,2]").config(map=settings).getOrCreate()
         yield session
         session.stop()
+
+
+@pytest.fixture
+def connect(spark, port, monkeypatch):
+    """A Spark Connect client of the same JVM."""
+    pytest.importorskip("grpc")
+    from pyspark.sql.connect.session import SparkSession
+
+    monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
+    session = SparkSession.builder.remote(f"sc://127.0.0.1:{port}").create()
+    yield session
+    session.stop()
 
 
 def numbers(rows=400):
@@ -147,6 +169,44 @@ def test_ml_vectors_are_resampled_entry_by_entry(spark):
     entries = vector_to_array("features")
     plain = result.select(entries[0].alias("a"), entries[1].alias("b"), "label")
     assert_same_rows(plain, locally(table, "label", Oversampler(random_state=0)))
+
+
+def test_codes_that_spark_marks_as_nominal_are_categories(spark):
+    from pyspark.ml.feature import StringIndexer, VectorAssembler
+    from pyspark.ml.functions import vector_to_array
+
+    shop = "concat('c', if(id < 20, id % 2 * 20 + 5, id % 30)) shop"
+    df = spark.range(0, 600, numPartitions=1).selectExpr("randn(0) a", shop, "string(id < 20) y")
+    indexer = StringIndexer(inputCols=["shop", "y"], outputCols=["code", "label"])
+    df = indexer.setStringOrderType("alphabetAsc").fit(df).transform(df)
+    df = VectorAssembler(inputCols=["a", "code"], outputCol="v").transform(df)
+    df = df.select("code", "v", F.col("code").alias("rank"), "label")
+    sampler = Oversampler(random_state=0, column_kinds={"rank": "continuous"})
+    result = resample_spark(df, "label", sampler)
+    assert result.schema == df.schema
+    assert sampler.columns_ == dict.fromkeys(["code", "v[1]"], "category") | dict.fromkeys(
+        ["v[0]", "rank"], "continuous"
+    )
+    assert sampler.column_kinds == {"rank": "continuous"}
+    codes = result.where("label = 1").select("code", vector_to_array("v")[1]).toArrow()
+    for column in codes.columns:
+        assert np.isin(column, np.unique(column[:20])).mean() > 0.8
+
+
+def test_spark_connect_gives_the_local_rows(connect):
+    from pyspark.ml.functions import array_to_vector, vector_to_array
+
+    table = numbers().drop_columns("row").sort_by("a")
+    local, sampler = Oversampler(random_state=0), Oversampler(random_state=0)
+    expected = locally(table, "label", local)
+    expected = expected.append_column("upwell_synthetic", [local.synthetic_mask_])
+    expected = expected.append_column("upwell_seed_row", [local.seed_indices_])
+    df = connect.createDataFrame(table).orderBy("a")
+    df = df.select(array_to_vector(F.array("a", "b")).alias("v"), "label")
+    result = resample_spark(df, "label", sampler, provenance=True)
+    assert result.schema[:2] == df.schema
+    a, b = (vector_to_array("v")[k].alias(name) for k, name in enumerate("ab"))
+    assert_same_rows(result.select(a, b, *result.columns[1:]), expected)
 
 
 def test_midnight_stays_midnight_in_zones_that_only_java_names(spark):

@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from upwell.distributed.dask_parts import Layout, Lazy, task
+from upwell.distributed.dask_parts import Layout, Lazy, Part, task
 from upwell.runtime.threads import one_thread
 from upwell.synthesis.summary import Summary
 from upwell.tables.table import take_rows
@@ -15,13 +15,13 @@ from upwell.tables.table import take_rows
 _SUMMARIES_PER_MERGE = 4
 
 
-class Digest(NamedTuple):
+class LabelledSummary(NamedTuple):
     summary: Summary
-    examples: dict[Hashable, Any]
+    examples: dict[Hashable, Part]
     """One row of y for each class."""
 
 
-def summarise(X: Sequence[Lazy], y: Sequence[Lazy], layout: Layout, seed: int) -> Digest:
+def summarise(X: Sequence[Lazy], y: Sequence[Lazy], layout: Layout, seed: int) -> LabelledSummary:
     """Only the last merge's result comes to the driver."""
     level = [
         task(_summarise_part, features, labels, seed, start)
@@ -37,21 +37,21 @@ def summarise(X: Sequence[Lazy], y: Sequence[Lazy], layout: Layout, seed: int) -
 
 
 @one_thread()
-def _summarise_part(X: Any, y: Any, seed: int, start: int) -> Digest:
+def _summarise_part(X: Part, y: Part, seed: int, start: int) -> LabelledSummary:
     summary = Summary.of(X, y, seed=seed, start=start)
     examples = {
         label: take_rows(y, summary.positions[span][:1] - start)
         for label, span in summary.spans.items()
     }
-    return Digest(summary, examples)
+    return LabelledSummary(summary, examples)
 
 
-def _merge(first: Digest, second: Digest) -> Digest:
+def _merge(first: LabelledSummary, second: LabelledSummary) -> LabelledSummary:
     left, right = first.summary, second.summary
     if isinstance(left.rows, pd.DataFrame):
         left_rows, right_rows = _share_categories(left.rows, right.rows)
         left, right = replace(left, rows=left_rows), replace(right, rows=right_rows)
-    return Digest(left.merge(right), second.examples | first.examples)
+    return LabelledSummary(left.merge(right), second.examples | first.examples)
 
 
 def _share_categories(*frames: pd.DataFrame) -> list[pd.DataFrame]:

@@ -9,12 +9,15 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from upwell.distributed.provenance import refuse_resampled
 from upwell.distributed.spark_columns import Columns, numbered
 from upwell.distributed.spark_summary import Partitions, RowsMovedError, summarise
 from upwell.files.source import BATCH_BYTES, SEED_ROW, SYNTHETIC
 from upwell.runtime.threads import one_thread
 from upwell.synthesis.summary import Summary
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
+
+_CHECKPOINT_DIR = "spark.checkpoint.dir"
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,7 @@ class SparkTable:
             )
         if df.isStreaming:
             raise ValueError("A streaming DataFrame has no class counts. Give a batch one.")
-        if taken := [name for name in df.columns if name.lower() in (SYNTHETIC, SEED_ROW)]:
-            raise ValueError(
-                f"The column {taken[0]!r} shows that this table was resampled. "
-                "Start from the real rows alone, without that column."
-            )
+        refuse_resampled(df.columns)
         columns = Columns.of(df, target)
 
         def read(source: DataFrame) -> tuple[Partitions, Summary]:
@@ -49,12 +48,12 @@ class SparkTable:
 
         if provenance:
             # The positions in the output must be those that the fit saw.
-            df = _pinned(df)
+            df = _checkpointed(df)
         try:
             return cls(df, columns, *read(df), provenance)
         except RowsMovedError:
             # After a sort or a join, Spark may cut the partitions anew for each query.
-            return cls(df, columns, *read(_pinned(df)), provenance)
+            return cls(df, columns, *read(_checkpointed(df)), provenance)
 
     def extend(self, synthesiser: Synthesiser) -> DataFrame:
         """The real rows, which never pass through Python, and then the new ones."""
@@ -80,9 +79,10 @@ class SparkTable:
         return self.columns.from_plain(numbers.mapInArrow(generate, empty.schema))
 
 
-def _pinned(df: DataFrame) -> DataFrame:
+def _checkpointed(df: DataFrame) -> DataFrame:
     """A copy whose rows stay where they are. Spark frees a local one when nothing refers to it."""
-    if df.sparkSession.sparkContext.getCheckpointDir():
+    context = getattr(df.sparkSession, "sparkContext", None)  # Spark Connect has none
+    if context.getCheckpointDir() if context else df.sparkSession.conf.get(_CHECKPOINT_DIR, None):
         return df.checkpoint()
     return df.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)
 
@@ -97,6 +97,6 @@ def _generate(
     for batch in numbers:
         for number in batch[0].to_pylist():
             with one_thread():
-                X, seeds = synthesiser.generate(chunks[number])
-            arrays = [*columns.new_rows(X, chunks[number].label, schema), pa.array(seeds)]
+                X, parents = synthesiser.generate(chunks[number])
+            arrays = [*columns.new_rows(X, chunks[number].label, schema), pa.array(parents)]
             yield pa.record_batch(arrays, schema.names)

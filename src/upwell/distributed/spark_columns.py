@@ -3,7 +3,6 @@
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +11,10 @@ from pyspark.ml.functions import array_to_vector, vector_to_array
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import TimestampType
+from pyspark.sql.types import StructField, TimestampType
 
 from upwell.files.source import find_name
+from upwell.runtime.types import Floats
 
 MOST_VECTOR_ENTRIES = 10_000
 _TIME_ZONE = "spark.sql.session.timeZone"
@@ -30,6 +30,8 @@ class Columns:
     """A Spark ML vector is read as one column for each entry."""
     time_zone: str
     """The session's, on whose clock whole days stay whole."""
+    nominal: list[str]
+    """The features whose metadata says that their numbers stand for categories."""
 
     @classmethod
     def of(cls, df: DataFrame, target: str) -> "Columns":
@@ -47,7 +49,8 @@ class Columns:
             for j, field in enumerate(df.schema)
             if isinstance(field.dataType, VectorUDT)
         }
-        return cls(names, position, sizes, _time_zone(df))
+        nominal = [name for j, f in enumerate(df.schema) if j != position for name in _nominal(f)]
+        return cls(names, position, sizes, _time_zone(df), nominal)
 
     def to_plain(self, df: DataFrame) -> DataFrame:
         """The frame with numbered columns, and arrays in place of vectors."""
@@ -64,7 +67,7 @@ class Columns:
         return plain
 
     def features(self, rows: pa.Table, first_row: int) -> pa.Table:
-        columns: list[Any] = []
+        columns: list[pa.ChunkedArray | Floats] = []
         names: list[str] = []
         for j, name in enumerate(self.names):
             if j in self.vector_sizes:
@@ -97,6 +100,15 @@ def numbered(df: DataFrame) -> DataFrame:
     return df.toDF(*(f"c{j}" for j in range(len(df.columns))))
 
 
+def _nominal(field: StructField) -> list[str]:
+    """The column, or the entries of its vectors, as marked by StringIndexer and the like."""
+    attribute = field.metadata.get("ml_attr", {})
+    if isinstance(field.dataType, VectorUDT):
+        entries = attribute.get("attrs", {}).get("nominal", [])
+        return [f"{field.name}[{entry['idx']}]" for entry in entries]
+    return [field.name] if attribute.get("type") == "nominal" else []
+
+
 def _time_zone(df: DataFrame) -> str:
     """Arrow's name for it, such as "+08:00" for Java's "GMT+8"."""
     zone = str(df.sparkSession.conf.get(_TIME_ZONE))
@@ -125,7 +137,7 @@ def _vector_size(df: DataFrame, position: int) -> int:
     return size
 
 
-def _entries(vectors: pa.ChunkedArray, name: str, size: int, first_row: int) -> np.ndarray:
+def _entries(vectors: pa.ChunkedArray, name: str, size: int, first_row: int) -> Floats:
     wrong = pc.not_equal(pc.list_value_length(vectors).fill_null(0), size)
     if (row := pc.index(wrong, True).as_py()) >= 0:
         raise ValueError(

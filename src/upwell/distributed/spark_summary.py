@@ -1,22 +1,20 @@
 """The summary of a Spark DataFrame, merged in a tree on the executors."""
 
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from upwell.distributed.batches import summarise_batches
 from upwell.distributed.spark_columns import Columns
-from upwell.files.source import regroup
 from upwell.synthesis.summary import Summary
 
 _SUMMARIES_PER_MERGE = 8
-# A merge copies the whole sample, so it should bring in about as many bytes as that holds.
-_BYTES_PER_MERGE = 32 * 2**20
 # Spark's row ids hold the partition's number above these bits, and the row's within them.
 _ROW_BITS = 33
 _PACKED = "packed binary"
@@ -55,57 +53,53 @@ class Partitions:
 
 def summarise(plain: DataFrame, columns: Columns, partitions: Partitions, seed: int) -> Summary:
     """Only the last merge's result comes to the driver."""
-    read = partial(_summarise_partition, columns=columns, seed=seed)
+    read = partial(_packed, partial(_summarise_partition, columns=columns, seed=seed))
     level = partitions.with_positions(plain).mapInArrow(read, _PACKED)
     width = len(partitions.lengths)
     while True:
         width = -(-width // _SUMMARIES_PER_MERGE)
-        level = level.repartition(width).mapInArrow(_merge_partition, _PACKED)
+        level = level.repartition(width).mapInArrow(partial(_packed, _merge_partition), _PACKED)
         if width == 1:
             break
-    results = [pickle.loads(packed) for (packed,) in level.collect()]
-    if results and isinstance(results[0], Exception):
-        raise results[0]
+    results = [_unpacked(packed) for (packed,) in level.collect()]
     if not results or sum(results[0].counts.values()) != sum(partitions.lengths):
         raise RowsMovedError
     return results[0]
 
 
-def _summarise_partition(
-    batches: Iterable[pa.RecordBatch], columns: Columns, seed: int
+def _summarise_partition(batches: Iterator[pa.RecordBatch], columns: Columns, seed: int) -> Summary:
+    def split(rows: pa.Table, start: int) -> tuple[pa.Table, pa.ChunkedArray]:
+        if start < 0 or rows["position"][-1].as_py() != start + len(rows) - 1:
+            raise RowsMovedError
+        return columns.features(rows, start), rows[columns.target]
+
+    first = next(batches)
+    tables = map(pa.table, chain([first], batches))
+    return summarise_batches(tables, split, seed, first["position"][0].as_py())
+
+
+def _merge_partition(batches: Iterator[pa.RecordBatch]) -> Summary:
+    cells = (cell.as_buffer() for batch in batches for cell in batch[0])
+    return reduce(Summary.merge, map(_unpacked, cells))
+
+
+def _packed(
+    work: Callable[[Iterator[pa.RecordBatch]], Summary], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    def summaries() -> Iterator[Summary]:
-        tables = (pa.Table.from_batches([batch]) for batch in batches if len(batch))
-        for rows in regroup(tables, _BYTES_PER_MERGE):
-            start, last = rows["position"][0].as_py(), rows["position"][-1].as_py()
-            if start < 0 or last != start + len(rows) - 1:
-                raise RowsMovedError
-            X, y = columns.features(rows, start), rows[columns.target]
-            yield Summary.of(X, y, seed=seed, start=start)
-
-    return _merged(summaries())
-
-
-def _merge_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    def summaries() -> Iterator[Summary]:
-        for batch in batches:
-            for packed in batch[0]:
-                result = pickle.loads(packed.as_buffer())
-                if isinstance(result, Exception):
-                    raise result
-                yield result
-
-    return _merged(summaries())
-
-
-def _merged(summaries: Iterator[Summary]) -> Iterator[pa.RecordBatch]:
-    """At most one packed summary. A refusal is sent as a value, or Spark would bury it."""
+    """The summary of a partition that has rows. A refusal is a value, or Spark would bury it."""
+    filled = filter(len, batches)
+    if (first := next(filled, None)) is None:
+        return
     result: Summary | ValueError
     try:
-        first = next(summaries, None)
-        if first is None:
-            return
-        result = reduce(Summary.merge, summaries, first)
+        result = work(chain([first], filled))
     except ValueError as refusal:
         result = refusal
     yield pa.record_batch({"packed": [pickle.dumps(result, pickle.HIGHEST_PROTOCOL)]})
+
+
+def _unpacked(packed: bytes) -> Summary:
+    result = pickle.loads(packed)
+    if isinstance(result, ValueError):
+        raise result
+    return result

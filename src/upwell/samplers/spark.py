@@ -1,10 +1,13 @@
 """Any sampler on a Spark DataFrame."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.default import Oversampler
 from upwell.synthesis.synthesiser import Synthesiser
+from upwell.tables.kinds import CATEGORY
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -17,7 +20,7 @@ def resample_spark(
     *,
     provenance: bool = False,
 ) -> "DataFrame":
-    """Return a Spark DataFrame's real rows, untouched, and then new rare rows, in its schema.
+    """Return a Spark DataFrame's real rows, untouched, and then new minority rows, in its schema.
 
     The fit runs now, on a bounded sample of each class. The new rows are made on the executors
     whenever the result is computed, and are the same each time.
@@ -26,18 +29,30 @@ def resample_spark(
     ----------
     df : pyspark.sql.DataFrame
         The features and the target. A Spark ML vector column counts as one column per entry,
-        named like "features[0]".
+        named like "features[0]". Columns and entries that the schema marks as nominal are
+        categories, unless the sampler's `column_kinds` says otherwise. It may be on Spark Connect.
     target : str
         The name of the column that holds the class, as in `df.columns`, without quoting.
     sampler : upwell sampler, default=None
         It is fitted in place, as by `fit_resample`. None is `Oversampler()`.
     provenance : bool, default=False
         Add the columns `upwell_synthetic`, true for new rows, and `upwell_seed_row`, the position
-        of the real row that a row is or that seeded it. `df` is checkpointed to fix its order.
+        of the real row that a row is, or of its parent. `df` is checkpointed to fix its order.
 
     Returns
     -------
     pyspark.sql.DataFrame
+        Lazy, with the nullability and metadata of `df`.
+
+    Examples
+    --------
+    >>> from pyspark.sql import SparkSession
+    >>> from upwell import Oversampler, resample_spark
+    >>> spark = SparkSession.builder.getOrCreate()  # doctest: +SKIP
+    >>> df = spark.range(1000).selectExpr("randn(0) as size", "id < 20 as fraud")  # doctest: +SKIP
+    >>> balanced = resample_spark(df, "fraud", Oversampler(random_state=0))  # doctest: +SKIP
+    >>> balanced.where("fraud").count()  # doctest: +SKIP
+    980
     """
     from upwell.distributed.spark import SparkTable
 
@@ -48,6 +63,9 @@ def resample_spark(
         raise ValueError(f"target must be the name of a column, not {target!r}.")
     recipe = sampler.recipe()
     table = SparkTable.read(df, target, recipe.seed, provenance)
+    if isinstance(kinds := recipe.column_kinds or {}, Mapping):
+        kinds = {**dict.fromkeys(table.columns.nominal, CATEGORY), **kinds}
+        recipe = replace(recipe, column_kinds=kinds)
     sampler._adopt(Synthesiser.learn(table.summary, recipe))
     sampler._warn_if_idle()
     return table.extend(sampler.synthesiser_)

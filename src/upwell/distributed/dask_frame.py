@@ -1,0 +1,60 @@
+"""Lazy partitions as a Dask frame or series that lines up with others of the same rows."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+import dask.dataframe as dd
+import pandas as pd
+from dask.dataframe.dask_expr import new_collection
+from dask.dataframe.dask_expr.io import FromGraph
+
+from upwell.distributed.dask_parts import Lazy, Pandas, graph_of, new_name, task
+
+
+@dataclass(frozen=True)
+class LazyIndex:
+    """The row labels of each partition."""
+
+    parts: Sequence[Lazy]
+    """Each is a pandas Index."""
+    meta: pd.Index
+    divisions: tuple[Hashable, ...] | None = None
+    name: str = field(default_factory=new_name)
+
+    def label(self, parts: Sequence[Lazy], meta: Pandas) -> dd.DataFrame | dd.Series:
+        """The frame or series of these partitions, with this index. `meta` has their types."""
+        parts = [task(_with_index, *pair) for pair in zip(parts, self.parts, strict=True)]
+        # from_delayed would turn decimals and dates into text, and refuse types that drift.
+        operands = _Operands(
+            layer=graph_of(new_name(), {}, parts).to_dict(),
+            _meta=meta.iloc[:0].set_axis(self.meta),
+            divisions=self.divisions or (None,) * (len(parts) + 1),
+            keys=[part.key for part in parts],
+            name_prefix="resampled",
+        )
+        expression = _Aligned(self.name, operands)
+        vars(expression)["lazy_index"] = self  # keeps the index alive while a collection has it
+        return new_collection(expression)
+
+
+class _Operands(dict[str, object]):
+    def __dask_tokenize__(self) -> object:
+        """A name tells graphs apart without hashing the data in them."""
+        return self["keys"]
+
+
+class _Aligned(FromGraph):
+    """A graph that Dask pairs partition by partition with any other that has the same index.
+
+    Dask does so where two sources differ only in the operand `_series`. It pairs all others
+    through a shuffle on their labels, which mixes up the rows wherever a label repeats.
+    """
+
+    _parameters = ["index_name", "_series"]  # noqa: RUF012
+
+    def operand(self, key: str) -> object:
+        return self.operands[1][key] if key in FromGraph._parameters else super().operand(key)
+
+
+def _with_index(part: Pandas, index: pd.Index) -> Pandas:
+    return part.set_axis(index)
