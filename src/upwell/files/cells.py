@@ -37,11 +37,8 @@ def as_text(name: str, column: pa.Array | pa.ChunkedArray) -> pa.Array:
         raise cannot_hold(name, "a date outside the calendar", "this format")
     if getattr(dtype, "tz", None):
         # Old offsets from UTC have seconds, which the text would drop.
-        odd = pc.not_equal(pc.second(column), pc.second(utc := column.cast(_in_utc(dtype))))
+        utc = column.cast(pa.timestamp(dtype.unit, "UTC"))
+        odd = pc.not_equal(pc.second(pc.local_timestamp(column)), pc.second(utc))
         if pc.any(odd).as_py():
             return pc.if_else(odd, utc.cast(pa.string()), texts)
     return texts
-
-
-def _in_utc(dtype: pa.TimestampType) -> pa.TimestampType:
-    return pa.timestamp(dtype.unit, "UTC")
