@@ -11,7 +11,7 @@ import pytest
 from sklearn.datasets import make_classification
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from upwell import SWIM, Oversampler, PCAOversampler
+from upwell import SWIM, ManifoldOversampler, Oversampler, PCAOversampler
 from upwell.runtime import threads
 from upwell.runtime.threads import one_thread, run_all, thread_count, thread_limit
 
@@ -161,12 +161,13 @@ def test_a_child_is_free_of_other_threads_limits(two_blas_threads):
 
 
 @needs_fork
-def test_a_child_samples_although_another_thread_was_sampling():
-    X, y = make_classification(60, 10, weights=[0.8], random_state=0)
-    expected, stop = Oversampler(random_state=0).fit_resample(X, y)[0], threading.Event()
+@pytest.mark.parametrize("sampler", [Oversampler, ManifoldOversampler])
+def test_a_child_samples_although_another_thread_was_sampling(sampler):
+    X, y = make_classification(200, 30, weights=[0.8], random_state=0)
+    expected, stop = sampler(random_state=0).fit_resample(X, y)[0], threading.Event()
 
     def once():
-        assert np.array_equal(Oversampler(random_state=0).fit_resample(X, y)[0], expected)
+        assert np.array_equal(sampler(random_state=0).fit_resample(X, y)[0], expected)
 
     def keep_going():
         while not stop.is_set():
@@ -175,7 +176,7 @@ def test_a_child_samples_although_another_thread_was_sampling():
     with ThreadPoolExecutor(1) as other:
         running = other.submit(keep_going)
         try:
-            for _ in range(20):
+            for _ in range(10):
                 in_child(once)
         finally:
             stop.set()

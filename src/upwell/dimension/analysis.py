@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import takewhile
 from numbers import Integral
-from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,9 +15,7 @@ from upwell.dimension.matrix import as_numbers
 from upwell.dimension.outcome import Estimate, UndefinedDimensionError
 from upwell.dimension.reference import RandomReference
 from upwell.runtime.threads import serial_blas
-from upwell.runtime.types import Floats
-
-Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+from upwell.runtime.types import Floats, Seed, TableLike
 
 # Each method's acronym in Table 1 of Bellinger, Drummond and Japkowicz (2018), and its name.
 METHODS = {
@@ -68,9 +65,19 @@ class DimensionAnalysis:
     ------
     UndefinedDimensionError
         If there are fewer than 3 rows, or fewer than 2 columns that vary.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from upwell.dimension.analysis import DimensionAnalysis
+    >>> analysis = DimensionAnalysis(load_wine().data)
+    >>> [analysis.estimate(method).count for method in ("comp", "kaiser", "map")]
+    [3, 3, 3]
     """
 
-    def __init__(self, X: Any, *, max_factors: int | None = None, random_state: Seed = 0) -> None:
+    def __init__(
+        self, X: TableLike, *, max_factors: int | None = None, random_state: Seed = 0
+    ) -> None:
         if max_factors is not None and not (isinstance(max_factors, Integral) and max_factors > 0):
             raise ValueError(f"max_factors must be a positive integer or None, not {max_factors!r}")
         self.max_factors = max_factors
@@ -83,7 +90,18 @@ class DimensionAnalysis:
         self._estimates: dict[str, Estimate] = {}
 
     def estimate(self, method: str) -> Estimate:
-        """One estimator's count, with a status that says if it is capped or undefined."""
+        """Run one estimator, or recall its answer.
+
+        Parameters
+        ----------
+        method : str
+            As for `intrinsic_dimension`.
+
+        Returns
+        -------
+        Estimate
+            The count, with a status that says if it is capped or undefined.
+        """
         method = check_method(method)
         if method not in self._estimates:
             rule = self._rules()[method]
@@ -133,7 +151,18 @@ class DimensionAnalysis:
         return factors.factor_eigenvalues(self._problem, self.correlations.rank)
 
     def factor_loadings(self, count: int) -> Floats:
-        """The unrotated loadings of the minimum-residual fit with `count` factors."""
+        """Fit a minimum-residual factor model.
+
+        Parameters
+        ----------
+        count : int
+            The number of factors.
+
+        Returns
+        -------
+        ndarray of shape (columns that vary, count)
+            The unrotated loadings.
+        """
         if count not in self._fits:
             self._fits[count] = factors.minres(self._problem, count)
         return self._fits[count]

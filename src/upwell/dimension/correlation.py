@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from upwell.dimension.outcome import UndefinedDimensionError
+from upwell.runtime.types import Floats, Indices
 
-Floats: TypeAlias = NDArray[np.float64]
+Numbers: TypeAlias = NDArray[np.number] | sparse.sparray | sparse.spmatrix
 
 MAX_SHORTER_SIDE = 10_000
 MAX_LOADINGS = 250_000_000
@@ -27,7 +28,7 @@ class Correlations:
         R positive semi-definite and its sampling noise level with the random reference.
     """
 
-    def __init__(self, table: Any) -> None:
+    def __init__(self, table: Numbers) -> None:
         self._scores: Any = _scale_sparse(table) if sparse.issparse(table) else _standardise(table)
         self.rows: int = self._scores.shape[0]
         self.columns: int = self._scores.shape[1]
@@ -101,7 +102,7 @@ class Correlations:
         return rows.toarray() if sparse.issparse(rows) else rows
 
 
-def _varying(low: Floats, high: Floats) -> NDArray[np.intp]:
+def _varying(low: Floats, high: Floats) -> Indices:
     """The columns whose range is more than rounding error."""
     infinite = np.flatnonzero(np.isinf(low) | np.isinf(high))
     if infinite.size:
@@ -110,7 +111,7 @@ def _varying(low: Floats, high: Floats) -> NDArray[np.intp]:
     return np.flatnonzero(high - low > rounding)
 
 
-def _standardise(table: NDArray[Any]) -> Floats:
+def _standardise(table: NDArray[np.number]) -> Floats:
     """The varying columns, centred and of unit length."""
     low, high = (
         extreme.reduce(table, axis=0, dtype=np.float64, initial=np.nan)
@@ -134,7 +135,7 @@ def _standardise(table: NDArray[Any]) -> Floats:
     return scores
 
 
-def _scale_sparse(table: Any) -> sparse.csr_array:
+def _scale_sparse(table: Numbers) -> sparse.csr_array:
     """The varying columns, scaled to have unit length once centred. Centring would fill them."""
     scores = sparse.csc_array(table, dtype=np.float64, copy=True)
     scores.sum_duplicates()

@@ -1,15 +1,14 @@
 """A table's intrinsic dimension, and its conformance to the manifold property."""
 
 import warnings
-from typing import Any
 
 from upwell.dimension.analysis import METHODS, DimensionAnalysis, check_method
 from upwell.dimension.outcome import DimensionCapWarning, UndefinedDimensionError
-from upwell.runtime.types import Seed
+from upwell.runtime.types import Seed, TableLike
 
 
 def intrinsic_dimension(
-    X: Any, method: str = "comp", *, max_factors: int | None = None, random_state: Seed = 0
+    X: TableLike, method: str = "comp", *, max_factors: int | None = None, random_state: Seed = 0
 ) -> int:
     """Estimate how many dimensions the rows of a table really spread along.
 
@@ -40,12 +39,19 @@ def intrinsic_dimension(
     -----
     DimensionCapWarning
         If the count is the largest that could be considered.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from upwell import intrinsic_dimension
+    >>> intrinsic_dimension(load_wine().data)
+    3
     """
     return _count_and_columns(X, method, max_factors, random_state)[0]
 
 
 def conformance(
-    X: Any, method: str = "comp", *, max_factors: int | None = None, random_state: Seed = 0
+    X: TableLike, method: str = "comp", *, max_factors: int | None = None, random_state: Seed = 0
 ) -> float:
     """The score m(D): the intrinsic dimension as a share of the columns that vary.
 
@@ -55,20 +61,33 @@ def conformance(
 
     Parameters
     ----------
-    X, method, max_factors, random_state
-        As for `intrinsic_dimension`, whose errors and warnings apply too.
+    X : array, sparse matrix or frame
+        The table, read as by `intrinsic_dimension`, whose errors and warnings apply too.
+    method : str, default="comp"
+        The estimator of the dimension; see `intrinsic_dimension`.
+    max_factors : int, optional
+        The largest count to consider. By default only the table limits it.
+    random_state : int, Generator, RandomState or None, default=0
+        Seeds the simulations.
 
     Returns
     -------
     float
         A score from 0 to 1.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from upwell import conformance
+    >>> round(conformance(load_wine().data), 2)  # 3 dimensions in 13 columns
+    0.23
     """
     count, columns = _count_and_columns(X, method, max_factors, random_state)
     return count / columns
 
 
 def _count_and_columns(
-    X: Any, method: str, max_factors: int | None, random_state: Seed
+    X: TableLike, method: str, max_factors: int | None, random_state: Seed
 ) -> tuple[int, int]:
     acronym, _ = METHODS[check_method(method)]
     analysis = DimensionAnalysis(X, max_factors=max_factors, random_state=random_state)

@@ -4,14 +4,13 @@ A reference curve may be shorter than the eigenvalues: it stops where both are b
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from upwell.dimension.correlation import NEGLIGIBLE
 from upwell.dimension.outcome import UndefinedDimensionError
-from upwell.runtime.types import Floats
+from upwell.runtime.types import Floats, Mask
 
 
-def first_crossing(passes: NDArray[np.bool_]) -> int:
+def first_crossing(passes: Mask) -> int:
     """How many leading positions pass before the first that fails."""
     return len(passes) if passes.all() else int(passes.argmin())
 
@@ -62,6 +61,6 @@ def _inner(eigenvalues: Floats) -> Floats:
     return eigenvalues[1:-1]
 
 
-def _reaches(eigenvalues: Floats, reference: Floats) -> NDArray[np.bool_]:
+def _reaches(eigenvalues: Floats, reference: Floats) -> Mask:
     beyond = len(eigenvalues) - len(reference)
     return eigenvalues >= np.pad(reference, (0, beyond), constant_values=np.inf)

@@ -78,11 +78,6 @@ class DaskSynthesiser(Synthesiser):
         return output.array(real + output.each_chunk(Synthesiser.seeds_of), np.empty(0, np.intp))
 
 
-def length(values: Collection | Part) -> int:
-    """The number of rows, lazy or in memory."""
-    return sum(measure(values)[0].lengths) if is_dask(values) else table.count_rows(values)
-
-
 def learn(X: Collection, y: Collection | Part, recipe: Recipe) -> DaskSynthesiser:
     """One pass for the partitions' lengths where they are unknown, and one for the summary."""
     refuse_resampled(getattr(X, "columns", ()))

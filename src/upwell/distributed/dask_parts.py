@@ -170,7 +170,7 @@ def as_array(parts: Sequence[Lazy], lengths: Sequence[int], meta: Part) -> da.Ar
 def graph_of(name: str, layer: Mapping[Any, Hashable], parts: Sequence[Lazy]) -> HighLevelGraph:
     from dask.highlevelgraph import HighLevelGraph
 
-    return HighLevelGraph.from_collections(name, layer, dependencies=parts)
+    return HighLevelGraph.from_collections(name, layer, dependencies=parts)  # type: ignore[arg-type]
 
 
 def new_name() -> str:

@@ -1,1 +1,1 @@
-"""Threads and counter-based random numbers for the compiled kernels."""
+"""Threads, memory limits, the compiler and counter-based random numbers."""

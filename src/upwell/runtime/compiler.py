@@ -4,10 +4,10 @@ import hashlib
 import inspect
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from numba import njit
 from numba.core.caching import FunctionCache
@@ -17,7 +17,7 @@ from numba.extending import is_jitted
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
-def kernel(**options: object) -> Callable[[Function], Function]:
+def kernel(**options: Any) -> Callable[[Function], Function]:
     """Compile a function that releases the GIL, and cache it on disk where that is possible."""
 
     def compiled(function: Function) -> Function:
@@ -30,9 +30,11 @@ def kernel(**options: object) -> Callable[[Function], Function]:
 
 
 class _KernelCache(FunctionCache):
-    def _guard_against_spurious_io_errors(self) -> suppress:
+    @contextmanager
+    def _guard_against_spurious_io_errors(self) -> Iterator[None]:
         """A disk that is full or has become read-only costs a compilation, not the fit."""
-        return suppress(OSError)
+        with suppress(OSError):
+            yield
 
     def _index_key(self, sig: object, codegen: object) -> tuple[object, ...]:
         """Numba alone notices no change to a kernel that is called from another module."""

@@ -1,11 +1,13 @@
 """Threads for independent blocks of work, without oversubscribing the cores."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cached_property
 from numbers import Integral
 from typing import TypeVar
 
@@ -89,3 +91,16 @@ def row_slices(rows: int, width: int) -> list[slice]:
     """Slices of a matrix that each fit in the cache."""
     step = max(1, _CELLS_PER_SLICE // max(width, 1))
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+def _unlock_cached_properties() -> None:
+    """In Python 3.11 each has one lock for all instances, which a child may inherit as held."""
+    modules = [module for name, module in sys.modules.items() if name.startswith("upwell.")]
+    for owner in {c for module in modules for c in vars(module).values() if isinstance(c, type)}:
+        for member in vars(owner).values():
+            if isinstance(member, cached_property):
+                vars(member)["lock"] = threading.RLock()
+
+
+if hasattr(os, "register_at_fork") and sys.version_info < (3, 12):
+    os.register_at_fork(after_in_child=_unlock_cached_properties)

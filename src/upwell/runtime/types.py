@@ -1,7 +1,16 @@
 """Type aliases that several layers share."""
 
+from typing import TYPE_CHECKING, TypeAlias
+
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    from narwhals.typing import IntoDataFrame
+    from scipy.sparse import sparray, spmatrix
+
+TableLike: TypeAlias = "ArrayLike | IntoDataFrame | sparray | spmatrix"
+"""A table in memory, in any container that a user may bring."""
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from upwell.runtime.threads import thread_limit
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.default import Oversampler
 from upwell.synthesis.synthesiser import Synthesiser
@@ -66,6 +67,7 @@ def resample_spark(
     if isinstance(kinds := recipe.column_kinds or {}, Mapping):
         kinds = {**dict.fromkeys(table.columns.nominal, CATEGORY), **kinds}
         recipe = replace(recipe, column_kinds=kinds)
-    sampler._adopt(Synthesiser.learn(table.summary, recipe))
+    with thread_limit(sampler.n_jobs):
+        sampler._adopt(Synthesiser.learn(table.summary, recipe))
     sampler._warn_if_idle()
     return table.extend(sampler.synthesiser_)
