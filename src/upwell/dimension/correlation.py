@@ -32,7 +32,6 @@ class Correlations:
         self._scores: Any = _scale_sparse(table) if sparse.issparse(table) else _standardise(table)
         self.rows: int = self._scores.shape[0]
         self.columns: int = self._scores.shape[1]
-        self.constant_columns: int = table.shape[1] - self.columns
         if self.rows < 3 or self.columns < 2:
             raise UndefinedDimensionError(
                 f"an estimate takes at least {'3 rows' if self.rows < 3 else '2 columns that vary'}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -36,6 +36,8 @@ from upwell.tables import table
 from upwell.tables.labels import label_array
 
 if TYPE_CHECKING:
+    import dask.dataframe as dd
+
     from upwell.distributed.dask_frame import LazyIndex
 
 _indexes: WeakValueDictionary[str, LazyIndex] = WeakValueDictionary()
@@ -131,7 +133,7 @@ def _extended(
     if not isinstance(meta, Pandas):
         return output.array(parts, meta)
     fit = getattr(output.synthesiser, "name", "")
-    index = _indexes.get(fit) or output.index(values, own, real)
+    index = _indexes.get(fit) or output.index(cast("dd.Series", values), own, real)
     if make:
         _indexes[fit] = index
     return index.label(parts, meta)

@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from upwell.distributed.dask_parts import (
-    Collection,
     Layout,
     Lazy,
     Part,
@@ -28,6 +27,7 @@ from upwell.tables.table import take_rows
 
 if TYPE_CHECKING:
     import dask.array as da
+    import dask.dataframe as dd
 
     from upwell.distributed.dask_frame import LazyIndex
 
@@ -65,7 +65,7 @@ class Output:
     def array(self, parts: list[Lazy], meta: Part) -> da.Array:
         return as_array(parts, [*self.real.lengths, *self.new_lengths], meta)
 
-    def index(self, frame: Collection, own: Layout, real: list[Lazy]) -> LazyIndex:
+    def index(self, frame: dd.DataFrame | dd.Series, own: Layout, real: list[Lazy]) -> LazyIndex:
         """The labels of `frame`, whose partitions were cut as `real`, and then the new rows'.
 
         New rows count on where the index numbers the rows, or else take their parent's label.
