@@ -3,6 +3,7 @@
 import warnings
 import zlib
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -19,6 +20,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+from upwell import Oversampler
+from upwell.generators.default.fit import fit_borrowing
+
 # Repeats of other sets, and outliers.
 LEFT_OUT = ("d04", "d05", "d14", "d20", "d22", "diabetes", "breast", "cifar10_horse")
 # KEEL's tables that share no source with any that the default was tuned on.
@@ -28,6 +32,17 @@ UNSEEN = (
     "tic-tac-toe twonorm wdbc wine"
 )
 METRICS = ("gmean", "roc_auc", "average_precision")
+
+
+class Tuned(Oversampler):
+    """The default with another `Tuning`."""
+
+    def __init__(self, tuning, random_state):
+        super().__init__(random_state=random_state)
+        self.tuning = tuning
+
+    def _method(self):
+        return partial(fit_borrowing, tuning=self.tuning)
 
 
 def load(path):

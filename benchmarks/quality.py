@@ -6,7 +6,6 @@ python benchmarks/quality.py DATA --m 4 10 25 --trials 30 --methods smote defaul
 import argparse
 import logging
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,18 +16,7 @@ from joblib import Parallel, delayed
 from sklearn import config_context
 
 import upwell
-from upwell.generators.default.fit import INGREDIENTS, fit_borrowing
-
-
-class Without(upwell.Oversampler):
-    """The default with one ingredient switched off."""
-
-    def __init__(self, change, random_state):
-        super().__init__(random_state=random_state)
-        self.change = change
-
-    def _method(self):
-        return partial(fit_borrowing, ingredients=replace(INGREDIENTS, **self.change))
+from upwell.generators.default.tuning import TUNING
 
 
 def geometric_smote(k, seed):
@@ -48,6 +36,8 @@ def own(sampler, *arguments):
     return lambda k, seed: sampler(*arguments, random_state=seed)
 
 
+# The steps and the statistics, each of which 0 switches off.
+STEPS = list(vars(TUNING))[: list(vars(TUNING)).index("prior_rows")]
 SAMPLERS = {
     "none": lambda k, seed: None,
     "smote": lambda k, seed: SMOTE(k_neighbors=k, random_state=seed),
@@ -58,7 +48,7 @@ SAMPLERS = {
     "swim": own(upwell.SWIM),
     "swim_gmm": own(upwell.SWIM, "gmm"),
     "swim_rbf": own(upwell.SWIM, "rbf"),
-    **{f"no_{name}": own(Without, {name: 0}) for name in vars(INGREDIENTS)},
+    **{f"no_{name}": own(protocol.Tuned, replace(TUNING, **{name: 0.0})) for name in STEPS},
 }
 # These need the classifier, so they cannot share one resampling among all five.
 PER_CLASSIFIER = ("cv", "moved_threshold", "resampled_classifier")

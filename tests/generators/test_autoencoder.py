@@ -47,9 +47,9 @@ def test_noisy_points_are_mapped_closer_to_the_manifold():
 
 def test_new_rows_move_along_the_manifold_and_not_off_it():
     rng = np.random.default_rng(0)
-    rare, seeds = circle(200, rng), np.arange(2000) % 200
-    rows = fit_autoencoder(rare, rng).sample(seeds, 1)
-    assert off_circle(rows) < np.linalg.norm(rows - rare[seeds], axis=1).mean() / 3
+    minority, parents = circle(200, rng), np.arange(2000) % 200
+    rows = fit_autoencoder(minority, rng).sample(parents, 1)
+    assert off_circle(rows) < np.linalg.norm(rows - minority[parents], axis=1).mean() / 3
 
 
 def test_held_out_denoising_stays_closer_to_the_manifold_than_the_papers_rule():
@@ -76,19 +76,19 @@ def test_the_search_keeps_to_its_ranges_and_picks_by_error(selection):
 
 
 def test_column_scaling_is_undone():
-    rare = circle(25, np.random.default_rng(0))
+    minority = circle(25, np.random.default_rng(0))
     units, offset = np.float32([1000, 0.01]), np.float32([-500, 0.2])
     plain, scaled = (
         fit_autoencoder(rows, np.random.default_rng(1)).sample(np.arange(25), 2)
-        for rows in (rare, rare * units + offset)
+        for rows in (minority, minority * units + offset)
     )
     np.testing.assert_allclose((scaled - offset) / units, plain, atol=0.01)
 
 
 def test_more_noise_moves_rows_further():
-    rare = np.random.default_rng(0).standard_normal((25, 512), np.float32)
+    minority = np.random.default_rng(0).standard_normal((25, 512), np.float32)
     spreads = [
-        fit_autoencoder(rare, np.random.default_rng(0), sigma=sigma)
+        fit_autoencoder(minority, np.random.default_rng(0), sigma=sigma)
         .sample(np.zeros(200, np.intp), 0)
         .std(axis=0)
         .mean()

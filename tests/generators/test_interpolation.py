@@ -20,10 +20,10 @@ def test_split_searches_find_most_neighbours():
     assert (found[:, :, None] == true[:, None, :]).any(axis=2).mean() > 0.8
 
 
-def test_a_new_row_lies_between_its_seed_and_a_neighbour():
-    rare = np.random.default_rng(0).standard_normal((20, 6), np.float32)
-    steps = fit_interpolation(rare).sample(np.zeros(2000, np.intp), 0) - rare[0]
-    edges = rare[true_neighbours(rare, 5)[0]] - rare[0]
+def test_a_new_row_lies_between_its_parent_and_a_neighbour():
+    minority = np.random.default_rng(0).standard_normal((20, 6), np.float32)
+    steps = fit_interpolation(minority).sample(np.zeros(2000, np.intp), 0) - minority[0]
+    edges = minority[true_neighbours(minority, 5)[0]] - minority[0]
     shares = np.linalg.lstsq(edges.T, steps.T)[0].T
     assert ((np.abs(shares) > 1e-5).sum(axis=1) <= 1).all()
     np.testing.assert_allclose(np.bincount(shares.argmax(axis=1)) / 2000, 0.2, atol=0.03)
@@ -32,5 +32,5 @@ def test_a_new_row_lies_between_its_seed_and_a_neighbour():
 
 
 def test_twins_are_not_neighbours():
-    rare = np.repeat(np.float32([[0, 0], [1, 1]]), 10, axis=0)
-    assert len(np.unique(fit_interpolation(rare).sample(np.arange(20), 0), axis=0)) == 20
+    minority = np.repeat(np.float32([[0, 0], [1, 1]]), 10, axis=0)
+    assert len(np.unique(fit_interpolation(minority).sample(np.arange(20), 0), axis=0)) == 20

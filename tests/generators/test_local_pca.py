@@ -17,27 +17,27 @@ def sphere(count, dimension, rng):
 def test_a_spheres_dimension_is_found_and_rows_move_along_it(dimension, columns):
     rng = np.random.default_rng(0)
     embedding = np.linalg.qr(rng.standard_normal((columns, dimension + 1)))[0].T
-    rare = (sphere(300, dimension, rng) @ embedding).astype(np.float32)
-    model = fit_local_pca(rare, rng)
+    minority = (sphere(300, dimension, rng) @ embedding).astype(np.float32)
+    model = fit_local_pca(minority, rng)
     rows = model.sample(np.arange(300), 0)
     assert model.n_components == dimension
     off = np.abs(np.linalg.norm(rows, axis=1) - 1).mean()
-    assert off < np.linalg.norm(rows - rare, axis=1).mean() / 20
+    assert off < np.linalg.norm(rows - minority, axis=1).mean() / 20
 
 
 def test_a_cloud_is_not_flattened_into_a_sheet():
     rng = np.random.default_rng(0)
-    rare = rng.standard_normal((100, 5), np.float32)
-    model = fit_local_pca(rare, rng)
+    minority = rng.standard_normal((100, 5), np.float32)
+    model = fit_local_pca(minority, rng)
     rows = model.sample(np.zeros(4000, np.intp), 0)
-    assert np.linalg.matrix_rank(rows - rare[0], tol=0.1) == 5
-    np.testing.assert_allclose(rows.mean(axis=0), rare[0], atol=0.03)
+    assert np.linalg.matrix_rank(rows - minority[0], tol=0.1) == 5
+    np.testing.assert_allclose(rows.mean(axis=0), minority[0], atol=0.03)
 
 
 def test_given_sizes_are_kept():
     rng = np.random.default_rng(0)
-    rare = rng.standard_normal((50, 6), np.float32)
-    model = fit_local_pca(rare, rng, n_neighbors=10, n_components=2)
+    minority = rng.standard_normal((50, 6), np.float32)
+    model = fit_local_pca(minority, rng, n_neighbors=10, n_components=2)
     rows = model.sample(np.zeros(100, np.intp), 0)
     assert model.n_neighbors == 10
     assert np.linalg.matrix_rank(rows - rows.mean(axis=0), tol=0.01) == 2
@@ -63,8 +63,10 @@ def test_it_covers_more_than_smote_and_strays_less(shape, noise, reach, measured
 
     def distance_and_coverage(sampler, seed):
         rng = np.random.default_rng(seed)
-        rare = shape(200, rng) + rng.normal(0, noise, (200, 3))
-        X = np.vstack([rare, rng.uniform(rare.min(axis=0), rare.max(axis=0), (2200, 3))])
+        minority = shape(200, rng) + rng.normal(0, noise, (200, 3))
+        X = np.vstack(
+            [minority, rng.uniform(minority.min(axis=0), minority.max(axis=0), (2200, 3))]
+        )
         rows = sampler.fit_resample(X, np.repeat([1, 0], [200, 2200]))[0][len(X) :]
         covered = KDTree(rows).query(truth[:2000])[0] < reach
         return true_points.query(rows[:, :measured])[0].mean(), covered.mean()

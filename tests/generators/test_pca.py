@@ -5,11 +5,11 @@ from sklearn.decomposition import PCA
 from upwell import PCAOversampler
 
 
-@pytest.mark.parametrize(("rare", "width"), [(30, 4), (5, 40)])
-def test_the_noise_has_covariance_beta_lambda(rare, width):
+@pytest.mark.parametrize(("minority", "width"), [(30, 4), (5, 40)])
+def test_the_noise_has_covariance_beta_lambda(minority, width):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(100 + rare, width)) @ rng.normal(size=(width, width))
-    y = np.repeat([0, 1], [100, rare])
+    X = rng.normal(size=(100 + minority, width)) @ rng.normal(size=(width, width))
+    y = np.repeat([0, 1], [100, minority])
     sampler = PCAOversampler(
         beta=0.4, sampling_strategy={1: 40_000}, bounds=(-np.inf, np.inf), random_state=0
     )

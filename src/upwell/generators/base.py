@@ -11,39 +11,34 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from upwell.runtime.types import Indices, Matrix
+from upwell.runtime.types import Floats, Indices, Matrix
 
 
 @dataclass(frozen=True)
 class Majority:
-    """A bounded random sample of the common classes."""
+    """A bounded random sample of the majority classes."""
 
     rows: Matrix
-    cells: NDArray[np.uint32]
-    """A number per column. The columns of one category share theirs."""
-    classes: Indices
-    """A number for each row's class."""
-    offset: NDArray[np.float64]
-    """Each column's mean, in the user's units."""
+    column_groups: NDArray[np.uint32]  # the one-hot columns of a category share a number
+    classes: Indices  # a number for each row's class, in rising order
+    offset: Floats  # each column's mean, in the user's units
 
     @property
     def residuals(self) -> Matrix:
         """Each row less the mean of its own class."""
         parts = np.split(self.rows, np.flatnonzero(np.diff(self.classes)) + 1)
-        return np.vstack(
-            [part - part.mean(axis=0, dtype=float).astype(part.dtype) for part in parts]
-        )
+        return np.vstack([part - part.mean(axis=0, dtype=float).astype("f4") for part in parts])
 
 
 class Model(Protocol):
     """A fitted method: frozen, picklable and safe to call from several threads."""
 
-    def sample(self, seeds: Indices, key: int) -> Matrix:
-        """Make one new row from each rare row in `seeds`, with `key` as the only randomness.
+    def sample(self, parents: Indices, key: int, /) -> Matrix:
+        """Make one new row from each minority row in `parents`, with `key` as the only randomness.
 
         `key + i` numbers row i among all new rows of the class, from a random origin.
         """
 
 
 Fit = Callable[[Matrix, Majority, np.random.Generator], Model]
-"""A method: (rare rows, majority, randomness for the fit) to a model."""
+"""A method: (minority rows, majority, randomness for the fit) to a model."""

@@ -1,16 +1,16 @@
 """Linear algebra that several methods share."""
 
-import numpy as np
-from numpy.typing import NDArray
+from dataclasses import dataclass
 
-from upwell.generators.base import Majority
-from upwell.runtime.types import Matrix
+import numpy as np
+
+from upwell.runtime.types import Matrix, Vector
 
 # float32 rounding leaves eigenvalues of about this share of the largest where the truth is 0.
 _NOISE_FLOOR = 1e-6
 
 
-def principal_axes(centred: Matrix, most: int | None = None) -> tuple[Matrix, NDArray[np.float32]]:
+def principal_axes(centred: Matrix, most: int | None = None) -> tuple[Matrix, Vector]:
     """Unit axes, as rows, and the variance along each, largest first. Empty axes are left out.
 
     The smaller of the two Gram matrices is decomposed, so wide data needs no d × d matrix.
@@ -27,14 +27,22 @@ def principal_axes(centred: Matrix, most: int | None = None) -> tuple[Matrix, ND
     return np.ascontiguousarray(axes, np.float32), (squares / max(rows - 1, 1)).astype(np.float32)
 
 
-def has_spread(rare: Matrix) -> bool:
-    return bool((rare != rare[0]).any())
+@dataclass(frozen=True)
+class Subspace:
+    """A row is about `origin + coordinates @ axes`, so wide tables cost no more than narrow."""
 
+    origin: Matrix
+    axes: Matrix
+    variances: Matrix
 
-def borrowed_residuals(majority: Majority, most: int = 256) -> Matrix:
-    """Stand-ins for the residuals of a rare class that shows no variation of its own."""
-    residuals = majority.residuals[:: max(1, len(majority.rows) // most)][:most]
-    if np.abs(residuals).max() > 1e-5:
-        return residuals
-    # Neither class varies, which leaves the line between them. Columns are centred on the table.
-    return np.stack([majority.rows[0], -majority.rows[0]])
+    @classmethod
+    def of(cls, rows: Matrix, max_axes: int) -> "Subspace":
+        """The leading principal axes of a few hundred rows, not all alike."""
+        origin = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
+        # A class that is tight beside the table's spread must not be taken for rounding error.
+        size = np.abs(rows - origin).max()
+        axes, variances = principal_axes((rows - origin) / size, max_axes)
+        return cls(origin, axes, variances * size**2)
+
+    def coordinates(self, rows: Matrix) -> Matrix:
+        return (rows - self.origin) @ self.axes.T

@@ -1,4 +1,4 @@
-"""Nearest neighbours among the rare rows, in time that grows as n log n."""
+"""Nearest neighbours among the minority rows, in time that grows as n log n."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,10 @@ def nearest_neighbours(rows: Matrix, count: int, leaf_rows: int = LEAF_ROWS) -> 
     """Each row's nearest `count` others, nearest first, or all others if there are fewer.
 
     Exact up to `leaf_rows` rows. More are first split into compact groups, searched one by one.
+    A single row is its own neighbour.
     """
+    if len(rows) == 1:
+        return np.zeros((1, 1), np.intp)
     count = min(count, len(rows) - 1)
     neighbours = np.empty((len(rows), count), np.intp)
     for group in _groups(rows, np.arange(len(rows)), max(leaf_rows, 2 * count + 2)):

@@ -43,7 +43,7 @@ def majority_of(
     positions = _join([summary.positions[part] for part in parts])
     majority = Majority(
         rows=_join([matrix[part] for part in parts]),
-        cells=rules.cells,
+        column_groups=rules.cells,
         classes=np.repeat(np.arange(len(parts)), [part.stop - part.start for part in parts]),
         offset=rules.offset,
     )

@@ -1,157 +1,91 @@
-"""The default: the rare class's own variation, plus variation borrowed from the majority.
+"""The default: the minority's own variation, plus a residual bootstrap from the majority.
 
-docs/methods.md gives the steps, and docs/results.md what each is worth.
+docs/methods.md gives the equations under the same names, and docs/results.md each step's worth.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
-from upwell.generators.base import Majority, Model
-from upwell.generators.default.donors import LEAST_VARIANCE, learn_donors
-from upwell.generators.default.model import BorrowingModel, Strengths
-from upwell.generators.default.straightening import learn_straightening
-from upwell.generators.neighbours import nearest_neighbours, squared_distances
-from upwell.runtime.types import Indices, Matrix, Vector
+from upwell.generators.base import Majority
+from upwell.generators.default import statistics
+from upwell.generators.default.donors import learn_donors
+from upwell.generators.default.model import BorrowingModel
+from upwell.generators.default.statistics import TINY
+from upwell.generators.default.tails import compress, learn_tails
+from upwell.generators.default.tuning import TUNING, Tuning
+from upwell.generators.neighbours import nearest_neighbours
+from upwell.runtime.types import Matrix, Vector
 
-_NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS = 5, 160
-_PRIOR_ROWS = 14
-"""With this many rare rows, the borrowed variance has faded to half."""
-_NARROW_COLUMNS = 35
-_PROBES, _RIVALS = 64, 256
-_CLUSTERED = 0.1
-_MOST_SWAPPED = np.float32(0.5)
-_LONGEST_REACH = 1.5
-"""In standard deviations per column, so that no trail of rows crosses a wide gap."""
-
-
-@dataclass(frozen=True)
-class Ingredients:
-    """The strength of each step. 0 switches it off, which is how the ablation is measured."""
-
-    straighten: float = 0.7
-    interpolate: float = 1.0
-    gather: float = 0.55
-    own: float = 0.77
-    borrow: float = 0.82
-    contrast: float = 0.63
-    reach: float = 0.42
-    swap: float = 1.4
-    in_turn: bool = True
-    by_column: float = 0.37
-    by_looseness: float = 0.66
-    by_likeness: float = 1.47
-    by_company: float = 1.0
-    quiet: float = 0.25
-
-
-INGREDIENTS = Ingredients()
+_NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS = 5, 160  # as many neighbours as SMOTE takes
 
 
 def fit_borrowing(
-    rare: Matrix,
+    minority: Matrix,
     majority: Majority,
     rng: np.random.Generator,
     spread: float = 1.0,
-    ingredients: Ingredients = INGREDIENTS,
-) -> Model:
-    use, m = ingredients, len(rare)
-    prior = _PRIOR_ROWS / (_PRIOR_ROWS + m)
-    levels = np.bincount(majority.cells)[majority.cells] > 1  # an uncommon level is no long tail
-    straightening = learn_straightening(majority.rows, rare, use.straighten * ~levels)
-    donors, common_mean, common_variance = learn_donors(majority, straightening, rng)
-    residuals, mean, scatter = straightening.apply(rare, common=False)
+    tuning: Tuning = TUNING,
+) -> BorrowingModel:
+    """Measure the two classes, and set each step's strength from that."""
+    m, groups = len(minority), majority.column_groups
+    numeric = np.bincount(groups)[groups] == 1  # an uncommon level of a category is no long tail
+    tails = learn_tails(majority.rows, minority, numeric, tuning)
+    donors, peers, class_means, majority_mean, majority_variance = learn_donors(majority, tails)
+    residuals, mean, scatter = compress(minority, False, *tails)
     residuals -= mean
+    neighbours = nearest_neighbours(residuals, _NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS)
+    nearest = np.square(residuals - residuals[neighbours[:, 0]]).sum(axis=1)
 
-    # Which columns separate the classes. Four of the majority's rows steady each rare variance.
-    shift, variance = mean - common_mean, (4 * common_variance + scatter) / (3 + m)
-    variance += np.float32(1e-6) * shift**2  # keeps a column that alone parts the classes finite
-    varying = (common_variance > 2 * LEAST_VARIANCE) | (scatter > 0)
+    varying = (majority_variance > 2 * TINY) | (scatter > 0)
     varying |= not varying.any()
-    distance = shift**2 / variance
-    doubt = 4.5 / (4.5 + m * np.minimum(distance, 25))
-    doubt = np.minimum(doubt / doubt[varying].mean(), 4)
-    wide = 1 - min(1, _NARROW_COLUMNS / int(varying.sum()))
+    d, shift = int(varying.sum()), mean - majority_mean
+    variance: Vector = scatter + tuning.variance_rows * majority_variance
+    variance /= m - 1 + tuning.variance_rows
+    variance += 1e-6 * shift**2  # keeps the effect finite where each class is constant
+    effect = np.square(shift) / variance
+    prior = tuning.prior_rows / (tuning.prior_rows + m)
+    wideness = max(1 - tuning.narrow_columns / d, 0.0)
+    column_weights = statistics.column_weights(effect, varying, m, tuning)
+    discriminant, deviation = statistics.discriminant(donors, shift / variance, tuning)
+    overlap = statistics.overlap(effect, deviation, d, m, tuning)
+    sparseness = statistics.sparseness(nearest, scatter)
+    diffuseness = min(sparseness / tuning.diffuse_sparseness, 1)
+    variance_ratio = statistics.variance_ratio(scatter, majority_variance, sparseness, m, tuning)
+    borrowed = spread * prior**0.5 * variance_ratio**tuning.by_variance_ratio
+    # Shrinkage and mixup make up for missing rows. Once the minority's rows are each other's
+    # nearest neighbours, they only raise false alarms.
+    impurity = 1 - tuning.by_purity * statistics.purity(residuals, nearest, donors, mean)
 
-    # Where the donors and the rare mean lie on the line between the classes.
-    likeness = donors.rows @ (shift / variance)
-    likeness -= likeness.mean()
-    unit = float(likeness @ likeness / len(likeness)) ** 0.5 + 1e-9
-    gap = max(float(distance.sum()) - int(varying.sum()) / m, 0) / unit  # noise gives 1 / m each
-    overlap = 1 / (1 + gap**3)
     # Many columns show a row's spread precisely. A classifier would take too wide a spread for the
-    # mark of the rare class, and call outliers rare, above all where it has little else to go by.
-    width = (1 - 0.6 * wide * prior * overlap) * (1 - 0.6 * wide * prior)
-
-    neighbours, gaps, sparseness = _neighbourhoods(residuals)
-    # A row between others is everyone's neighbour. That makes up for missing rows, but only raises
-    # false alarms once the rare rows find each other.
-    inward = 1 - use.by_company * _in_company(residuals, gaps, donors.rows, mean)
-    diffuse = min(2 * sparseness, 1)
-    looseness = (float(scatter.sum() / common_variance.sum()) + 0.8) / (m - 0.2)
-    if sparseness < _CLUSTERED:  # the gaps between clusters are no sign of a loose class
-        looseness = min(looseness, max(looseness * (sparseness / _CLUSTERED) ** 2, 1))
-    lent = spread * prior**0.5 * min(max(looseness, 0.05), 10) ** use.by_looseness
-
-    # In many columns, a donor's likeness is mostly chance.
-    pulls = np.exp(np.float32(use.by_likeness * (1 - 0.7 * wide)) * (likeness / unit).clip(-2, 2))
-    pulls *= np.float32(use.reach * lent * prior * inward)
-    remoteness = _distances(donors.rows, mean, variance, int(varying.sum()))
-    yielding = doubt ** np.float32(1.75 * use.by_column)
-    swap_odds = np.float32(spread * use.swap / (m + 4)) * yielding[majority.cells]
+    # mark of the minority, above all where the classes overlap, and put every outlier in it.
+    damping = tuning.wide_damping * wideness * prior
+    noise_scale = borrowed * (1 - damping * overlap) * (1 - damping)
+    # In many columns, a donor's discriminant score is mostly chance.
+    slope = tuning.by_discriminant * (1 - tuning.wide_discriminant * wideness)
+    donor_mixup = tuning.mixup * borrowed * prior * impurity * np.exp(slope * discriminant)
+    # This limit leaves no trail of rows across a wide gap between the classes.
+    limit = spread * tuning.max_mixup_length / statistics.distances(donors, mean, variance, d)
+    column_mixup = column_weights**tuning.mixup_by_column
+    swap_rates = spread * tuning.swap_noise / (m + tuning.swap_rows) * column_mixup[groups]
     return BorrowingModel(
-        mean=mean,
-        residuals=residuals,
-        neighbours=neighbours,
-        donors=donors,
-        widths=np.float32(lent * width) * doubt ** np.float32(use.by_column * (1 + wide)),
-        pulls=np.minimum(pulls, np.float32(spread * _LONGEST_REACH) / remoteness),
-        yielding=yielding,
-        swap_odds=np.minimum(swap_odds, _MOST_SWAPPED),
-        cells=majority.cells,
-        varying_cells=majority.cells[varying],
-        medians=straightening.medians,
-        bends=straightening.bends,
-        strengths=Strengths(
-            keep=float(1 - use.gather * sparseness * inward * (1 - wide * prior)),
-            own=float(use.own * diffuse * prior**0.6),
-            interpolate=float(use.interpolate * (1 - min(diffuse, prior))),
-            borrow=float(use.borrow),
-            contrast=float(use.contrast),
-            quiet=float(use.quiet * wide),
-            waver=0.0 if gaps.any() else 0.5,  # or a lone row and a donor would always give one row
-            in_turn=use.in_turn,
+        *(mean, residuals, neighbours, donors, peers, majority.classes, class_means),
+        order=rng.permutation(len(donors)),
+        noise_scales=noise_scale * column_weights ** (tuning.noise_by_column * (1 + wideness)),
+        donor_mixup=np.minimum(donor_mixup, limit),
+        column_mixup=column_mixup,
+        swap_rates=np.minimum(swap_rates, tuning.max_swap),
+        groups=groups,
+        varying_groups=groups[varying],
+        medians=tails.medians,
+        curvatures=tails.curvatures,
+        retention=1 - tuning.shrinkage * sparseness * impurity * (1 - wideness * prior),
+        max_interpolation=tuning.interpolation * (1 - min(diffuseness, prior)),
+        minority_scale=tuning.minority_noise * diffuseness * prior**tuning.minority_noise_fade,
+        noise_free_share=tuning.noise_free * wideness,
+        jitter=0.0 if nearest.any() else tuning.single_row_jitter,
+        tuned=(
+            tuning.majority_noise,
+            tuning.local_noise,
+            tuning.noise_free_mixup,
+            tuning.max_mixup,
         ),
     )
-
-
-def _distances(rows: Matrix, point: Vector, variance: Vector, columns: int) -> Vector:
-    """The root mean square over the columns, in standard deviations."""
-    gaps = rows - point
-    return np.sqrt(np.square(gaps, out=gaps) @ (1 / variance) / columns + LEAST_VARIANCE)
-
-
-def _neighbourhoods(residuals: Matrix) -> tuple[Indices, Vector, float]:
-    """Each rare row's neighbours, its squared distance to the nearest, and the sparseness.
-
-    That is the distance to the nearest over the distance to any. It is near 0 where rows are dense
-    or clustered, and steps across the class would blur it.
-    """
-    m = len(residuals)
-    if m == 1:
-        return np.zeros((1, 1), np.intp), np.zeros(1, np.float32), 0.0
-    neighbours = nearest_neighbours(residuals, _NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS)
-    steps, cells = residuals - residuals[neighbours[:, 0]], residuals.ravel()
-    gaps = np.einsum("ij,ij->i", steps, steps)
-    return neighbours, gaps, float(gaps.sum() / m / (2 * cells @ cells / (m - 1) + 1e-12)) ** 0.5
-
-
-def _in_company(residuals: Matrix, gaps: Vector, common: Matrix, mean: Vector) -> float:
-    """The share of rare rows that are nearer to another than to any of some common rows.
-
-    A copy is no company: it says nothing of the class's extent.
-    """
-    step = -(-len(residuals) // _PROBES)
-    probes, rivals = residuals[::step], common[:: -(-len(common) // _RIVALS)] - mean
-    nearer = (gaps[::step] > 0) & (gaps[::step] < squared_distances(probes, rivals).min(axis=1))
-    return np.count_nonzero(nearer) / len(probes)

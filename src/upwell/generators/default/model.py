@@ -1,122 +1,80 @@
-"""The default's fitted model, and its one compiled loop. Everything is in straightened columns."""
+"""The default's fitted model, and the compiled loop that draws its rows."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from upwell.generators.default.donors import Donors
-from upwell.generators.default.straightening import bend_back
 from upwell.runtime.compiler import kernel
 from upwell.runtime.random import cell_bits, row_bits, row_uniform, unit
 from upwell.runtime.types import Indices, Matrix, Vector
 
 _DRAWS_PER_ROW = 8
-_MOST_PULL = 0.75
-"""This, and one cell spared from swapping, keep a new row from being a copy of its donor."""
-_QUIET_PULL = 0.6
-
-
-class Strengths(NamedTuple):
-    keep: float
-    own: float
-    interpolate: float
-    borrow: float
-    contrast: float
-    quiet: float
-    waver: float
-    """How much the borrowed step's length varies."""
-    in_turn: bool
 
 
 class BorrowingModel(NamedTuple):
-    mean: Vector
-    residuals: Matrix
-    """The rare rows less their mean."""
-    neighbours: Indices
-    donors: Donors
-    widths: Vector
-    pulls: Vector
-    """How far a row moves to each donor."""
-    yielding: Vector
-    """Each column's share in that move."""
-    swap_odds: Vector
-    cells: NDArray[np.uint32]
-    varying_cells: NDArray[np.uint32]
-    medians: Vector
-    bends: Vector
-    strengths: Strengths
+    """The terms of the equations in docs/methods.md. Rows have their tails compressed."""
 
-    def sample(self, seeds: Indices, key: int) -> Matrix:
-        return _sample(
-            seeds,
-            key,
-            self.mean,
-            self.residuals,
-            self.neighbours,
-            tuple(self.donors),
-            self.widths,
-            self.pulls,
-            self.yielding,
-            self.swap_odds,
-            self.cells,
-            self.varying_cells,
-            self.medians,
-            self.bends,
-            tuple(self.strengths),
-        )
+    mean: Vector
+    residuals: Matrix  # the minority rows less their mean
+    neighbours: Indices
+    donors: Matrix
+    peers: Indices
+    classes: Indices
+    class_means: Matrix
+    order: Indices  # in which the donors take turns
+    noise_scales: Vector
+    donor_mixup: Vector
+    column_mixup: Vector
+    swap_rates: Vector
+    groups: NDArray[np.uint32]  # the columns of one category share a number, and swap together
+    varying_groups: NDArray[np.uint32]
+    medians: Vector
+    curvatures: Vector
+    retention: float
+    max_interpolation: float
+    minority_scale: float
+    noise_free_share: float
+    jitter: float
+    tuned: tuple[float, float, float, float]  # the values of `Tuning` that the loop reads itself
+
+    def sample(self, parents: Indices, key: int) -> Matrix:
+        return _sample(self, parents, key)
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _sample(
-    seeds: Indices,
-    key: int,
-    mean: Vector,
-    residuals: Matrix,
-    neighbours: Indices,
-    donors: tuple[np.ndarray, ...],
-    widths: Vector,
-    pulls: Vector,
-    yielding: Vector,
-    swap_odds: Vector,
-    cells: NDArray[np.uint32],
-    varying_cells: NDArray[np.uint32],
-    medians: Vector,
-    bends: Vector,
-    strengths: tuple[float, ...],
-) -> Matrix:
-    f = np.float32
-    common, peers, classes, means, turns = donors
-    keep, own, interpolate, borrow, contrast, quiet, waver, in_turn = strengths
-    out = np.empty((len(seeds), len(mean)), f)
-    for i in range(len(seeds)):
-        at, seed = _DRAWS_PER_ROW * i, seeds[i]
-        near = neighbours[seed, int(row_uniform(key, at) * neighbours.shape[1])]
+def _sample(model: BorrowingModel, parents: Indices, key: int) -> Matrix:
+    f, residuals, donors, groups = np.float32, model.residuals, model.donors, model.groups
+    majority_noise, local_noise, noise_free_mixup, max_mixup = model.tuned
+    out = np.empty((len(parents), len(groups)), f)
+    for i, parent in enumerate(parents):
+        at = _DRAWS_PER_ROW * i
+        neighbour = model.neighbours[parent, int(row_uniform(key, at) * model.neighbours.shape[1])]
         other = int(row_uniform(key, at + 1) * len(residuals))
-        # Each lap of the donors starts one later, so that a donor meets every seed.
-        lap, turn = divmod(key + i, len(turns))
-        turn = (lap + turn) % len(turns) if in_turn else int(row_uniform(key, at + 2) * len(turns))
-        donor = turns[turn]
-        peer, group = peers[donor], classes[donor]
+        # Each lap of the donors starts one later, so that a donor meets every parent.
+        lap, turn = divmod(key + i, len(donors))
+        donor = model.order[(lap + turn) % len(donors)]
+        peer, its_class = model.peers[donor], model.classes[donor]
+        noisy = row_uniform(key, at + 3) > model.noise_free_share
+        u = row_uniform(key, at + 4) * (model.max_interpolation if noisy else 1.0)
+        v = 2 * row_uniform(key, at + 5) - 1
+        # A new row never takes all its values from the donor.
+        spared = model.varying_groups[int(row_uniform(key, at + 6) * len(model.varying_groups))]
+        bits, length = row_bits(key, at + 7), 1 + model.jitter * v
 
-        # In many columns a noisy row is far from everything, so some rows stay quiet.
-        loud = row_uniform(key, at + 3) > quiet
-        way = row_uniform(key, at + 4) * (interpolate if loud else 1.0)
-        a, b = f(keep * (1 - way)), f(keep * way)
-        sway = 2 * row_uniform(key, at + 5) - 1
-        c, length = f(loud * own * np.sqrt(3.0) * sway), 1 + waver * sway
-        from_mean, from_peer = f(loud * borrow * length), f(loud * contrast)
-        pull, swapping = pulls[donor] * f(1.0 if loud else _QUIET_PULL * length), f(loud)
-        spared = varying_cells[int(row_uniform(key, at + 6) * len(varying_cells))]
-        bits = row_bits(key, at + 7)
-        for j in range(len(mean)):
-            y = mean[j] + a * residuals[seed, j] + b * residuals[near, j] + c * residuals[other, j]
-            lent = common[donor, j]
-            y += widths[j] * (
-                from_mean * (lent - means[group, j]) + from_peer * (lent - common[peer, j])
+        a, b = f(model.retention * (1 - u)), f(model.retention * u)
+        c = f(noisy * model.minority_scale * np.sqrt(3.0) * v)
+        from_mean, from_peer = f(noisy * majority_noise * length), f(noisy * local_noise)
+        mixup = model.donor_mixup[donor] * f(1.0 if noisy else noise_free_mixup * length)
+        for j in range(len(groups)):
+            z, y = donors[donor, j], model.mean[j]
+            y += a * residuals[parent, j] + b * residuals[neighbour, j] + c * residuals[other, j]
+            y += model.noise_scales[j] * (
+                from_mean * (z - model.class_means[its_class, j])
+                + from_peer * (z - donors[peer, j])
             )
-            y += min(pull * yielding[j], f(_MOST_PULL)) * (lent - y)
-            swapped = unit(cell_bits(bits, cells[j])) < swapping * swap_odds[j]
-            y = lent if swapped & (cells[j] != spared) else y
-            out[i, j] = bend_back(y, medians[j], bends[j])
+            y += min(mixup * model.column_mixup[j], f(max_mixup)) * (z - y)
+            swapped = unit(cell_bits(bits, groups[j])) < f(noisy) * model.swap_rates[j]
+            y = z if swapped & (groups[j] != spared) else y
+            out[i, j] = model.medians[j] + y + model.curvatures[j] * y * abs(y)
     return out

@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from upwell.generators.linear import Subspace
 from upwell.generators.manifolds.autoencoder_training import encode, layers, reconstruct, train
-from upwell.generators.manifolds.subspace import Subspace, at_most, distinct
+from upwell.generators.subsets import at_most, distinct
 from upwell.runtime.random import KEY_LIMIT, normals
 from upwell.runtime.types import Indices, Matrix
 
@@ -54,7 +55,7 @@ DEFAULT_SEARCH = Search()
 
 @dataclass(frozen=True)
 class AutoencoderModel:
-    """Noise moves a seed off the manifold, and the net maps it back to another place on it."""
+    """Noise moves a parent off the manifold, and the net maps it back to another place on it."""
 
     coordinates: Matrix
     parameters: Matrix
@@ -66,23 +67,27 @@ class AutoencoderModel:
     errors: dict[Settings, float]
     """Each candidate's error under the selection rule."""
 
-    def sample(self, seeds: Indices, key: int) -> Matrix:
-        noisy = normals(key, len(seeds), self.coordinates.shape[1])
+    def sample(self, parents: Indices, key: int) -> Matrix:
+        noisy = normals(key, len(parents), self.coordinates.shape[1])
         noisy *= self.sigma
-        noisy += self.coordinates[seeds]
+        noisy += self.coordinates[parents]
         rows = encode(self.parameters, noisy) @ self.decoder
         rows += self.offset
         return rows
 
 
 def fit_autoencoder(
-    rare: Matrix, rng: np.random.Generator, *, sigma: float = SIGMA, search: Search = DEFAULT_SEARCH
+    minority: Matrix,
+    rng: np.random.Generator,
+    *,
+    sigma: float = SIGMA,
+    search: Search = DEFAULT_SEARCH,
 ) -> AutoencoderModel:
-    """Search for an autoencoder of the rare rows, which must not all be alike."""
-    # Repeats would sit on both sides of the held-out split, and so reward copying.
-    training = at_most(MAX_TRAINING_ROWS, distinct(rare)[0], rng)
-    half_range = np.ptp(rare, axis=0) / 2
-    middle = rare.min(axis=0) + half_range
+    """Search for an autoencoder of the minority rows, which must not all be alike."""
+    # Duplicates would sit on both sides of the held-out split, and so reward copying.
+    training = at_most(MAX_TRAINING_ROWS, distinct(minority)[0], rng)
+    half_range = np.ptp(minority, axis=0) / 2
+    middle = minority.min(axis=0) + half_range
     half_range[half_range == 0] = 1
     # Weights outside the rows' span could only pass noise on, so the net is trained within it.
     subspace = Subspace.of((training - middle) / half_range, max(MIN_AXES, search.hidden_units[1]))
@@ -96,7 +101,7 @@ def fit_autoencoder(
     to_columns = subspace.axes * (unit * half_range)
     offset = middle + subspace.origin * half_range + bias @ to_columns
     return AutoencoderModel(
-        to_net(rare), parameters, decoder @ to_columns, offset, sigma, settings, errors
+        to_net(minority), parameters, decoder @ to_columns, offset, sigma, settings, errors
     )
 
 
@@ -107,9 +112,9 @@ def select(
     candidates = search.draw(rng)
     key = int(rng.integers(KEY_LIMIT))
     denoising = search.selection == "denoising"
-    training = judged = rows
+    training = held_out = rows
     if denoising and len(rows) >= MIN_ROWS_TO_HOLD_OUT:
-        judged, training = np.split(rows, [round(HELD_OUT_SHARE * len(rows))])
+        held_out, training = np.split(rows, [round(HELD_OUT_SHARE * len(rows))])
     nets = {settings: train(training, *settings, key) for settings in candidates}
 
     def errors_on(given: Matrix, wanted: Matrix) -> dict[Settings, float]:
@@ -120,10 +125,11 @@ def select(
 
     errors = reconstruction = errors_on(training, training)
     if denoising:
-        clean = np.tile(judged, (-(-NOISY_COPIES // len(judged)), 1))
+        clean = np.tile(held_out, (-(-NOISY_COPIES // len(held_out)), 1))
         errors = errors_on(clean + sigma * rng.standard_normal(clean.shape, np.float32), clean)
-    # A few rows cannot rank close errors. Of such nets, the most faithful keeps most variety.
-    tie = (1 + 0.5 / len(judged)) * min(errors.values())
+    # Few held-out rows cannot rank close errors. Among those nets, the one that reconstructs
+    # best shrinks the class least.
+    tie = (1 + 0.5 / len(held_out)) * min(errors.values())
     tied = [settings for settings in nets if errors[settings] <= tie]
     best = min(tied, key=reconstruction.__getitem__)
     return nets[best] if training is rows else train(rows, *best, key), best, errors

@@ -38,11 +38,11 @@ def _affine(rows: Matrix, weights: Matrix, bias: Matrix) -> Matrix:
 def encode(parameters: Matrix, rows: Matrix) -> Matrix:
     """f(x) of equation 3. The sigmoid is z / sqrt(1 + z²), which unlike tanh runs in SIMD."""
     weights, bias, _, _ = layers(parameters, rows.shape[1])
-    codes = _affine(rows, weights, bias)
-    flat = codes.reshape(-1)
+    hidden = _affine(rows, weights, bias)
+    flat = hidden.reshape(-1)
     for i in range(flat.size):
         flat[i] /= np.sqrt(np.float32(1) + flat[i] * flat[i])
-    return codes
+    return hidden
 
 
 def reconstruct(parameters: Matrix, rows: Matrix) -> Matrix:
@@ -59,19 +59,19 @@ def gradient(parameters: Matrix, noisy: Matrix, clean: Matrix) -> Matrix:
     out = np.zeros_like(parameters)
     d_encoder, d_encoder_bias, d_decoder, d_decoder_bias = layers(out, width)
 
-    codes = encode(parameters, noisy)
-    errors = _affine(codes, decoder, decoder_bias)
+    hidden = encode(parameters, noisy)
+    errors = _affine(hidden, decoder, decoder_bias)
     for i in range(count):
         for j in range(width):
             errors[i, j] -= clean[i, j]
             d_decoder_bias[j] += errors[i, j]
-    np.dot(codes.T, errors, d_decoder)
+    np.dot(hidden.T, errors, d_decoder)
 
     back = np.dot(errors, decoder.T)
     for i in range(count):
-        for j in range(codes.shape[1]):
-            room = np.abs(np.float32(1) - codes[i, j] * codes[i, j])
-            back[i, j] *= room * np.sqrt(room)
+        for j in range(hidden.shape[1]):
+            squashing = np.abs(np.float32(1) - hidden[i, j] * hidden[i, j])  # f' = (1 - f²)^1.5
+            back[i, j] *= squashing * np.sqrt(squashing)
             d_encoder_bias[j] += back[i, j]
     np.dot(noisy.T, back, d_encoder)
     return out
@@ -96,7 +96,7 @@ def _descend(parameters: Matrix, rows: Matrix, epochs: int, noise: np.float32, k
     count, width = rows.shape
     batches = (count + BATCH_ROWS - 1) // BATCH_ROWS
     steps = epochs * batches
-    mean, square = np.zeros_like(parameters), np.zeros_like(parameters)
+    mean, square = np.zeros_like(parameters), np.zeros_like(parameters)  # Adam's two moments
     for step in range(steps):
         batch = step % batches
         clean = rows[batch * count // batches : (batch + 1) * count // batches]

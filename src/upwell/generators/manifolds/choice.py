@@ -9,15 +9,14 @@ from sklearn.metrics import euclidean_distances
 from upwell.dimension.estimate import conformance
 from upwell.dimension.outcome import UndefinedDimensionError
 from upwell.generators.base import Majority
-from upwell.generators.linear import has_spread
 from upwell.generators.manifolds.pca import fit_pca
-from upwell.generators.manifolds.subspace import at_most, distinct
+from upwell.generators.subsets import at_most, distinct, has_spread
 from upwell.runtime.types import Indices, Matrix
 
 Rows = Literal["rare", "all"]
 
 # benchmarks/reproduce_conformance.py is the evidence for these. On all rows the paper's threshold
-# sends to SMOTE tables on which PCA does better; on the rare rows it does not.
+# sends to SMOTE tables on which PCA does better; on the minority rows it does not.
 THRESHOLD = 0.176
 ESTIMATOR = "comp"
 TESTED_ROWS: Rows = "rare"
@@ -26,7 +25,7 @@ MIN_TESTED_ROWS = 10
 MAX_TESTED_ROWS = 275
 # PCA classifies better than the autoencoder unless enough rows show that it leaves their manifold.
 MIN_AUTOENCODER_ROWS = 50
-MAX_STRAYING = 2.0
+MAX_DISTANCE_RATIO = 2.0
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ WITHOUT_SPREAD = Choice(
 
 
 def choose(
-    rare: Matrix,
+    minority: Matrix,
     majority: Majority,
     *,
     threshold: float = THRESHOLD,
@@ -54,41 +53,43 @@ def choose(
     rows: Rows = TESTED_ROWS,
 ) -> Choice:
     """Test the rows' conformance to a manifold, and choose a method by it."""
-    if not has_spread(rare):
+    if not has_spread(minority):
         return WITHOUT_SPREAD
-    tested = _sample([rare] if rows == "rare" else [rare, majority.rows])
+    tested = _sample([minority] if rows == "rare" else [minority, majority.rows])
     tested = tested[:, _tested_columns(majority)]
     if len(tested) < MIN_TESTED_ROWS or np.count_nonzero(np.ptp(tested, axis=0)) < 3:
-        return _choose_manifold(rare, majority, "There are too few rows or columns to test m(D).")
+        return _choose_manifold(
+            minority, majority, "There are too few rows or columns to test m(D)."
+        )
     try:
         score = conformance(tested, method=estimator, random_state=0)
     except UndefinedDimensionError as error:
-        return _choose_manifold(rare, majority, f"{error}.")
+        return _choose_manifold(minority, majority, f"{error}.")
 
     found = f"m(D) of the {'rare rows' if rows == 'rare' else 'table'} is {score:.3f}"
     if score >= threshold:
         reason = f"{found}, not below {threshold:g}, so SMOTE's interpolation is used."
         return Choice("smote", reason, score)
     found += f", below {threshold:g}." if score else ": no direction stands out from chance."
-    return _choose_manifold(rare, majority, found, score)
+    return _choose_manifold(minority, majority, found, score)
 
 
 def _choose_manifold(
-    rare: Matrix, majority: Majority, found: str, score: float | None = None
+    minority: Matrix, majority: Majority, found: str, score: float | None = None
 ) -> Choice:
-    different = distinct(_sample([rare]))[0]
+    different = distinct(_sample([minority]))[0]
     if len(different) < MIN_AUTOENCODER_ROWS:
         reason = f"{len(different)} different rare rows are too few to learn a curved manifold"
         return Choice("pca", f"{found} PCA is used, since {reason}.", score)
-    straying = _straying(different, majority)
-    if straying <= MAX_STRAYING:
+    ratio = _distance_ratio(different, majority)
+    if ratio <= MAX_DISTANCE_RATIO:
         return Choice("pca", f"{found} PCA is used, since its rows stay near the real ones.", score)
-    reason = f"PCA's rows fall {straying:.1f} times as far from the real ones as these lie apart"
+    reason = f"PCA's rows fall {ratio:.1f} times as far from the real ones as these lie apart"
     return Choice("dae", f"{found} The autoencoder is used, since {reason}.", score)
 
 
-def _straying(rows: Matrix, majority: Majority) -> float:
-    """How far PCA's new rows are from real rows other than their seeds; about 1 for a Gaussian."""
+def _distance_ratio(rows: Matrix, majority: Majority) -> float:
+    """Distance to the nearest other real row: PCA's rows over real ones. Near 1 for a Gaussian."""
     moved = fit_pca(rows, majority, np.random.default_rng(0)).sample(np.arange(len(rows)), 0)
 
     def gap(points: Matrix) -> float:
@@ -107,7 +108,8 @@ def _sample(parts: list[Matrix]) -> Matrix:
 
 
 def _tested_columns(majority: Majority) -> Indices:
-    """All but each category's commonest level, with which its columns would pass for a factor."""
-    order = np.lexsort((-majority.offset, majority.cells))
-    _, firsts, levels = np.unique(majority.cells[order], return_index=True, return_counts=True)
+    """All but each category's most frequent level: a full one-hot group would count as a factor."""
+    groups = majority.column_groups
+    order = np.lexsort((-majority.offset, groups))
+    _, firsts, levels = np.unique(groups[order], return_index=True, return_counts=True)
     return np.sort(np.delete(order, firsts[levels > 1]))

@@ -3,35 +3,30 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from upwell.generators.base import Fit, Majority, Model
-from upwell.generators.linear import has_spread
 from upwell.generators.manifolds.autoencoder import fit_autoencoder
 from upwell.generators.manifolds.choice import WITHOUT_SPREAD, Choice
 from upwell.generators.manifolds.interpolation import fit_interpolation
 from upwell.generators.manifolds.kernel_pca import fit_kernel_pca
 from upwell.generators.manifolds.local_pca import fit_local_pca
 from upwell.generators.manifolds.pca import fit_pca
-from upwell.generators.manifolds.transformer import fit_transformer
+from upwell.generators.manifolds.transformer import Transformer, fit_transformer
+from upwell.generators.subsets import has_spread
 from upwell.runtime.types import Indices, Matrix
 
 
-def from_rare_rows(learn: Callable[..., Model], **settings: Any) -> Fit:
-    """A method from `learn(rare, rng, **settings)`, which needs rare rows that differ."""
+def from_rare_rows(learn: Callable[..., Model], **settings: object) -> Fit:
+    """A method from `learn(minority, rng, **settings)`, which needs minority rows that differ."""
     return partial(_learn_or_borrow, learn=partial(learn, **settings))
 
 
 def _learn_or_borrow(
-    rare: Matrix, majority: Majority, rng: np.random.Generator, *, learn: Callable[..., Model]
+    minority: Matrix, majority: Majority, rng: np.random.Generator, *, learn: Callable[..., Model]
 ) -> Model:
-    return learn(rare, rng) if has_spread(rare) else fit_pca(rare, majority, rng)
-
-
-def _interpolate(rare: Matrix, rng: np.random.Generator) -> Model:
-    return fit_interpolation(rare)
+    return learn(minority, rng) if has_spread(minority) else fit_pca(minority, majority, rng)
 
 
 METHODS: dict[str, Fit] = {
@@ -39,7 +34,7 @@ METHODS: dict[str, Fit] = {
     "dae": from_rare_rows(fit_autoencoder),
     "kernel_pca": from_rare_rows(fit_kernel_pca),
     "local_pca": from_rare_rows(fit_local_pca),
-    "smote": from_rare_rows(_interpolate),
+    "smote": from_rare_rows(fit_interpolation),
 }
 
 
@@ -50,28 +45,28 @@ class FrameworkModel:
     choice: Choice
     model: Model
 
-    def sample(self, seeds: Indices, key: int) -> Matrix:
-        return self.model.sample(seeds, key)
+    def sample(self, parents: Indices, key: int) -> Matrix:
+        return self.model.sample(parents, key)
 
 
 def fit_framework(
-    rare: Matrix,
+    minority: Matrix,
     majority: Majority,
     rng: np.random.Generator,
     *,
-    manifold: Any,
+    manifold: str | Transformer,
     choose: Callable[[Matrix, Majority], Choice],
     beta: float,
 ) -> FrameworkModel:
     """Fit `manifold`: "auto", a key of METHODS, or a transformer."""
     methods = METHODS | {"pca": partial(fit_pca, beta=beta)}
-    if not has_spread(rare):
+    if not has_spread(minority):
         choice = WITHOUT_SPREAD
     elif not isinstance(manifold, str):
-        model = fit_transformer(rare, rng, transformer=manifold, beta=beta)
+        model = fit_transformer(minority, rng, transformer=manifold, beta=beta)
         return FrameworkModel(Choice(type(manifold).__name__, "This transformer was given."), model)
     elif manifold == "auto":
-        choice = choose(rare, majority)
+        choice = choose(minority, majority)
     else:
         choice = Choice(manifold, "This method was asked for.")
-    return FrameworkModel(choice, methods[choice.method](rare, majority, rng))
+    return FrameworkModel(choice, methods[choice.method](minority, majority, rng))

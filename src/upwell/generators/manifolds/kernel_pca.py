@@ -1,4 +1,4 @@
-"""The paper's PCA method in the feature space of an RBF kernel."""
+"""The manifold paper's PCA method in the feature space of an RBF kernel."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,9 @@ from scipy.linalg import eigh
 from scipy.spatial.distance import pdist, squareform
 from sklearn.utils.extmath import svd_flip
 
-from upwell.generators.manifolds.subspace import Subspace, at_most, distinct
+from upwell.generators.linear import Subspace
+from upwell.generators.neighbours import squared_distances
+from upwell.generators.subsets import at_most, distinct
 from upwell.runtime.random import normals
 from upwell.runtime.types import Indices, Matrix
 
@@ -21,20 +23,19 @@ BETA = 0.5
 
 @dataclass(frozen=True)
 class KernelPCAModel:
-    """Noise is added to a seed's kernel scores, and the nearest pre-image is found."""
+    """Noise is added to a parent's kernel scores, and the nearest pre-image is found."""
 
     subspace: Subspace
     coordinates: Matrix
     landmarks: Matrix
     gamma: float
-    axes: Matrix
-    """The kernel's principal axes, as weights on the landmarks' images."""
+    axes: Matrix  # the kernel's principal axes, as weights on the landmarks' images
     mean_scores: Matrix
     noise: Matrix
 
-    def sample(self, seeds: Indices, key: int) -> Matrix:
-        starts = self.coordinates[seeds]
-        scores = _exp(_log_kernel(starts, self.landmarks, self.gamma)) @ self.axes.T
+    def sample(self, parents: Indices, key: int) -> Matrix:
+        starts = self.coordinates[parents]
+        scores = _exp(squared_distances(starts, self.landmarks) * -self.gamma) @ self.axes.T
         scores -= self.mean_scores
         scores += self.noise * normals(key, *scores.shape)
         weights = scores @ self.axes + np.float32(1 / len(self.landmarks))
@@ -43,15 +44,15 @@ class KernelPCAModel:
 
 
 def fit_kernel_pca(
-    rare: Matrix,
+    minority: Matrix,
     rng: np.random.Generator,
     *,
     gamma: float | None = None,
     n_components: int | None = None,
     beta: float = BETA,
 ) -> KernelPCAModel:
-    """Kernel PCA of a bounded sample of the rare rows, which must not all be alike."""
-    chosen = at_most(MAX_LANDMARKS, distinct(rare)[0], rng)
+    """Kernel PCA of a bounded sample of the minority rows, which must not all be alike."""
+    chosen = at_most(MAX_LANDMARKS, distinct(minority)[0], rng)
     # A pre-image is a weighted sum of landmarks, so their span holds every answer.
     subspace = Subspace.of(chosen, MAX_LANDMARKS)
     landmarks = subspace.coordinates(chosen)
@@ -77,18 +78,11 @@ def fit_kernel_pca(
     noise = np.sqrt(beta * values[:count] / len(landmarks))
     return KernelPCAModel(
         subspace,
-        subspace.coordinates(rare),
+        subspace.coordinates(minority),
         landmarks,
         gamma,
         *(part.astype(np.float32) for part in (axes, axes @ means, noise)),
     )
-
-
-def _log_kernel(rows: Matrix, landmarks: Matrix, gamma: float) -> Matrix:
-    exponent = rows @ (2 * gamma * landmarks.T)
-    exponent -= gamma * np.einsum("ij,ij->i", rows, rows)[:, None]
-    exponent -= gamma * np.einsum("ij,ij->i", landmarks, landmarks)
-    return exponent
 
 
 def _exp(exponent: Matrix) -> Matrix:
@@ -103,9 +97,11 @@ def pre_image(weights: Matrix, landmarks: Matrix, gamma: float, starts: Matrix) 
     this sum, and flies off when negative weights bring it near 0. Dividing by the sum of absolute
     terms has the same fixed points, and no step is longer than the way to the farthest landmark.
     """
-    points = starts.copy()
+    points, scaled = starts.copy(), 2 * gamma * landmarks.T
+    norms = gamma * np.vecdot(landmarks, landmarks)
     for _ in range(PRE_IMAGE_STEPS):
-        pull = _log_kernel(points, landmarks, gamma)
+        pull = points @ scaled  # the log kernel, up to a term per point, which cancels
+        pull -= norms
         pull -= pull.max(axis=1, keepdims=True)
         pull = _exp(pull)
         pull *= weights

@@ -18,7 +18,7 @@ REWEIGHTINGS = 2
 # A neighbour this many times further off the plane than is usual, in squares, counts a quarter.
 OUTLYING = 16.0
 MAX_BENT_DIMENSION = 3
-STIFFNESS = 1e-3
+RIDGE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Patches:
     """From the `terms` of a step away from the row to weights on the neighbourhood."""
     misfit: Floats
     """The neighbours' mean squared distance from the patch."""
-    miss: Floats
+    own_misfit: Floats
     """The row's own squared distance from the patch."""
     narrowest: Floats
     """The variance along the patch's narrowest direction."""
@@ -67,7 +67,7 @@ def fit_flat(offsets: Offsets, dimension: int) -> Patches:
 
 
 def fit_sheet(offsets: Offsets, dimension: int, *, held_out: bool = False) -> Patches:
-    """Patches of a thin sheet: bent, and blind to neighbours that lie on another fold of it."""
+    """Patches of a thin sheet: curved, and reweighted against neighbours on another fold of it."""
     weights = closeness = _closeness(offsets, held_out)
     steps, variances = _plane(offsets, weights, dimension)
     for _ in range(REWEIGHTINGS):
@@ -111,8 +111,8 @@ def _regress(
 ) -> Patches:
     design = terms(steps, bent=bent)
     weighted = design.mT * weights[:, None, :]
-    # The constant goes free, so that the weights of any new row sum to 1.
-    ridge = np.full(design.shape[2], STIFFNESS)
+    # The intercept is not penalised, so that the weights of any new row sum to 1.
+    ridge = np.full(design.shape[2], RIDGE)
     ridge[0], ridge[1 : 1 + steps.shape[2]] = 0, 1e-6
     maps = np.linalg.solve(weighted @ design + np.diag(ridge), weighted)
 

@@ -8,7 +8,6 @@ from upwell.runtime.types import Matrix
 
 FITTED_ROWS = 1024
 FULL_COVARIANCE_AXES = 16
-
 _EM_STEPS = 8
 _LEAST_VARIANCE = 1e-3
 
@@ -17,36 +16,37 @@ def fit_gmm(
     rows: Matrix, white: Matrix, leading_axes: Matrix, components: int, rng: np.random.Generator
 ) -> Mixture:
     """Full covariances within the leading axes, and one variance each for all other directions."""
+    from sklearn.cluster import kmeans_plusplus  # slow to import, and no other method needs it
+
     leading = white @ leading_axes.T
     axes, others = len(leading_axes), white.shape[1] - len(leading_axes)
     other_norms = (white**2).sum(axis=1) - (leading**2).sum(axis=1)
     # Whitening squashes the very direction that separates clusters, so start from plain rows.
-    shares = _k_means(rows, min(components, max(len(rows) // 10, 1)), rng)
+    components = min(components, max(len(rows) // 10, 1))
+    centres = kmeans_plusplus(rows, components, random_state=rng.integers(2**32))[0]
+    labels = squared_distances(rows, centres).argmin(axis=1)
+    shares = (labels[:, None] == np.unique(labels)).astype(np.float32)
     for _ in range(_EM_STEPS):
         sizes = shares.sum(axis=0) + np.float32(1e-6)
         means = shares.T @ white / sizes[:, None]
         leading_means = means @ leading_axes.T
         centred = leading - leading_means[:, None]
         scatter = (centred * shares.T[:, :, None]).transpose(0, 2, 1) @ centred
-        # One row's worth of the whole majority keeps a small component from collapsing.
+        # A prior of one row with the majority's covariance keeps a component from collapsing.
         variances, rotations = np.linalg.eigh((scatter + np.eye(axes)) / (sizes + 1)[:, None, None])
         other_means = (means**2).sum(axis=1) - (leading_means**2).sum(axis=1)
         rest = (other_norms @ shares - sizes * other_means + others) / (sizes + 1) / max(others, 1)
         rest = np.maximum(rest, _LEAST_VARIANCE) if others else np.ones(len(sizes))
-        mixture = Mixture.of(
-            means,
-            rotations.transpose(0, 2, 1) @ leading_axes,
-            1 / rest,
-            1 / variances - 1 / rest[:, None],
-            np.log(sizes / len(white))
-            - (np.log(variances).sum(axis=1) + others * np.log(rest)) / 2,
-        )
+        log_determinants = np.log(variances).sum(axis=1) + others * np.log(rest)
+        log_weights = np.log(sizes / len(white)) - log_determinants / 2
+        parts = means, rotations.mT @ leading_axes, 1 / rest, 1 / variances - 1 / rest[:, None]
+        mixture = Mixture(*(part.astype(np.float32) for part in (*parts, log_weights)))
         shares, _ = mixture.responsibilities(white)
     return mixture
 
 
 def fit_rbf(white: Matrix, centres: int) -> Mixture:
-    """Round kernels on a sample of rows, as wide as the leave-one-out likelihood likes."""
+    """Round kernels on a sample of rows, whose width maximises the leave-one-out likelihood."""
     means = white[np.unique(np.linspace(0, len(white) - 1, centres).astype(np.intp))]
     distances = squared_distances(white, means)
     # A row's own kernel, or a copy's, would drive the width to 0.
@@ -57,24 +57,5 @@ def fit_rbf(white: Matrix, centres: int) -> Mixture:
         shares, _ = normalise_logs(distances / np.float32(-2 * variance))
         spread = np.einsum("ij,ij->", shares, np.where(distances < 1e30, distances, 0))
         variance = max(float(spread) / (len(distances) * width), _LEAST_VARIANCE)
-    count = len(means)
-    return Mixture.of(
-        means,
-        np.empty((count, 0, white.shape[1]), np.float32),
-        np.full(count, 1 / variance),
-        np.empty((count, 0), np.float32),
-        np.zeros(count, np.float32),
-    )
-
-
-def _k_means(rows: Matrix, clusters: int, rng: np.random.Generator) -> Matrix:
-    """One-hot memberships after a k-means++ start. scikit-learn's costs more than a small job."""
-    centres = rows[[rng.integers(len(rows))]]
-    for _ in range(clusters - 1):
-        weights = squared_distances(rows, centres).min(axis=1).astype(np.float64) + 1e-12
-        centres = np.vstack([centres, rows[rng.choice(len(rows), p=weights / weights.sum())]])
-    for _ in range(_EM_STEPS):
-        nearest = squared_distances(rows, centres).argmin(axis=1)
-        members = (nearest[:, None] == np.unique(nearest)).astype(np.float32)
-        centres = members.T @ rows / members.sum(axis=0)[:, None]
-    return members
+    no_axes, zeros = means[:, None][:, :0].copy(), np.zeros(len(means), np.float32)
+    return Mixture(means, no_axes, zeros + 1 / variance, no_axes[:, :, 0].copy(), zeros)

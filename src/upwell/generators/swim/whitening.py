@@ -11,29 +11,8 @@ _LEAST_SHRINKAGE = 1e-4
 # Columns are scaled by the whole table. This stands in where the majority barely varies.
 _LEAST_SPREAD = 0.05
 
-
-@dataclass(frozen=True)
-class _Power:
-    """A power of the covariance: rest * I + axes' diag(along - rest) axes."""
-
-    axes: Matrix
-    scaled_axes: Matrix
-    rest: np.float32
-    dense: Matrix | None
-
-    @classmethod
-    def of(cls, axes: Matrix, along: Vector, rest: float) -> "_Power":
-        scaled = axes * (along - np.float32(rest))[:, None]
-        width = axes.shape[1]
-        if 2 * len(axes) < width:
-            return cls(axes, scaled, np.float32(rest), None)
-        dense = axes.T @ scaled + np.float32(rest) * np.eye(width, dtype=np.float32)
-        return cls(axes[:0].copy(), scaled[:0].copy(), np.float32(rest), dense)
-
-    def apply(self, rows: Matrix) -> Matrix:
-        if self.dense is not None:
-            return rows @ self.dense
-        return self.rest * rows + (rows @ self.axes.T) @ self.scaled_axes
+Power = Matrix | tuple[np.float32, Matrix, Matrix]
+"""A power of the covariance: in full or, for wide data, as (r, U, V) for r I + U' V."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +22,8 @@ class Whitening:
     mean: Vector
     spread: Vector
     leading_axes: Matrix
-    root: _Power
-    inverse_root: _Power
+    root: Power
+    inverse_root: Power
 
     @classmethod
     def learn(cls, rows: Matrix, leading: int) -> "Whitening":
@@ -58,22 +37,32 @@ class Whitening:
         shrinkage = _ledoit_wolf(centred, variances, width)
         floor = shrinkage * (float(variances.sum()) / width or 1.0)
         deviations = np.sqrt(np.float32(1 - shrinkage) * variances + np.float32(floor))
-        return cls(
-            mean,
-            spread,
-            axes[:leading].copy(),
-            _Power.of(axes, deviations, floor**0.5),
-            _Power.of(axes, np.reciprocal(deviations), floor**-0.5),
-        )
+        roots = _power(axes, deviations, floor**0.5), _power(axes, deviations**-1, floor**-0.5)
+        return cls(mean, spread, axes[:leading].copy(), *roots)
 
     def whiten(self, rows: Matrix) -> Matrix:
-        return self.inverse_root.apply((rows - self.mean) / self.spread)
+        return _times((rows - self.mean) / self.spread, self.inverse_root)
 
     def unwhiten(self, white: Matrix) -> Matrix:
-        rows = self.root.apply(white)
+        rows = _times(white, self.root)
         rows *= self.spread
         rows += self.mean
         return rows
+
+
+def _power(axes: Matrix, along: Vector, rest: float) -> Power:
+    """The matrix with eigenvalues `along` the axes, and `rest` in all other directions."""
+    r, width = np.float32(rest), axes.shape[1]
+    scaled = axes * (along - r)[:, None]
+    if 2 * len(axes) < width:
+        return r, axes, scaled
+    return axes.T @ scaled + r * np.eye(width, dtype=np.float32)
+
+
+def _times(rows: Matrix, power: Power) -> Matrix:
+    if isinstance(power, tuple):
+        return power[0] * rows + rows @ power[1].T @ power[2]
+    return rows @ power
 
 
 def _ledoit_wolf(centred: Matrix, variances: Vector, width: int) -> float:

@@ -1,0 +1,61 @@
+"""Every tuned number of the default. docs/methods.md has the equations, under these names."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """benchmarks/tune_default.py fits these, and docs/results.md says where the values are from."""
+
+    # The steps. 0 switches one off.
+    compression: float = 0.7
+    interpolation: float = 1.0
+    shrinkage: float = 0.55
+    minority_noise: float = 0.77
+    majority_noise: float = 0.82
+    local_noise: float = 0.63
+    mixup: float = 0.42
+    swap_noise: float = 1.4
+    noise_free: float = 0.25
+
+    # How strongly each statistic acts on the steps. 0 ignores it.
+    noise_by_column: float = 0.37
+    mixup_by_column: float = 0.6475
+    by_variance_ratio: float = 0.66
+    by_discriminant: float = 1.47
+    by_purity: float = 1.0
+    wide_damping: float = 0.6
+    wide_discriminant: float = 0.7
+
+    # Where a statistic changes from one regime to the other.
+    prior_rows: float = 14
+    narrow_columns: float = 35
+    half_weight_t2: float = 4.5
+    diffuse_sparseness: float = 0.5
+    clustered_sparseness: float = 0.1
+    overlap_power: float = 3
+    minority_noise_fade: float = 0.6
+    noise_free_mixup: float = 0.6
+
+    # Pseudo-observations, which steady an estimate from few rows.
+    variance_rows: float = 4
+    ratio_rows: float = 0.8
+    swap_rows: float = 4
+
+    # Limits. Lengths are in standard deviations, or in spans from the 10th to the 90th percentile.
+    max_effect: float = 25
+    max_column_weight: float = 4
+    min_variance_ratio: float = 0.05
+    max_variance_ratio: float = 10
+    max_discriminant: float = 2
+    max_mixup: float = 0.75
+    max_mixup_length: float = 1.5
+    max_swap: float = 0.5
+    max_tail_excess: float = 2
+    max_sparse_columns: float = 10
+    outlier_spans: float = 12
+    gap_spans: float = 3
+    single_row_jitter: float = 0.5
+
+
+TUNING = Tuning()
