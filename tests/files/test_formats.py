@@ -320,6 +320,7 @@ def test_the_command_marks_its_new_rows(suffix):
     ("change", "words"),
     [
         (lambda rows: rows.slice(1), "now number 99"),
+        (lambda rows: rows.slice(6), "now number 94"),
         (lambda rows: pa.concat_tables([rows, rows]), "now number 200"),
         (lambda rows: rows.sort_by([("y", "ascending"), ("a", "ascending")]), "reordered"),
     ],
@@ -329,6 +330,21 @@ def test_a_mark_that_no_longer_fits_is_refused(change, words):
     pq.write_table(change(pq.read_table("out.parquet")), "out.parquet")
     with pytest.raises(ValueError, match=words):
         stored("out.parquet")
+
+
+def test_a_file_whose_new_rows_were_deleted_is_real():
+    write("out.parquet", table(), real_rows=94)
+    pq.write_table(pq.read_table("out.parquet").slice(0, 94), "out.parquet")
+    assert stored("out.parquet")[1] is None
+
+
+def test_a_mark_is_about_one_sheet():
+    write("out.xlsx", table(), real_rows=94)
+    with pd.ExcelWriter("out.xlsx", mode="a", engine="openpyxl") as book:
+        frame()[:50].to_excel(book, sheet_name="Test")
+    for sheet, rows in {"Sheet1": 94, "Test": 50}.items():
+        with open_source(Path("out.xlsx"), Reading(sheet=sheet), "y") as source:
+            assert source.without_synthetic().rows == rows
 
 
 def test_a_mark_outlasts_a_corrected_cell_but_not_a_sort():

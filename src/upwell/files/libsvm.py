@@ -101,7 +101,7 @@ def read_libsvm(path: Path, reading: Reading, target: str | None) -> Source:
         rows=len(table),
         target=target,
         array=features,
-        synthetic=synthetic if synthetic.any() else None,
+        synthetic=synthetic,
     )
 
 

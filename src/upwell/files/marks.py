@@ -1,9 +1,10 @@
 """The record of new rows in the metadata of a Parquet file or a workbook.
 
 Real rows come first, so the record counts the real rows and all rows. Some tools keep metadata
-while they filter or sort, so it also holds a checksum per column of the rows around the boundary.
+while they filter or sort, so it also holds checksums of the last real rows and the first new ones.
 """
 
+import json
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,7 +17,8 @@ from upwell.files.cells import decoded
 
 KEY = "upwell_rows"
 _ROWS_EACH_SIDE = 32
-_MOST_CHECKSUMS = 16  # A workbook's property holds 255 characters.
+_MOST_CHECKSUMS = 8  # For each side. A workbook's property holds 255 characters.
+_CHECKED = (pa.types.is_integer, pa.types.is_floating, pa.types.is_string, pa.types.is_large_string)
 
 
 class Marker:
@@ -24,59 +26,61 @@ class Marker:
 
     def __init__(self, real_rows: int | None) -> None:
         self.real_rows, self.rows = real_rows, 0
-        self._boundary: list[pa.Table] = []
+        self.last_real: list[pa.Table] = []
+        self.first_new: list[pa.Table] = []
 
     def watch(self, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """Pass `batches` on unchanged."""
         for table in batches:
             if self.real_rows is not None:
-                first = self.real_rows - self.rows - _ROWS_EACH_SIDE
-                rows = range(max(first, 0), min(first + 2 * _ROWS_EACH_SIDE, len(table)))
-                if rows:
-                    self._boundary.append(table.take(list(rows)))
+                for side, offset in ((self.last_real, -_ROWS_EACH_SIDE), (self.first_new, 0)):
+                    first = self.real_rows + offset - self.rows
+                    if rows := range(max(first, 0), min(first + _ROWS_EACH_SIDE, len(table))):
+                        side.append(table.take(list(rows)))
             self.rows += len(table)
             yield table
 
-    def checksums(self) -> Iterator[int]:
-        """One for each column of numbers or text that varies around the boundary."""
-        for parts in zip(*(table.columns for table in self._boundary), strict=True):
-            arrays = [decoded(part) for part in parts]
-            if str(arrays[0].type).startswith(("int", "uint", "double", "float", "str", "large_s")):
-                cells = [_plain(cell) for array in arrays for cell in array.to_pylist()]
-                if len(set(cells)) > 1:
-                    yield zlib.crc32("\n".join(cells).encode())
-
     def record(self) -> str | None:
         """What to store under `KEY` once all rows have gone by, if any were new."""
-        if self.real_rows is None or self.real_rows == self.rows:
+        if self.real_rows in (None, self.rows):
             return None
-        checksums = list(self.checksums())[:_MOST_CHECKSUMS]
-        return " ".join(map(str, [self.real_rows, self.rows, *checksums]))
+        sides = [_checksums(side)[:_MOST_CHECKSUMS] for side in (self.last_real, self.first_new)]
+        return json.dumps([self.real_rows, self.rows, *sides])
+
+
+def _checksums(tables: list[pa.Table]) -> list[int]:
+    """One for each column of numbers or text that varies."""
+    checksums = []
+    for parts in zip(*(map(decoded, table.columns) for table in tables), strict=True):
+        if any(is_type(parts[0].type) for is_type in _CHECKED):
+            cells = [_plain(cell) for part in parts for cell in part.to_pylist()]
+            if len(set(cells)) > 1:
+                checksums.append(zlib.crc32("\n".join(cells).encode()))
+    return checksums
 
 
 def _plain(cell: float | str | None) -> str:
     """The same for a cell in any format, and after a spreadsheet has rounded its last digits."""
-    with suppress(ValueError, TypeError):
-        return f"{float(cell) + 0.0:.6g}"  # type: ignore[arg-type]
-    return str(cell or "")
+    with suppress(ValueError):
+        return "" if cell is None else f"{float(cell) + 0.0:.6g}"
+    return str(cell)
 
 
 def synthetic_rows(record: str, batches: Iterable[pa.Table]) -> NDArray[np.bool_]:
     """Which rows of `batches` are new by `record`. Refuses rows that it no longer describes."""
-    real_rows, rows, *checksums = map(int, record.split())
+    real_rows, rows, last_real, first_new = json.loads(record)
     marker = Marker(real_rows)
     for _ in marker.watch(batches):
         pass
-    # Most columns must agree, so that correcting a cell or dropping a column is no obstacle.
-    found = set(marker.checksums())
-    in_order = not checksums or 2 * sum(each in found for each in checksums) > len(checksums)
-    if in_order and marker.rows == rows:
-        synthetic = np.ones(rows, bool)
-        synthetic[:real_rows] = False
-        return synthetic
+    expected = last_real if marker.rows == real_rows else last_real + first_new
+    found = {*_checksums(marker.last_real), *_checksums(marker.first_new)}
+    # Only most must agree, so that correcting a cell or dropping a column is no obstacle.
+    in_order = not expected or 2 * sum(each in found for each in expected) > len(expected)
+    if in_order and marker.rows in (rows, real_rows):
+        return np.repeat([False, True], [real_rows, marker.rows - real_rows])
     change = "were reordered or edited" if marker.rows == rows else f"now number {marker.rows:,}"
     raise ValueError(
         f"upwell wrote this file with {real_rows:,} real rows and then {rows - real_rows:,} "
-        f"synthetic ones, but its rows {change}, so synthetic ones would pass for real. "
+        f"synthetic ones, but its rows {change}, so synthetic ones could pass for real. "
         "Use the original file."
     )

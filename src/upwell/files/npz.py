@@ -95,20 +95,20 @@ def load_arrays(path: Path) -> dict[str, NDArray]:
     return arrays
 
 
-def _take_marks(arrays: dict[str, NDArray], target: str) -> NDArray[np.bool_] | None:
-    """Remove the array that marks new rows, and return it if it marks any."""
+def _take_marks(arrays: dict[str, NDArray], target: str) -> NDArray[np.bool_]:
+    """Remove the array that marks new rows, and return it."""
     flags = {
         key: arrays[key]
         for key in (SYNTHETIC, _MARK)
         if key in arrays and key != target
         if arrays[key].dtype == bool and arrays[key].shape == (len(arrays[target]),)
     }
-    synthetic = next(iter(flags.values()), np.False_)
+    synthetic = next(iter(flags.values()), np.zeros(0, bool))
     for key, array in flags.items():
         is_provenance = key == SYNTHETIC and SEED_ROW in arrays
         if np.array_equal(array, synthetic) and not is_provenance:
             del arrays[key]
-    return np.asarray(synthetic) if synthetic.any() else None
+    return synthetic
 
 
 def read_npz(path: Path, reading: Reading, target: str | None) -> Source:

@@ -62,6 +62,10 @@ class Source:
     synthetic: NDArray[np.bool_] | None = None
     """Which rows the file marks as made by upwell. None if it marks none."""
 
+    def __post_init__(self) -> None:
+        if self.synthetic is not None and not self.synthetic.any():
+            object.__setattr__(self, "synthetic", None)
+
     def without_synthetic(self) -> "Source":
         """The real rows alone."""
         if self.synthetic is None:

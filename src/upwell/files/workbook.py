@@ -24,6 +24,7 @@ Cell = float | str | dt.date | dt.time | dt.timedelta | CellError
 MOST_ROWS = 1_048_575
 MOST_COLUMNS = 16_384
 LONGEST_TEXT = 32_767
+_MARKED_SHEET = "upwell_sheet"
 _FORMATS = {
     dt.date: "yyyy-mm-dd",
     dt.datetime: "yyyy-mm-dd hh:mm:ss",
@@ -95,7 +96,10 @@ def read_workbook(path: Path, reading: Reading, target: str | None) -> Source:
         with CalamineWorkbook.from_filelike(repaired(path)) as book:
             sheet = _choose_sheet(book, reading.sheet, target)
             notes = [f"sheet {sheet!r}"] if len(book.sheet_names) > 1 else []
-            rows, record = _cells(book, sheet), book.workbook_properties.custom_properties
+            rows, properties = _cells(book, sheet), book.workbook_properties.custom_properties
+            # The mark says nothing of a sheet that was added beside the one that upwell wrote.
+            added = properties.get(_MARKED_SHEET) in set(book.sheet_names) - {sheet}
+            record = None if added else properties.get(marks.KEY)
     except CalamineError as error:
         raise ValueError(
             f"The input is no workbook, or is damaged or has a password ({error})."
@@ -127,7 +131,7 @@ def read_workbook(path: Path, reading: Reading, target: str | None) -> Source:
         rows=len(table),
         notes=notes + skipped_note(head, position),
         details=(sheet, mixed),
-        synthetic=marks.synthetic_rows(record[marks.KEY], [table]) if marks.KEY in record else None,
+        synthetic=marks.synthetic_rows(record, [table]) if record else None,
     )
 
 
@@ -239,6 +243,7 @@ def write_workbook(
                 done += 1
         if record := marker.record():
             book.set_custom_property(marks.KEY, record)
+            book.set_custom_property(_MARKED_SHEET, sheet.name)
 
 
 class _AllDigits(float):
