@@ -1,7 +1,10 @@
 """What every sampler promises, on every kind of input."""
 
 import datetime as dt
+import inspect
 import pickle
+import subprocess
+import sys
 from collections import Counter
 from decimal import Decimal
 
@@ -11,6 +14,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
+import skops.io
+from imblearn.ensemble import BalancedBaggingClassifier
 from imblearn.pipeline import make_pipeline
 from imblearn.utils.estimator_checks import estimator_checks_generator
 from sklearn.base import clone
@@ -37,6 +42,13 @@ SAMPLERS = {
 @pytest.fixture(params=SAMPLERS)
 def sampler(request):
     return clone(SAMPLERS[request.param]).set_params(random_state=0)
+
+
+@pytest.fixture(params=[*SAMPLERS, "spectra"])
+def any_sampler(request):
+    """For the promises that can be checked on counts."""
+    chosen = SAMPLERS.get(request.param, upwell.SpectraOversampler())
+    return clone(chosen).set_params(random_state=0)
 
 
 @pytest.fixture
@@ -172,11 +184,11 @@ def test_arrays_of_any_dtype(sampler, rng, dtype):
 
 
 @pytest.mark.parametrize("shape", [(2, 5), (8, 8), (6, 6, 3)])
-def test_trailing_shapes_come_back(sampler, rng, shape):
+def test_trailing_shapes_come_back(any_sampler, rng, shape):
     X = rng.integers(0, 256, (110, *shape)).astype(np.uint8)
-    X_all, _ = sampler.fit_resample(X, labels())
+    X_all, _ = any_sampler.fit_resample(X, labels())
     assert X_all.shape == (200, *shape) and np.array_equal(X_all[:110], X)
-    assert sampler.sample(3).shape == (3, *shape)
+    assert any_sampler.sample(3).shape == (3, *shape)
 
 
 def test_sparse_counts_stay_sparse(sampler, rng):
@@ -201,21 +213,21 @@ def test_units_and_offsets_change_nothing(sampler, rng):
 
 
 @pytest.mark.parametrize("names", [("a", "b", "c"), (-1, 1, 7), (2.0, 0.0, 1.0)])
-def test_a_ratio_works_for_three_classes(sampler, rng, names):
+def test_a_ratio_works_for_three_classes(any_sampler, rng, names):
     y = np.repeat(names, [100, 12, 8])
-    sampler.set_params(sampling_strategy=0.5)
-    _, y_all = sampler.fit_resample(rng.normal(size=(120, 4)), y)
+    any_sampler.set_params(sampling_strategy=0.5)
+    _, y_all = any_sampler.fit_resample(rng.poisson(20, (120, 4)), y)
     assert Counter(y_all) == dict(zip(names, (100, 50, 50), strict=True))
-    assert np.array_equal(y[sampler.seed_indices_], y_all)
+    assert np.array_equal(y[any_sampler.seed_indices_], y_all)
 
 
-def test_provenance_and_values_that_follow_seeds(sampler, rng):
-    X, y = rng.normal(size=(110, 4)), labels().astype(bool)
-    sampler.fit_resample(X, y)
-    assert np.array_equal(sampler.synthetic_mask_, np.arange(200) >= 110)
+def test_provenance_and_values_that_follow_seeds(any_sampler, rng):
+    X, y = rng.poisson(20, (110, 4)), labels().astype(bool)
+    any_sampler.fit_resample(X, y)
+    assert np.array_equal(any_sampler.synthetic_mask_, np.arange(200) >= 110)
     groups = pd.Series([f"patient {row}" for row in range(110)])
-    assert sampler.follow_seeds(groups).tolist() == groups[sampler.seed_indices_].tolist()
-    assert set(Counter(sampler.seed_indices_[110:]).values()) == {9}
+    assert any_sampler.follow_seeds(groups).tolist() == groups[any_sampler.seed_indices_].tolist()
+    assert set(Counter(any_sampler.seed_indices_[110:]).values()) == {9}
 
 
 def test_seeds_repeat_and_fitted_samplers_pickle(sampler, rng):
@@ -228,16 +240,99 @@ def test_seeds_repeat_and_fitted_samplers_pickle(sampler, rng):
     assert not rows.equals(sampler.sample(7, random_state=5))
 
 
-def test_grid_search_over_a_pipeline(sampler, rng):
+def test_grid_search_over_a_pipeline(any_sampler, rng):
     y = labels(90, 12)
-    X = rng.normal(size=(102, 4)) + 2 * y[:, None]
-    pipeline = make_pipeline(sampler, LogisticRegression())
+    X = rng.poisson(20 + np.outer(y, [0, 30, 0, 0]))
+    pipeline = make_pipeline(any_sampler, LogisticRegression())
     grid = {f"{pipeline.steps[0][0]}__sampling_strategy": [0.5, "auto"]}
     search = GridSearchCV(pipeline, grid, scoring="roc_auc", cv=2, error_score="raise")
     assert search.fit(X, y).best_score_ > 0.9
 
 
-def test_balanced_input_is_not_handed_back_silently(sampler, rng):
+def test_balanced_input_is_not_handed_back_silently(any_sampler, rng):
     with pytest.warns(NothingToAddWarning):
-        X_all, _ = sampler.fit_resample(rng.normal(size=(20, 3)), labels(10, 10))
+        X_all, _ = any_sampler.fit_resample(rng.poisson(20, (20, 3)), labels(10, 10))
     assert len(X_all) == 20
+
+
+@pytest.mark.parametrize("rare", [1, 2, 4])
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, pl.DataFrame, sp.csr_array])
+def test_counts_come_back_in_their_container(any_sampler, rng, container, rare):
+    X = container(rng.poisson(20, (60 + rare, 12)))
+    X_all, y_all = any_sampler.fit_resample(X, labels(60, rare))
+    assert type(X_all) is type(X) and Counter(y_all) == {0: 60, 1: 60}
+    real, cells = (each.toarray() if sp.issparse(X) else np.asarray(each) for each in (X, X_all))
+    assert cells.dtype == real.dtype and np.array_equal(cells[: len(real)], real)
+
+
+def through_skops(sampler):
+    stored = skops.io.dumps(sampler)
+    return skops.io.loads(stored, trusted=skops.io.get_untrusted_types(data=stored))
+
+
+@pytest.mark.parametrize("container", [np.asarray, lambda X: pd.DataFrame(X).assign(site="north")])
+def test_every_fitted_sampler_saves_with_skops(any_sampler, rng, container):
+    any_sampler.fit(container(rng.poisson(20, (110, 8))), labels().astype(bool))
+    loaded = through_skops(any_sampler)
+    np.testing.assert_array_equal(loaded.sample(9), any_sampler.sample(9), strict=True)
+    assert loaded.sampling_strategy_ == {True: 90}
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        lambda frame: frame.assign(band=pd.cut(frame.single, 3), flag=pd.array([True, None] * 75)),
+        lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
+        lambda frame: frame.astype(object),
+        lambda frame: frame[["weight"]].set_axis(pd.MultiIndex.from_tuples([("a", "b")]), axis=1),
+        lambda frame: frame[["weight", "small", "note"]].to_numpy().tolist(),
+        lambda frame: frame[["weight", "small"]].to_records(index=False),
+        pl.from_pandas,
+        pa.Table.from_pandas,
+    ],
+)
+def test_every_container_saves_with_skops(rng, container):
+    sampler = upwell.Oversampler(random_state=0).fit(container(mixed_frame(rng)), labels(130, 20))
+    rows, expected = through_skops(sampler).sample(30), sampler.sample(30)
+    assert rows.equals(expected) if hasattr(rows, "equals") else repr(rows) == repr(expected)
+
+
+def test_balanced_bagging_resamples_each_bag(any_sampler, rng):
+    y = labels(100, 20)
+    X = rng.poisson(20 + np.outer(y, [0, 30, 0, 0]))
+    bags = BalancedBaggingClassifier(sampler=any_sampler, n_estimators=2, random_state=0).fit(X, y)
+    assert all(bag[0].sampling_strategy_[1] > 40 for bag in bags.estimators_)
+
+
+ROUTED = """
+import numpy as np, sklearn
+from sklearn.base import clone
+from sklearn.naive_bayes import GaussianNB
+from upwell import SpectraOversampler
+sklearn.set_config(enable_metadata_routing=True)
+sampler = SpectraOversampler().set_fit_request(live_time=True)
+sampler = clone(sampler.set_fit_resample_request(live_time=True))
+from imblearn.pipeline import make_pipeline
+X, y = np.random.default_rng(0).poisson(20, (50, 8)), np.arange(50) < 5
+pipeline = make_pipeline(sampler, GaussianNB()).fit(X, y, live_time=np.full(50, 60))
+print(pipeline[0].models_[True].seconds.mean())
+"""
+
+
+def test_metadata_is_routed_though_imbalanced_learn_is_imported_last():
+    assert subprocess.check_output([sys.executable, "-c", ROUTED], text=True) == "60.0\n"
+
+
+def test_the_docstring_describes_each_parameter_once(any_sampler):
+    text = inspect.getdoc(type(any_sampler))
+    assert all(text.count(f"\n{name} : ") == 1 for name in [*any_sampler.get_params(), "domain_"])
+    assert text.index("Parameters\n") < text.index("Attributes\n") < text.index("Examples\n")
+
+
+def test_a_ratio_that_falls_between_two_rows_adds_none_and_the_advised_one_adds_some(rng):
+    X, y = rng.normal(size=(151, 2)), labels(101, 50)
+    with pytest.warns(NothingToAddWarning):
+        upwell.Oversampler(sampling_strategy=0.5).fit_resample(X, y)
+    with pytest.raises(ValueError, match=r"Raise the ratio to 0\.505 or more"):
+        upwell.Oversampler(sampling_strategy=0.4).fit(X, y)
+    assert upwell.Oversampler(sampling_strategy=0.505).fit(X, y).sampling_strategy_ == {1: 1}

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from imblearn.utils import check_sampling_strategy
 from scipy import stats
+from sklearn.base import clone
 
 import upwell
-from upwell.runtime import threads
 from upwell.runtime.random import normals, uniforms
 from upwell.synthesis.strategy import rows_to_add
 from upwell.synthesis.summary import Summary
@@ -48,11 +48,9 @@ def test_any_split_and_any_chunks_give_the_rows_of_one_call(cuts, rows):
 @pytest.mark.parametrize(
     "sampler", [upwell.Oversampler(), upwell.PCAOversampler(), upwell.SWIM("gmm")]
 )
-def test_threads_change_nothing(sampler, monkeypatch):
-    results = []
-    for count in (1, 3):
-        monkeypatch.setattr(threads.config, "NUMBA_NUM_THREADS", count)
-        results.append(sampler.set_params(random_state=0).fit_resample(X, y)[0])
+def test_threads_change_nothing(sampler):
+    sampler = clone(sampler).set_params(random_state=0)
+    results = [sampler.set_params(n_jobs=count).fit_resample(X, y)[0] for count in (1, 3)]
     assert np.array_equal(*results)
 
 
@@ -68,3 +66,9 @@ def test_draws_follow_their_law_and_are_uncorrelated(draw, law):
     values = draw(7, 5000, 20)
     assert stats.kstest(values.ravel(), law).pvalue > 0.01
     assert np.abs(np.corrcoef(np.hstack([values, draw(8, 5000, 20)]).T) - np.eye(40)).max() < 0.06
+
+
+def test_the_output_must_fit_the_memory_that_the_process_may_use(monkeypatch):
+    monkeypatch.setattr("upwell.synthesis.synthesiser.memory_limit", lambda: X.nbytes)
+    with pytest.raises(MemoryError, match="this process may use"):
+        upwell.Oversampler().fit_resample(X, y)

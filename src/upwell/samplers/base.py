@@ -1,15 +1,20 @@
 """What every sampler shares."""
 
+import copyreg
 import warnings
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
+from inspect import signature
 from numbers import Integral
 from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from sklearn.utils import InputTags, Tags
 from sklearn.utils.validation import check_is_fitted
@@ -19,6 +24,8 @@ from upwell.domains.registry import domain_named, find_domain
 from upwell.generators.base import Fit, Model
 from upwell.runtime.threads import thread_limit
 from upwell.runtime.types import Seed
+from upwell.samplers.docstrings import with_shared_entries
+from upwell.samplers.saving import pack, unpack
 from upwell.samplers.seeding import draw_seed
 from upwell.synthesis.domain import Domain
 from upwell.synthesis.recipe import Recipe
@@ -50,24 +57,42 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
     bounds : dict or pair, default=None
         Column to (low, high), or one pair for all numeric columns. By default, and where an end
         is None, new values stay within the range of the real ones.
+    domain : {"auto", "table", "image", "spectra"}, default="auto"
+        The kind of data, which decides how columns are read and which method `Oversampler` uses.
+        "auto" takes an array for pictures if neighbouring cells are alike along both of its axes,
+        and all else for a table.
+    n_jobs : int, default=None
+        The threads that make rows. None takes the cores that the container and any enclosing
+        limit allow, and -1 all cores. The rows do not depend on it.
 
     Attributes
     ----------
     sampling_strategy_ : dict
         The number of new rows for each class.
+    domain_ : str
+        The kind of data that X was read as.
     columns_ : dict
         How each column was read.
     synthetic_mask_ : ndarray of bool
         Which rows of the output are new.
     seed_indices_ : ndarray of int
-        For each row of the output, the position of the input row that it is or that seeded it.
+        For each row of the output, the position of the input row that it is, or of its parent.
     models_ : dict
         The fitted model of each class that grows.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if all are strings.
     """
+
+    _sampling_type = "over-sampling"  # imbalanced-learn's ensembles read this
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.__doc__ = with_shared_entries(cls, BaseOversampler)
 
     def __init__(
         self,
-        *,
         sampling_strategy: Strategy = "auto",
         random_state: Seed = None,
         column_kinds: Mapping[Hashable, str] | None = None,
@@ -105,12 +130,37 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
         )
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn the table's columns and a model of each class that is to grow."""
+        """Learn the table's columns and a model of each class that is to grow.
+
+        Parameters
+        ----------
+        X : array, list, sparse matrix, frame or Dask collection
+            The rows. Columns may hold numbers, categories, dates, text and missing cells.
+        y : array-like of shape (rows,)
+            The classes.
+
+        Returns
+        -------
+        self
+        """
         self._learn(X, y)
         return self
 
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
-        """Return X and y in their own containers: the real rows, untouched, then the new ones."""
+        """Fit, and return the real rows, untouched and in order, followed by the new ones.
+
+        Parameters
+        ----------
+        X : array, list, sparse matrix, frame or Dask collection
+            The rows. Columns may hold numbers, categories, dates, text and missing cells.
+        y : array-like of shape (rows,)
+            The classes.
+
+        Returns
+        -------
+        X_resampled, y_resampled
+            In the containers and dtypes of X and y.
+        """
         return self._resample(X, y)
 
     def _learn(self, X: Any, y: Any, **per_row: ArrayLike | None) -> None:
@@ -151,9 +201,21 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
             )
 
     def sample(self, n: int, label: Hashable = None, random_state: Seed = None) -> Any:
-        """Make `n` new rows of the class `label`, by default the rarest that grows.
+        """Make new rows of one class, without the real ones.
 
-        Repeated calls give the same rows, unless each has a `random_state` of its own.
+        Parameters
+        ----------
+        n : int
+            How many.
+        label : class, default=None
+            By default the smallest class that grows.
+        random_state : int, RandomState, Generator or None, default=None
+            With None, repeated calls give the same rows.
+
+        Returns
+        -------
+        rows
+            In the container of the X that was fitted.
         """
         check_is_fitted(self)
         synthesiser = self.synthesiser_
@@ -172,7 +234,18 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
             return synthesiser.sample(label, int(n))
 
     def follow_seeds(self, values: Any) -> Any:
-        """Extend weights, groups or any per-row values: each new row gets its seed's."""
+        """Extend per-row values to the resampled table: each new row gets its parent's.
+
+        Parameters
+        ----------
+        values : array-like of shape (rows,)
+            Weights, groups or any other value for each real row.
+
+        Returns
+        -------
+        extended
+            In the container of `values`, with one for each row of `fit_resample`'s output.
+        """
         check_is_fitted(self)
         if dask.is_dask(values):
             return dask.follow_seeds(values, self.synthesiser_)
@@ -197,6 +270,49 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
     @property
     def seed_indices_(self) -> NDArray[np.intp]:
         return self.synthesiser_.seed_indices()
+
+    def set_fit_resample_request(self, **aliases: bool | str | None) -> Self:
+        """Request metadata for `fit_resample`, as `set_fit_request` does for `fit`.
+
+        scikit-learn generates this method only for classes defined after imbalanced-learn was
+        imported, so it is written out here.
+
+        Parameters
+        ----------
+        **aliases : bool, str or None
+            For each per-row argument of `fit_resample`, whether a pipeline should pass it on, or
+            the name under which the pipeline is given it.
+
+        Returns
+        -------
+        self
+        """
+        if not get_config()["enable_metadata_routing"]:
+            raise RuntimeError("Call sklearn.set_config(enable_metadata_routing=True) first.")
+        takes = set(signature(self.fit_resample).parameters) - {"X", "y"}
+        if unknown := set(aliases) - takes:
+            raise TypeError(f"fit_resample takes no metadata {unknown}, only {sorted(takes)}.")
+        request = self.get_metadata_routing()
+        with suppress(ImportError):  # only then do copies of the request keep "fit_resample"
+            import_module("imblearn.pipeline")
+        if not hasattr(request, "fit_resample"):
+            request.fit_resample = type(request.fit)(
+                request.fit.owner, "fit_resample", dict.fromkeys(takes)
+            )
+        for name, alias in aliases.items():
+            request.fit_resample.add_request(param=name, alias=alias)
+        self._metadata_request = request
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return pack(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(unpack(state))
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        # Only skops needs the packed state. Pickle stores any dtype as it is.
+        return copyreg.__newobj__, (type(self),), super().__getstate__()  # type: ignore[attr-defined]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,6 @@
 """The manifold paper's framework, and its nonlinear instantiations."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from functools import partial
 from typing import Any, cast, get_args
 
@@ -21,28 +21,45 @@ from upwell.runtime.types import Seed
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_option, check_positive, check_up_to, checked_range
 from upwell.synthesis.strategy import Strategy, rarest
-from upwell.tables.kinds import Bounds
+from upwell.tables.kinds import Bounds, Kinds
 
 
 class DAEOversampler(BaseOversampler):
-    """Add noise to rare rows, and let a denoising autoencoder map them back to their manifold.
+    """Add noise to minority rows, and let a denoising autoencoder map them back to their manifold.
 
     The net has one hidden layer, and is the best of a random search. Noise levels are standard
-    deviations, as shares of the rare rows' own spread.
+    deviations, as shares of the minority rows' own spread.
 
     Parameters
     ----------
     sigma : float, default=0.35
-        The noise that moves a seed. More gives rows further from their seeds.
+        The noise that moves a parent. More gives rows further from their parents.
     n_candidates : int, default=8
         How many nets the search trains.
     hidden_units : int or (low, high), default=(5, 30)
+        The width of the hidden layer. A pair is a range to search.
     epochs : int or (low, high), default=(50, 500)
+        How long a net is trained. A pair is a range to search.
     noise : float or (low, high), default=(0.05, 0.5)
         The noise that a net learns to remove. A pair is a range to search.
     selection : {"denoising", "reconstruction"}, default="denoising"
         Keep the settings that best restore noisy copies of held-out rows or, as the paper does,
-        the net with the least error on the rare rows themselves.
+        the net with the least error on the minority rows themselves.
+
+    References
+    ----------
+    Bellinger, Drummond and Japkowicz (2018). Manifold-based synthetic oversampling with manifold
+    conformance estimation. Machine Learning 107, 605-637.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from upwell import DAEOversampler
+    >>> X, y = load_wine(return_X_y=True)
+    >>> sampler = DAEOversampler(random_state=0)
+    >>> X_new, y_new = sampler.fit_resample(X[:65], y[:65])  # 59 rows against 6
+    >>> X_new.shape
+    (118, 13)
     """
 
     def __init__(
@@ -56,19 +73,12 @@ class DAEOversampler(BaseOversampler):
         selection: Selection = DEFAULT_SEARCH.selection,
         sampling_strategy: Strategy = "auto",
         random_state: Seed = None,
-        column_kinds: Mapping[Hashable, str] | None = None,
+        column_kinds: Kinds | None = None,
         bounds: Bounds = None,
         domain: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            sampling_strategy=sampling_strategy,
-            random_state=random_state,
-            column_kinds=column_kinds,
-            bounds=bounds,
-            domain=domain,
-            n_jobs=n_jobs,
-        )
+        super().__init__(sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs)
         self.sigma = sigma
         self.n_candidates = n_candidates
         self.hidden_units = hidden_units
@@ -91,7 +101,8 @@ class DAEOversampler(BaseOversampler):
 
 
 class KernelPCAOversampler(BaseOversampler):
-    """Move rare rows along the principal axes of an RBF kernel, and find each result's pre-image.
+    """Move minority rows along the principal axes of an RBF kernel, and find each result's pre-
+    image.
 
     Parameters
     ----------
@@ -99,9 +110,24 @@ class KernelPCAOversampler(BaseOversampler):
         The noise along each axis has variance `beta` times that axis's eigenvalue.
     gamma : float, default=None
         The kernel is exp(-gamma * squared distance) on standardised columns. By default it
-        follows the distances between neighbouring rare rows.
+        follows the distances between neighbouring minority rows.
     n_components : int, default=None
         The most axes to keep. By default, those that hold 99% of the variance.
+
+    References
+    ----------
+    Bellinger, Drummond and Japkowicz (2018). Manifold-based synthetic oversampling with manifold
+    conformance estimation. Machine Learning 107, 605-637.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from upwell import KernelPCAOversampler
+    >>> X, y = load_wine(return_X_y=True)
+    >>> sampler = KernelPCAOversampler(random_state=0)
+    >>> X_new, y_new = sampler.fit_resample(X[:65], y[:65])  # 59 rows against 6
+    >>> X_new.shape
+    (118, 13)
     """
 
     def __init__(
@@ -112,19 +138,12 @@ class KernelPCAOversampler(BaseOversampler):
         n_components: int | None = None,
         sampling_strategy: Strategy = "auto",
         random_state: Seed = None,
-        column_kinds: Mapping[Hashable, str] | None = None,
+        column_kinds: Kinds | None = None,
         bounds: Bounds = None,
         domain: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            sampling_strategy=sampling_strategy,
-            random_state=random_state,
-            column_kinds=column_kinds,
-            bounds=bounds,
-            domain=domain,
-            n_jobs=n_jobs,
-        )
+        super().__init__(sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs)
         self.beta = beta
         self.gamma = gamma
         self.n_components = n_components
@@ -142,7 +161,7 @@ class KernelPCAOversampler(BaseOversampler):
 
 
 class LocalPCAOversampler(BaseOversampler):
-    """Move each rare row along the tangent plane of its neighbourhood.
+    """Move each minority row along the tangent plane of its neighbourhood.
 
     Where the rows form a thin curve or sheet, the planes bend with it and smooth its noise away.
 
@@ -154,6 +173,21 @@ class LocalPCAOversampler(BaseOversampler):
         The size of a neighbourhood. By default, the one from 8 to 64 that shows a sheet best.
     n_components : int, default=None
         The dimension of the planes. By default the sheet's, or all local axes if there is none.
+
+    References
+    ----------
+    Bellinger, Drummond and Japkowicz (2018). Manifold-based synthetic oversampling with manifold
+    conformance estimation. Machine Learning 107, 605-637.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from upwell import LocalPCAOversampler
+    >>> X, y = load_wine(return_X_y=True)
+    >>> sampler = LocalPCAOversampler(random_state=0)
+    >>> X_new, y_new = sampler.fit_resample(X[:65], y[:65])  # 59 rows against 6
+    >>> X_new.shape
+    (118, 13)
     """
 
     def __init__(
@@ -164,19 +198,12 @@ class LocalPCAOversampler(BaseOversampler):
         n_components: int | None = None,
         sampling_strategy: Strategy = "auto",
         random_state: Seed = None,
-        column_kinds: Mapping[Hashable, str] | None = None,
+        column_kinds: Kinds | None = None,
         bounds: Bounds = None,
         domain: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            sampling_strategy=sampling_strategy,
-            random_state=random_state,
-            column_kinds=column_kinds,
-            bounds=bounds,
-            domain=domain,
-            n_jobs=n_jobs,
-        )
+        super().__init__(sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs)
         self.beta = beta
         self.n_neighbors = n_neighbors
         self.n_components = n_components
@@ -201,14 +228,14 @@ class ManifoldOversampler(BaseOversampler):
     manifold : str or transformer, default="auto"
         "auto" chooses by the conformance m(D). "pca", "dae", "kernel_pca", "local_pca" and
         "smote" skip the test, as does any object with `fit`, `transform` and
-        `inverse_transform`. A copy of it is fitted to the standardised rare rows.
+        `inverse_transform`. A copy of it is fitted to the standardised minority rows.
     threshold : float, default=0.176
         From this m(D) up, "auto" uses SMOTE's interpolation. Below it, it uses PCA, or the
-        autoencoder where 50 or more rare rows show that PCA's rows would leave their manifold.
+        autoencoder where 50 or more minority rows show that PCA's rows would leave their manifold.
     dimension_method : str, default="comp"
         The method of `intrinsic_dimension` behind m(D).
     tested_rows : {"rare", "all"}, default="rare"
-        Whether D is a sample of the rare class or of the whole table.
+        Whether D is a sample of the minority class or of the whole table.
     beta : float, default=0.25
         For PCA and transformers, the noise's variance as a share of each score's.
 
@@ -222,6 +249,21 @@ class ManifoldOversampler(BaseOversampler):
         Its m(D), if that was tested.
     choices_ : dict
         For each class that grows, its `method`, `reason` and `conformance`.
+
+    References
+    ----------
+    Bellinger, Drummond and Japkowicz (2018). Manifold-based synthetic oversampling with manifold
+    conformance estimation. Machine Learning 107, 605-637.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from upwell import ManifoldOversampler
+    >>> X, y = load_wine(return_X_y=True)
+    >>> sampler = ManifoldOversampler("pca", random_state=0)
+    >>> X_new, y_new = sampler.fit_resample(X[:65], y[:65])  # 59 rows against 6
+    >>> X_new.shape, sampler.manifold_
+    ((118, 13), 'pca')
     """
 
     def __init__(
@@ -234,19 +276,12 @@ class ManifoldOversampler(BaseOversampler):
         beta: float = 0.25,
         sampling_strategy: Strategy = "auto",
         random_state: Seed = None,
-        column_kinds: Mapping[Hashable, str] | None = None,
+        column_kinds: Kinds | None = None,
         bounds: Bounds = None,
         domain: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            sampling_strategy=sampling_strategy,
-            random_state=random_state,
-            column_kinds=column_kinds,
-            bounds=bounds,
-            domain=domain,
-            n_jobs=n_jobs,
-        )
+        super().__init__(sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs)
         self.manifold = manifold
         self.threshold = threshold
         self.dimension_method = dimension_method

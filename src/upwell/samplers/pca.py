@@ -1,6 +1,5 @@
 """The paper's PCA instantiation."""
 
-from collections.abc import Hashable, Mapping
 from functools import partial
 
 from upwell.generators.base import Fit
@@ -9,11 +8,11 @@ from upwell.runtime.types import Seed
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_positive
 from upwell.synthesis.strategy import Strategy
-from upwell.tables.kinds import Bounds
+from upwell.tables.kinds import Bounds, Kinds
 
 
 class PCAOversampler(BaseOversampler):
-    """Move rare rows along their own principal axes.
+    """Move minority rows along their own principal axes.
 
     Parameters
     ----------
@@ -21,6 +20,21 @@ class PCAOversampler(BaseOversampler):
         The noise along each axis has variance `beta` times that axis's eigenvalue.
     n_components : int or float, default=None
         The most axes to keep or, below 1, the share of the variance to keep. None keeps all.
+
+    References
+    ----------
+    Bellinger, Drummond and Japkowicz (2018). Manifold-based synthetic oversampling with manifold
+    conformance estimation. Machine Learning 107, 605-637.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from upwell import PCAOversampler
+    >>> X, y = load_wine(return_X_y=True)
+    >>> sampler = PCAOversampler(beta=0.5, random_state=0)
+    >>> X_new, y_new = sampler.fit_resample(X[:65], y[:65])  # 59 rows against 6
+    >>> X_new.shape
+    (118, 13)
     """
 
     def __init__(
@@ -30,19 +44,12 @@ class PCAOversampler(BaseOversampler):
         n_components: int | float | None = None,
         sampling_strategy: Strategy = "auto",
         random_state: Seed = None,
-        column_kinds: Mapping[Hashable, str] | None = None,
+        column_kinds: Kinds | None = None,
         bounds: Bounds = None,
         domain: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            sampling_strategy=sampling_strategy,
-            random_state=random_state,
-            column_kinds=column_kinds,
-            bounds=bounds,
-            domain=domain,
-            n_jobs=n_jobs,
-        )
+        super().__init__(sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs)
         self.beta = beta
         self.n_components = n_components
 

@@ -1,5 +1,6 @@
 """From a `random_state` to a seed, and from a seed to a repeatable copy of an estimator."""
 
+from copy import deepcopy
 from numbers import Integral
 from typing import TypeVar
 
@@ -23,8 +24,11 @@ def draw_seed(random_state: Seed) -> int:
 
 
 def seeded(estimator: Estimator, seed: int, always: bool = False) -> Estimator:
-    """An unfitted copy whose random states, the unset ones or all, follow from `seed`."""
-    copy = clone(estimator, safe=False)
+    """A copy whose random states, the unset ones or all, follow from `seed`."""
+    try:
+        copy = clone(estimator, safe=False)
+    except RuntimeError:  # CatBoost copies its list parameters, which `clone` forbids
+        copy = deepcopy(estimator)
     for name, value in copy.get_params().items() if hasattr(copy, "get_params") else ():
         if name.rpartition("__")[2] == "random_state" and (always or value is None):
             copy.set_params(**{name: seed % 2**32})

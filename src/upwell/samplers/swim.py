@@ -1,6 +1,5 @@
 """Sampling with the majority."""
 
-from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -11,21 +10,35 @@ from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_positive
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy
-from upwell.tables.kinds import Bounds
+from upwell.tables.kinds import Bounds, Kinds
 
 
 class SWIM(BaseOversampler):
-    """Move rare rows along the contours of the majority's density.
+    """Move minority rows along the contours of the majority's density.
 
     Parameters
     ----------
     density : {"mahalanobis", "gmm", "rbf"}, default="mahalanobis"
         One Gaussian, a mixture of Gaussians, or round kernels on a sample of the majority.
     alpha : float, default=None
-        A step reaches `alpha` standard deviations of the whitened rare rows from its seed. None
-        takes 4 / sqrt(rare rows), and at most 2.
+        A step reaches `alpha` standard deviations of the whitened minority rows from its parent.
+        None takes 4 / sqrt(minority rows), and at most 2.
     n_components : int, default=None
         The Gaussians of "gmm" (4 by default) or the kernels of "rbf" (128).
+
+    References
+    ----------
+    Bellinger. Synthetic oversampling with the majority class (slides).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from upwell import SWIM
+    >>> X, y = load_wine(return_X_y=True)
+    >>> sampler = SWIM("gmm", random_state=0)
+    >>> X_new, y_new = sampler.fit_resample(X[:65], y[:65])  # 59 rows against 6
+    >>> X_new.shape
+    (118, 13)
     """
 
     def __init__(
@@ -36,19 +49,12 @@ class SWIM(BaseOversampler):
         n_components: int | None = None,
         sampling_strategy: Strategy = "auto",
         random_state: Seed = None,
-        column_kinds: Mapping[Hashable, str] | None = None,
+        column_kinds: Kinds | None = None,
         bounds: Bounds = None,
         domain: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            sampling_strategy=sampling_strategy,
-            random_state=random_state,
-            column_kinds=column_kinds,
-            bounds=bounds,
-            domain=domain,
-            n_jobs=n_jobs,
-        )
+        super().__init__(sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs)
         self.density = density
         self.alpha = alpha
         self.n_components = n_components

@@ -32,10 +32,12 @@ class Recipe:
     def rows_needed(self, counts: Counts, to_add: Counts, width: int) -> Counts:
         """How many rows of each class the fit reads."""
         most = rows_kept(width)
-        seeded = seeded_classes(counts, to_add)
-        return {name: most if name in seeded else min(most, self.majority_rows) for name in counts}
+        modelled = modelled_classes(counts, to_add)
+        return {
+            name: most if name in modelled else min(most, self.majority_rows) for name in counts
+        }
 
 
-def seeded_classes(counts: Counts, to_add: Counts) -> list[Hashable]:
+def modelled_classes(counts: Counts, to_add: Counts) -> list[Hashable]:
     """The classes that get a model. Where none grows, the rarest does, for `sample`."""
     return [name for name, rows in to_add.items() if rows] or [rarest(counts)]

@@ -1,5 +1,6 @@
 """How many new rows each class gets."""
 
+import math
 from collections.abc import Callable, Hashable, Mapping
 from numbers import Integral, Real
 from typing import Any
@@ -45,14 +46,15 @@ def _to_ratio(counts: Counts, largest: Hashable, ratio: float) -> Counts:
     if not 0 < ratio <= 1:
         raise ValueError(f"A sampling_strategy ratio must be above 0 and up to 1, not {ratio}.")
     # Without the rounding, 0.29 of 100 would be 28.
-    goal = int(round(ratio * counts[largest], 6))
+    goal = round(ratio * counts[largest], 6)
     smallest = counts[rarest(counts)]
     if goal <= smallest < counts[largest]:
+        enough = math.ceil(round(1000 * (smallest + 1) / counts[largest], 6)) / 1000
         raise ValueError(
-            f"sampling_strategy={ratio} asks for {goal} rows per class, but the smallest class "
-            f"already has {smallest}. Raise the ratio above {smallest / counts[largest]:.3g}."
+            f"sampling_strategy={ratio} asks for {int(goal)} rows per class, but the smallest "
+            f"class already has {smallest}. Raise the ratio to {enough:g} or more."
         )
-    return {name: max(goal - size, 0) for name, size in counts.items() if name != largest}
+    return {name: max(int(goal) - size, 0) for name, size in counts.items() if name != largest}
 
 
 def _to_sizes(counts: Counts, sizes: Mapping[Any, int]) -> Counts:

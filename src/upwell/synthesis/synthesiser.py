@@ -13,7 +13,7 @@ from upwell.runtime.threads import run_all, serial_blas
 from upwell.runtime.types import Indices
 from upwell.synthesis.domain import Domain, FitContext
 from upwell.synthesis.majority import fill_missing, majority_of
-from upwell.synthesis.recipe import Recipe, seeded_classes
+from upwell.synthesis.recipe import Recipe, modelled_classes
 from upwell.synthesis.strategy import Counts, rows_to_add
 from upwell.synthesis.summary import Summary
 from upwell.tables.codec import Codec
@@ -44,7 +44,7 @@ class Chunk(NamedTuple):
 class NewRows(NamedTuple):
     X: Any
     seeds: Indices
-    """For each new row, the position of the real row that seeded it."""
+    """For each new row, the position of its parent."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Synthesiser:
             fill_missing(matrix, rules, summary)
         models, named = {}, domain.majority_class(counts)
         with serial_blas():
-            for label in seeded_classes(counts, to_add):
+            for label in modelled_classes(counts, to_add):
                 majority, positions = majority_of(
                     label, named, matrix, summary, rules, recipe.majority_rows
                 )
@@ -156,7 +156,7 @@ class Synthesiser:
         count = sum(chunk.stop - chunk.start for chunk in chunks)
         self._refuse_too_large(count + (0 if after is None else len(after)))
         sink = self.codec.sink(count, None if after is None else after.core)
-        seed_rows = np.empty(count, np.intp)
+        parent_rows = np.empty(count, np.intp)
         block_rows = self.block_rows
         blocks = _split(chunks, block_rows)
         offsets = np.cumsum([0, *(block.stop - block.start for block in blocks)]).tolist()
@@ -165,15 +165,15 @@ class Synthesiser:
             (label, start, _), at = blocks[number], offsets[number]
             span = self.spans[label]
             key = subkey(~self.seed, span.start) // 2 + start
-            seeds = self._seeds_in_class(blocks[number])
-            z = np.ascontiguousarray(self.models[label].sample(seeds, key), np.float32)
-            seeds = seeds + span.start
-            sink.write(at, z, seeds, subkey(key, -2))
-            seed_rows[at : at + len(seeds)] = self.positions[seeds]
+            parents = self._parents_in_class(blocks[number])
+            z = np.ascontiguousarray(self.models[label].sample(parents, key), np.float32)
+            parents = parents + span.start
+            sink.write(at, z, parents, subkey(key, -2))
+            parent_rows[at : at + len(parents)] = self.positions[parents]
 
         with serial_blas():
             run_all(make, range(len(blocks)))
-        return NewRows(restore(sink.finish(), self.steps_back), seed_rows)
+        return NewRows(restore(sink.finish(), self.steps_back), parent_rows)
 
     def sample(self, label: Hashable, rows: int) -> Any:
         return self.generate(Chunk(label, 0, rows)).X
@@ -193,10 +193,10 @@ class Synthesiser:
         return follow_seeds(values, Synthesiser.seed_indices(self)[real:])
 
     def seeds_of(self, chunk: Chunk) -> Indices:
-        """The position in the table of each new row's seed."""
-        return self.positions[self.spans[chunk.label]][self._seeds_in_class(chunk)]
+        """The position in the table of each new row's parent."""
+        return self.positions[self.spans[chunk.label]][self._parents_in_class(chunk)]
 
-    def _seeds_in_class(self, chunk: Chunk) -> Indices:
+    def _parents_in_class(self, chunk: Chunk) -> Indices:
         # The sample is in random order, and taking its rows in turn uses each equally often.
         size = self.spans[chunk.label].stop - self.spans[chunk.label].start
         first = (chunk.start + self.seed) % size

@@ -87,20 +87,20 @@ class PictureModel:
     shaded: Array
     """Near 0 for the pixels that hardly vary, such as a plain backdrop, and 1 for most."""
 
-    def sample(self, seeds: Indices, key: int) -> Matrix:
-        u = uniforms(subkey(key, 0), 7, len(seeds))
-        choice = (u[0, :, None] > self.odds[seeds, :-1]).sum(axis=1)
-        way = u[1] * self.reach[seeds, choice]
+    def sample(self, parents: Indices, key: int) -> Matrix:
+        u = uniforms(subkey(key, 0), 7, len(parents))
+        choice = (u[0, :, None] > self.odds[parents, :-1]).sum(axis=1)
+        way = u[1] * self.reach[parents, choice]
         first, second = (u[2:4] * len(self.bends)).astype(np.intp) % len(self.bends)
         a, b, c = (2 * u[4:] - 1).reshape(3, -1, 1, 1, 1)
         bend = limit_strain(a * self.bends[first] + b * self.bends[second], _BORROWED_STRAIN)
-        morph = self.morphs[seeds, choice]
+        morph = self.morphs[parents, choice]
         here = bend - way[:, None, None, None] * morph
 
         out = _blur(c * self.shades[first], 0.5 / self.shades.shape[1], self.layout.shape[:2])
         out *= self.shaded
-        add_warped(out, self.rare, seeds, here, 1 - way)
-        add_warped(out, self.rare, self.partners[seeds, choice], here + morph, way)
+        add_warped(out, self.rare, parents, here, 1 - way)
+        add_warped(out, self.rare, self.partners[parents, choice], here + morph, way)
         return self.layout.rows(out)
 
 
@@ -113,10 +113,10 @@ def fit_pictures(
     grid = min(small.shape[1], 24), min(small.shape[2], 24)
 
     candidates = _nearest(small, len(small), np.clip(_MOST_PAIRS // len(rare), 1, _CANDIDATES))
-    seeds = np.arange(len(rare))[:, None]
-    morphs, left = _align(small, seeds.repeat(candidates.shape[1]), candidates.ravel(), grid)
+    parents = np.arange(len(rare))[:, None]
+    morphs, left = _align(small, parents.repeat(candidates.shape[1]), candidates.ravel(), grid)
     misfit = np.mean(left**2, axis=(1, 2, 3), dtype=float).reshape(candidates.shape) + 1e-12
-    best = seeds, misfit.argsort(axis=1)[:, :_PARTNERS]
+    best = parents, misfit.argsort(axis=1)[:, :_PARTNERS]
     odds = np.cumsum((misfit[best][:, :1] / misfit[best]) ** 2, axis=1)
     # Pictures that stay unlike after bending would blend into a double exposure.
     unlike = misfit[best] / (small.var(axis=(1, 2)).mean(axis=1)[:, None] + 1e-12)

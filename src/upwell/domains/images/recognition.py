@@ -6,14 +6,16 @@ from numpy.typing import NDArray
 from upwell.runtime.types import Floats
 
 _MOST_CHANNELS = 4
-_SQUARE_RATIO, _STRIP_RATIO = 1.2, 2
-"""The longer side over the shorter: up to the first is a square, and past the second a strip."""
-_LEAST_SIDE, _LEAST_SIDE_OF_A_STRIP, _MOST_SENSORS = 5, 10, 24
+_SQUARE, _OBLONG, _STRIP = 1.2, 1.5, 2
+"""Ratios of the longer side to the shorter."""
+_LEAST_SIDE, _LEAST_SIDE_OF_A_STRIP, _NARROW = 5, 10, 24
 _JUDGED_CELLS, _FEWEST_JUDGED, _MOST_JUDGED = 1 << 16, 4, 128
 _MOST_ROUGHNESS, _MOST_ROUGHNESS_OF_A_SQUARE = 0.8, 0.93
 """How much neighbouring lines may differ, as a share of how much any two do."""
 _ALIKE = 0.5
-_MOST_JUMP = 8
+_MOST_BREAKS = 0.25
+"""The share of neighbouring lines that may be no more alike than any two."""
+_MOST_JUMP = 4
 """In standard deviations. A larger step in level between two lines is a change of unit."""
 
 
@@ -41,7 +43,7 @@ def are_pictures(rows: NDArray[np.number], shape: tuple[int, ...]) -> bool:
     """
     axes, channels_first = picture_axes(shape)
     short, long = sorted(axes[:2])
-    if short < (_LEAST_SIDE_OF_A_STRIP if long > _STRIP_RATIO * short else _LEAST_SIDE):
+    if short < (_LEAST_SIDE_OF_A_STRIP if long > _STRIP * short else _LEAST_SIDE):
         return False
     count = min(len(rows), max(_JUDGED_CELLS // rows.shape[1], _FEWEST_JUDGED), _MOST_JUDGED)
     judged = rows[np.linspace(0, len(rows) - 1, count).astype(np.intp)].astype(float)
@@ -51,13 +53,15 @@ def are_pictures(rows: NDArray[np.number], shape: tuple[int, ...]) -> bool:
     pictures = as_pictures(judged, axes, channels_first)
     for axis, side in enumerate(axes[:2], start=1):
         steps, any_two = _differences(np.moveaxis(pictures, axis, 0).reshape(side, -1))
-        if long <= _SQUARE_RATIO * short:
+        if long <= _SQUARE * short:
             # Along a stripe, far lines are as alike as near ones.
             ordered = steps.mean() < _MOST_ROUGHNESS_OF_A_SQUARE * max(any_two, _ALIKE)
         else:
-            # One unrelated pair of neighbours marks the edge of a group of sensors.
-            grouped = side == short <= _MOST_SENSORS and steps.max() >= any_two
-            ordered = steps.mean() < _MOST_ROUGHNESS * any_two and not grouped
+            # Such breaks along the shorter side mark the edges of groups of sensors.
+            breaks = np.mean(steps >= any_two) if side == short else 0
+            narrow = long > _OBLONG * short and short <= _NARROW
+            most = 0 if narrow else _MOST_BREAKS
+            ordered = steps.mean() < _MOST_ROUGHNESS * any_two and breaks <= most
         if not ordered:
             return False
     return True
@@ -70,7 +74,8 @@ def _differences(lines: NDArray[np.number]) -> tuple[Floats, float]:
     """
     level, deviation = lines.mean(axis=1), lines.std(axis=1)
     varying = deviation > 1e-6 * deviation.max()
-    if varying.sum() < 3 or np.abs(np.diff(level[varying])).max() > _MOST_JUMP * deviation.max():
+    jump = np.abs(np.diff(level[varying])).max(initial=0)
+    if varying.sum() < 3 or jump > max(_MOST_JUMP * deviation.max(), np.ptp(level) / 2):
         return np.ones(1), 0.0
     lines = (lines[varying] - level[varying, None]) / deviation[varying, None]
     return np.mean(np.diff(lines, axis=0) ** 2, axis=1) / 2, lines.var(axis=0, ddof=1).mean()

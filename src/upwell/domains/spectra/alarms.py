@@ -35,7 +35,7 @@ class Alarms:
 
     def count_until_raised(
         self,
-        seeds: Indices,
+        parents: Indices,
         counts: NDArray[np.int64],
         background: Array,
         source: Array,
@@ -46,13 +46,13 @@ class Alarms:
 
         That channel is drawn here, so it is zeroed in the expected `background` and `source`.
         """
-        at, level = (np.arange(len(seeds)), self.channel[seeds]), self.level[seeds]
+        at, level = (np.arange(len(parents)), self.channel[parents]), self.level[parents]
         counts[at] += rng.poisson(background[at])
         level = level + rng.exponential(_OVERSHOOT * np.sqrt(level))
         missing = np.maximum(np.ceil(level).astype(np.int64) - counts[at], 0)
         share = np.maximum(source[at], 1e-30)
         passes_at = rng.gamma(missing) / share
-        strength = np.maximum(strength, np.minimum(passes_at, self.strongest[seeds]))
+        strength = np.maximum(strength, np.minimum(passes_at, self.strongest[parents]))
         short = strength < passes_at
         before = rng.binomial(
             (missing - 1) * short, strength / np.maximum(passes_at, strength + 1e-30)

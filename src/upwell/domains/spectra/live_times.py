@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import scipy.sparse as sp
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from upwell.domains.spectra.validity import Channels, may_be_counts
-from upwell.runtime.types import Floats
+from upwell.domains.spectra.validity import Channels, may_be_counts, not_counts
+from upwell.runtime.types import Floats, Indices
 from upwell.tables import series as native
+from upwell.tables.columns import NumberColumn
 from upwell.tables.ids import with_ids
 from upwell.tables.inference import Setting
 from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels
-from upwell.tables.table import Table, count_rows, take_rows
+from upwell.tables.table import Table, count_rows, keep_index, restore, take_rows
 
 _ALIKE = 1.15
 """Classes' usual times may differ by this factor, as dead time makes them, and hardly show."""
@@ -41,18 +43,53 @@ def checked_seconds(live_time: ArrayLike | None, rows: int) -> Floats | None:
 
 def per_second(counts: Any, live_time: ArrayLike, column_kinds: Kinds | None = None) -> Any:
     """Spectra as count rates. Dates, text and the columns in `column_kinds` stay as they are."""
-    seconds = np.reshape(np.asarray(live_time, float), (-1, 1))
-    return _on_channels(counts, column_kinds, lambda channels: channels / seconds)
+    table = Table.open(counts)
+    seconds = np.broadcast_to(np.asarray(live_time, float), len(table))
+    rates = _on_channels(table, column_kinds, lambda cells, rows: cells / seconds[rows], float)
+    return _restored(counts, rates, table) if isinstance(counts, pd.DataFrame) else rates
 
 
 def equally_long(
-    counts: Any, live_time: ArrayLike, y: Any, column_kinds: Kinds | None = None, seed: int = 0
+    counts: Any,
+    live_time: ArrayLike,
+    y: ArrayLike,
+    column_kinds: Kinds | None = None,
+    seed: int = 0,
 ) -> tuple[Any, Floats]:
-    """The counts and live times, cut to the shortest class's median time if the classes differ.
+    """Cut spectra to the shortest class's median live time, if the classes' times differ.
 
     Rates are not enough: a longer measurement's are smoother, and a classifier learns that.
-    Counts are dropped at random, which gives just what a shorter measurement would have.
-    Ids, dates, text and the columns in `column_kinds` stay as they are.
+    Counts are dropped at random (binomial thinning), which gives just what a shorter measurement
+    would have.
+
+    Parameters
+    ----------
+    counts : array, sparse matrix or frame of shape (spectra, channels)
+        Ids, dates and text may stand beside the channels, and stay as they are.
+    live_time : array-like of shape (spectra,) or float
+        Seconds.
+    y : array-like of shape (spectra,)
+        The classes.
+    column_kinds : dict, default=None
+        Its keys are further columns to leave as they are.
+    seed : int, default=0
+        Decides which counts are dropped.
+
+    Returns
+    -------
+    counts : array, sparse matrix or frame
+        In the same container, with the same dtypes and index.
+    live_time : ndarray of shape (spectra,)
+        The seconds after the cut.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from upwell import equally_long
+    >>> counts = np.array([[50, 20], [48, 23], [260, 170]])
+    >>> cut, seconds = equally_long(counts, [60, 60, 300], [0, 0, 1])
+    >>> seconds.tolist(), cut.dtype == counts.dtype
+    ([60.0, 60.0, 60.0], True)
     """
     rows = count_rows(counts)
     seconds = checked_seconds(live_time, rows)
@@ -64,14 +101,15 @@ def equally_long(
     judged = take_rows(counts, np.linspace(0, rows - 1, min(rows, _JUDGED_ROWS)).round())
     kinds = with_ids(judged, rows, column_kinds, Channels())
     shorter = np.minimum(seconds, usual.min())
-    kept = (shorter / seconds)[:, None]
+    kept, rng = shorter / seconds, np.random.default_rng(seed)
 
-    def thin(channels: Floats) -> Floats:
-        if not ((channels >= 0) & (channels == np.floor(channels))).all():
-            return channels * kept  # no counts, so no counting noise to match
-        return np.random.default_rng(seed).binomial(channels.astype(np.int64), kept).astype(float)
+    def thin(cells: Floats, rows: Indices) -> Floats:
+        if not_counts(cells).any():
+            return cells * kept[rows]  # no counts, so no counting noise to match
+        return rng.binomial(cells.astype(np.int64), kept[rows]).astype(float)
 
-    return _on_channels(counts, kinds, thin), shorter
+    table = Table.open(counts)
+    return _restored(counts, _on_channels(table, kinds, thin), table), shorter
 
 
 def refuse_short_classes(live_time: ArrayLike, labels: Labels) -> None:
@@ -101,16 +139,49 @@ def _usual_seconds(seconds: Floats, labels: Labels) -> Floats:
     return pd.Series(seconds).groupby(labels.codes).median().to_numpy()
 
 
-def _on_channels(X: Any, column_kinds: Kinds | None, change: Callable[[Floats], Floats]) -> Any:
-    others = column_kinds or {}
-    if not native.is_frame(X):
-        table = np.array(X.toarray() if sp.issparse(X) else X, float)
-        channels = [j for j in range(table.shape[1]) if j not in others]
-        table[:, channels] = change(table[:, channels])
-        return table
-    names, columns = native.column_names(X), native.split_columns(X)
-    values: dict[int, NDArray[Any]] = dict(enumerate(map(native.to_numpy, columns)))
-    channels = [j for j in values if names[j] not in others and may_be_counts(columns[j])]
-    changed = change(np.array([values[j] for j in channels], float).reshape(-1, len(X)).T)
-    values.update(zip(channels, changed.T, strict=True))
-    return pd.DataFrame(values).set_axis(names, axis=1)
+def _restored(X: Any, core: Any, table: Table) -> Any:
+    return keep_index(restore(core, table.steps_back), X, np.empty(0, np.intp))
+
+
+def _on_channels(
+    table: Table,
+    others: Kinds | None,
+    change: Callable[[Floats, Indices], Floats],
+    dtype: type[float] | None = None,
+) -> Any:
+    """The core with `change(cells, their rows)` in its channels, as `dtype` or their own."""
+    core, rows = table.core, np.arange(len(table))
+    is_channel = np.array([name not in (others or {}) for name in table.names])
+    if sp.issparse(core):
+        core = core.astype(dtype or core.dtype)
+        core.sum_duplicates()
+        stored, rows = is_channel[core.indices], rows.repeat(np.diff(core.indptr))
+        core.data[stored] = _fitting(change(core.data[stored] * 1.0, rows[stored]), core.dtype)
+        core.eliminate_zeros()
+        return core
+    if isinstance(core, np.ndarray):
+        core = core.astype(dtype or core.dtype)
+        changed = change(core[:, is_channel].astype(float), rows[:, None])
+        core[:, is_channel] = _fitting(changed, core.dtype)
+        return core
+    columns = native.split_columns(core)
+    channels = [j for j in np.flatnonzero(is_channel).tolist() if may_be_counts(columns[j])]
+    arrays: list[pa.Array] = [native.to_arrow(columns[j]) for j in channels]
+    cells = np.array([array.cast(pa.float64(), safe=False) for array in arrays])
+    changed = change(cells.reshape(-1, len(rows)).T, rows[:, None])
+    if dtype:
+        values = dict(enumerate(map(native.to_numpy, columns)))
+        values.update(zip(channels, changed.T, strict=True))
+        return pd.DataFrame(values).set_axis(table.names, axis=1)
+    for j, array, cut in zip(channels, arrays, changed.T, strict=True):
+        column, nulls = NumberColumn(array.type), np.array(array.is_null())
+        columns[j] = native.from_arrow(
+            column.values(_fitting(cut, column.dtype), nulls), columns[j]
+        )
+    if isinstance(core, pd.DataFrame):
+        columns = [column.reset_index(drop=True) for column in columns]
+    return native.join_columns(columns, core)
+
+
+def _fitting(values: Floats, dtype: np.dtype[Any]) -> Floats:
+    return values if dtype.kind == "f" else np.rint(values)

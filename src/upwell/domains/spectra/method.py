@@ -34,23 +34,23 @@ class SpectraModel:
     live: NDArray[np.bool_]
     """False for dead channels, such as those below the detector's threshold."""
 
-    def sample(self, seeds: Indices, key: int) -> Matrix:
+    def sample(self, parents: Indices, key: int) -> Matrix:
         rng = np.random.default_rng(key)
-        shape, spread = self.sources.shape[seeds], self.strength_spread
-        louder, higher = rng.standard_normal((2, len(seeds))).clip(-2.5, 2.5)
-        strength = self.sources.strength[seeds] * np.exp(spread * louder - spread**2 / 2)
+        shape, spread = self.sources.shape[parents], self.strength_spread
+        louder, higher = rng.standard_normal((2, len(parents))).clip(-2.5, 2.5)
+        strength = self.sources.strength[parents] * np.exp(spread * louder - spread**2 / 2)
         source = _with_gain(self.sources.shapes[shape], np.exp(self.gain_spread[shape] * higher))
         source *= self.live
 
         # Thinned Poisson counts are Poisson, as is their sum with fresh ones: noise enters once.
-        donors = rng.integers(len(self.backgrounds.counts), size=len(seeds))
-        wanted = self.seconds[seeds] * self.sources.level[seeds]
+        donors = rng.integers(len(self.backgrounds.counts), size=len(parents))
+        wanted = self.seconds[parents] * self.sources.level[parents]
         measured = self.backgrounds.seconds[donors]
         kept = _KEPT * np.minimum(wanted / measured, 1)
         counts = rng.binomial(self.backgrounds.counts[donors].astype(np.int64), kept[:, None])
         fresh = (wanted - kept * measured)[:, None] * self.backgrounds.rates(donors) * self.live
         if self.alarms is not None:
-            strength = self.alarms.count_until_raised(seeds, counts, fresh, source, strength, rng)
+            strength = self.alarms.count_until_raised(parents, counts, fresh, source, strength, rng)
         return (counts + rng.poisson(fresh + strength[:, None] * source)).astype(np.float32)
 
 

@@ -1,0 +1,30 @@
+"""Give each sampler's docstring the entries that all samplers share."""
+
+import inspect
+import re
+
+_SECTION = re.compile(r"\n\n(\w[\w ]*)\n-{3,}\n")
+_ENTRY = re.compile(r"^(\w+) : .*(?:\n    .*)*", re.MULTILINE)
+_ORDER = ("Parameters", "Attributes")
+
+
+def with_shared_entries(sampler: type, base: type) -> str | None:
+    """The numpydoc of `sampler`, with those of `base`'s parameters and attributes that it lacks."""
+    if not sampler.__doc__ or not base.__doc__:
+        return sampler.__doc__
+    (summary, own), (_, shared) = _sections(sampler.__doc__), _sections(base.__doc__)
+    takes, merged = inspect.signature(sampler).parameters, {}
+    for title in _ORDER:
+        text = own.pop(title, "")
+        described = _ENTRY.findall(text)
+        for entry in _ENTRY.finditer(shared[title]):
+            if entry[1] not in described and (title == "Attributes" or entry[1] in takes):
+                text += "\n" + entry[0]
+        merged[title] = text.strip()
+    sections = [f"{title}\n{'-' * len(title)}\n{text}" for title, text in (merged | own).items()]
+    return "\n\n".join([summary, *sections])
+
+
+def _sections(docstring: str) -> tuple[str, dict[str, str]]:
+    summary, *rest = _SECTION.split(inspect.cleandoc(docstring))
+    return summary, dict(zip(rest[::2], rest[1::2], strict=True))
