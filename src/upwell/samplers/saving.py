@@ -56,7 +56,7 @@ def _parts(value: Any) -> tuple[Any, ...] | None:
     if isinstance(value, pd.Timestamp | pd.Timedelta):
         return "cell", pd.Series([value])
     if isinstance(value, np.dtype) and value.names:
-        return "record type", value.descr
+        return "record type", (value.type, value.descr)
     if isinstance(value, pa.DataType):
         return "type", pa.table({"cells": pa.nulls(0, value)})
     if isinstance(value, pa.Table):
