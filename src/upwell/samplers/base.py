@@ -23,7 +23,7 @@ from upwell.distributed import dask
 from upwell.domains.registry import domain_named, find_domain
 from upwell.generators.base import Fit, Model
 from upwell.runtime.threads import thread_limit
-from upwell.runtime.types import Seed
+from upwell.runtime.types import Seed, TableLike
 from upwell.samplers.docstrings import with_shared_entries
 from upwell.samplers.saving import pack, unpack
 from upwell.samplers.seeding import draw_seed
@@ -129,15 +129,13 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
             self.bounds,
         )
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike) -> Self:
         """Learn the table's columns and a model of each class that is to grow.
 
         Parameters
         ----------
-        X : array, list, sparse matrix, frame or Dask collection
-            The rows. Columns may hold numbers, categories, dates, text and missing cells.
-        y : array-like of shape (rows,)
-            The classes.
+        X, y
+            As for `fit_resample`.
 
         Returns
         -------
@@ -146,7 +144,7 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
         self._learn(X, y)
         return self
 
-    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def fit_resample(self, X: TableLike, y: ArrayLike) -> tuple[Any, Any]:
         """Fit, and return the real rows, untouched and in order, followed by the new ones.
 
         Parameters

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from upwell.runtime.random import KEY_LIMIT
 from upwell.runtime.threads import thread_limit
-from upwell.runtime.types import Indices, Seed
+from upwell.runtime.types import Indices, Seed, TableLike
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_positive
 from upwell.samplers.default import Oversampler
@@ -20,8 +21,8 @@ from upwell.tables.table import Table, take_rows
 
 
 def iter_batches(
-    X: Any,
-    y: Any,
+    X: TableLike,
+    y: ArrayLike,
     batch_size: int = 64,
     *,
     sampler: BaseOversampler | None = None,
@@ -71,7 +72,7 @@ def iter_batches(
 
 
 def _batches(
-    table: Table, y: Any, synthesiser: Synthesiser, size: int, seed: int, n_jobs: int | None
+    table: Table, y: ArrayLike, synthesiser: Synthesiser, size: int, seed: int, n_jobs: int | None
 ) -> Iterator[tuple[Any, Any]]:
     labels, rng = Labels.read(y), np.random.default_rng(seed)
     classes = len(labels.classes)

@@ -11,10 +11,10 @@ from upwell.generators.base import Fit
 from upwell.generators.manifolds import autoencoder, choice, kernel_pca
 from upwell.generators.manifolds.autoencoder import DEFAULT_SEARCH, Search, Selection
 from upwell.generators.manifolds.framework import (
-    METHODS,
+    MANIFOLDS,
     FrameworkModel,
     fit_framework,
-    from_rare_rows,
+    from_minority,
 )
 from upwell.generators.manifolds.local_pca import fit_local_pca
 from upwell.runtime.types import Seed
@@ -97,7 +97,7 @@ class DAEOversampler(BaseOversampler):
             checked_range("noise", self.noise),
             self.selection,
         )
-        return from_rare_rows(autoencoder.fit_autoencoder, sigma=self.sigma, search=search)
+        return from_minority(autoencoder.fit_autoencoder, sigma=self.sigma, search=search)
 
 
 class KernelPCAOversampler(BaseOversampler):
@@ -152,7 +152,7 @@ class KernelPCAOversampler(BaseOversampler):
         check_positive("beta", self.beta)
         check_positive("gamma", self.gamma, optional=True)
         check_positive("n_components", self.n_components, whole=True, optional=True)
-        return from_rare_rows(
+        return from_minority(
             kernel_pca.fit_kernel_pca,
             beta=self.beta,
             gamma=self.gamma,
@@ -212,7 +212,7 @@ class LocalPCAOversampler(BaseOversampler):
         check_positive("beta", self.beta)
         check_positive("n_neighbors", self.n_neighbors, whole=True, optional=True)
         check_positive("n_components", self.n_components, whole=True, optional=True)
-        return from_rare_rows(
+        return from_minority(
             fit_local_pca,
             beta=self.beta,
             n_neighbors=self.n_neighbors,
@@ -326,7 +326,7 @@ class ManifoldOversampler(BaseOversampler):
 
 def _check_manifold(manifold: Any) -> None:
     if isinstance(manifold, str):
-        check_option("manifold", manifold, ("auto", *METHODS))
+        check_option("manifold", manifold, ("auto", *MANIFOLDS))
     elif isinstance(manifold, type):
         raise ValueError(f"manifold must be an instance: pass {manifold.__name__}().")
     elif lacks := [

@@ -1,8 +1,7 @@
 """The samplers by name. This module imports nothing heavy, since `upwell --help` lists them."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
-
-import upwell
 
 if TYPE_CHECKING:
     from upwell.samplers.base import BaseOversampler
@@ -29,7 +28,7 @@ def make_sampler(method: str | None, **settings: object) -> "BaseOversampler":
     if method not in METHODS:
         raise ValueError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
     class_name, preset = METHODS[method]
-    sampler = getattr(upwell, class_name)(**preset)
+    sampler = getattr(import_module("upwell"), class_name)(**preset)
     known = sampler.get_params()
     for name in settings:
         if name not in known:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from upwell.domains.spectra.domain import Spectra
-from upwell.runtime.types import Seed
+from upwell.runtime.types import Seed, TableLike
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_up_to
 from upwell.synthesis.strategy import Strategy
@@ -82,7 +82,7 @@ class SpectraOversampler(BaseOversampler):
             )
         return Spectra(self.background, self.strength_spread, self.gain_spread, self.clearance)
 
-    def fit(self, X: Any, y: Any, live_time: ArrayLike | None = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, live_time: ArrayLike | None = None) -> Self:
         """Learn the backgrounds and each minority class's sources.
 
         Parameters
@@ -101,7 +101,9 @@ class SpectraOversampler(BaseOversampler):
         self._learn(X, y, live_time=live_time)
         return self
 
-    def fit_resample(self, X: Any, y: Any, live_time: ArrayLike | None = None) -> tuple[Any, Any]:
+    def fit_resample(
+        self, X: TableLike, y: ArrayLike, live_time: ArrayLike | None = None
+    ) -> tuple[Any, Any]:
         """Fit, and return the real spectra followed by the new ones.
 
         Parameters

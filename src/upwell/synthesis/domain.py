@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from upwell.generators.base import Fit
-from upwell.runtime.types import Floats, Indices
+from upwell.runtime.types import Floats, Indices, TableLike
 from upwell.synthesis.strategy import Counts
 from upwell.tables.inference import Validity
 from upwell.tables.kinds import Kinds
@@ -90,12 +90,12 @@ class Domain(ABC):
     def method(self, context: FitContext) -> Fit:
         """The method that `Oversampler` uses on this kind of data."""
 
-    def sampler_name(self, X: Any) -> str:
+    def sampler_name(self, X: TableLike) -> str:
         """The name of the public sampler that suits `X`."""
         return "Oversampler"
 
     def prepare(
-        self, X: Any, y: ArrayLike, per_row: PerRow, column_kinds: Kinds | None, seed: int
+        self, X: TableLike, y: ArrayLike, per_row: PerRow, column_kinds: Kinds | None, seed: int
     ) -> Prepared:
         """The rows without what would give their class away, in the same container and order."""
         return Prepared(X, per_row)
@@ -103,10 +103,10 @@ class Domain(ABC):
     def check_training(self, y: ArrayLike, per_row: PerRow) -> None:  # noqa: B027
         """Refuse rows that cannot train a model which will predict without per-row values."""
 
-    def features(self, X: Any, per_row: PerRow, column_kinds: Kinds | None = None) -> Any:
+    def features(self, X: TableLike, per_row: PerRow, column_kinds: Kinds | None = None) -> Any:
         """What a classifier should see of `X`. Each row's features depend on that row alone."""
         return X
 
     @abstractmethod
-    def plot(self, ax: "Axes", majority: Any, minority: Any, new: Any) -> None:
+    def plot(self, ax: "Axes", majority: TableLike, minority: TableLike, new: TableLike) -> None:
         """Draw real rows of both classes and new ones, each given in the user's container."""

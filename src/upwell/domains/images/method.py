@@ -1,9 +1,8 @@
 """The default's idea for pictures, in which shapes move and no pixel changes on its own.
 
-The rare class's manifold: a seed is morphed towards a similar rare picture, both being bent
-onto each other first so that the result has one outline and not two. Borrowed from the
-majority, and fading as the rare class grows: the smooth bending and shading by which similar
-common pictures differ.
+A parent is morphed towards a similar minority picture. Both are bent onto each other first, so
+that the result has one outline and not two. Borrowed from the majority, and fading as the minority
+grows, are the smooth bending and shading by which similar majority pictures differ.
 """
 
 from dataclasses import dataclass
@@ -31,7 +30,7 @@ _CANDIDATES, _PARTNERS = 6, 3
 _MOST_PAIRS = 600
 _DONORS = 128
 _PRIOR_PICTURES = 6
-"""The majority's variation has as much weight as this many rare pictures."""
+"""The majority's variation has as much weight as this many minority pictures."""
 _BORROWED_STRAIN, _MORPH_STRAIN = 0.5, 1.5
 
 
@@ -74,9 +73,9 @@ class Layout:
 @dataclass(frozen=True)
 class PictureModel:
     layout: Layout
-    rare: Array
+    minority: Array
     partners: Indices
-    """For each rare picture, the others that it can be morphed into."""
+    """For each minority picture, the others that it can be morphed into."""
     odds: Array
     """Cumulative, per partner."""
     reach: Array
@@ -99,21 +98,21 @@ class PictureModel:
 
         out = _blur(c * self.shades[first], 0.5 / self.shades.shape[1], self.layout.shape[:2])
         out *= self.shaded
-        add_warped(out, self.rare, parents, here, 1 - way)
-        add_warped(out, self.rare, self.partners[parents, choice], here + morph, way)
+        add_warped(out, self.minority, parents, here, 1 - way)
+        add_warped(out, self.minority, self.partners[parents, choice], here + morph, way)
         return self.layout.rows(out)
 
 
 def fit_pictures(
-    rare: Matrix, majority: Majority, rng: np.random.Generator, *, context: FitContext
+    minority: Matrix, majority: Majority, rng: np.random.Generator, *, context: FitContext
 ) -> Model:
     """`context.spread` scales the borrowed bending and shading."""
     layout = Layout.of(context)
-    small, common = layout.thumbnails(rare), layout.thumbnails(majority.rows[: 8 * _DONORS])
+    small, others = layout.thumbnails(minority), layout.thumbnails(majority.rows[: 8 * _DONORS])
     grid = min(small.shape[1], 24), min(small.shape[2], 24)
 
-    candidates = _nearest(small, len(small), np.clip(_MOST_PAIRS // len(rare), 1, _CANDIDATES))
-    parents = np.arange(len(rare))[:, None]
+    candidates = _nearest(small, len(small), np.clip(_MOST_PAIRS // len(minority), 1, _CANDIDATES))
+    parents = np.arange(len(minority))[:, None]
     morphs, left = _align(small, parents.repeat(candidates.shape[1]), candidates.ravel(), grid)
     misfit = np.mean(left**2, axis=(1, 2, 3), dtype=float).reshape(candidates.shape) + 1e-12
     best = parents, misfit.argsort(axis=1)[:, :_PARTNERS]
@@ -123,29 +122,29 @@ def fit_pictures(
     reach = np.interp(unlike, [0.25, 0.6], [0.5, 0.1]).astype(np.float32)
     morphs = limit_strain(morphs, _MORPH_STRAIN).reshape(*candidates.shape, 2, *grid)[best]
 
-    near = _nearest(common, _DONORS, 3)
+    near = _nearest(others, _DONORS, 3)
     donors = np.arange(len(near))
-    bends, shades = _align(common, donors, rng.permuted(near, axis=1)[:, 0], grid)
+    bends, shades = _align(others, donors, rng.permuted(near, axis=1)[:, 0], grid)
     bends, shades = blur(bends, 0.08), _blur(shades, 0.08, grid)
     own_shades = _blur(left[:_DONORS], 0.08, grid)
     bends, shades = _at_most(bends, blur(morphs[:, 0], 0.08)), _at_most(shades, own_shades)
-    if np.abs(bends).max() < 1e-6:  # the common pictures are copies of each other
+    if np.abs(bends).max() < 1e-6:  # the majority pictures are copies of each other
         bends = blur(rng.normal(0, 0.1, (_DONORS, 2, *grid)).astype(np.float32), 0.15)
         shades = np.zeros((_DONORS, *shades.shape[1:]), np.float32)
 
-    weight = context.spread * _PRIOR_PICTURES / (_PRIOR_PICTURES + len(rare))
-    spread = layout.pictures(np.ones_like(rare[:1])) - layout.pictures(np.zeros_like(rare[:1]))
-    spread = _blur(spread, 0.02)
+    weight = context.spread * _PRIOR_PICTURES / (_PRIOR_PICTURES + len(minority))
+    ones = np.ones_like(minority[:1])
+    deviation = _blur(layout.pictures(ones) - layout.pictures(0 * ones), 0.02)
     return PictureModel(
         layout=layout,
-        rare=layout.pictures(rare),
+        minority=layout.pictures(minority),
         partners=candidates[best],
         odds=(odds / odds[:, -1:]).astype(np.float32),
         reach=reach,
         morphs=morphs,
         bends=2.5 * weight * bends,
         shades=3 * weight * shades,
-        shaded=np.minimum(spread / max(spread.mean(), 1e-20), 1),
+        shaded=np.minimum(deviation / max(deviation.mean(), 1e-20), 1),
     )
 
 
@@ -176,7 +175,7 @@ def _align(
 
 
 def _at_most(borrowed: Array, own: Array) -> NDArray[np.float32]:
-    """Borrow no larger changes than the rare pictures show between themselves, if they show any.
+    """Borrow no larger changes than the minority pictures show, if they show any.
 
     Outsized changes come from pairs that could not be aligned, and are cut down too.
     """

@@ -25,7 +25,7 @@ _OVERSHOOT = 0.5
 
 @dataclass(frozen=True)
 class Alarms:
-    """For each rare spectrum."""
+    """For each minority spectrum."""
 
     channel: Indices
     """Where little of its source shows above the backgrounds."""

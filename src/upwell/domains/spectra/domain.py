@@ -12,6 +12,7 @@ from upwell.domains.spectra import live_times
 from upwell.domains.spectra.method import fit_spectra
 from upwell.domains.spectra.validity import Channels, not_counts
 from upwell.generators.base import Fit
+from upwell.runtime.types import TableLike
 from upwell.synthesis.domain import Domain, FitContext, PerRow, Positions, Prepared
 from upwell.synthesis.strategy import Counts
 from upwell.tables.kinds import Kinds
@@ -74,13 +75,13 @@ class Spectra(Domain):
             context=context,
         )
 
-    def sampler_name(self, X: Any) -> str:
+    def sampler_name(self, X: TableLike) -> str:
         """Spectra that were scaled or rebinned have no counting noise to model."""
         counted = not not_counts(live_times.channels_of(X)).any()
         return "SpectraOversampler" if counted else "Oversampler"
 
     def prepare(
-        self, X: Any, y: ArrayLike, per_row: PerRow, column_kinds: Kinds | None, seed: int
+        self, X: TableLike, y: ArrayLike, per_row: PerRow, column_kinds: Kinds | None, seed: int
     ) -> Prepared:
         if "live_time" not in per_row:
             return Prepared(X, per_row)
@@ -96,19 +97,19 @@ class Spectra(Domain):
         if "live_time" in per_row:
             live_times.refuse_short_classes(per_row["live_time"], Labels.read(y))
 
-    def features(self, X: Any, per_row: PerRow, column_kinds: Kinds | None = None) -> Any:
+    def features(self, X: TableLike, per_row: PerRow, column_kinds: Kinds | None = None) -> Any:
         """Count rates, where the live times are known."""
         if "live_time" not in per_row:
             return X
         return live_times.per_second(X, per_row["live_time"], column_kinds)
 
-    def plot(self, ax: "Axes", majority: Any, minority: Any, new: Any) -> None:
+    def plot(self, ax: "Axes", majority: TableLike, minority: TableLike, new: TableLike) -> None:
         """Draw the majority's mean spectrum, and the first few real and new minority spectra."""
-        common, rare, made = map(live_times.channels_of, (majority, minority, new))
+        majority, minority, new = map(live_times.channels_of, (majority, minority, new))
         for rows, colour, label in (
-            (made[:_PLOTTED], "C1", "new"),
-            (rare[:_PLOTTED], "C0", "minority"),
-            (common.mean(axis=0, keepdims=True), "0.2", "majority, mean"),
+            (new[:_PLOTTED], "C1", "new"),
+            (minority[:_PLOTTED], "C0", "minority"),
+            (majority.mean(axis=0, keepdims=True), "0.2", "majority, mean"),
         ):
             lines = ax.plot(rows.T, color=colour, linewidth=0.7, alpha=0.7, drawstyle="steps-mid")
             lines[0].set_label(label)

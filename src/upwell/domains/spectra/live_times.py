@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from upwell.domains.spectra.validity import Channels, may_be_counts, not_counts
-from upwell.runtime.types import Floats, Indices
+from upwell.runtime.types import Floats, Indices, TableLike
 from upwell.tables import series as native
 from upwell.tables.columns import NumberColumn
 from upwell.tables.ids import with_ids
@@ -50,7 +50,7 @@ def per_second(counts: Any, live_time: ArrayLike, column_kinds: Kinds | None = N
 
 
 def equally_long(
-    counts: Any,
+    counts: TableLike,
     live_time: ArrayLike,
     y: ArrayLike,
     column_kinds: Kinds | None = None,

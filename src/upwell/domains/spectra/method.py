@@ -55,7 +55,7 @@ class SpectraModel:
 
 
 def fit_spectra(
-    rare: Matrix,
+    minority: Matrix,
     majority: Majority,
     rng: np.random.Generator,
     *,
@@ -65,15 +65,14 @@ def fit_spectra(
     context: FitContext,
 ) -> Model:
     """`majority` holds the backgrounds. Without live times, all spectra are equally long."""
-    common = majority.rows
-    seconds = context.minority_values.get("live_time", np.ones(len(rare)))
-    common_seconds = context.majority_values.get("live_time", np.ones(len(common)))
+    seconds = context.minority_values.get("live_time", np.ones(len(minority)))
+    majority_seconds = context.majority_values.get("live_time", np.ones(len(majority.rows)))
 
-    totals = [rows.sum(axis=0, dtype=float) for rows in (rare, common)]
+    totals = [rows.sum(axis=0, dtype=float) for rows in (minority, majority.rows)]
     shares = [total / max(total.sum(), 1) for total in totals]
-    starts = band_starts(shares[0] + shares[1] + 0.5 / rare.shape[1], _BANDS)
-    backgrounds = learn_backgrounds(common, common_seconds, starts)
-    sources = learn_sources(rare, seconds, backgrounds, starts, rng)
+    starts = band_starts(shares[0] + shares[1] + 0.5 / minority.shape[1], _BANDS)
+    backgrounds = learn_backgrounds(majority.rows, majority_seconds, starts)
+    sources = learn_sources(minority, seconds, backgrounds, starts, rng)
 
     gains = _natural_gain_spread(sources.shapes)
     if gain_spread is not None:

@@ -1,4 +1,4 @@
-"""What the rare spectra hold beyond their backgrounds.
+"""What the minority spectra hold beyond their backgrounds.
 
 One short spectrum shows its source's shape poorly. So spectra whose excesses could be the same
 source at different strengths are pooled, and the others, such as other isotopes, are kept apart.
@@ -39,30 +39,30 @@ class Sources:
 
 
 def learn_sources(
-    rare: Matrix,
+    minority: Matrix,
     seconds: Array,
     backgrounds: Backgrounds,
     starts: NDArray[np.intp],
     rng: np.random.Generator,
 ) -> Sources:
-    """Split each rare spectrum into a background like the real ones and a source."""
+    """Split each minority spectrum into a background like the real ones and a source."""
     chosen = rng.permutation(len(backgrounds.counts))[:_CANDIDATES]
     rates = backgrounds.rates(chosen)
     band_rates = np.add.reduceat(rates, starts, axis=1) + 0.1 / backgrounds.seconds.sum()
-    seen = np.add.reduceat(rare, starts, axis=1, dtype=float)
+    seen = np.add.reduceat(minority, starts, axis=1, dtype=float)
     level = np.array([_level(row, t * band_rates) for row, t in zip(seen, seconds, strict=True)])
     exposure = level * seconds
 
     odds = np.array([_first_odds(seen[i], t * band_rates) for i, t in enumerate(exposure)])
     under = exposure[:, None] * (odds @ band_rates)
-    shape = np.empty(len(rare), np.intp)
-    for start in range(0, len(rare), _POOL):
+    shape = np.empty(len(minority), np.intp)
+    for start in range(0, len(minority), _POOL):
         batch = slice(start, start + _POOL)
         shape[batch] = start + _pool(seen[batch], under[batch])
     shape = np.unique(shape, return_inverse=True)[1]
 
-    shapes, strength = np.empty((shape.max() + 1, rare.shape[1])), np.empty(len(rare))
-    significance = np.empty(len(rare))
+    shapes, strength = np.empty((shape.max() + 1, minority.shape[1])), np.empty(len(minority))
+    significance = np.empty(len(minority))
     for k in range(len(shapes)):
         members = np.flatnonzero(shape == k)
         for _ in range(_REFINEMENTS):
@@ -70,7 +70,7 @@ def learn_sources(
             for i in members:
                 odds[i] = _fit(seen[i], exposure[i] * band_rates, excess)[0]
             under[members] = exposure[members, None] * (odds[members] @ band_rates)
-        total = rare[members].sum(axis=0, dtype=float)
+        total = minority[members].sum(axis=0, dtype=float)
         below = exposure[members] @ odds[members] @ rates
         source = np.maximum(denoise(total - below, np.maximum(total, below)), 0)
         shapes[k] = source / max(source.sum(), 1e-300)

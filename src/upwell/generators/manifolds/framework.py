@@ -18,7 +18,7 @@ from upwell.generators.subsets import has_spread
 from upwell.runtime.types import Indices, Matrix
 
 
-def from_rare_rows(learn: Callable[..., Model], **settings: object) -> Fit:
+def from_minority(learn: Callable[..., Model], **settings: object) -> Fit:
     """A method from `learn(minority, rng, **settings)`, which needs minority rows that differ."""
     return partial(_learn_or_borrow, learn=partial(learn, **settings))
 
@@ -29,12 +29,12 @@ def _learn_or_borrow(
     return learn(minority, rng) if has_spread(minority) else fit_pca(minority, majority, rng)
 
 
-METHODS: dict[str, Fit] = {
+MANIFOLDS: dict[str, Fit] = {
     "pca": fit_pca,
-    "dae": from_rare_rows(fit_autoencoder),
-    "kernel_pca": from_rare_rows(fit_kernel_pca),
-    "local_pca": from_rare_rows(fit_local_pca),
-    "smote": from_rare_rows(fit_interpolation),
+    "dae": from_minority(fit_autoencoder),
+    "kernel_pca": from_minority(fit_kernel_pca),
+    "local_pca": from_minority(fit_local_pca),
+    "smote": from_minority(fit_interpolation),
 }
 
 
@@ -58,8 +58,8 @@ def fit_framework(
     choose: Callable[[Matrix, Majority], Choice],
     beta: float,
 ) -> FrameworkModel:
-    """Fit `manifold`: "auto", a key of METHODS, or a transformer."""
-    methods = METHODS | {"pca": partial(fit_pca, beta=beta)}
+    """Fit `manifold`: "auto", a key of MANIFOLDS, or a transformer."""
+    methods = MANIFOLDS | {"pca": partial(fit_pca, beta=beta)}
     if not has_spread(minority):
         choice = WITHOUT_SPREAD
     elif not isinstance(manifold, str):
