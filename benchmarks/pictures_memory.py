@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import upwell
-from upwell.cli.methods import METHODS, make_sampler
+from upwell.samplers.methods import METHODS, make_sampler
 
 RARE, COMMON, SHAPE = 30, 300, (76, 101, 3)
 

@@ -9,11 +9,13 @@ if TYPE_CHECKING:
     from upwell.domains.spectra.live_times import equally_long as equally_long
     from upwell.evaluation.compare.comparison import compare as compare
     from upwell.evaluation.diagnose.diagnosis import diagnose as diagnose
+    from upwell.files.loading import load_dataset as load_dataset
     from upwell.files.spectra import read_spectra as read_spectra
     from upwell.models.classifier import ResampledClassifier as ResampledClassifier
     from upwell.models.selection import OversamplerCV as OversamplerCV
     from upwell.samplers.batches import iter_batches as iter_batches
     from upwell.samplers.default import Oversampler as Oversampler
+    from upwell.samplers.files import resample_file as resample_file
     from upwell.samplers.manifold import DAEOversampler as DAEOversampler
     from upwell.samplers.manifold import KernelPCAOversampler as KernelPCAOversampler
     from upwell.samplers.manifold import LocalPCAOversampler as LocalPCAOversampler
@@ -41,7 +43,9 @@ _MODULE_OF = {
     "equally_long": "domains.spectra.live_times",
     "intrinsic_dimension": "dimension.estimate",
     "iter_batches": "samplers.batches",
+    "load_dataset": "files.loading",
     "read_spectra": "files.spectra",
+    "resample_file": "samplers.files",
     "resample_spark": "samplers.spark",
 }
 __all__ = list(_MODULE_OF)

@@ -12,10 +12,10 @@ import pytest
 from PIL import Image
 
 import upwell
+from upwell import load_dataset
 from upwell.cli.app import run
-from upwell.cli.arguments import name_classes, parse_bounds, parse_settings, parse_strategy
-from upwell.cli.inputs import load_dataset
-from upwell.cli.methods import METHODS
+from upwell.cli.arguments import parse_bounds, parse_settings, parse_strategy
+from upwell.samplers.methods import METHODS
 
 
 @pytest.fixture
@@ -91,8 +91,6 @@ def test_typed_arguments():
     assert parse_strategy(["25%"]) == 0.25
     assert parse_strategy(["<=50K=10", "a, b=2_000"]) == {"<=50K": 10, "a, b": 2000}
     assert parse_strategy(['{"a": 5, 1: 6}']) == {"a": 5, "1": 6}
-    assert name_classes({"1": 5, "-1.0": 6}, [-1, 1]) == {1: 5, -1: 6}
-    assert name_classes({"true": 5}, [False, True]) == {True: 5}
     assert parse_bounds(["-1:"]) == (-1, None)
     assert parse_bounds(["at=..2024-01-01 10:00"]) == {"at": (None, "2024-01-01 10:00")}
     assert parse_settings(["n-components=3", "a=gmm"]) == {"n_components": 3, "a": "gmm"}
@@ -106,8 +104,19 @@ def test_kinds_bounds_and_provenance(table, frame):
     for name in ("dose", "label", "zip"):
         assert out[name].tolist() == seeds[name].tolist()
     assert new["age"].between(30, 40).all()
-    with pytest.raises(ValueError, match="was resampled"):
-        load_dataset(table.with_name("out.csv"), "label")
+    with pytest.warns(UserWarning, match="540 rows are marked synthetic"):
+        assert load_dataset("out.csv", "label").X.equals(load_dataset("in.csv", "label").X)
+    assert run(["resample", "out.csv", "-t", "label", "-o", "again.csv"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("labels", "size"), [("-1,1", "1"), ("0.0,1.0", "1"), ("0,1", "1.0"), ("FALSE,TRUE", "true")]
+)
+def test_a_class_is_named_by_its_text(table, frame, labels, size):
+    frame.assign(label=np.array(labels.split(","))[(frame.label == "rare") * 1]).to_csv(
+        table, index=False
+    )
+    assert len(resample("-s", f"{size}=20")) == 308
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
@@ -122,7 +131,7 @@ def test_streaming_gives_the_rows_of_an_in_memory_run(table, monkeypatch, suffix
     else:
         X.assign(label=y).to_parquet("in.parquet", row_group_size=5000)
     monkeypatch.setattr("upwell.files.source.BATCH_BYTES", 20_000)
-    monkeypatch.setattr("upwell.cli.streaming._BYTES_PER_MERGE", 50_000)
+    monkeypatch.setattr("upwell.distributed.batches._BYTES_PER_MERGE", 50_000)
     assert run(["resample", f"in.{suffix}", "-t", "label", "-o", "o.parquet", "--seed", "3"]) == 0
     expected, labels = upwell.Oversampler(random_state=3).fit_resample(X, y)
     pd.testing.assert_frame_equal(
@@ -170,7 +179,7 @@ def test_an_interruption_while_writing_leaves_nothing(table, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("upwell.cli.streaming._new_rows", interrupt)
+    monkeypatch.setattr("upwell.files.output.Output.new_rows", interrupt)
     assert run(["resample", "in.csv", "-t", "label", "-o", "out.csv"]) == 130
     assert list(table.parent.iterdir()) == [table]
 

@@ -14,10 +14,9 @@ import pytest
 import xlsxwriter
 from python_calamine import CalamineWorkbook
 
+from upwell import load_dataset
 from upwell.cli.app import run
-from upwell.cli.inputs import load_dataset
 from upwell.files.atomic import atomic_write
-from upwell.files.reading import Reading
 
 
 @pytest.fixture(autouse=True)
@@ -80,7 +79,7 @@ WAYS = {
 
 def resampled(path, target, output):
     assert run(["resample", str(path), "-t", target, "-o", str(output), "-q"]) == 0
-    data = load_dataset(output, target)
+    data = load_dataset(output, target, all_real=True)
     return data.X.assign(y=data.y)
 
 
@@ -191,6 +190,10 @@ def test_unnamed_and_repeated_headings_come_out_as_they_were(tmp_path):
         (b"x,label\n1,good\n2,good\n3,Good\n", "both 'good' and 'Good'"),
         (b"label,x\na,1\nb,2\nTotal,3\n", "totals"),
         (b"who,x,label\na,1,1\nb,2,1\nc,1,0\nSum:,4,2\n", "totals"),
+        (b"x,label\n1,a\n2,b\nx,label\n3,a\n", "the header again"),
+        (b"x,label\nkg,-\n1.5,a\n2.5,b\n3.5,a\n4.5,b\n", "row 1 seems to hold units"),
+        (b'label,x\na,1\nb,"2\na,3\nb,"4"\n', "line 3, a quotation mark"),
+        (b'x,label\n1,"' + b"x\n" * 5_000_000 + b'"\n', "limit of 8,000,000"),
         (b"x,label,label\n1,a,b\n", "Several columns"),
         (b"x,y\n1,a\n2,label\n3,a\n", "no column 'label'"),
         (b"x,label\n\x81\x8d,a\n", "--encoding"),
@@ -210,9 +213,8 @@ def test_refusals_name_the_cause(content, words, tmp_path):
 
 def test_options_overrule_detection(tmp_path):
     (tmp_path / "t.gz").write_bytes(gzip.compress("x:label\nЖдж:NA\nЁж:Na\n".encode("cp1251")))
-    reading = Reading(separator=":", encoding="cp1251", text=["label"])
-    data = load_dataset(tmp_path / "t.gz", "label", reading=reading)
-    assert (data.X["x"].tolist(), data.y.tolist()) == (["Ждж", "Ёж"], ["NA", "Na"])
+    data = load_dataset("t.gz", "label", separator=":", encoding="cp1251", text=["label"])
+    assert (data.X["x"].tolist(), data.y.tolist()) == (["Ждж", "Ёж"], ["NA", "Na (2)"])
 
 
 def test_npz_never_unpickles(tmp_path):

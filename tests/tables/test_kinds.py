@@ -25,7 +25,7 @@ def frame():
             "day": pd.date_range("2020-01-01", periods=300),
             "remark": [f"remark {row}" for row in range(300)],
             "planet": 3,
-            "postcode": rng.integers(0, 40, 300) * 101,
+            "district": rng.integers(0, 40, 300) * 101,
         }
     )
 
@@ -41,16 +41,16 @@ def test_kinds_are_inferred(frame):
 
 
 def test_kinds_can_be_overridden(frame):
-    kinds = {"postcode": "category", "stars": "continuous", "height": "integer", "age": "id"}
+    kinds = {"district": "category", "stars": "continuous", "height": "integer", "age": "id"}
     sampler, new = resample(frame, column_kinds=kinds)
     assert kinds.items() <= sampler.columns_.items()
-    assert new.postcode.isin(frame.postcode).all() and new.stars.nunique() > 50
+    assert new.district.isin(frame.district).all() and new.stars.nunique() > 50
     assert (new.height % 1 == 0).all()
     assert np.array_equal(new.age, frame.age[sampler.seed_indices_[300:]])
 
 
 def test_an_array_column_can_be_a_category(frame):
-    X = frame[["height", "postcode"]].to_numpy()
+    X = frame[["height", "district"]].to_numpy()
     _, new = resample(X, column_kinds={1: "category"})
     assert new.dtype == X.dtype and np.isin(new[:, 1], X[:, 1]).all()
 

@@ -18,7 +18,9 @@ COLUMNS = {
     "int": lambda rng, n: pd.array(rng.integers(-500, 500, n), "Int16"),
     "hash": lambda rng, n: pd.array(rng.integers(0, 2**64, n, np.uint64), "UInt64"),
     "flag": lambda rng, n: pd.array(rng.random(n) < 0.3, "boolean"),
-    "text": lambda rng, n: pd.array(rng.integers(0, rng.integers(1, 60), n).astype(str), "string"),
+    "text": lambda rng, n: pd.array(
+        "w" + rng.integers(0, rng.integers(1, 60), n).astype(str), "string"
+    ),
     "category": lambda rng, n: pd.Categorical(rng.choice(list("abc"), n)),
     "time": lambda rng, n: pd.to_datetime(rng.integers(0, 2 * 10**18, n), utc=True),
     "constant": lambda rng, n: np.full(n, 2.5),

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -32,17 +32,6 @@ def parse_strategy(texts: Sequence[str]) -> str | float | dict[str, int]:
         f"Cannot read --strategy {text!r}. Use {', '.join(STRATEGIES).replace('not ', 'not-')}, "
         "a ratio such as 0.5, or sizes such as fraud=500."
     )
-
-
-def name_classes(sizes: dict[str, int], classes: Collection[Hashable]) -> dict[Hashable, int]:
-    """`sizes` by class instead of by text. Text that names no class is left for the sampler."""
-
-    def find(text: str) -> Hashable:
-        value = _literal(text)
-        exact = [label for label in classes if str(label) == text]
-        return next(iter(exact or [label for label in classes if label == value]), text)
-
-    return {find(text): size for text, size in sizes.items()}
 
 
 def _literal(text: str) -> Any:

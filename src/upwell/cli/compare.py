@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
-from upwell.cli.methods import METHODS, make_sampler
 from upwell.cli.options import Input, Quiet, Seed, Target
 from upwell.files.atomic import check_output
 from upwell.files.reading import Reading
+from upwell.samplers.methods import METHODS, make_sampler
 
 
 def _option(metavar: str, text: str, *names: str, **settings: Any) -> Any:
@@ -60,22 +60,23 @@ def compare(
     if jobs == 0:
         raise ValueError("--jobs must be 1 or more, or -1 for one per core.")
 
-    from upwell.cli.inputs import load_dataset
     from upwell.evaluation.compare import comparison
     from upwell.evaluation.compare.candidates import default_samplers
     from upwell.evaluation.compare.checkpoint import Checkpoint
+    from upwell.files.loading import load_dataset
 
-    data = load_dataset(path, target, aside=[groups, time], reading=reading)
+    data = load_dataset(path, target, aside=[groups, time], **vars(reading))
+    extras = {k: v for k, v in {"groups": data.groups, **data.per_row}.items() if v is not None}
     if time is not None:
         _check_time(data.aside[time], time)
     per_row: dict[str, str] = {
-        name: f"extras[{name!r}]" for name in ("groups", "live_time") if name in data.extras
+        name: f"extras[{name!r}]" for name in ("groups", "live_time") if name in extras
     }
     if groups is not None:
         per_row["groups"] = f"aside[{groups!r}]"
     samplers: Any = [make_sampler(name) for name in dict.fromkeys(method)] if method else None
-    if samplers is None and "sampler" in data.extras:
-        suited = data.extras["sampler"]
+    if samplers is None and "sampler" in extras:
+        suited = extras["sampler"]
         samplers = default_samplers(sparse=False) | {type(suited).__name__: suited}
     folder = checkpoint or (Path(f"{outputs[0]}.partial") if outputs else None)
     result = comparison.compare(
@@ -83,9 +84,9 @@ def compare(
         data.y,
         samplers=samplers,
         metric=metric,
-        groups=data.extras.get("groups") if groups is None else data.aside[groups],
+        groups=extras.get("groups") if groups is None else data.aside[groups],
         time=None if time is None else data.aside[time],
-        live_time=data.extras.get("live_time"),
+        live_time=extras.get("live_time"),
         cv=folds,
         max_rows=max_rows or "auto",
         n_jobs=jobs,

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from upwell.cli.methods import make_sampler
 from upwell.cli.options import Method, Quiet, Seed
+from upwell.samplers.methods import make_sampler
 
 SHOWN_METRICS = ("recall", "precision", "g_mean", "roc_auc")
 COMMON_ROWS = 250

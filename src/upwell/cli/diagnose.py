@@ -1,13 +1,12 @@
 """`upwell diagnose`: what to use on a data set, and why."""
 
 import shlex
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from upwell.cli.options import Input, Seed, Target
+from upwell.cli.options import Input, Seed, Target, as_arguments
 from upwell.files.atomic import atomic_write, check_output
 from upwell.files.class_folders import INSTRUMENT_SUFFIXES
 from upwell.files.reading import Reading
@@ -44,19 +43,14 @@ def diagnose(
 
     from rich.console import Console
 
-    from upwell.cli.inputs import load_dataset
     from upwell.evaluation.diagnose import diagnosis
-    from upwell.evaluation.diagnose.advice import recommend
+    from upwell.files.loading import load_dataset
     from upwell.report.diagnosis import print_code, print_diagnosis
 
-    data = load_dataset(path, target, reading=reading)
+    data = load_dataset(path, target, **vars(reading))
     result = diagnosis.diagnose(
         data.X, data.y, estimators=estimator or "quick", max_factors=max_factors, random_state=seed
     )
-    if "sampler" in data.extras:
-        suited = type(data.extras["sampler"]).__name__
-        advice = recommend(result.class_counts, suited, timed="live_time" in data.extras)
-        result = replace(result, recommendation=advice)
     found = result.to_dict()
     if plot is not None:
         from upwell.report.scree import save_scree
@@ -76,9 +70,7 @@ def diagnose(
 def _command(name: str, path: Path, target: str | None, reading: Reading) -> str:
     """The next command to run, reading the input as this one did."""
     words = ["upwell", name, str(path), *(["--target", target] if target else [])]
-    for option, given in asdict(reading).items():
-        for value in [given] if isinstance(given, str) else given or []:
-            words += [f"--{option.replace('_', '-')}", value]
+    words += as_arguments(reading)
     if name == "resample":
         words += ["-o", _output_name(path)]
     return shlex.join(words)

@@ -1,7 +1,7 @@
 """Arguments and options that several commands share.
 
-A command that reads a table declares a keyword-only parameter `reading: Reading` and passes it to
-`load_dataset`. The application turns that one parameter into all of `READING_OPTIONS`.
+A command that reads a table declares a keyword-only parameter `reading: Reading` and passes on
+`**vars(reading)`. The application turns that one parameter into all of `READING_OPTIONS`.
 """
 
 import functools
@@ -12,21 +12,27 @@ from typing import Annotated, Any
 
 import typer
 
-from upwell.cli.methods import METHODS
+from upwell.cli.arguments import parse_kinds
 from upwell.files.reading import Reading
+from upwell.samplers.methods import METHODS
 
 Input = Annotated[
     Path,
     typer.Argument(
         metavar="INPUT",
-        help="A table (CSV, TSV, Parquet, xlsx or npz; - for standard input), "
-        "or a folder of spectra or pictures.",
+        help="A table (CSV, TSV, Parquet, Excel, npz, ARFF, KEEL or libsvm; - for standard "
+        "input), or a folder of spectra or pictures.",
         show_default=False,
     ),
 ]
 Target = Annotated[
     str | None,
-    typer.Option("--target", "-t", metavar="COLUMN", help="The column that holds the class."),
+    typer.Option(
+        "--target",
+        "-t",
+        metavar="COLUMN",
+        help="The column that holds the class: its name, its number from 1, or `last`.",
+    ),
 ]
 Method = Annotated[
     str | None,
@@ -41,13 +47,21 @@ Seed = Annotated[
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no summary and no progress bar.")]
 
 
-def _reading_option(kind: Any, metavar: str, text: str) -> Any:
-    return Annotated[kind | None, typer.Option(metavar=metavar, help=text)]
+def _reading_option(kind: Any, metavar: str | None, text: str, *names: str) -> Any:
+    return Annotated[kind | None, typer.Option(*names, metavar=metavar, help=text)]
 
 
 READING_OPTIONS = {
+    "column_kinds": _reading_option(
+        list[str],
+        "COLUMN=KIND",
+        "Read a column as continuous, integer, few-valued, boolean, category, one-hot, datetime, "
+        "id or text. Ids are no features, and new rows copy them. Repeatable.",
+        "--kind",
+    ),
     "separator": _reading_option(str, "CHAR", "The character between cells, or 'tab'."),
     "encoding": _reading_option(str, "NAME", "The text encoding, such as cp1250 or shift_jis."),
+    "header": _reading_option(bool, None, "Whether the table's first row holds names."),
     "decimal": _reading_option(str, "CHAR", "The decimal mark: '.' or ','."),
     "date_format": _reading_option(str, "FORMAT", "How dates are written, such as %d/%m/%Y."),
     "missing": _reading_option(
@@ -57,7 +71,22 @@ READING_OPTIONS = {
     "text": _reading_option(
         list[str], "COLUMN", "Take this column as text, whatever it looks like. Repeatable."
     ),
+    "all_real": _reading_option(
+        bool, None, "Take every row as real, even if the file looks resampled.", "--all-real"
+    ),
 }
+
+
+def as_arguments(reading: Reading) -> list[str]:
+    """The options that give `reading`, for a command that the user is told to run."""
+    words = [f"--kind={name}={kind}" for name, kind in (reading.column_kinds or {}).items()]
+    words += {True: ["--header"], False: ["--no-header"], None: []}[reading.header]
+    for name, given in vars(reading).items():
+        for value in (
+            [given] if isinstance(given, str) else given if isinstance(given, list) else []
+        ):
+            words += [f"--{name.replace('_', '-')}", value]
+    return words + ["--all-real"] * reading.all_real
 
 
 def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -68,8 +97,9 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def expanded(**arguments: Any) -> None:
-        reading = Reading(**{name: arguments.pop(name) for name in READING_OPTIONS})
-        command(**arguments, reading=reading)
+        given = {name: arguments.pop(name) for name in READING_OPTIONS}
+        given["column_kinds"] = parse_kinds(given["column_kinds"] or ()) or None
+        command(**arguments, reading=Reading(**{k: v for k, v in given.items() if v is not None}))
 
     parameters = [p for p in signature.parameters.values() if p.name != "reading"] + [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)

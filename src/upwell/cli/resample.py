@@ -2,16 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from upwell.cli import arguments
 from upwell.cli.display import progress, show_columns, show_counts
-from upwell.cli.media import is_media, resample_media
-from upwell.cli.methods import make_sampler
 from upwell.cli.options import Input, Method, Quiet, Seed, Target
-from upwell.files.atomic import check_output
 from upwell.files.reading import STANDARD_STREAM, Reading
 
 Output = Annotated[
@@ -20,7 +17,7 @@ Output = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        help="Ends in .csv, .tsv, .parquet, .xlsx or .npz. Use - for standard output.",
+        help="Ends in .csv, .tsv, .parquet, .xlsx, .npz or .libsvm. Use - for standard output.",
     ),
 ]
 Strategy = Annotated[
@@ -38,16 +35,6 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="A setting of the method. Repeatable."),
 ]
-Kinds = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--kind",
-        metavar="COLUMN=KIND",
-        help="Read a column as continuous, integer, few-valued, boolean, category, one-hot, "
-        "datetime, id or text. A new row copies its seed's id, so use id for groups and weights. "
-        "Repeatable.",
-    ),
-]
 Bounds = Annotated[
     list[str] | None,
     typer.Option(
@@ -63,7 +50,9 @@ Provenance = Annotated[
 ]
 Format = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="csv, tsv, parquet, xlsx or npz, if no suffix says so."),
+    typer.Option(
+        metavar="NAME", help="csv, tsv, parquet, xlsx, npz or libsvm, if no suffix says so."
+    ),
 ]
 
 
@@ -75,7 +64,6 @@ def resample(
     method: Method = None,
     settings: Settings = None,
     seed: Seed = 0,
-    kinds: Kinds = None,
     bounds: Bounds = None,
     provenance: Provenance = False,
     format: Format = None,
@@ -92,48 +80,29 @@ def resample(
     if output is None and path != STANDARD_STREAM:
         raise ValueError("Name the output with -o FILE, or pass -o - for standard output.")
     output = output or STANDARD_STREAM
-    if output != STANDARD_STREAM:
-        check_output(output, Path("/dev/stdin") if path == STANDARD_STREAM else path)
     parameters = arguments.parse_settings(settings or ()) | {
         "sampling_strategy": arguments.parse_strategy(strategy or ()),
         "random_state": seed,
+        "bounds": arguments.parse_bounds(bounds or ()),
     }
-    if is_media(path):
-        if kinds or bounds or provenance or format or reading != Reading():
-            raise ValueError(
-                "Spectra and pictures take only --target, --strategy, --method, --set and --seed."
-            )
-        _resample_media(path, output, target, method, parameters, quiet)
-        return
-    parameters["column_kinds"] = arguments.parse_kinds(kinds or ())
-    parameters["bounds"] = arguments.parse_bounds(bounds or ())
 
-    from upwell.cli.streaming import resample_file
-    from upwell.files.formats import output_format
+    from upwell.samplers.files import resample_file
 
-    format = output_format(output, format)
-    recipe = make_sampler(method, **parameters).recipe()
     with progress(quiet) as stage:
-        done = resample_file(path, output, format, target, reading, recipe, provenance, stage)
+        done = resample_file(
+            path,
+            output,
+            target,
+            method,
+            settings=parameters,
+            format=format,
+            provenance=provenance,
+            progress=stage,
+            **vars(reading),
+        )
     if not quiet:
         # Standard output may carry the table itself.
         stream = sys.stderr if output == STANDARD_STREAM else sys.stdout
-        show_columns(done.columns, done.notes, stream)
+        if done.columns:
+            show_columns(done.columns, done.notes, stream)
         show_counts(done.counts, done.added, output, stream)
-
-
-def _resample_media(
-    path: Path,
-    output: Path,
-    target: str | None,
-    method: str | None,
-    parameters: dict[str, Any],
-    quiet: bool,
-) -> None:
-    if isinstance(sizes := parameters["sampling_strategy"], dict):
-        parameters["sampling_strategy"] = lambda y: arguments.name_classes(sizes, set(y.tolist()))
-    with progress(quiet) as stage:
-        stage("Resampling", None)
-        sampler = resample_media(path, output, target=target, method=method, **parameters)
-    if not quiet:
-        show_counts(sampler.synthesiser_.counts, sampler.sampling_strategy_, output, sys.stdout)

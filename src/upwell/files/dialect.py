@@ -1,21 +1,29 @@
-"""The encoding and the separator of a text file."""
+"""The encoding, the separator and the cells of a text file."""
 
-import csv
 import io
 import re
-from collections.abc import Iterable
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import charset_normalizer
+import chardet
+import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 
-from upwell.files.header import HEAD_ROWS
 from upwell.files.reading import Reading
+from upwell.runtime.types import Indices
 
-LONGEST_ROW = 8_000_000
-_MEGABYTES_SEARCHED = 256
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_BYTES_SEARCHED = 2**26
+"""The first letter that tells UTF-8 from Windows-1252 may lie far into a file."""
+
+
+class OpenQuote(ValueError):
+    """A quoted cell that starts at `position` of a text does not end as it should."""
+
+    def __init__(self, position: int, at_end: bool) -> None:
+        self.position, self.at_end = position, at_end
 
 
 @dataclass(frozen=True)
@@ -25,86 +33,97 @@ class Dialect:
     separator: str = ","
     encoding: str = "utf-8"
     newline: str = "\n"
-    quoted: bool = True
+    quote: str = '"'
+    escape: str = ""
+    comment: str = ""
+    """A pattern for the start of a line that holds no row."""
+    header: bool = True
 
-    def has_spaced_quotes(self, text: str) -> bool:
-        """Whether a quoted cell may start after spaces, which then belong to no cell."""
-        if self.separator == " ":
-            return True
-        # Not the doubled or closing quotation mark of a cell that holds a separator and a space.
-        sign = re.escape(self.separator)
-        return '"' in text and re.search(f'{sign} +"[^"{sign}\r\n]', text) is not None
+    @classmethod
+    def detect(cls, path: Path, reading: Reading) -> "Dialect":
+        import clevercsv  # Slow to import, and other formats do not need it.
 
-    def reader(self, lines: Iterable[str], **options: Any) -> Any:
-        """A `csv.reader` of `lines`."""
-        csv.field_size_limit(LONGEST_ROW)
-        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-        return csv.reader(lines, delimiter=self.separator, quoting=quoting, **options)
+        with pa.input_stream(path) as stream:
+            start = stream.read(_BYTES_SEARCHED)
+        found = chardet.detect(start, max_bytes=_BYTES_SEARCHED, include_encodings=_ENCODINGS)
+        encoding = (reading.encoding or found["encoding"] or "utf-8").lower()
+        try:
+            lines = start[: 2**16].decode(encoding, "ignore").replace("\0", "").splitlines(True)
+        except LookupError:
+            raise ValueError(f"Unknown encoding {encoding!r}.") from None
+        sample = "".join(line for line in lines[:60] if line.strip())
+        given = {"tab": "\t", "\\t": "\t"}.get(reading.separator or "", reading.separator)
+        if given is not None and (len(given) != 1 or not given.isascii()):
+            raise ValueError(f"--separator takes one character or 'tab', not {given!r}.")
+        sniffed = clevercsv.Sniffer().sniff(sample, list(given or ",;\t| ")) if sample else None
+        separator = given or (sniffed and sniffed.delimiter) or ","
+        # Many programs write TSV without quoting, so that a cell may start with a quotation mark.
+        unquoted = separator == "\t" and sniffed and sniffed.quotechar != '"'
+        bare = unquoted and re.search(r'(?m)(^|\t)"[^"\t]*"[^"\t\r\n]', sample)
+        newline = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
+        return cls(separator, encoding, newline, "" if bare else '"')
 
+    def open(self, path: Path, errors: str = "strict") -> io.TextIOWrapper:
+        """Open a text file, which may be compressed."""
+        return io.TextIOWrapper(pa.input_stream(path), self.encoding, errors, newline="")
 
-def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
-    """Open a text file, which may be compressed."""
-    return io.TextIOWrapper(pa.input_stream(path), encoding, newline="")
+    def parse(self, text: str, width: int) -> tuple[pa.Table, Indices]:
+        """The rows of `text`, padded to at least `width` cells, and how many cells each had."""
+        sign, quote = re.escape(self.separator), self.quote or '"'
+        escaped = r"|\\." * bool(self.escape)
+        cell = rf"{quote}(?:[^{quote}{self.escape * 2}]++|{quote}{quote}{escaped})*+"
+        start = rf"(?<![^{sign}\r\n])"
+        text += "" if text.endswith(("\r", "\n")) else "\n"
+        if self.comment:
+            text = re.sub(rf"(?m)^[ \t]*{self.comment}[^\r\n]*", "", text)
+        # Arrow knows no padding between cells, nor before a quotation mark.
+        spaced = quote in text and re.search(rf"{sign} +{quote}[^{quote}{sign}\r\n]", text)
+        if spaced or self.separator == " ":
+            text = re.sub(rf"{start} *+({cell}{quote})?", r"\1", text)
+        # An empty line at the end stays a row of its own unless a quoted cell is still open.
+        table, widths = self._split(text + text[-1], width)
+        if self.quote and len(table) != (text.count("\n") or text.count("\r")) + 1:
+            for quoted in re.finditer(rf"{start}{cell}(?:{quote} *(?=[{sign}\r\n])|())", text):
+                if quoted[1] is not None:
+                    raise OpenQuote(quoted.start(), quoted.end() == len(text))
+        return table[:-1], widths[:-1]
 
+    def _split(self, text: str, width: int) -> tuple[pa.Table, Indices]:
+        others: dict[int, list[pyarrow.csv.InvalidRow]] = defaultdict(list)
 
-def read_line(stream: io.TextIOWrapper) -> str:
-    """The rest of the current line."""
-    line = stream.readline(LONGEST_ROW)
-    if len(line) == LONGEST_ROW:
-        raise ValueError(f"The file has a line past the limit of {LONGEST_ROW:,} characters.")
-    return line
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            others[row.actual_columns].append(row)
+            return "skip"
 
+        def read(text: str, width: int) -> pa.Table:
+            names = [str(column) for column in range(width)]
+            # A byte order mark in the midst of a file is no mark, so one is put in front.
+            data = ("\ufeff" + text).encode()
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=names
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator,
+                    quote_char=self.quote or False,
+                    escape_char=self.escape or False,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=set_aside,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+                ),
+            )
 
-def _detect_encoding(path: Path) -> str:
-    with pa.input_stream(path) as stream:
-        sample = stream.read(2**16)
-        if sample[:100].count(0) > 2 or sample.startswith((b"\xff\xfe", b"\xfe\xff")):
-            candidates = ["utf_16", "utf_16_le", "utf_16_be"]
-        else:
-            # The first letter that tells these two apart may lie far into the file.
-            candidates = ["utf_8", "cp1252"]
-            for _ in range(_MEGABYTES_SEARCHED):
-                if sample.isascii():
-                    sample = stream.read(2**20)
-            sample += re.match(b"[\x80-\xff]*", stream.read(2**12))[0]  # type: ignore[index]
-            sample = b" ".join(re.findall(b"[\x80-\xff]+[ -~]{0,20}", sample)[:1000])
-    # Tables are no prose, so the detector must not reject an encoding for giving odd words.
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=100)
-    best = matches.best()
-    if best is None or any(match.encoding == "utf_8" for match in matches):
-        return "utf-8-sig" if best and best.bom else "utf-8"
-    return best.encoding
-
-
-def detect_dialect(path: Path, reading: Reading) -> tuple[Dialect, list[str]]:
-    """The file's dialect and its first lines."""
-    encoding = reading.encoding or _detect_encoding(path)
-    lines: list[str] = []
-    with open_text(path, encoding) as stream:
-        while len(lines) < HEAD_ROWS and sum(map(len, lines)) < LONGEST_ROW // 8:
-            if not (line := read_line(stream)):
-                break
-            lines.append(line)
-    head = "".join(lines)
-    separator = {"tab": "\t", "\\t": "\t", None: _sniff(head)}.get(
-        reading.separator, reading.separator
-    )
-    if separator is None or len(separator) != 1 or not separator.isascii():
-        raise ValueError(f"--separator takes one character or 'tab', not {separator!r}.")
-    # Many programs write TSV without quoting, so that a cell may start with a quotation mark.
-    quoted = not (separator == "\t" and re.search(r'(?m)(^|\t)"[^"\t]*"[^"\t\r\n]', head))
-    newline = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
-    return Dialect(separator, encoding, newline, quoted), lines
-
-
-def _sniff(head: str) -> str:
-    lines = head.replace("\0", "").splitlines(keepends=True)
-    count = max(4, len(head[: 2**13].splitlines()) - 1)
-    sample = "".join(lines[:count])
-    candidates = [sign for sign in ",;\t|" if sign in sample] or [" "]
-    if len(candidates) == 1:
-        return candidates[0]
-    import clevercsv  # Slow to import, and most files hold only one of the candidates.
-
-    found = clevercsv.Sniffer().sniff(sample, delimiters=candidates)
-    return (found and found.delimiter) or max(candidates, key=sample.count)
+        table = read(text, width)
+        if not others:
+            return table, np.full(len(table), width)
+        groups = list(others.items())
+        parts = [table, *(read("".join(r.text + "\n" for r in rows), n) for n, rows in groups)]
+        aside = [row.number - 1 for _, rows in groups for row in rows]
+        order = np.argsort([*np.setdiff1d(range(len(table) + len(aside)), aside), *aside])
+        widths = np.repeat([part.num_columns for part in parts], [len(part) for part in parts])
+        table = pa.concat_tables(parts, promote_options="default").take(order)
+        return pa.table([cells.fill_null("") for cells in table], table.schema), widths[order]

@@ -8,35 +8,66 @@ from statistics import median_low
 from upwell.files.source import check_width, loosely
 
 HEAD_ROWS = 200
-_NUMBER = re.compile(r"[-+]?[0-9.,]+")
+_NUMBER = re.compile(r"\s*[-+]?[0-9.,]*[0-9][0-9.,]*([eE][-+]?[0-9]+)?\s*")
+_POSITION = re.compile(r"(?:column )?(-?[0-9]+|first|last)")
+Rows = Sequence[Sequence[str]]
 
 
 def _filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def find_header(rows: Sequence[Sequence[str]], target: str | None) -> int:
-    """The position of the header: below any title, export details or row of group names."""
+def _below(rows: Rows, row: int, column: int) -> list[str]:
+    others = (cells for cells in rows[row + 1 :] if len(cells) > column and cells != rows[row])
+    return [loosely(cells[column]) for cells in others]
+
+
+def find_header(rows: Rows, target: str | None) -> int:
+    """The table's first row: below any title, export details or row of group names."""
     filled = [_filled(row) for row in rows]
     if not any(filled):
         raise ValueError("The file is empty.")
     usual = median_low([count for count in filled if count > 1] or [1])
     wide = [i for i, count in enumerate(filled) if count >= min(usual, 2) and 2 * count > usual]
-    if target is not None:
-        for i in wide[:30]:
-            names = [loosely(cell) for cell in rows[i]]
-            if loosely(target) in names and (i == wide[0] or _could_be_header(rows, i, target)):
-                return i
+    for i in wide[1:30] if not _names_target(rows, wide[0], target) else ():
+        widest = max(filled[:i]) < filled[i]
+        if _names_target(rows, i, target) and (widest or not any(map(_NUMBER.fullmatch, rows[i]))):
+            return i
     return wide[0]
 
 
-def _could_be_header(rows: Sequence[Sequence[str]], i: int, target: str) -> bool:
-    """Tell a header from a data row in which `target` happens to be a value."""
-    column = [loosely(cell) for cell in rows[i]].index(loosely(target))
-    below = [loosely(row[column]) for row in rows[i + 1 :] if len(row) > column]
-    widest = all(_filled(row) < _filled(rows[i]) for row in rows[:i])
-    numbers = any(_NUMBER.fullmatch(cell.strip()) for cell in rows[i])
-    return loosely(target) not in below and (widest or not numbers)
+def _names_target(rows: Rows, row: int, target: str | None) -> bool:
+    """Whether `target` is in a row, and is a name there and not a value of its column."""
+    names, wanted = [loosely(cell) for cell in rows[row]], loosely(target or "")
+    return bool(wanted) and wanted in names and wanted not in _below(rows, row, names.index(wanted))
+
+
+def is_header(rows: Rows, row: int, target: str | None) -> bool:
+    """Whether the table's first row holds names. It does unless it looks like the rows below."""
+    cells = [loosely(cell) for cell in rows[row]]
+    counted = [str(column) for column in range(len(cells) + 1)]
+    if cells in (counted[:-1], counted[1:], ["", *counted[:-2]]):
+        return True
+    if not _POSITION.fullmatch(loosely(target or "")) and _names_target(rows, row, target):
+        return True
+    alike = 0
+    for column, cell in enumerate(cells[:HEAD_ROWS]):
+        below = [each for each in _below(rows, row, column) if each]
+        numeric = 2 * sum(map(bool, map(_NUMBER.fullmatch, below))) > len(below)
+        if numeric and re.search(r"[^\W\d]", cell) and not _NUMBER.fullmatch(cell):
+            if cell not in (*below, "na", "nan", "null"):
+                return True
+        else:
+            alike += numeric or cell in below
+    return 2 * alike < len(cells[:HEAD_ROWS])
+
+
+def column_at(position: str, names: Sequence[str]) -> str | None:
+    """The column that a number from 1, a negative number, "first" or "last" stands for."""
+    if not (found := _POSITION.fullmatch(loosely(position))):
+        return None
+    number = int({"first": 1, "last": -1}.get(found[1], found[1]))
+    return names[number - (number > 0)] if 0 < abs(number) <= len(names) else None
 
 
 def name_columns(header: Sequence[str]) -> tuple[list[str], dict[str, str]]:
@@ -50,7 +81,7 @@ def name_columns(header: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     return names, {name: cell for name, cell in zip(names, header, strict=True) if name != cell}
 
 
-def skipped_note(rows: Sequence[Sequence[str]], header: int) -> list[str]:
-    """Tell the user of any text above the header, which the output will not have."""
+def skipped_note(rows: Rows, header: int) -> list[str]:
+    """Tell the user of any text above the table, which the output will not have."""
     count = sum(_filled(row) > 0 for row in rows[:header])
-    return [f"{count} line{'s' * (count > 1)} above the header left out"] if count else []
+    return [f"{count} line{'s' * (count > 1)} above the table left out"] if count else []

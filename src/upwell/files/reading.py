@@ -1,6 +1,6 @@
 """What a user can say about a file where the file itself leaves doubt."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +13,11 @@ class Reading:
 
     separator: str | None = None
     encoding: str | None = None
+    header: bool | None = None
     decimal: str | None = None
     date_format: str | None = None
     missing: Sequence[str] | None = None
     sheet: str | None = None
     text: Sequence[str] | None = None
+    column_kinds: Mapping[Hashable, str] | None = None
+    all_real: bool = False

@@ -1,211 +1,199 @@
-"""A labelled table file: typed batches going in, and rows in the file's own notation coming out."""
+"""A labelled table file: its text read as values, and new rows written like the real ones."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+import warnings
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.files.inference import Column
-from upwell.files.notation import Notation
-from upwell.files.npz import Archive, Block
+from upwell.files.header import column_at
 from upwell.files.reading import Reading
 from upwell.files.source import SEED_ROW, SYNTHETIC, Source, find_name, listing, loosely
-from upwell.files.survey import Survey
+from upwell.runtime.types import Indices
+from upwell.tables import kinds
+from upwell.tables.labels import plainly
+from upwell.tables.notations.base import Typed, Written, is_text
+from upwell.tables.notations.inference import MISSING, Doubt, Hints, as_words, infer_all
 
-Result = TypeVar("Result")
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"}
 
 
 class TableFile:
-    """The rows of `source`, with the class in the column `target`.
+    """The real rows of `source`, with the class in the column `target`."""
 
-    Parameters
-    ----------
-    source : Source
-        The open file.
-    target : str or None
-        The column of classes. An npz file's is "y" by default.
-    reading : Reading
-        What the user said about the file.
-    said : mapping of str to str, optional
-        What the user said about single columns, as `Column.said`.
-    """
-
-    def __init__(
-        self,
-        source: Source,
-        target: str | None,
-        reading: Reading,
-        said: Mapping[str, str] | None = None,
-    ) -> None:
-        self.source = source
-        if target is None and source.format != "npz":
-            names = listing(source.schema.names)
-            raise ValueError(f"Name the column of classes with --target. There are: {names}.")
-        if marks := {SYNTHETIC, SEED_ROW} & set(source.schema.names):
-            raise ValueError(
-                f"The column {max(marks)!r} shows that this table was resampled, and its new rows "
-                "would pass for real ones. Use the original, or drop the new rows and the column."
-            )
+    def __init__(self, source: Source, target: str | None, reading: Reading) -> None:
         if reading.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal takes . or , and not {reading.decimal!r}.")
-        self.target = self.find(target or "y")
-        said = {**(said or {}), **dict.fromkeys(reading.text or (), "text")}
-        said = self._said = {self.find(name): what for name, what in said.items()}
-        columns = [Column(name, name == self.target, said.get(name, "")) for name in source.written]
-        semicolons = getattr(source.details, "separator", None) == ";"
-        self._survey = Survey(columns, reading, point_is_decimal=not semicolons)
+        self.source, self.reading = source, reading
+        if source.synthetic is not None and not reading.all_real:
+            _warn_of_synthetic(int(source.synthetic.sum()))
+            self.source = source.without_synthetic()
+        if not (target := target or source.target):
+            raise ValueError(f"Name the column of classes with --target. {self._choices()}")
+        self.target = self.find(target)
+        self.as_text = {self.find(name) for name in reading.text or ()}
+        given = {self.feature(n): kind for n, kind in (reading.column_kinds or {}).items()}
+        self.column_kinds: dict[Hashable, str] = dict([*source.kinds.items(), *given.items()])
+        self.column_kinds.pop(self.target, None)
+        self.written: dict[str, Written] = {}
+        """The columns of text, once `read` has seen a sample of them."""
+
+    def _choices(self) -> str:
+        if getattr(self.source.details, "header", True):
+            return f"There are: {listing(self.source.schema.names)}."
+        return (
+            "The file seems to have no header: give a column's number from 1, or `last`. "
+            "If its first row does hold names, pass --header."
+        )
 
     def find(self, name: str) -> str:
-        """The column that the user means by `name`."""
+        """The column that the user means by `name`, which may be its position."""
         names = self.source.schema.names
         twins = [each for each, cell in self.source.headings.items() if cell.strip() == name]
         if len(twins) > 1:
             raise ValueError(f"Several columns are named {name!r}. Choose from {listing(twins)}.")
+        if loosely(name) not in map(loosely, names):
+            if column := column_at(name, names):
+                return column
+            if not getattr(self.source.details, "header", True):
+                raise ValueError(f"There is no column {name!r}. {self._choices()}")
         return find_name(name, names)
 
-    @property
-    def notations(self) -> dict[str, Notation]:
-        """How each column that is stored as text is written. Complete after a `scan`."""
-        return self._survey.notations
+    def feature(self, name: Hashable) -> Hashable:
+        """What a sampler calls the column: its name, or its position in an array."""
+        array = self.source.array
+        column = str(name) if array and name in array.names else self.find(str(name))
+        if column == self.target:
+            raise ValueError(f"{column!r} is the target, which takes no --kind and no --bounds.")
+        if array and column not in array.names:
+            raise ValueError(f"New rows copy {column!r} from their parent, so it takes no option.")
+        return array.names.index(column) if array else column
 
-    @property
-    def array(self) -> Block | None:
-        """The array that holds all features, if the file has one."""
-        details = self.source.details
-        return details.features if isinstance(details, Archive) else None
+    def batches(self) -> Iterator[pa.Table]:
+        """The rows as the file stores them."""
+        last, marked = None, 0
+        for last in filter(len, self.source.batches()):
+            if SYNTHETIC in last.column_names and not self.reading.all_real:
+                real = pc.is_in(_flags(last[SYNTHETIC]), pa.array(["false", "0"]))
+                marked += len(last) - len(last := last.filter(real))
+            yield last
+        if last is None:
+            raise ValueError("The table has a header but no rows.")
+        _warn_of_synthetic(marked)
+        for name in set(self.source.written) - self.as_text if len(last) > 1 else ():
+            cell = last[name][-1].as_py() or ""
+            if loosely(cell).rstrip(":") in _TOTALS and pc.index(
+                last[name], cell
+            ).as_py() + 1 == len(last):
+                raise ValueError(
+                    f"The last row has {cell!r} in column {name!r}, so it seems to hold "
+                    f"totals. Delete it, or pass --text {name!r} if it is a real row."
+                )
 
-    def scan(self, fold: Callable[[Iterator[pa.Table]], Result]) -> Result:
-        """Give `fold` all rows, in typed batches that share a schema.
+    def read(self, stored: pa.Table, positions: Indices) -> pa.Table:
+        """Learn how `stored`, the file's rows at `positions`, is written, and return its values."""
+        reading, columns = self.reading, {}
+        missing = tuple(marker.strip() for marker in reading.missing or ())
+        for name in (field.name for field in stored.schema if is_text(field.type)):
+            texts = stored[name].combine_chunks().cast(pa.string())
+            numeric = self.column_kinds.get(name) in (kinds.CONTINUOUS, kinds.INTEGER)
+            if name in self.as_text or (name == self.target and name not in self.source.written):
+                self.written[name] = as_words(texts, missing)
+            else:
+                columns[name] = texts, Hints(missing, reading.decimal, reading.date_format, numeric)
+        semicolons = getattr(self.source.details, "separator", None) == ";"
+        for name, found in infer_all(columns, point_is_usual=not semicolons).items():
+            self.written[name] = self._settle(name, found, columns[name][0], missing)
+        values = {name: each.values for name, each in self.written.items()}
+        typed = with_columns(stored, values)
+        self._check_classes(typed[self.target].combine_chunks(), positions)
+        return typed
 
-        Types are guessed from the first rows. In the rare file where a later cell changes one,
-        `fold` is run a second time.
-        """
-        settled = True
+    def _settle(
+        self, name: str, found: Written | Doubt, texts: pa.Array, missing: Sequence[str]
+    ) -> Written:
+        levels = name == self.target or self.column_kinds.get(name) in (
+            kinds.CATEGORY,
+            *kinds.CARRIED,
+        )
+        if isinstance(found, Written):
+            plain = found.notation.lossless(texts) is not None if levels else True
+            if plain and not (name == self.target and pa.types.is_temporal(found.values.type)):
+                return found
+        elif name in self.source.written and not levels:
+            raise ValueError(f"In column {name!r}, {found}. For words, pass --text {name!r}.")
+        return as_words(texts, [*missing, *MISSING])
 
-        def batches() -> Iterator[pa.Table]:
-            nonlocal settled
-            start, first = 0, None
-            for stored in filter(len, self.source.batches()):
-                typed = _replace(stored, self._survey.parse(stored, start))
-                self._check_labelled(typed, start)
-                meanings = [notation.meaning for notation in self.notations.values()]
-                first = meanings if first is None else first
-                settled = settled and meanings == first
-                if settled:
-                    yield typed
-                start += len(stored)
-            if not start:
-                raise ValueError("The table has a header but no rows.")
-            self._refuse_totals(stored)
-            self._survey.refuse_doubts()
+    def _check_classes(self, labels: pa.Array, positions: Indices) -> None:
+        unlabelled = pc.is_null(labels, nan_is_null=True).to_numpy(zero_copy_only=False)
+        if unlabelled.any():
+            raise ValueError(
+                f"Data row {positions[unlabelled].min() + 1:,} has no class in column "
+                f"{self.target!r}. Fill it in, or delete the row if it holds totals, units or a "
+                f"note. If a class is named like a missing cell, pass --text {self.target!r}."
+            )
+        if self.target in self.as_text or not is_text(labels.type):
+            return
+        # Words in a row of units or a repeated header would pass for marks, and it for a class.
+        typed = [each for each in self.written.values() if isinstance(each.notation, Typed)]
+        for label, count in zip(*labels.value_counts().flatten(), strict=True):
+            if count.as_py() == 1 or label.as_py() == self.target:
+                row = pc.index(labels, label).as_py()
+                marks = sum(w.texts[row].as_py() in w.notation.marks for w in typed)
+                if 2 * marks > len(typed) or label.as_py() == self.target:
+                    raise ValueError(
+                        f"Data row {positions[row] + 1:,} seems to hold units or the header again. "
+                        f"Delete it, or pass --text {self.target!r} if {str(label)!r} is a class."
+                    )
 
-        result = fold(batches())
-        return result if settled else self.scan(fold)
+    def labels(self, typed: pa.Table) -> np.ndarray:
+        """The class of each row."""
+        labels = typed[self.target].to_numpy()
+        if self.target not in self.as_text:
+            return labels
+        # The user says that labels such as "Co" and "CO" are classes, so they are told apart.
+        names, codes = np.unique(labels, return_inverse=True)
+        plain = [plainly(name) for name in names]
+        twins = [plain[:i].count(each) for i, each in enumerate(plain)]
+        return (names + [f" ({n + 1})" * bool(n) for n in twins])[codes]
 
-    def features(self, typed: pa.Table, aside: Sequence[str] = ()) -> Any:
-        """What a sampler should see: an array if the file has one, and else a table."""
-        if self.array is not None:
-            return self.array.gather(typed)
-        left_out = {self.target, *aside}
-        names = [f.name for f in typed.schema if f.name not in left_out and f.type != pa.null()]
+    def features(self, typed: pa.Table, aside: Sequence[str] = ()) -> pa.Table:
+        """The columns to learn from. Words come as dictionaries, so that none is read again."""
+        left_out = {self.target, SYNTHETIC, SEED_ROW, *aside, *self.source.carried}
+        names = [
+            n for n in typed.column_names if n not in left_out and typed[n].null_count < len(typed)
+        ]
         if not names:
             raise ValueError(
                 f"The table has no values beside the classes in {self.target!r}. "
                 "If its cells were not told apart, pass --separator."
             )
-        return typed.select(names)
+        words = {name: typed[name].dictionary_encode() for name in self.as_text & set(self.written)}
+        return with_columns(typed, words).select(names)
 
-    def labels(self, typed: pa.Table) -> Any:
-        """The class of each row, as an array."""
-        return typed[self.target].to_numpy()
-
-    def check_classes(self, counts: Mapping[Any, int]) -> None:
-        """Refuse a typo, which would pass for a rare class and be multiplied."""
-        if self.target not in self.source.written or self.target in self._said:
-            return
-        seen: dict[str, str] = {}
-        for label in sorted(counts, key=counts.__getitem__, reverse=True):
-            if not isinstance(label, str):
-                return
-            plain = loosely(label).rstrip(".:")
-            # Single letters are often classes by their case.
-            if len(plain) > 1 and seen.setdefault(plain, label) != label:
-                raise ValueError(
-                    f"Column {self.target!r} has both {seen[plain]!r} and {label!r}. "
-                    f"Correct {label!r}, or pass --text {self.target!r} if it is a class."
-                )
-
-    def real_rows(self, format: str) -> Iterator[pa.Table]:
-        """The file's rows, as an output in `format` takes them."""
-        as_text = self._kept_as_text(format)
-        typed = {name: how for name, how in self.notations.items() if name not in as_text}
-        for stored in filter(len, self.source.batches()):
-            parsed = {
-                name: how.parse(stored[name].combine_chunks())[0] for name, how in typed.items()
-            }
-            yield self._tidy(_replace(stored, parsed))
-
-    def new_rows(self, columns: Mapping[str, pa.Array], format: str) -> pa.Table:
-        """Typed new rows, as an output in `format` takes them. Absent columns are empty."""
-        count = len(columns[self.target])
-        notations, as_text = self.notations, self._kept_as_text(format)
-        arrays = []
-        for field in self.source.schema:
-            notation = notations.get(field.name)
-            dtype = notation.dtype if notation else field.type
-            values = columns[field.name] if field.name in columns else pa.nulls(count, dtype)
-            values = values.cast(dtype)
-            arrays.append(notations[field.name].render(values) if field.name in as_text else values)
-        return self._tidy(_replace_all(self.source.schema, arrays))
-
-    def _kept_as_text(self, format: str) -> set[str]:
-        everything = format in ("csv", "tsv") or format == self.source.format
-        return {name for name, how in self.notations.items() if everything or not how.exact}
-
-    def _tidy(self, table: pa.Table) -> pa.Table:
-        """Drop columns with neither name nor values, as a separator at each line's end gives."""
-        notations = self.notations
-        return table.drop_columns(
-            [
-                name
-                for name, cell in self.source.headings.items()
-                if not cell.strip() and name in notations and notations[name].dtype == pa.null()
-            ]
-        )
-
-    def _refuse_totals(self, last: pa.Table) -> None:
-        """The sum of the labels, or the word itself, would pass for a class of one row."""
-        for name in self.source.written:
-            cell = last[name][-1].as_py()
-            if loosely(cell).rstrip(":") in _TOTALS and name not in self._said:
-                alone = pc.sum(pc.equal(last[name], cell)).as_py() == 1
-                if alone and len(last) > 1:
-                    raise ValueError(
-                        f"The last row has {cell!r} in column {name!r}, so it seems to hold "
-                        f"totals. Delete it, or pass --text {name!r} if it is a real row."
-                    )
-
-    def _check_labelled(self, typed: pa.Table, start: int) -> None:
-        missing = pc.is_null(typed[self.target], nan_is_null=True)
-        if (row := pc.index(missing, True).as_py()) >= 0:
-            raise ValueError(
-                f"Data row {start + row + 1:,} has no class in column {self.target!r}. Fill it in, "
-                "or delete the row if it holds totals, units or a note. If a class is named like "
-                f"a missing cell, such as NA, pass --text {self.target!r}."
-            )
+    def remark(self, name: str) -> str:
+        """What a user may want to check about how a column was read."""
+        if name not in self.written:
+            return ""
+        notation = self.written[name].notation
+        marks = notation.marks and f"keeping {listing(notation.marks, 5)}"
+        return ", ".join(part for part in (notation.describe(), marks) if part)
 
 
-def _replace(table: pa.Table, columns: Mapping[str, pa.Array]) -> pa.Table:
+def with_columns(table: pa.Table, columns: Mapping[str, pa.Array]) -> pa.Table:
+    """`table` with some columns replaced, and its metadata kept."""
     if not columns:
         return table
     arrays = [columns.get(name, old) for name, old in zip(table.column_names, table, strict=True)]
-    return _replace_all(table.schema, arrays)
+    fields = [field.with_type(new.type) for field, new in zip(table.schema, arrays, strict=True)]
+    return pa.table(arrays, schema=pa.schema(fields, table.schema.metadata))
 
 
-def _replace_all(schema: pa.Schema, arrays: Iterable[pa.Array]) -> pa.Table:
-    """A table of `arrays`, with the names and metadata of `schema`."""
-    arrays = list(arrays)
-    fields = [field.with_type(array.type) for field, array in zip(schema, arrays, strict=True)]
-    return pa.table(arrays, schema=pa.schema(fields, schema.metadata))
+def _flags(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.utf8_lower(pc.utf8_trim_whitespace(column.cast(pa.string())))
+
+
+def _warn_of_synthetic(count: int) -> None:
+    if count:
+        warnings.warn(f"{count:,} rows are marked synthetic and were left out.", stacklevel=3)

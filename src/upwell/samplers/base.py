@@ -32,7 +32,8 @@ from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy, rarest
 from upwell.synthesis.synthesiser import Synthesiser
 from upwell.tables.kinds import Bounds
-from upwell.tables.table import Table, follow_seeds, keep_index
+from upwell.tables.labels import follow_labels
+from upwell.tables.table import Table, keep_index
 
 
 class NothingToAddWarning(UserWarning):
@@ -178,7 +179,7 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
             return dask.extend(X, y, self.synthesiser_)
         with thread_limit(self.n_jobs):
             extended, parents = self.synthesiser_.generate(*self.synthesiser_.chunks(), after=table)
-        return keep_index(extended, X, parents), follow_seeds(y, parents)
+        return keep_index(extended, X, parents), follow_labels(y, parents)
 
     def _adopt(self, synthesiser: Synthesiser) -> None:
         self.synthesiser_ = synthesiser

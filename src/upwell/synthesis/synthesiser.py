@@ -21,6 +21,7 @@ from upwell.tables.forms import Steps
 from upwell.tables.inference import Setting
 from upwell.tables.kinds import Wishes
 from upwell.tables.labels import Labels
+from upwell.tables.order import RowOrder
 from upwell.tables.table import Table, count_rows, follow_seeds, restore
 
 # A block stays in the processor's cache from the method through to the output.
@@ -89,8 +90,11 @@ class Synthesiser:
         counts, spans, domain = summary.counts, summary.spans, recipe.find_domain(sample)
         per_row = domain.check_per_row(recipe.per_row, sum(counts.values()))
         wishes = Wishes.resolve(sample.names, recipe.column_kinds, recipe.bounds)
-        setting = Setting(sum(counts.values()), wishes, domain.validity, hide_sentinels=True)
         sizes = np.array(list(summary.sizes.values()))
+        order = RowOrder(summary.positions, np.arange(len(sizes)).repeat(sizes))
+        setting = Setting(
+            sum(counts.values()), wishes, domain.validity, hide_sentinels=True, order=order
+        )
         codec, raw = sample.learn(setting, (1 / sizes).repeat(sizes))
         rules = codec.rules
         domain.check_values(raw, summary.positions, rules)

@@ -1,7 +1,8 @@
 """How one column of a frame becomes numbers, and numbers become that column again."""
 
+import re
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from numpy.typing import NDArray
 from upwell.runtime.types import Floats, Indices
 from upwell.tables import kinds as kind
 from upwell.tables import series as native
+from upwell.tables.names import named_like_code, named_like_id, named_like_subject
+from upwell.tables.notations.base import Notation, Typed, Written, is_text
+from upwell.tables.notations.inference import Doubt, Hints, as_words, infer
 
 MOST_CATEGORY_COLUMNS = 32
 """A category's commonest levels get a column each. The others share one, and stay the seed's."""
@@ -27,6 +31,10 @@ class NumberColumn:
     type: pa.DataType
     base: int = 0
     unit: int = 1
+    notation: Notation | None = None
+    """How the values are written, if the column holds them as text."""
+    marks: tuple[tuple[str, float], ...] = ()
+    """The number that stands in for each mark such as "<5". Without one it is missing."""
     width = 1
 
     @classmethod
@@ -54,9 +62,19 @@ class NumberColumn:
 
     def numbers(self, series: Any) -> Floats:
         array = native.to_arrow(series)
-        if array is None:
-            raise ValueError(f"Column {series.name!r} mixes numbers with other values.")
-        return self._from_arrow(array)[:, None]
+        if array is not None and pa.types.is_dictionary(array.type):
+            array = array.dictionary_decode()
+        if array is not None and not is_text(array.type):
+            return self._from_arrow(array)[:, None]
+        texts = native.to_text(series)
+        notation = self.notation or _notation_of(texts, Hints(numeric=True))
+        values, cells = notation.parse(texts), notation.cells(texts)
+        if not isinstance(notation, Typed) and cells.null_count < len(cells):
+            raise ValueError(f"A column of numbers holds {cells.drop_null()[0].as_py()!r}.")
+        numbers = self._from_arrow(values)
+        for mark, number in self.marks:
+            numbers[pc.equal(cells, mark).fill_null(False).to_numpy(False)] = number
+        return numbers[:, None]
 
     def number_of(self, value: Any) -> Any:
         """One end of a user's bound, in this column's numbers."""
@@ -68,6 +86,8 @@ class NumberColumn:
 
     def _from_arrow(self, array: pa.Array) -> Floats:
         if not (self.base or pa.types.is_temporal(self.type)):
+            # Arrow's own cast of a decimal is not always to the nearest float.
+            array = array.cast(pa.string()) if pa.types.is_decimal(array.type) else array
             return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         ticks = _ticks(array.cast(self.type))
         base = ticks.dtype.type(self.base)
@@ -78,7 +98,36 @@ class NumberColumn:
         numbers[array.is_null().to_numpy(zero_copy_only=False)] = np.nan
         return numbers
 
-    def values(self, numbers: NDArray[Any], nulls: NDArray[np.bool_] | None) -> pa.Array:
+    def series(self, numbers: NDArray[Any], sample: Any, parents: Indices) -> Any:
+        """New `numbers` as a column like `sample`. Each is missing where its parent is."""
+        texts = self.notation and native.to_text(sample)
+        real: pa.Array = self.notation.parse(texts) if self.notation else native.to_arrow(sample)
+        nulls = real.is_null().to_numpy(zero_copy_only=False)[parents] if real.null_count else None
+        if pa.types.is_decimal(self.type):
+            return native.from_arrow(self._decimals(pa.array(numbers, mask=nulls), real), sample)
+        values = self._values(numbers, nulls)
+        if self.notation is None:
+            return native.from_arrow(values, sample)
+        if (stored := native.to_arrow(sample)) is None:  # Python's numbers, beside marks
+            cells = np.where(values.is_null(), sample.to_numpy()[parents], values.to_pylist())
+            return pd.Series(cells, dtype=object)
+        written = Written(self.notation, texts, real).write(values, pa.array(parents))
+        return native.from_arrow(written.cast(stored.type), sample)
+
+    def _decimals(self, floats: pa.Array, real: pa.Array) -> pa.Array:
+        """A float's shortest digits, or the real cell that it stands for, which may have more."""
+        known = real.take(pc.index_in(floats, pa.array(self._from_arrow(real))))
+        most = (
+            np.nextafter(10.0 ** (self.type.precision - self.type.scale), 0) - 0.1**self.type.scale
+        )
+        floats = pc.round(floats, self.type.scale) if self.type.scale < 15 else floats
+        floats = pc.min_element_wise(
+            pc.max_element_wise(floats, -most, skip_nulls=False), most, skip_nulls=False
+        )
+        exact = floats.cast(pa.string()).cast(pa.decimal256(76, 38), safe=False)
+        return pc.coalesce(known, exact.cast(self.type, safe=False))
+
+    def _values(self, numbers: NDArray[Any], nulls: NDArray[np.bool_] | None) -> pa.Array:
         if pa.types.is_floating(self.type):
             return pa.array(numbers.astype(self.dtype, copy=False), mask=nulls)
         if nulls is not None:
@@ -114,13 +163,15 @@ class CategoryColumn:
     levels: pd.Index
     examples: Indices
     """A sample row for each column, or -1 for the one that the uncommon levels share."""
+    notation: Notation | None = None
+    """How words are tidied, and which of them stand for a missing cell."""
 
     @property
     def width(self) -> int:
         return len(self.examples)
 
     def numbers(self, series: Any) -> NDArray[np.float16]:
-        values = native.to_numpy(series)
+        values = _tidied(series, self.notation)
         codes = self.levels.get_indexer(pd.Index(values, dtype=object))
         codes[codes < 0] = len(self.levels)
         hot = (codes[:, None] == np.arange(self.width)).astype(np.float16)
@@ -146,28 +197,70 @@ class CarriedColumn:
 Column = NumberColumn | CategoryColumn | CarriedColumn
 
 
-def learn_column(series: Any, name: Hashable, wish: str | None, table_rows: int) -> Column:
+def learn_column(
+    series: Any, name: Hashable, wish: str | None, table_rows: int, hide_marks: bool = True
+) -> Column:
+    """Read a sample of a column as the kind `wish`, or as what it seems to be."""
     if wish in kind.CARRIED:
         return CarriedColumn(wish)
-    array = native.to_arrow(series)
-    if array is not None and wish != kind.CATEGORY and _is_numeric(array.type):
-        column = NumberColumn.learn(array)
-        if not column.base or pa.types.is_temporal(array.type):
-            return column
-        if wish is None and kind.named_like_id(name):
-            return CarriedColumn(kind.ID)
-        # Floats cannot tell such integers apart, so a few of them are kept exact as levels.
-        inexact = np.nanmax(column.numbers(series)) > _EXACT
-        if not inexact or len(array.unique()) > kind.MOST_LEVELS:
-            return column
-    elif wish not in (None, kind.CATEGORY, kind.BOOLEAN, kind.FEW_VALUED):
-        raise ValueError(
-            f"Column {name!r} cannot be read as {wish}: it does not hold numbers or dates. "
-            "Convert it first."
-        )
+    array, notation = native.to_arrow(series), None
     if array is not None and pa.types.is_nested(array.type):
         return CarriedColumn(kind.TEXT)
-    return _learn_levels(native.to_numpy(series), name, wish, table_rows)
+    if native.may_hold_text(series, array):
+        texts = native.to_text(series)
+        notation = _notation_of(texts, Hints(numeric=wish in (kind.CONTINUOUS, kind.INTEGER)))
+        if isinstance(notation, Typed):
+            array = notation.parse(texts)
+    if array is None or not _is_numeric(array.type) or wish == kind.CATEGORY:
+        if wish not in (None, kind.CATEGORY, kind.BOOLEAN, kind.FEW_VALUED):
+            raise ValueError(
+                f"Column {name!r} cannot be read as {wish}: it does not hold numbers or dates. "
+                "Convert it first."
+            )
+        words = None if isinstance(notation, Typed) or array is None else notation
+        return _learn_levels(series, words, name, wish, table_rows)
+    column = replace(NumberColumn.learn(array), notation=notation)
+    if notation and notation.marks and not hide_marks:
+        column = replace(column, marks=_stand_ins(notation, column.numbers(series)))
+    if wish is None and not pa.types.is_temporal(array.type):
+        if column.base and named_like_id(name):
+            return CarriedColumn(kind.ID)
+        coded = named_like_code(name) and not pa.types.is_boolean(array.type)
+        if coded and len(array.unique()) > 2 and not np.nansum(column.numbers(series) % 1):
+            return _learn_levels(series, None, name, wish, table_rows)
+    # Floats cannot tell such integers apart, so a few of them are kept exact as levels.
+    vast = column.base and not pa.types.is_temporal(array.type)
+    if (
+        vast
+        and np.nanmax(column.numbers(series)) > _EXACT
+        and len(array.unique()) <= kind.MOST_LEVELS
+    ):
+        return _learn_levels(series, None, name, wish, table_rows)
+    return column
+
+
+def _notation_of(texts: pa.Array, hints: Hints) -> Notation:
+    try:
+        return infer(texts, hints).notation
+    except Doubt:  # Levels are right whichever way the cells are meant.
+        return as_words(texts, ()).notation
+
+
+def _stand_ins(notation: Notation, numbers: Floats) -> tuple[tuple[str, float], ...]:
+    """For a classifier, "<5" counts as 5, and other marks as steps below the lowest value."""
+    limits = [re.sub(r"^[<>≤≥]=?", "", mark) for mark in notation.marks]
+    values = notation.parse(pa.array(limits)).to_pylist()
+    low, step = np.nanmin(numbers), np.nanstd(numbers) or 1
+    return tuple(
+        (mark, value if isinstance(value, int | float) else low - step * (1 + i))
+        for i, (mark, value) in enumerate(zip(notation.marks, values, strict=True))
+    )
+
+
+def _tidied(series: Any, notation: Notation | None) -> NDArray[Any]:
+    if notation is None:
+        return native.to_numpy(series)
+    return notation.parse(native.to_text(series)).to_numpy(zero_copy_only=False)
 
 
 def is_plain_number(type: pa.DataType) -> bool:
@@ -181,8 +274,9 @@ def _is_numeric(type: pa.DataType) -> bool:
 
 
 def _learn_levels(
-    values: NDArray[Any], name: Hashable, wish: str | None, table_rows: int
+    series: Any, notation: Notation | None, name: Hashable, wish: str | None, table_rows: int
 ) -> Column:
+    values = _tidied(series, notation)
     try:
         codes, levels = pd.factorize(values)
     except TypeError:  # lists, dicts and other unhashable cells
@@ -191,16 +285,19 @@ def _learn_levels(
         return CarriedColumn(kind.CONSTANT)
     present = np.flatnonzero(codes >= 0)
     _, first, counts = np.unique(codes[present], return_index=True, return_counts=True)
-    if wish is None and len(levels) > kind.MOST_LEVELS:
-        if kind.named_like_id(name):
+    if wish is None and len(levels) > 2:
+        many = len(levels) > min(kind.MOST_LEVELS, len(values) / 2)
+        # The subject of a letter is text, unlike that of a study.
+        worded = str(name).lower() == "subject" and " " in "".join(map(str, levels))
+        if (named_like_id if many else named_like_subject)(name) and not worded:
             return CarriedColumn(kind.ID)
-        if _mostly_unique(counts, table_rows / len(values)):
+        if len(levels) > kind.MOST_LEVELS and _mostly_unique(counts, table_rows / len(values)):
             return CarriedColumn(kind.TEXT)
     common = np.argsort(-counts, kind="stable")[:MOST_CATEGORY_COLUMNS]
     examples = present[first[common]]
     if len(common) < len(levels):
         examples = np.append(examples, -1)
-    return CategoryColumn(pd.Index(levels[common], dtype=object), examples)
+    return CategoryColumn(pd.Index(levels[common], dtype=object), examples, notation)
 
 
 def _mostly_unique(counts: Indices, table_per_sample: float) -> bool:

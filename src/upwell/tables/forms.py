@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from upwell.tables import series as native
+from upwell.tables.names import named_like_code
 
 # Each step is picklable and holds no data, since fitted samplers keep them.
 Steps = tuple[Callable[[Any], Any], ...]
@@ -31,7 +32,8 @@ def to_core(X: Any, by_column: bool) -> tuple[Any, Steps]:
         return pa.Table.from_batches([X]), (_to_batch,)
     if isinstance(X, pd.DataFrame):
         dtypes = set(X.dtypes)
-        if len(dtypes) == 1 and not by_column and _is_plain(dtypes.pop()):
+        plain = len(dtypes) == 1 and not by_column and _is_plain(dtypes.pop())
+        if plain and not any(map(named_like_code, X.columns)):
             # One block of numbers is several times faster than its columns one by one.
             core, steps = _array_to_core(X.to_numpy(), by_column)
             return core, (*steps, partial(_to_pandas, columns=X.columns, attrs=X.attrs))
@@ -50,8 +52,27 @@ def to_core(X: Any, by_column: bool) -> tuple[Any, Steps]:
         core, steps = _array_to_core(_list_to_array(X), by_column)
         return core, (*steps, np.ndarray.tolist)
     if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.promote_types(X.dtype, np.float32)), np.nan)
+        return _masked_to_core(X, by_column)
     return _array_to_core(np.asarray(X), by_column)
+
+
+def _masked_to_core(X: np.ma.MaskedArray, by_column: bool) -> tuple[Any, Steps]:
+    if X.dtype.kind == "f" or X.ndim < 2:
+        core, steps = _array_to_core(
+            np.ma.filled(X.astype(np.result_type(X, np.float32)), np.nan), by_column
+        )
+        return core, (*steps, np.ma.masked_invalid)
+    columns = [
+        pa.array(cells.data, mask=np.ma.getmaskarray(cells)) for cells in X.reshape(len(X), -1).T
+    ]
+    table = pa.table(columns, names=[str(j) for j in range(len(columns))])
+    frame = table.to_pandas(types_mapper=pd.ArrowDtype).set_axis(range(len(columns)), axis=1)
+    return frame, (partial(_to_masked, dtype=X.dtype), partial(_reshape, trailing=X.shape[1:]))
+
+
+def _to_masked(frame: pd.DataFrame, dtype: np.dtype[Any]) -> NDArray[Any]:
+    cells = [series.to_numpy(dtype, na_value=dtype.type()) for _, series in frame.items()]
+    return np.ma.masked_array(np.column_stack(cells), frame.isna().to_numpy())
 
 
 def _is_plain(dtype: Any) -> bool:

@@ -38,9 +38,11 @@ class FrameCodec:
         columns = []
         for j, series in enumerate(native.split_columns(sample)):
             wish = setting.validity.frame_kind(series, names[j], setting.wishes.kinds.get(j))
-            columns.append(learn_column(series, names[j], wish, setting.table_rows))
+            columns.append(
+                learn_column(series, names[j], wish, setting.table_rows, setting.hide_sentinels)
+            )
         starts = np.cumsum([0, *(column.width for column in columns)]).tolist()
-        if not starts[-1]:
+        if not starts[-1] and setting.hide_sentinels:
             raise ValueError(
                 "Every column is an id, free text or empty, so there is nothing to vary. "
                 "Name the categories in column_kinds, or turn the text into features."
@@ -51,7 +53,7 @@ class FrameCodec:
             raw,
             [names[j] if isinstance(columns[j], NumberColumn) else None for j in owners],
             [getattr(columns[j], "dtype", np.dtype(np.uint8)) for j in owners],
-            replace(setting, wishes=_matrix_wishes(setting.wishes, columns, starts, names, raw)),
+            replace(setting, wishes=_matrix_wishes(setting, columns, starts, names, raw)),
             [
                 np.arange(starts[j], starts[j + 1])
                 for j, column in enumerate(columns)
@@ -69,7 +71,10 @@ class FrameCodec:
             return column.kind
         if isinstance(column, CategoryColumn):
             return kind.CATEGORY
-        return kind.DATETIME if pa.types.is_temporal(column.type) else self.rules.kinds[start]
+        read_as = self.rules.kinds[start]
+        return (
+            kind.DATETIME if pa.types.is_temporal(column.type) and read_as != kind.ID else read_as
+        )
 
     def numbers(self, rows: Any) -> Floats:
         return _numbers(self.columns, rows)
@@ -87,14 +92,14 @@ def _numbers(columns: Sequence[Column], frame: Any) -> Floats:
 
 
 def _matrix_wishes(
-    wishes: kind.Wishes,
+    setting: Setting,
     columns: Sequence[Column],
     starts: Sequence[int],
     names: Sequence[Hashable],
     raw: Floats,
 ) -> kind.Wishes:
     """The wishes for the table's columns, as wishes for the matrix's."""
-    kinds, bounds = {}, {}
+    wishes, kinds, bounds = setting.wishes, {}, {}
     for j, column in enumerate(columns):
         bound, wish = wishes.bounds.get(j), wishes.kinds.get(j)
         if not isinstance(column, NumberColumn):
@@ -104,8 +109,11 @@ def _matrix_wishes(
         temporal = pa.types.is_temporal(column.type)
         if temporal and wish in (None, kind.DATETIME):
             # One row a day would otherwise pass for a row number.
-            many = len(np.unique(raw[:, starts[j]])) > kind.MOST_LEVELS
-            wish = kind.INTEGER if many else None
+            times = raw[:, starts[j]]
+            if wish is None and len(columns) > 1 and setting.gives_class_away(times):
+                wish = kind.ID
+            else:
+                wish = kind.INTEGER if len(np.unique(times)) > kind.MOST_LEVELS else None
         if wish is not None:
             kinds[starts[j]] = wish
         plain = not temporal and not pa.types.is_boolean(column.type)
@@ -154,19 +162,17 @@ class _FrameSink:
             return native.take(sample, buffer)
         if read_as in kind.CARRIED:
             return native.take(sample, self.seeds)
-        array: pa.Array = native.to_arrow(sample)
-        nulls = None
-        if array.null_count:
-            nulls = array.is_null().to_numpy(zero_copy_only=False)[self.seeds]
-        return native.from_arrow(column.values(buffer, nulls), sample)
+        return column.series(buffer, sample, self.seeds)
 
 
 def find_infinity(frame: Any) -> tuple[int, int] | None:
     for j, series in enumerate(native.split_columns(frame)):
         if native.may_hold_floats(series):
             array = native.to_arrow(series)
-            if array is not None and array.type in (pa.float32(), pa.float64()):
-                infinite = pc.is_inf(array)
+            if array is not None and pa.types.is_floating(array.type):
+                infinite = pc.is_inf(
+                    array.cast(pa.float32()) if array.type.bit_width < 32 else array
+                )
                 if infinite.true_count:
                     return pc.index(infinite, True).as_py(), j
     return None

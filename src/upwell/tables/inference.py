@@ -4,7 +4,7 @@ A sample is enough. What it misses, such as a level or an extreme, is only never
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import NO_BLOCKS, Blocks, find_blocks
+from upwell.tables.compact_dates import CompactDates, as_ticks
+from upwell.tables.names import named_like_id, named_like_subject
+from upwell.tables.order import RowOrder, is_shuffled_row_number
 from upwell.tables.profile import distinct_values, grids, moments, spikes, usual_grids
 from upwell.tables.sentinels import without_sentinels
 from upwell.tables.ties import find_ties
 from upwell.tables.validity import Rules
 
 _MOST_CHOSEN_LEVELS = 1000
-_FEWEST_ROWS_OF_A_ROW_NUMBER = 30
 
 
 @dataclass
@@ -43,17 +45,26 @@ class Profile:
     ceiling: Floats
     """The precision, least value and greatest value of the column's type."""
 
+    order: RowOrder | None = None
+
     def ids(self, candidates: Mask, table_rows: int) -> list[int]:
-        """The whole-numbered `candidates` that are named like an id, or that number the rows."""
-        span, rows = self.high - self.low, len(self.raw)
-        could_number = (span < 1.2 * table_rows) & (span + 1 >= table_rows)
-        could_number &= rows >= _FEWEST_ROWS_OF_A_ROW_NUMBER
-        return [
-            j
-            for j in np.flatnonzero(candidates & (self.grid == 1)).tolist()
-            if kind.named_like_id(self.names[j])
-            or (could_number[j] and len(np.unique(self.raw[:, j])) == rows)
-        ]
+        """The `candidates` that are named like an id, number the rows, or follow their order."""
+        whole = (self.grid == 1) & (self.low < self.high)
+        wide = candidates & (self.high - self.low + 1 >= table_rows / 2)
+        named, numbering = [], []
+        for j in np.flatnonzero(whole).tolist():
+            if (candidates[j] and named_like_id(self.names[j])) or (
+                self.level_counts[j] > 2 and named_like_subject(self.names[j])
+            ):
+                named.append(j)
+            elif wide[j] and is_shuffled_row_number(self.raw[:, j], table_rows):
+                numbering.append(j)
+        numbering += self.order.followers(self.raw, whole) if self.order else []
+        found = sorted({*named, *(j for j in numbering if candidates[j])})
+        if len(found) < np.sum(self.low < self.high):
+            return found
+        # Where every column rises with the rows, as in a made-up example, they are the features.
+        return [j for j in found if j in named or 30 <= self.high[j] - self.low[j] < table_rows]
 
 
 class Validity:
@@ -97,6 +108,11 @@ class Setting:
     validity: Validity = field(default_factory=Validity)
     hide_sentinels: bool = False
     """Treat a sentinel as a missing cell. Classifiers must see it, so this is optional."""
+    order: RowOrder | None = None
+
+    def gives_class_away(self, times: Floats) -> bool:
+        """Whether a classifier could learn the class from `times`. A sampler may vary them."""
+        return not self.hide_sentinels and self.order is not None and self.order.sorted_by(times)
 
 
 def learn_rules(
@@ -110,10 +126,24 @@ def learn_rules(
     wished, allowed = setting.wishes.kinds, _allowed(setting.wishes, names)
     most = _MOST_CHOSEN_LEVELS if kind.FEW_VALUED in wished.values() else kind.MOST_LEVELS
     hide = setting.hide_sentinels and setting.validity.special_values
-    profile = _profile(raw, names, dtypes, most, allowed if hide else None)
+    dates = _compact_dates(raw, wished) if setting.validity.special_values else []
+    # A classifier can take such dates as they are. New ones are made on an even scale.
+    counted = dates if hide else []
+    ticks, wishes = (
+        as_ticks(raw, counted),
+        _bounds_as_ticks(setting.wishes, counted, names, allowed),
+    )
+    profile = _profile(ticks, names, dtypes, most, _allowed(wishes, names) if hide else None)
+    profile.order, plain = setting.order, profile.kinds.copy()
     setting.validity.refine(profile, setting.table_rows)
-    for j, choice in wished.items():
-        _apply_choice(profile, j, choice, most)
+    for j in () if wishes.blanket else wishes.bounds:  # Bounds say that a column is measured.
+        if profile.kinds[j] == kind.ID and not named_like_id(names[j]):
+            profile.kinds[j] = plain[j]
+    for j in {each.column for each in dates}:
+        is_id = named_like_id(names[j]) or setting.gives_class_away(raw[:, j])
+        profile.kinds[j] = kind.ID if is_id and j not in wished else kind.DATETIME
+    for j in wished.keys() - {each.column for each in dates}:
+        _apply_choice(profile, j, wished[j], most)
 
     kinds, low, high, scale = profile.kinds, profile.low, profile.high, profile.scale
     groups = _one_hot_groups(profile, categories, wished)
@@ -124,8 +154,9 @@ def learn_rules(
     carried = (kinds == kind.ID) | (kinds == kind.TEXT)
     scale[carried] = 0
     has_levels = ((kinds == kind.FEW_VALUED) | (kinds == kind.BOOLEAN)) & (profile.level_counts > 0)
+    has_levels |= (kinds == kind.DATETIME) & (profile.level_counts <= kind.MOST_LEVELS)
 
-    bounds = _bounds(setting.wishes, kinds, names)
+    bounds = _bounds(wishes, kinds, names)
     may_spike = (profile.level_counts > kind.MOST_LEVELS) & ~has_levels & ~carried
     may_spike[[*bounds, *wished]] = False
     may_spike &= setting.validity.special_values
@@ -156,10 +187,35 @@ def learn_rules(
         above_spikes=above_spikes,
         blocks=blocks,
         ties=find_ties(profile.raw, high, groups, unbounded) if groups else [],
+        dates=counted,
         inherited=inherited,
         inherited_cells=cells,
+        hidden=np.isnan(profile.raw[:, inherited]) | carried[inherited],
         inherit=np.ascontiguousarray(inherit),
     )
+
+
+def _compact_dates(raw: Floats, wished: dict[int, str]) -> list[CompactDates]:
+    probes = raw[:: 1 + len(raw) // 16]
+    likely = np.flatnonzero(((probes >= 180001) & (probes == np.floor(probes))).any(axis=0))
+    free = [j for j in likely.tolist() if wished.get(j, kind.DATETIME) == kind.DATETIME]
+    return [dates for j in free if (dates := CompactDates.find(j, raw[:, j]))]
+
+
+def _bounds_as_ticks(
+    wishes: kind.Wishes, dates: list[CompactDates], names: Sequence[Hashable], ends: Floats
+) -> kind.Wishes:
+    bounds = dict(wishes.bounds)
+    for each in dates:
+        if bounds.pop(each.column, None) and not wishes.blanket:
+            ticks = each.to_ticks(ends[:, each.column])
+            if (np.isnan(ticks) & np.isfinite(ends[:, each.column])).any():
+                raise ValueError(
+                    f"Column {names[each.column]!r} holds dates, and so must its bounds."
+                )
+            low, high = (None if np.isnan(end) else end for end in ticks)
+            bounds[each.column] = low, high
+    return replace(wishes, bounds=bounds)
 
 
 def _allowed(wishes: kind.Wishes, names: Sequence[Hashable]) -> Floats:
@@ -192,6 +248,10 @@ def _profile(
     ):
         raw = cleaned
         count, low, high, offset, scale = moments(raw)
+    if (vast := high / 2 - low / 2 > np.finfo(float).max / 4).any():
+        raise ValueError(
+            f"Column {names[int(vast.argmax())]!r} spans more than a float can. Scale it."
+        )
     epsilon, floor, ceiling = _limits(dtypes, raw.shape[1])
     grid = grids(raw, np.maximum(-low, high), epsilon)
     kinds = np.array([kind.CONTINUOUS, kind.INTEGER], object)[(grid == 1).astype(np.intp)]

@@ -1,6 +1,5 @@
 """Column kinds, and what the user says about columns."""
 
-import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,12 +26,6 @@ MOST_LEVELS = 20
 Kinds = Mapping[Hashable, str]
 Bound = tuple[Any, Any]
 Bounds = Mapping[Hashable, Bound] | Bound | None
-
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^unnamed: 0$)|[a-z]I[dD]$")
-
-
-def named_like_id(name: Hashable) -> bool:
-    return isinstance(name, str) and _ID_NAME.search(name) is not None
 
 
 @dataclass(frozen=True)

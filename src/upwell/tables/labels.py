@@ -1,6 +1,8 @@
 """Class labels, whatever their container."""
 
-from collections.abc import Hashable
+import unicodedata
+import warnings
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +13,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from upwell.tables import series as native
+from upwell.tables.table import keep_index, stack_rows, take_rows
 
 MOST_CLASSES = 10_000
 
@@ -28,9 +31,29 @@ class Labels:
         """`rows` is the length that `y` must have. `first_row` is its position, for messages."""
         if isinstance(y, Labels):
             return y
-        values = label_array(y)
-        if rows is not None and len(values) != rows:
-            raise ValueError(f"X has {rows} rows, but y has {len(values)} labels.")
+        labels = cls.as_spelled(_one_per_row(y), first_row)
+        if rows is not None and len(labels.codes) != rows:
+            raise ValueError(f"X has {rows} rows, but y has {len(labels.codes)} labels.")
+        return labels.respelled()
+
+    def respelled(self) -> "Labels":
+        """Join the labels that differ only in spaces around them, under the commonest spelling."""
+        if not isinstance(self.classes[0] if self.classes else None, str):
+            return self
+        by_size = sorted(self.classes, key=self.counts.__getitem__)
+        usual = {str(name).strip(): name for name in by_size}
+        if len(usual) == len(self.classes):
+            return self
+        stray = next(name for name in by_size if name not in usual.values())
+        warnings.warn(
+            f"The label {stray!r} is read as {usual[str(stray).strip()]!r}.", stacklevel=2
+        )
+        names = np.array([usual[str(name).strip()] for name in self.classes], object)
+        return self.as_spelled(names[self.codes])
+
+    @classmethod
+    def as_spelled(cls, values: NDArray[Any], first_row: int = 0) -> "Labels":
+        """A class for each distinct value."""
         names: list[Hashable]
         if values.dtype.kind in "iu" and len(values) and 0 <= values.min() <= values.max() < 256:
             codes = values.astype(np.intp, copy=False)
@@ -47,13 +70,35 @@ class Labels:
 
 
 def label_array(y: Any) -> NDArray[Any]:
-    """One label per row. A one-hot target gives its column numbers."""
+    """Each row's class. A one-hot target gives its column numbers."""
+    values = _one_per_row(y)
+    if not (len(values) and isinstance(values[0], str)):
+        return values
+    labels = Labels.read(values)
+    return np.array(labels.classes, values.dtype)[labels.codes]
+
+
+def follow_labels(y: Any, parents: NDArray[np.intp]) -> Any:
+    """`y`, followed by each parent's label in its class's usual spelling."""
+    values, rows = _one_per_row(y), parents
+    if isinstance(values[0], str):
+        labels = Labels.read(values)
+        first = pd.Series(values).drop_duplicates()
+        rows = first.index[pd.Index(first).get_indexer(labels.classes)].to_numpy()[
+            labels.codes[parents]
+        ]
+    return keep_index(stack_rows([y, take_rows(y, rows)]), y, parents)
+
+
+def _one_per_row(y: Any) -> NDArray[Any]:
     if y is None:
         raise ValueError("Oversampling requires y to be passed, but the target y is None.")
     if isinstance(y, pa.Array):
         y = pa.chunked_array([y])
     if sp.issparse(y):
         values = y.toarray()
+    elif np.ma.is_masked(y):
+        values = np.where(y.mask, None, y.data)
     elif isinstance(y, np.ndarray):
         values = np.asarray(y)
     elif native.is_series(y):
@@ -105,8 +150,24 @@ def check_class_count(classes: int) -> None:
         )
 
 
-def check_classes(counts: dict[Hashable, int]) -> None:
-    """Refuse a whole table's target that is no classification."""
+def plainly(label: str) -> str:
+    """A label without the differences that a slip of the hand makes."""
+    plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".:")
+    # Single letters are often classes by their case.
+    return plain if len(plain) > 1 else label
+
+
+def check_classes(counts: Mapping[Hashable, int], column: str | None = None) -> None:
+    """Refuse a whole table's target that is no classification. `column` names it in a file."""
+    seen: dict[str, str] = {}
+    for label in sorted(counts, key=counts.__getitem__, reverse=True):
+        # A typo would pass for a minority class, and be multiplied.
+        if isinstance(label, str) and seen.setdefault(plainly(label), label) != label:
+            remedy = f"pass --text {column!r}" if column else "give it a name of its own"
+            raise ValueError(
+                f"The target has both {seen[plainly(label)]!r} and {label!r}. "
+                f"Correct {label!r}, or {remedy} if it is a class."
+            )
     if len(counts) < 2:
         raise ValueError(
             f"The target has only one class, {next(iter(counts), None)!r}. "

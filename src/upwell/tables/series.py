@@ -1,6 +1,7 @@
 """Single columns of pandas, polars and Arrow frames, to and from Arrow."""
 
 from collections.abc import Hashable, Sequence
+from numbers import Real
 from typing import Any
 
 import narwhals as nw
@@ -10,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from upwell.runtime.types import Indices
+from upwell.tables.notations.base import is_text
 
 
 def is_frame(X: Any) -> bool:
@@ -47,10 +49,32 @@ def join_columns(columns: Sequence[Any], like: Any) -> Any:
     return nw.from_dict(named, backend=model.implementation).to_native()
 
 
+def without_views(field: pa.Field) -> pa.Field:
+    """The field with plain types in place of views, from which Arrow cannot pick rows."""
+    dtype = field.type
+    inner = [without_views(dtype.field(i)) for i in range(dtype.num_fields)]
+    if pa.types.is_struct(dtype):
+        dtype = pa.struct(inner)
+    elif pa.types.is_map(dtype):
+        dtype = pa.map_(*inner[0].type, dtype.keys_sorted)
+    elif pa.types.is_list(dtype) or pa.types.is_fixed_size_list(dtype):
+        dtype = pa.list_(inner[0], getattr(dtype, "list_size", -1))
+    elif pa.types.is_large_list(dtype):
+        dtype = pa.large_list(inner[0])
+    plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
+    return field.with_type(plain.get(str(dtype), dtype))
+
+
 def take(data: Any, rows: Indices) -> Any:
     """Rows of a frame or a series, by position."""
-    if isinstance(data, pd.DataFrame | pd.Series | pa.Table | pa.ChunkedArray):
+    if isinstance(data, pd.DataFrame | pd.Series):
         return data.take(rows)
+    if isinstance(data, pa.ChunkedArray):
+        return take(pa.table({"": data}), rows)[0]
+    if isinstance(data, pa.Table):
+        if "_view" not in "".join(map(str, data.schema.types)):
+            return data.take(rows)
+        return data.cast(pa.schema(map(without_views, data.schema))).take(rows).cast(data.schema)
     if not len(rows):
         return data[:0]
     return nw.from_native(data, eager_only=True, allow_series=True)[rows].to_native()
@@ -75,6 +99,9 @@ def to_arrow(series: Any) -> pa.Array | None:
     if isinstance(series, pa.ChunkedArray):
         return series.combine_chunks()
     if not isinstance(series, pd.Series):
+        column = nw.from_native(series, series_only=True)
+        if column.dtype in (nw.Int128, nw.UInt128):  # Arrow has no such integers.
+            return column.cast(nw.String).to_arrow().cast(pa.decimal128(38, 0))
         return series.to_arrow()
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
@@ -90,7 +117,7 @@ def from_arrow(array: pa.Array, like: Any) -> Any:
     if isinstance(like, pa.ChunkedArray):
         return pa.chunked_array([array])
     if not isinstance(like, pd.Series):
-        return type(like)(like.name, array)
+        return type(like)(like.name, array).cast(like.dtype)
     if hasattr(like.dtype, "__from_arrow__"):
         return pd.Series(like.dtype.__from_arrow__(array), copy=False)
     if like.dtype == object:
@@ -105,6 +132,20 @@ def to_numpy(series: Any) -> NDArray[Any]:
     if column.dtype.is_numeric() or column.dtype == nw.Boolean:
         return column.to_numpy()
     return np.fromiter(column.to_list(), object, len(column))
+
+
+def may_hold_text(series: Any, array: pa.Array | None) -> bool:
+    """True for text, also beside numbers. A categorical's levels are taken as they are."""
+    if array is not None:
+        return is_text(array.type)
+    return all(isinstance(cell, str | Real) for cell in series.dropna())
+
+
+def to_text(series: Any) -> pa.Array:
+    array = to_arrow(series)
+    if array is None:
+        return pa.array(series.map(str, na_action="ignore"), pa.string(), from_pandas=True)
+    return array.cast(pa.string())
 
 
 def may_hold_floats(series: Any) -> bool:

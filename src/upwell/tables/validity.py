@@ -10,6 +10,7 @@ from upwell.runtime.compiler import kernel
 from upwell.runtime.random import cell_bits, row_bits, unit
 from upwell.runtime.types import Floats, Indices
 from upwell.tables.blocks import Blocks
+from upwell.tables.compact_dates import CompactDates, as_ticks
 from upwell.tables.profile import standardise
 from upwell.tables.ties import Tie
 
@@ -35,10 +36,14 @@ class Rules:
     """Real values from the lowest quarter of each spiked column's others."""
     blocks: Blocks
     ties: list[Tie]
+    dates: list[CompactDates]
+    """Columns whose other rules count days or the like."""
     inherited: Indices
     """Columns in which a new row may take its seed's cell: ids, and those with gaps or codes."""
     inherited_cells: Floats
     inherit: NDArray[np.bool_]
+    hidden: NDArray[np.bool_]
+    """The cells of the inherited columns that a method must not see."""
 
     @property
     def cells(self) -> NDArray[np.uint32]:
@@ -54,7 +59,7 @@ class Rules:
         factor = np.divide(
             1.0, self.scale, out=np.zeros_like(self.scale), where=self.scale > 1e-300
         )
-        return standardise(raw, self.offset, factor)
+        return standardise(as_ticks(raw, self.dates), self.offset, factor)
 
     def write(self, z: NDArray[np.float32], seeds: Indices, key: int, out: NDArray[Any]) -> None:
         """Write the standardised rows `z` to `out` as valid values. `seeds` are sample rows."""
@@ -77,6 +82,8 @@ class Rules:
             _choose_patterns(z, self.offset, self.scale, self.low, self.high, *self.blocks, out)
         for tie in self.ties:
             tie.write(self.high, out)
+        for dates in self.dates:
+            out[:, dates.column] = dates.to_numbers(out[:, dates.column])
         if len(self.inherited):
             _inherit(self.inherited, self.inherited_cells, self.inherit, seeds, out)
 

@@ -13,7 +13,7 @@ from upwell.domains.spectra.validity import Channels, may_be_counts, not_counts
 from upwell.runtime.types import Floats, Indices, TableLike
 from upwell.tables import series as native
 from upwell.tables.columns import NumberColumn
-from upwell.tables.ids import with_ids
+from upwell.tables.ids import find_ids
 from upwell.tables.inference import Setting
 from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels
@@ -98,8 +98,7 @@ def equally_long(
     usual = _usual_seconds(seconds, Labels.read(y, rows))
     if usual.max() <= _ALIKE * usual.min():
         return counts, seconds
-    judged = take_rows(counts, np.linspace(0, rows - 1, min(rows, _JUDGED_ROWS)).round())
-    kinds = with_ids(judged, rows, column_kinds, Channels())
+    kinds = find_ids(counts, y, column_kinds, Channels()).kinds
     shorter = np.minimum(seconds, usual.min())
     kept, rng = shorter / seconds, np.random.default_rng(seed)
 

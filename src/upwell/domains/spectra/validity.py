@@ -12,6 +12,7 @@ from upwell.tables import kinds as kind
 from upwell.tables import series as native
 from upwell.tables.columns import is_plain_number
 from upwell.tables.inference import Profile, Validity
+from upwell.tables.names import named_like_id
 
 _UNIX_TIME = 1e9
 """Times since 2001 are above this, and no channel is in every spectrum."""
@@ -29,7 +30,7 @@ class Channels(Validity):
             return wish
         cells = pd.Series(native.to_numpy(series)).dropna().astype(str)
         others = cells[pd.to_numeric(cells, errors="coerce").isna()]
-        if 0 < len(others) < len(cells) / 2 and not kind.named_like_id(name):
+        if 0 < len(others) < len(cells) / 2 and not named_like_id(name):
             raise ValueError(
                 f"Column {name!r} holds numbers, but also {others.iloc[0]!r}. Correct that, or "
                 'name the column as "id" in column_kinds if it is no channel.'

@@ -13,7 +13,7 @@ from upwell.domains.spectra.live_times import checked_seconds, equally_long
 from upwell.runtime.types import Floats, Indices
 from upwell.scoring.metrics import Codes
 from upwell.scoring.splits import Split, deal, make_splits, ranks, units_per_class
-from upwell.tables.ids import with_ids
+from upwell.tables.ids import find_ids
 from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels, check_classes
 from upwell.tables.table import Table, take_rows
@@ -117,7 +117,7 @@ def plan(
         moments[tested] if moments is not None and groups is None else None,
         rng,
     )
-    kinds, cut_to = with_ids(X, rows, column_kinds), None
+    kinds, cut_to = find_ids(X, codes, column_kinds).kinds, None
     if seconds is not None:
         measured = seconds[kept]
         X, seconds = equally_long(X, measured, codes, kinds, seed)

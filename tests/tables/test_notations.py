@@ -2,25 +2,34 @@
 
 import datetime as dt
 import re
+from dataclasses import replace
 
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upwell.files.inference import Column
-from upwell.files.reading import Reading
-from upwell.files.survey import Survey
+from upwell.tables.notations.inference import Doubt, Hints, infer_all
 
 
-def read(cells, *, said="", semicolons=False, beside=None, **reading):
+def read(cells, *, semicolons=False, beside=None, **hints):
     columns = {"c": cells} | ({"other": beside} if beside else {})
-    survey = Survey(
-        [Column(name, said=said) for name in columns], Reading(**reading), not semicolons
-    )
-    values = survey.parse(pa.table(columns), 0)["c"]
-    survey.refuse_doubts()
-    return values, survey.notations["c"]
+    hinted = {name: (pa.array(texts), Hints(**hints)) for name, texts in columns.items()}
+    found = infer_all(hinted, not semicolons)["c"]
+    if isinstance(found, Doubt):
+        raise found
+    return found.values, found
+
+
+def rewritten(written):
+    """Each value as a new cell of the column, whose parent is missing."""
+    blank = pa.nulls(1, written.values.type)
+    lacking = replace(written, values=pa.concat_arrays([written.values, blank]))
+    lacking = replace(lacking, texts=pa.concat_arrays([written.texts, pa.array([""])]))
+    parents = [
+        i if v is None else len(written.values) for i, v in enumerate(written.values.tolist())
+    ]
+    return lacking.write(written.values, pa.array(parents)).to_pylist()
 
 
 def moment(*parts):
@@ -31,10 +40,10 @@ ROUND_TRIPS = [
     (["1", "-20", "NA"], [1, -20, None]),
     ([" 1", " 20", " ?"], [1, 20, None]),
     (["1.50", "-20.00", ""], [1.5, -20, None]),
-    (["1.0", "0.125", "1e-07"], [1, 0.125, 1e-7]),
+    (["1.0", "0.125"], [1, 0.125]),
     (["0.0000001", "12345678901.5"], [1e-7, 12345678901.5]),
     (["1.50E+03", "-2.00E-01", "-"], [1500, -0.2, None]),
-    (["1.52276e+03", "2e+00", "1.05e-01"], [1522.76, 2, 0.105]),
+    (["1.52276e+03", "1.05000e-01"], [1522.76, 0.105]),
     (["1,5", "22", "-0,25"], [1.5, 22, -0.25]),
     (["1.234,50", "-1.000.000,00"], [1234.5, -1e6]),
     (["1,234,567", "12"], [1234567, 12]),
@@ -43,7 +52,8 @@ ROUND_TRIPS = [
     (["(12.5)", "3"], [-12.5, 3]),
     (["12.5-", "3"], [-12.5, 3]),
     (["−12.5", "3"], [-12.5, 3]),
-    (["+1", "-1"], [1, -1]),
+    (["20141013T000000", "20150101T081500"], None),
+    (["0.25", "0.5", "1.75", "T", "<0.1"], [0.25, 0.5, 1.75, None, None]),
     (["$1,200.00", "-$3.50"], [1200, -3.5]),
     (["12,5 €", "3 €"], [12.5, 3]),
     (["12.5%", "N/A"], [12.5, None]),
@@ -72,7 +82,7 @@ ROUND_TRIPS = [
 def test_values_are_read_and_written_back_alike(cells, expected):
     values, notation = read(cells)
     assert expected is None or values.to_pylist() == expected
-    assert notation.render(values).to_pylist() == cells
+    assert rewritten(notation) == cells
 
 
 @pytest.mark.parametrize(
@@ -87,6 +97,8 @@ def test_values_are_read_and_written_back_alike(cells, expected):
         ["1.2.3", "1.10.0"],
         ["10.0.0.1", "192.168.100.200"],
         ["DE", "NA", "FR"],
+        ["EMEA", "NA", "APAC", "LATAM"],
+        ["008.45", "250.01", "041.04", "V58.67"],
         ["None", "Mild", "-"],
         ["1-5", "6-10"],
     ],
@@ -106,7 +118,7 @@ def test_times_with_and_without_fractions_and_offsets():
     assert values.to_pylist() == [moment(1, 31, 8), moment(1, 31, 8, 0, 0, 500000), moment(2, 1)]
     values, notation = read(["2024-01-31 08:00:00+01:00", "2024-07-31 08:00:00+02:00"])
     assert [value.hour for value in values.to_pylist()] == [7, 6]
-    assert not notation.exact
+    assert notation.notation.lossless(notation.texts) is None
 
 
 @pytest.mark.parametrize(
@@ -115,12 +127,8 @@ def test_times_with_and_without_fractions_and_offsets():
         (["01/02/2024", "03/04/2024"], {}, "--date-format '%d/%m/%Y'"),
         (["1,234", "846"], {}, "--decimal"),
         (["1.234", "846"], {"semicolons": True}, "--decimal"),
-        ([*map(str, range(300)), "<5"], {}, "'<5' in data row 301"),
-        (["1.5", "2,5", "3.5", "4,5"], {}, "'2,5' in data row 2"),
-        (["2024-01-31", "31/01/2024"], {}, "holds dates"),
-        (["2024-01-31", "2024-02-30"], {}, "'2024-02-30'"),
-        (["a1", "2"], {"said": "number"}, "'a1'"),
-        (["a", "b"], {"said": "number"}, "'a'"),
+        (["1.5", "2,5", "3.5", "4,5"], {}, "'2,5' is written in another way"),
+        (["2024-01-31", "31/01/2024"], {}, "another way"),
     ],
 )
 def test_doubts_are_named(cells, options, words):
@@ -142,9 +150,12 @@ def test_doubts_are_named(cells, options, words):
         (["1.234"], {}, 1.234),
         (["1.234"] * 500 + ["1.234,5"], {}, 1234),
         (["<5", *map(str, range(30))], {"missing": ["<5"]}, None),
-        (["<5", *map(str, range(30))], {"said": "levels"}, "<5"),
-        (["NA", "12"], {"said": "text"}, "NA"),
-        (["05", "12"], {"said": "number"}, 5),
+        (["05", "12"], {"numeric": True}, 5),
+        (["01.08", "0.64", "20"], {}, 1.08),
+        (["0E-8", "1.5"], {}, 0),
+        (["+1", "-1"], {}, 1),
+        (["1e-07", "0.125"], {}, 1e-7),
+        (["7", *(f"<{i}" for i in range(50)), *map(str, range(30))], {}, 7),
         (["1", *map(str, range(300)), *(f"C{i}" for i in range(30))], {}, "1"),
     ],
 )
@@ -164,17 +175,30 @@ def test_fixed_decimals_match_python_formatting(units, decimals, signs):
     cells = [f"{number:,.{decimals}f}".translate(swap) for number in numbers]
     values, notation = read(cells)
     assert values.to_pylist() == numbers
-    assert notation.render(values).to_pylist() == cells
+    assert rewritten(notation) == cells
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.lists(st.text("0123456789.,-+e/: (%)TZ", max_size=10), min_size=1, max_size=4))
 def test_any_cells_are_read_or_named_and_what_is_written_reads_back(cells):
     try:
-        values, notation = read(cells)
-    except ValueError as error:
-        assert "'c'" in str(error)
-    else:
-        again, misfits = notation.parse(notation.render(values))
-        assert misfits is None
-        assert again.null_count == values.null_count
+        values, written = read(cells)
+    except Doubt:
+        return
+    assert written.notation.parse(pa.array(rewritten(written))).null_count == values.null_count
+
+
+@pytest.mark.parametrize(
+    ("cell", "kept"),
+    [
+        ("1000000000000000.37", False),
+        ("9007199254740993", False),
+        ("0.30000000000000004", True),
+        ("0.10000000000000001", True),
+        ("1.000000000000000056e-01", True),
+        ("12.500000000000000000", True),
+    ],
+)
+def test_a_float_is_stored_only_if_it_has_every_digit(cell, kept):
+    _, written = read([cell, *(f"{i / 7:.17g}" for i in range(1, 7))])
+    assert (written.notation.lossless(written.texts) is not None) == kept

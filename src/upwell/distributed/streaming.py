@@ -1,0 +1,156 @@
+"""Resampling a table file of any size: one pass to summarise it, and one to write."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from upwell.distributed.batches import summarise_batches
+from upwell.files.formats import check_room, write_table
+from upwell.files.output import Misfit, Output
+from upwell.files.source import SEED_ROW, SYNTHETIC, batch_bytes
+from upwell.files.table import TableFile
+from upwell.runtime.types import Indices
+from upwell.synthesis.recipe import Recipe
+from upwell.synthesis.summary import Summary
+from upwell.synthesis.synthesiser import Synthesiser
+from upwell.tables import kinds
+from upwell.tables.labels import Labels, check_classes
+
+Advance = Callable[[int], None]
+Stage = Callable[[str, int | None], Advance]
+"""Starts a stage of the work, given its name and its number of rows if that is known."""
+
+
+@dataclass(frozen=True)
+class StreamedTable:
+    """A file, and a bounded sample of each of its classes."""
+
+    file: TableFile
+    summary: Summary
+    """Its rows are the features, as values."""
+    stored: pa.Table
+    """The sample as the file stores it."""
+    positions: Indices
+    """Where each row of `stored` is in the file."""
+    usual_rows: dict[Hashable, int]
+    """For each class, a row of `stored` that spells it in the commonest way."""
+
+    @classmethod
+    def read(cls, file: TableFile, seed: int, stage: Stage) -> "StreamedTable":
+        if marks := {SYNTHETIC, SEED_ROW} & set(file.source.schema.names):
+            raise ValueError(
+                f"The column {max(marks)!r} shows that this table was resampled, and its new rows "
+                "would pass for real ones. Use the original, or drop the new rows and the column."
+            )
+        advance, target = stage("Reading", file.source.rows), file.target
+
+        def split(rows: pa.Table, start: int) -> tuple[pa.Table, Labels]:
+            advance(len(rows))
+            others = rows.drop_columns([target]) if rows.num_columns > 1 else rows
+            return others, Labels.as_spelled(rows[target].to_numpy(), start)
+
+        # Until a column's notation is known, each spelling of a label is a class of its own.
+        raw = summarise_batches(file.batches(), split, seed)
+        field, sizes = file.source.schema.field(target), list(raw.sizes.values())
+        spellings = (
+            pa.array(list(raw.sizes)).cast(field.type).take(np.repeat(range(len(sizes)), sizes))
+        )
+        stored = raw.rows.select([name for name in raw.rows.column_names if name != target])
+        stored = stored.add_column(file.source.schema.get_field_index(target), field, spellings)
+        typed = file.read(stored, raw.positions)
+        labels = Labels.read(file.labels(typed))
+        counts: Counter[Hashable] = Counter(dict.fromkeys(labels.classes, 0))
+        usual_rows = {}
+        for spelling in sorted(raw.counts, key=raw.counts.__getitem__):
+            label = labels.classes[labels.codes[row := raw.spans[spelling].start]]
+            counts[label] += raw.counts[spelling]
+            usual_rows[label] = row
+        check_classes(counts, target)
+        order = np.lexsort((raw.priorities, labels.codes))
+        array = file.source.array
+        summary = replace(
+            raw,
+            counts=dict(counts),
+            rows=array.gather(typed.take(order)) if array else file.features(typed).take(order),
+            sizes=labels.counts,
+            positions=raw.positions[order],
+            priorities=raw.priorities[order],
+        )
+        return cls(file, summary, stored, raw.positions, usual_rows)
+
+    def fit(self, recipe: Recipe) -> Synthesiser:
+        """Fit a recipe, whose columns may be named as loosely as on the command line."""
+        file, bounds = self.file, recipe.bounds
+        if isinstance(bounds, dict):
+            bounds = {file.feature(name): bound for name, bound in bounds.items()}
+        names = getattr(self.summary.rows, "column_names", file.column_kinds)
+        column_kinds = {name: kind for name, kind in file.column_kinds.items() if name in names}
+        return Synthesiser.learn(
+            self.summary, replace(recipe, column_kinds=column_kinds, bounds=bounds)
+        )
+
+    def write(
+        self, synthesiser: Synthesiser, path: Path, format: str, provenance: bool, stage: Stage
+    ) -> None:
+        """Write the real rows and then the new ones."""
+        source, output = self.file.source, Output(self.file, format)
+        real = sum(synthesiser.counts.values())
+        total = real + sum(synthesiser.to_add.values())
+        check_room(path, format, total, len(source.schema) + 2 * provenance)
+
+        def rows() -> Iterator[pa.Table]:
+            advance, done = stage("Writing", total), 0
+            for table, parents in self._rows(synthesiser, output):
+                if provenance:
+                    parents = np.arange(done, done + len(table)) if parents is None else parents
+                    table = table.append_column(SYNTHETIC, pa.repeat(done >= real, len(table)))
+                    table = table.append_column(SEED_ROW, pa.array(parents, pa.int64()))
+                done += len(table)
+                advance(len(table))
+                yield table
+
+        try:
+            write_table(path, format, rows(), source, real, self.file.target)
+        except Misfit:
+            output.allow_for_all_rows()
+            write_table(path, format, rows(), source, real, self.file.target)
+
+    def _rows(
+        self, synthesiser: Synthesiser, output: Output
+    ) -> Iterator[tuple[pa.Table, Indices | None]]:
+        source, order = self.file.source, self.positions.argsort()
+        for stored in filter(len, source.batches()):
+            yield output.real_rows(stored), None
+        width = len(source.schema)
+        rows = int(batch_bytes(width) // max(synthesiser.row_bytes, 8 * width))
+        for chunk in synthesiser.chunks(rows):
+            X, parents = synthesiser.generate(chunk)
+            if source.array:
+                made = source.array.scatter(X)
+            else:
+                made = {name: X[name].combine_chunks() for name in X.column_names}
+            in_sample = order[np.searchsorted(self.positions, parents, sorter=order)]
+            yield (
+                output.new_rows(made, self.stored, in_sample, self.usual_rows[chunk.label]),
+                parents,
+            )
+
+    def describe(self, synthesiser: Synthesiser) -> dict[str, str]:
+        """How each column was read, in words."""
+        file, array = self.file, self.file.source.array
+        read_as = dict.fromkeys(file.source.carried, kinds.ID) | {file.target: "target"}
+        read_as |= zip(
+            array.names if array else map(str, synthesiser.names),
+            synthesiser.columns.values(),
+            strict=True,
+        )
+        described = {}
+        for name in read_as if array else file.source.schema.names:
+            kind = read_as.get(name, "empty")
+            remark = "copied from the seed row" if kind in kinds.CARRIED else file.remark(name)
+            described[name] = kind.replace("_", "-") + (f" ({remark})" if remark else "")
+        return described

@@ -1,0 +1,81 @@
+"""The rows of a resampled table file, typed as far as its format can without changing a cell."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from upwell.files.table import TableFile, with_columns
+from upwell.runtime.types import Indices
+from upwell.tables.notations.base import Typed
+
+
+class Misfit(Exception):
+    """A cell that the sample lacked would change if it were stored as its column's type."""
+
+
+class Output:
+    """The columns of a file's output in `format`: values where nothing is lost, and else text."""
+
+    def __init__(self, file: TableFile, format: str) -> None:
+        self.file, source = file, file.source
+        as_text = format in ("csv", "tsv", source.format)
+        self.types = {name: file.written[name].notation for name in source.written if not as_text}
+        # A separator at the end of each line gives a column with neither name nor values.
+        unnamed = [name for name, cell in source.headings.items() if not cell.strip()]
+        self.dropped = (
+            set(unnamed) & set(source.written) if len(unnamed) < len(source.schema) else set()
+        )
+        self._allow_for({name: each.texts for name, each in file.written.items()})
+
+    def _allow_for(self, texts: Mapping[str, pa.Array]) -> None:
+        self.dropped = {name for name in self.dropped if _is_blank(texts[name])}
+        for name, notation in list(self.types.items()):
+            whole = getattr(notation, "whole", False)
+            wider = [notation, replace(notation, whole=False)] if whole else [notation]  # type: ignore[call-arg]
+            if fitting := next((n for n in wider if n.lossless(texts[name]) is not None), None):
+                self.types[name] = fitting
+            else:
+                del self.types[name]
+
+    def allow_for_all_rows(self) -> None:
+        """After a `Misfit`, choose the types by every cell of the file."""
+        before = None
+        while before != (before := dict(self.types)):  # A wider type may not hold earlier cells.
+            for stored in self.file.batches():
+                self._allow_for(
+                    {name: stored[name].combine_chunks() for name in self.file.source.written}
+                )
+
+    def real_rows(self, stored: pa.Table) -> pa.Table:
+        values = {n: how.lossless(stored[n].combine_chunks()) for n, how in self.types.items()}
+        if any(v is None for v in values.values()) or not all(
+            _is_blank(stored[n]) for n in self.dropped
+        ):
+            raise Misfit
+        return with_columns(stored, values).drop_columns(list(self.dropped))
+
+    def new_rows(
+        self, made: Mapping[str, pa.Array], sample: pa.Table, parents: Indices, label_row: int
+    ) -> pa.Table:
+        """The columns that a sampler `made`, and the others from the rows `parents` of `sample`."""
+        columns = {}
+        for name, real in zip(sample.column_names, sample.columns, strict=True):
+            notation, written = self.types.get(name), self.file.written.get(name)
+            if name in made and isinstance(notation, Typed):
+                dtype = notation.parse(pa.array([], pa.string())).type
+                columns[name] = made[name].cast(dtype, safe=False)
+                continue
+            if name in made:
+                cells = written.write(made[name], pa.array(parents)) if written else made[name]
+            else:
+                rows = np.full(len(parents), label_row) if name == self.file.target else parents
+                cells = real.take(rows).combine_chunks()
+            columns[name] = notation.lossless(cells) if notation else cells.cast(real.type)
+        return with_columns(sample, columns).drop_columns(list(self.dropped))
+
+
+def _is_blank(texts: pa.Array) -> bool:
+    return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(texts), "")).as_py()

@@ -1,0 +1,136 @@
+"""Any sampler on a file of any size."""
+
+import os
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from upwell.distributed.streaming import Stage, StreamedTable
+from upwell.files.atomic import check_output
+from upwell.files.formats import open_source, output_format
+from upwell.files.media import is_media, open_media
+from upwell.files.reading import STANDARD_STREAM, Reading
+from upwell.files.table import TableFile
+from upwell.runtime.threads import thread_limit
+from upwell.samplers.base import BaseOversampler
+from upwell.samplers.methods import METHODS, make_sampler
+
+
+@dataclass(frozen=True)
+class ResampledFile:
+    """What `resample_file` wrote.
+
+    Attributes
+    ----------
+    counts, added : dict
+        The real and the new rows of each class.
+    columns : dict
+        How each column was read, in words.
+    notes : list of str
+        What the reader chose or left out.
+    """
+
+    counts: dict[Hashable, int]
+    added: dict[Hashable, int]
+    columns: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def resample_file(
+    path: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    target: str | None = None,
+    sampler: BaseOversampler | str | None = None,
+    *,
+    settings: Mapping[str, object] | None = None,
+    format: str | None = None,
+    provenance: bool = False,
+    progress: Stage | None = None,
+    **options: Any,
+) -> ResampledFile:
+    """Write a file's real rows as they are, and then new minority rows.
+
+    CSV and Parquet are streamed, so they may be larger than memory. The output appears whole or
+    not at all.
+
+    Parameters
+    ----------
+    path, output : str or path
+        A table, or a file or folder of spectra or pictures. "-" is standard input or output.
+    target : str, optional
+        The column that holds the class, as for `load_dataset`.
+    sampler : upwell sampler or str, optional
+        A sampler is fitted in place. A string names a method, as `--method` does. None is the
+        one that suits the input.
+    settings : dict, optional
+        The parameters of the method that `sampler` names or leaves open. In its
+        `sampling_strategy`, a class may be named by its text.
+    format : {"csv", "tsv", "parquet", "xlsx", "npz", "libsvm"}, optional
+        The output's format, if its suffix does not say. The default is the input's.
+    provenance : bool, default=False
+        Add the columns `upwell_synthetic` and `upwell_seed_row`.
+    progress : callable, optional
+        Called with each stage's name and number of rows. It returns a function, which is called
+        with the number of rows done since its last call.
+    **options
+        The options for reading, as for `load_dataset`.
+
+    Returns
+    -------
+    ResampledFile
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, upwell
+    >>> folder = pathlib.Path(tempfile.mkdtemp())
+    >>> _ = (folder / "in.csv").write_text("dose,outcome\\n1.5,well\\n2.5,well\\n9.0,ill\\n")
+    >>> upwell.resample_file(folder / "in.csv", folder / "out.parquet", "outcome").added
+    {'ill': 1}
+    """
+    path, output, reading = Path(path), Path(output), Reading(**options)
+    stage = progress or (lambda name, rows: lambda done: None)
+    if output != STANDARD_STREAM:
+        check_output(output, path)
+    if is_media(path):
+        if provenance or format or reading != Reading():
+            raise ValueError("The options for tables do not apply to spectra and pictures.")
+        stage("Resampling", None)
+        media = open_media(path, target)
+        sampler = _built(sampler, media.domain, settings or {}, set(media.y.tolist()))
+        media.resample(sampler, output)
+        return ResampledFile(sampler.synthesiser_.counts, sampler.sampling_strategy_)
+    format = output_format(output, format)
+    trial = _built(sampler, "auto", settings or {}, ())
+    kinds = {**(trial.column_kinds or {}), **(reading.column_kinds or {})}
+    reading, seed = replace(reading, column_kinds=kinds), trial.recipe().seed
+    with open_source(path, reading, target) as source, thread_limit(trial.n_jobs):
+        table = StreamedTable.read(TableFile(source, target, reading), seed, stage)
+        sampler = _built(sampler, "auto", settings or {}, table.summary.counts)
+        stage("Fitting", None)
+        sampler._adopt(synthesiser := table.fit(replace(sampler.recipe(), seed=seed)))
+        sampler._warn_if_idle()
+        table.write(synthesiser, output, format or source.format, provenance, stage)
+    columns = table.describe(synthesiser)
+    return ResampledFile(synthesiser.counts, synthesiser.to_add, columns, list(source.notes))
+
+
+def _built(
+    sampler: BaseOversampler | str | None,
+    domain: str,
+    settings: Mapping[str, object],
+    classes: Collection[Hashable],
+) -> BaseOversampler:
+    if isinstance(sampler, BaseOversampler):
+        return sampler.set_params(**settings)
+    built = make_sampler(sampler or (domain if domain in METHODS else None), **settings)
+    if sampler is None and "domain" in built.get_params():
+        built.set_params(domain=settings.get("domain", domain))
+    if isinstance(sizes := built.sampling_strategy, dict):
+        by_text = {str(label).lower(): label for label in classes}
+        by_text |= {str(float(c)): c for c in classes if isinstance(c, int | float)}
+        by_text |= {str(int(c)): c for c in classes if isinstance(c, float)}
+        by_text |= {str(label): label for label in classes}
+        named = {by_text.get(text, text): size for text, size in sizes.items()}
+        built.set_params(sampling_strategy=named)
+    return built

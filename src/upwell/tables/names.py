@@ -1,0 +1,52 @@
+"""What a column's name says about it."""
+
+import re
+from collections.abc import Hashable
+from functools import lru_cache
+
+_WORDS = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[^\W\d_A-Z]+|[0-9]+|#")
+_SUBJECTS = (
+    "patient|subject|participant|person|people|user|customer|cust|client|member|account|acct"
+    "|employee|student|household|animal|donor|speaker|machine|engine|device|unit|session"
+    "|recording|visit|encounter|sample|case|order|invoice|record|row|serial|passenger"
+)
+# English words that end in "id". Any other such name is a run-together one, like "customerid".
+_ORDINARY = (
+    r"\w*(paid|acid|fluid|lipid|liquid|solid|valid|humid|hybrid|grid|covid|morbid|thyroid|carotid)"
+    r"|\w*(centr|andr|ster|opi|sigm|ellips|sinus|amyl|myel|lymph|typh|fibr|tabl|coll|chor|[ae]n|pl)oid"
+    r"|(over|under|out|max|min|high|low|last|open|best)?bid|(medic|first|financial)?aid|a?void|a?mid"
+    r"|said|laid|raid|maid|did|kid|lid|eyelid|skid|arid|rigid|rapid|vivid|timid|turbid|squid|orchid"
+    r"|pyramid|plasmid|aphid|madrid|david|valladolid|tijd|\w*heid|\w*(chlor|ox|sulf|glycer|am|pept)id"
+)
+_ID = re.compile(
+    rf"(.* )?(ids?|uuid|guid|identifier|(?!({_ORDINARY})$)\w+id)|(id|uuid) .*"
+    r"|unnamed 0( 1)?|rownames|index level \d|index|idx|mrn|ssn"
+    rf"|(.* )?({_SUBJECTS}) ?(no|nr|nbr|num|number|key|idx|index|#)"
+)
+_SUBJECT = re.compile(
+    rf"(.* )?({_SUBJECTS}) ?(id|no|nr|nbr|num|number|key|#)|patient|subject|participant"
+)
+_CODE = re.compile(
+    r"(.* )?(zip ?[359]?|zcta ?5?|postal|plz|fips|naics|sic|mcc|drg|icd ?(9|10)?|cpt|tract|\w*phone"
+    r"|(?<!\bof )(?<!\bloc )(?<!\blines )(zip|post|postal|pin|area|bar)?code)( (no|number))?"
+)
+
+
+@lru_cache(maxsize=2**17)
+def _words(name: Hashable) -> str:
+    """ "CustomerID", "customer_id" and "CUSTOMER ID" all give "customer id"."""
+    return " ".join(_WORDS.findall(name)).lower() if isinstance(name, str) else ""
+
+
+def named_like_id(name: Hashable) -> bool:
+    return bool(_ID.fullmatch(_words(name))) or named_like_subject(name)
+
+
+def named_like_subject(name: Hashable) -> bool:
+    """Whether the column says who or what was measured, however few of them there are."""
+    return bool(_SUBJECT.fullmatch(_words(name)))
+
+
+def named_like_code(name: Hashable) -> bool:
+    """Whether the column's numbers are labels, as postcodes are."""
+    return bool(_CODE.fullmatch(_words(name)))

@@ -1,0 +1,1 @@
+"""Numbers, dates and booleans held as text, in a file or in a frame."""

@@ -1,0 +1,106 @@
+"""How the cells of one column are written: from text to values, and back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from unicodedata import normalize
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def is_text(dtype: pa.DataType) -> bool:
+    return dtype in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def blank_out(cells: pa.Array, where: pa.Array) -> pa.Array:
+    """`cells`, with null wherever `where` is true."""
+    return pc.if_else(where, pa.scalar(None, cells.type), cells) if where.true_count else cells
+
+
+def join(*parts: pa.Array | str) -> pa.Array:
+    """Concatenate texts, row by row."""
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def among(cells: pa.Array, texts: Sequence[str]) -> pa.Array:
+    return pc.is_in(cells, pa.array(texts, pa.string()))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notation:
+    """What all notations share. On its own it reads words and codes."""
+
+    missing: tuple[str, ...] = ()
+    """The texts that stand for a missing cell."""
+    marks: tuple[str, ...] = ()
+    """Texts such as "<5" among numbers. They have no value, and are kept as they are."""
+    indent: str = ""
+    """What cells start with, as in a file with a space after each comma."""
+
+    def describe(self) -> str:
+        """What a user may want to check, in a few words."""
+        return ""
+
+    def cells(self, texts: pa.Array) -> pa.Array:
+        """The texts without spaces around them, and null where they are missing."""
+        cells = pc.utf8_trim_whitespace(texts)
+        return blank_out(cells, among(cells, self.missing))
+
+    def parse(self, texts: pa.Array) -> pa.Array:
+        """The value of each text, or null if it is missing or does not fit."""
+        return self.values(self.cells(texts))
+
+    def values(self, cells: pa.Array) -> pa.Array:
+        if not pc.string_is_ascii(cells).false_count:
+            return cells
+        # Unicode's two ways to store an accent, or a space, must not make two levels.
+        encoded = cells.dictionary_encode()
+        levels = [normalize("NFC", level) for level in encoded.dictionary.to_pylist()]
+        return pc.replace_substring(pa.array(levels), "\u00a0", " ").take(encoded.indices)
+
+    def lossless(self, texts: pa.Array) -> pa.Array | None:
+        """The values for a typed file, or None if they would not hold all that `texts` say."""
+        kept = pc.utf8_ltrim(texts, self.indent) if self.indent else texts
+        return blank_out(kept, self.cells(texts).is_null())
+
+    def format(self, values: pa.Array, real_values: pa.Array, real_texts: pa.Array) -> pa.Array:
+        """The text of each new value. Words and booleans are spelled as in a real cell."""
+        return real_texts.take(pc.index_in(values, real_values))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Typed(Notation):
+    """A notation whose values are not text."""
+
+    def lossless(self, texts: pa.Array) -> pa.Array | None:
+        cells = self.cells(texts)
+        values = self.values(cells)
+        fits = values.null_count == cells.null_count and self.holds_all(cells, values)
+        return values if fits else None
+
+    def holds_all(self, cells: pa.Array, values: pa.Array) -> bool:
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Boolean(Typed):
+    """True and false, in any letter case."""
+
+    def values(self, cells: pa.Array) -> pa.Array:
+        return pc.index_in(pc.ascii_lower(cells), pa.array(["false", "true"])).cast(pa.bool_())
+
+
+@dataclass(frozen=True)
+class Written:
+    """A sample of a column of text, with its notation and its values."""
+
+    notation: Notation
+    texts: pa.Array
+    values: pa.Array
+
+    def write(self, new: pa.Array, parents: pa.Array) -> pa.Array:
+        """New values as text. One that is missing or equals its parent's has the parent's text."""
+        new = new.cast(self.values.type)
+        inherited = pc.equal(new, self.values.take(parents)).fill_null(False)
+        texts = blank_out(self.notation.format(new, self.values, self.texts), inherited)
+        return pc.coalesce(texts, self.texts.take(parents)) if texts.null_count else texts

@@ -1,0 +1,129 @@
+"""Dates and times as people write them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from upwell.tables.notations.base import Typed
+
+_TIME = re.compile(
+    r"(?P<gap>^|T|,? )(?:[0-9]{1,2}(?P<colon>:)|(?<=T)[0-9]{2})[0-9]{2}(?P<seconds>:?[0-9]{2})?"
+    r"(?P<fraction>\.[0-9]{1,9})?(?P<noon> ?[AP]M)?"
+    r"(?P<zone> ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?))?$"
+)
+_SHAPE = str.maketrans("123456789", "0" * 9)
+_YEAR = r"(?:[0-9]{2}){1,2}"
+_DAYS = {
+    r"[0-9]{4}([-/.])[0-9]{1,2}\1[0-9]{1,2}": ["%Y{0}%m{0}%d"],
+    r"(?:19|20)[0-9]{2}([-/])(?:0[1-9]|1[0-2])": ["%Y{0}%m"],
+    rf"[0-9]{{1,2}}([-/])[0-9]{{1,2}}\1{_YEAR}": ["%d{0}%m{0}{year}", "%m{0}%d{0}{year}"],
+    r"[0-9]{1,2}\.[0-9]{1,2}\.[0-9]{4}|[0-9]{2}\.[0-9]{2}\.[0-9]{2}": ["%d.%m.{year}"],
+    rf"[0-9]{{1,2}}([- /])[A-Za-z]{{3,9}}\1{_YEAR}": ["%d{0}%b{0}{year}", "%d{0}%B{0}{year}"],
+    r"[A-Za-z]{3,9} [0-9]{1,2}(,?) [0-9]{4}": ["%b %d{0} %Y", "%B %d{0} %Y"],
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Date(Typed):
+    """Days, instants or times of day."""
+
+    pattern: str
+    """As for `strftime`."""
+    fraction: int = 0
+    zone: str = ""
+    """The offset from UTC in which new cells are written."""
+    unpadded: str = ""
+    """The directives, out of d, m, H and I, that are written without a zero in front."""
+
+    def describe(self) -> str:
+        return self.pattern
+
+    def holds_all(self, cells: pa.Array, values: pa.Array) -> bool:
+        shifted = pc.match_substring_regex(cells, "[-+][0:]*[1-9][0-9:]*$") if self.zone else None
+        return (
+            "%d" in self.pattern
+            and "%y" not in self.pattern
+            and not (shifted and shifted.true_count)
+        )
+
+    def values(self, cells: pa.Array) -> pa.Array:
+        encoded = cells.dictionary_encode()
+        texts = pd.Index(encoded.dictionary.to_numpy(zero_copy_only=False), dtype=object)
+        # ISO 8601 lets some cells leave out the seconds, their fraction or the whole time.
+        iso = re.match("%Y-%m-%d[ T]%H", self.pattern)
+        # pandas would take "now", "today" and a bare year for dates.
+        texts = texts.where(texts.str.contains("^[0-9]{4}-.*-" if iso else "[0-9]"))
+        pattern = "ISO8601" if iso else self.pattern
+        parsed = pa.array(pd.to_datetime(texts, format=pattern, errors="coerce", utc=True))
+        dtype = pa.timestamp("ns" if self.fraction > 6 else "us", "UTC" if self.zone else None)
+        timed = re.search("%[HIM]", self.pattern)
+        return parsed.cast(dtype if timed else pa.date32(), safe=False).take(encoded.indices)
+
+    def format(self, values: pa.Array, real_values: pa.Array, real_texts: pa.Array) -> pa.Array:
+        encoded = values.dictionary_encode()
+        # Arrow writes a fraction with the seconds, as fine as the unit.
+        unit = "s" if not self.fraction else "us" if self.fraction <= 6 else "ns"
+        moments = encoded.dictionary.cast(pa.timestamp(unit), safe=False)
+        if self.zone:
+            offset = pd.Timestamp(f"2000-01-01 00:00{self.zone}").utcoffset()
+            moments = pc.add(moments, pa.scalar(offset, pa.duration(unit)))
+        pattern = re.sub(" ?%z", self.zone, self.pattern).replace(".%f", "")
+        pattern = re.sub(f"%[{self.unpadded}]", r"~\g<0>", pattern) if self.unpadded else pattern
+        surplus = rf"~0?|([0-9]{{2}}\.[0-9]{{{self.fraction}}})[0-9]*" if self.fraction else "~0?()"
+        texts = pc.replace_substring_regex(
+            pc.strftime(moments, self.indent + pattern), surplus, r"\1"
+        )
+        return texts.take(encoded.indices)
+
+
+def _patterns(cell: str) -> list[str]:
+    """The patterns that `cell` may be in."""
+    clock = ""
+    if time := _TIME.search(cell):
+        cell, colon = cell[: time.start()], time["colon"] or ""
+        clock = time["gap"] + ("%I" if time["noon"] else "%H") + colon + "%M"
+        clock += f"{colon}%S" * bool(time["seconds"]) + ".%f" * bool(time["fraction"])
+        clock += re.sub(r"\S+", "%p", time["noon"] or "") + re.sub(r"\S+", "%z", time["zone"] or "")
+        if re.fullmatch("([0-9]{8})?" if colon else "[0-9]{8}", cell):
+            return ["%Y%m%d" * bool(cell) + clock]
+    year = "%Y" if re.search("[0-9]{4}$", cell) else "%y"
+    for shape, patterns in _DAYS.items():
+        if day := re.fullmatch(shape, cell):
+            return [each.format(*day.groups(), year=year) + clock for each in patterns]
+    return []
+
+
+def guess_dates(cells: Sequence[str], given: str | None) -> list[Date]:
+    """The notations that `cells` may have as dates. One that the user gave overrules the rest."""
+    shapes = {cell.translate(_SHAPE): cell for cell in cells}
+    # The longest cell comes first, as it has the finest pattern.
+    probes = sorted([*shapes.values()][:20], key=len, reverse=True)
+    patterns = list(dict.fromkeys(pattern for cell in probes for pattern in _patterns(cell)))
+    if given is not None:
+        for pattern in [*(given + re.sub("^.*%[yYd]", "", each) for each in patterns[:1]), given]:
+            if Date(pattern=pattern).values(pa.array(cells)).null_count <= len(cells) / 2:
+                patterns = [pattern]
+    times = [time for time in map(_TIME.search, cells if patterns else ()) if time]
+    fraction = max((len(time["fraction"] or ".") - 1 for time in times), default=0)
+    zone = max((time["zone"] or "" for time in times), default="")
+
+    def unpadded(pattern: str) -> str:
+        directives = re.findall("%([dmyYHIMSf])", pattern)
+        pairs = (zip(directives, re.findall("[0-9]+", cell), strict=False) for cell in cells)
+        return "".join(
+            {d for pair in pairs for d, digits in pair if len(digits) == 1} & set("dmHI")
+        )
+
+    return [
+        Date(
+            pattern=p,
+            fraction=fraction * ("%f" in p),
+            zone=zone * ("%z" in p),
+            unpadded=unpadded(p),
+        )
+        for p in patterns
+    ]

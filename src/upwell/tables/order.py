@@ -1,0 +1,75 @@
+"""Columns that only say where a row stands in its table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import lgamma, log
+
+import numpy as np
+
+from upwell.runtime.types import Floats, Indices, Mask
+from upwell.tables.kinds import MOST_LEVELS
+
+_PROBES = 16
+_WIDEST_GAP = 20
+"""A row number that is left after filtering rises by no more than this a row, on average."""
+_FEWEST_SHUFFLED = 30
+
+
+@dataclass(frozen=True)
+class RowOrder:
+    """Where the rows of a sample stand in their table, and their classes."""
+
+    positions: Indices
+    classes: Indices
+
+    @cached_property
+    def _order(self) -> Indices:
+        return self.positions.argsort()
+
+    @cached_property
+    def _class_starts(self) -> Indices | None:
+        """Where each class after the first begins, if the table is sorted by class."""
+        starts = np.flatnonzero(np.diff(self.classes[self._order])) + 1
+        return (
+            starts if 0 < len(starts) == np.count_nonzero(np.bincount(self.classes)) - 1 else None
+        )
+
+    def followers(self, raw: Floats, whole: Mask) -> list[int]:
+        """The columns that count the rows, or rise or fall throughout a table sorted by class."""
+        probes = raw[self._order[:: 1 + len(raw) // _PROBES]]
+        steps = np.diff(probes, axis=0)
+        turns = np.minimum((steps < 0).sum(axis=0), (steps > 0).sum(axis=0))
+        restarts = 0 if self._class_starts is None else len(self._class_starts)
+        likely = (turns <= restarts * whole) & (steps != 0).any(axis=0)
+        return [j for j in np.flatnonzero(likely).tolist() if self._follows(raw, j, whole[j])]
+
+    def sorted_by(self, times: Floats) -> bool:
+        """Whether the table is sorted both by class and by `times`."""
+        return self._class_starts is not None and self._follows(times[:, None], 0, False)
+
+    def _follows(self, raw: Floats, j: int, whole: bool) -> bool:
+        values, positions = raw[self._order, j], self.positions[self._order]
+        present = ~np.isnan(values)
+        steps = np.diff(values[present])
+        monotone = (steps >= 0).all() or (steps <= 0).all()
+        # Distinct values fall in order by chance 2 times in n!, and every column has that chance.
+        strict = monotone and steps.all() and lgamma(len(steps) + 2) > log(2000 * raw.shape[1])
+        if self._class_starts is None:
+            if not (strict and whole and abs(steps.sum()) <= _WIDEST_GAP * np.ptp(positions)):
+                return False
+            return bool(abs(np.corrcoef(values[present], positions[present])[0, 1]) > 0.98)
+        if strict or (monotone and np.count_nonzero(steps) >= MOST_LEVELS):
+            return True
+        # Tables that were put end to end may each have counted their own rows.
+        within = np.delete(np.diff(values - positions), self._class_starts - 1)
+        return len(within) >= MOST_LEVELS and not within.any()
+
+
+def is_shuffled_row_number(values: Floats, table_rows: int) -> bool:
+    """Whether whole numbers are all distinct, though so dense that chance would repeat some."""
+    span, rows = np.ptp(values) + 1, len(values)
+    if not span >= table_rows * (1 - 20 / rows) or rows < _FEWEST_SHUFFLED:
+        return False
+    # A small sample of a large table has no repeats either way. Its span must then match.
+    dense = rows**2 / (2 * span) > 12 or span <= 1.2 * table_rows
+    return bool(dense and len(np.unique(values)) == rows)

@@ -1,0 +1,128 @@
+"""Text files without a header, ARFF and KEEL, and cells that must survive a change of format."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from upwell import load_dataset, resample_file
+from upwell.cli.app import run
+
+RNG = np.random.default_rng(0)
+NUMBERS = RNG.integers(1, 999, (66, 3))
+CLASSES = np.where(np.arange(66) % 11 == 0, "positive", "negative")
+LINES = [f"{a},{b}.5,{c},{y}" for (a, b, c), y in zip(NUMBERS, CLASSES, strict=True)]
+
+
+@pytest.fixture(autouse=True)
+def in_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save(*lines, name="in.csv"):
+    Path(name).write_text("\n".join(lines) + "\n")
+    return name
+
+
+@pytest.mark.parametrize("target", ["4", "last", "-1", "column 4"])
+@pytest.mark.parametrize("separator", [",", " ", "   ", "\t"])
+def test_a_file_without_a_header_loses_no_row(target, separator):
+    data = load_dataset(save(*(line.replace(",", separator) for line in LINES)), target)
+    assert data.y.tolist() == CLASSES.tolist()
+    assert data.X.to_numpy().tolist() == (NUMBERS + np.array([0, 0.5, 0])).tolist()
+
+
+def test_it_is_written_without_one_and_a_value_is_no_name():
+    resample_file(save(*LINES), "out.csv", "last")
+    assert Path("out.csv").read_text().startswith(Path("in.csv").read_text())
+    for target in ("positive", "label", None):
+        with pytest.raises(ValueError, match="no header"):
+            load_dataset("in.csv", target)
+
+
+def test_words_alone_have_no_header_if_the_first_row_recurs():
+    rows = [",".join(row) for row in RNG.choice(list("abc"), (40, 4))]
+    assert len(load_dataset(save(*rows), "1").y) == 40
+    assert len(load_dataset(save("p,q,r,s", *rows), "1").y) == 40
+    assert len(load_dataset(save(*rows), "1", header=True).y) == 39
+
+
+@pytest.mark.parametrize(("header", "target"), [("0,1,2,3", "3"), ("400,402,404,kind", "kind")])
+def test_numbers_can_be_names(header, target):
+    data = load_dataset(save(header, *LINES), target)
+    assert list(data.X) == header.split(",")[:3] and data.y.tolist() == CLASSES.tolist()
+
+
+def test_keel_names_its_target():
+    top = ["@relation tiny", "@attribute A integer [1, 999]", "@attribute B real[1.0,999.5]"]
+    top += ["@attribute C real", "@attribute Class{positive, negative}", "@inputs A, B, C"]
+    rows = [line.replace(",", ", ") for line in LINES]
+    data = load_dataset(save(*top, "@outputs Class", "@data", *rows, name="tiny.dat"))
+    assert list(data.X) == ["A", "B", "C"] and data.y.tolist() == CLASSES.tolist()
+    assert data.X["A"].tolist() == NUMBERS[:, 0].tolist()
+
+
+def test_arff_is_read_as_scipy_reads_it():
+    from scipy.io.arff import loadarff
+
+    top = ["% It's simulated", "@RELATION r", "@ATTRIBUTE 'body mass' NUMERIC", ""]
+    top += ["@attribute town {'a, b',c}", "@attribute ward {1,2,3}", "@attribute y {n,p}", "@DATA"]
+    towns = ["'a, b'", "c"]
+    rows = [f"{i * 7 % 31}.5,{towns[i % 2]},{i % 3 + 1},{'np'[i % 7 == 0]}" for i in range(40)]
+    path = save(*top, *rows[:9], "% a note, isn't it", "?,c,1,n", *rows[9:], name="t.arff")
+    data, expected = load_dataset(path), loadarff(path)[0]
+    np.testing.assert_array_equal(data.X["body mass"], expected["body mass"])
+    assert data.X["town"].tolist() == expected["town"].astype(str).tolist()
+    assert resample_file(path, "out.csv").columns["ward"] == "category"
+    assert pd.read_csv("out.csv")["town"][:41].tolist() == data.X["town"].tolist()
+
+
+def test_sparse_arff_is_refused_by_name():
+    path = save("@relation r", "@attribute a real", "@attribute y {n,p}", "@data", "{0 1, 1 p}")
+    with pytest.raises(ValueError, match="ARFF file is sparse"):
+        load_dataset(path)
+
+
+@pytest.mark.parametrize(
+    ("usual", "late", "stored"),
+    [
+        ("7", "2.5", 2.5),
+        ("7", "00501", "00501"),
+        ("0.5", "<1", "<1"),
+        ("0.5", "1" * 17 + ".5", "1" * 17 + ".5"),
+    ],
+)
+def test_a_cell_that_the_sample_lacks_is_not_changed(usual, late, stored, monkeypatch):
+    monkeypatch.setattr("upwell.synthesis.summary._MOST_ROWS", 20)
+    rows = [f"{usual},{i * 37 % 101},{int(i % 100 == 0)}," for i in range(3000)]
+    save("a,b,y,", *rows, f"{late},1,0,note")
+    resample_file("in.csv", "out.parquet", "y")
+    assert list(pq.read_table("out.parquet").slice(3000, 1).to_pylist()[0].values()) == [
+        stored,
+        1,
+        0,
+        "note",
+    ]
+
+
+def test_a_mark_is_kept_and_named(capsys):
+    rain = ["T" if i % 4 == 0 else f"{i * 13 % 50 / 10}" for i in range(80)]
+    save("rain,y", *(f"{cell},{int(i % 10 < 1)}" for i, cell in enumerate(rain)))
+    assert run(["resample", "in.csv", "-t", "y", "-o", "out.parquet", "--provenance"]) == 0
+    assert "continuous (keeping 'T')" in capsys.readouterr().out
+    out = pd.read_parquet("out.parquet")
+    assert out.rain[:80].tolist() == rain and out.rain[80:].nunique() > 10
+    assert (out.rain == "T").tolist() == [rain[row] == "T" for row in out.upwell_seed_row]
+
+
+def test_text_that_a_spreadsheet_would_run_does_not_reach_a_text_file():
+    frame = pd.DataFrame({"note": ["@bob hi (lol)", "-5", "+49 151"] * 10, "y": [0, 0, 1] * 10})
+    frame.to_parquet("in.parquet")
+    resample_file("in.parquet", "out.csv", "y")
+    for formula in ("=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0"):
+        frame.replace("-5", formula).to_parquet("in.parquet")
+        with pytest.raises(ValueError, match="run as a formula"):
+            resample_file("in.parquet", "out.csv", "y")
+        resample_file("in.parquet", "out.xlsx", "y")

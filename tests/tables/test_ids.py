@@ -1,0 +1,75 @@
+"""Ids and row numbers are no features, and ordinary columns are no ids."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from upwell import Oversampler
+from upwell.tables.ids import find_ids
+from upwell.tables.names import named_like_code, named_like_id
+
+RNG = np.random.default_rng(0)
+
+
+def kinds(column, y, name="c"):
+    X = pd.DataFrame({name: column, "noise": RNG.normal(size=len(y))})
+    is_id = find_ids(X, y, None).kinds.get(name) == "id"
+    read_as = Oversampler(random_state=0).fit(X, y).columns_[name]
+    assert is_id == (read_as == "id") or read_as == "datetime"
+    return "id" if is_id else read_as
+
+
+def test_names():
+    ids = "CUSTOMERID customerid CustomerID customer_id ID_CLIENT patient_nbr RowNumber subject#"
+    assert all(map(named_like_id, [*ids.split(), "jobid", "Unnamed: 0", "Patient No."]))
+    words = "amount_paid AMOUNTPAID uric_acid humid is_valid Fluid bid COVID centroid opioid"
+    assert not any(map(named_like_id, [*words.split(), "num_orders", "body mass index", "idle"]))
+    codes = ["zip", "ZIPCODE", "postal_code", "BillingZip", "PLZ", "diagnosis code", "county_fips"]
+    assert all(map(named_like_code, codes))
+    assert not any(map(named_like_code, ["lines_of_code", "LOC_CODE", "zip_size", "code_smells"]))
+
+
+@pytest.mark.parametrize("rows", [12, 300, 200_000])
+@pytest.mark.parametrize("step", ["one", "gaps", "fractions", "falling", "times"])
+def test_a_column_that_follows_a_table_sorted_by_class(rows, step):
+    rising = np.cumsum(RNG.integers(1, 500, rows))
+    column = {
+        "one": np.arange(rows),
+        "gaps": rising,
+        "fractions": rising / 7,
+        "falling": -rising,
+        "times": pd.Timestamp("2024-01-01") + pd.to_timedelta(rising, "s"),
+    }[step]
+    assert kinds(column, np.arange(rows) >= rows - max(3, rows // 100)) == "id"
+
+
+@pytest.mark.parametrize("rows", [40, 5000, 200_000])
+def test_row_numbers_in_any_order(rows):
+    y = RNG.permutation(rows) < 8
+    assert kinds(RNG.permutation(rows), y) == "id"
+    assert kinds(np.cumsum(RNG.integers(1, 6, rows)), y) == "id"
+
+
+def test_a_count_that_starts_again_in_each_class():
+    assert kinds(np.r_[0:280, 0:20], np.arange(300) >= 280) == "id"
+
+
+def test_measurements_stay_features():
+    y, sorted_y = RNG.permutation(300) < 20, np.arange(300) >= 280
+    assert kinds(np.sort(RNG.integers(0, 10**6, 300) ** 2), y) == "integer"
+    assert kinds(pd.date_range("2024", periods=300), y) == "datetime"
+    assert kinds(sorted_y * 1.0, sorted_y) == "boolean"
+    ages = RNG.integers(18, 90, 300)
+    assert kinds(np.r_[np.sort(ages[:280]), np.sort(ages[280:])], sorted_y) == "integer"
+    made_up = np.arange(120.0).reshape(60, 2)
+    assert "id" not in Oversampler().fit(made_up, np.arange(60) > 50).columns_.values()
+
+
+def test_the_coarsest_repeating_id_gives_the_groups():
+    patient = RNG.permutation(np.arange(240) // 20)
+    X = pd.DataFrame({"visit_id": patient * 9 + RNG.integers(0, 9, 240), "x": RNG.normal(size=240)})
+    X = X.assign(Patient=[f"p{each}" for each in patient], weight=RNG.random(240).round(2))
+    found = find_ids(X, patient < 3, {"weight": "id"})
+    assert found.group_column == "Patient"
+    assert pd.crosstab(found.groups, patient).astype(bool).sum().eq(1).all()
+    assert find_ids(X[["x", "weight"]], patient < 3, {"weight": "id"}).groups is None

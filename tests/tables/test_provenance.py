@@ -1,0 +1,55 @@
+"""A resampled table is known by its layout, and real tables are not taken for one."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import datasets
+
+from upwell import SWIM, Oversampler, PCAOversampler, load_dataset, resample_file
+from upwell.tables.provenance import find_new_rows
+
+
+def simulated(order, seed, minority=10, columns=4):
+    rng = np.random.default_rng(seed)
+    y = np.arange(300 + minority) >= 300
+    y = {"last": y, "first": y[::-1], "mixed": rng.permutation(y)}[order]
+    return rng.normal(size=(len(y), columns)) + y[:, None], y
+
+
+@pytest.mark.parametrize("order", ["first", "last", "mixed"])
+@pytest.mark.parametrize("strategy", ["auto", 0.5, {True: 237}], ids=str)
+@pytest.mark.parametrize("sampler", [Oversampler, SWIM, PCAOversampler])
+def test_new_rows_are_found(order, strategy, sampler):
+    X, y = simulated(order, 0)
+    assert find_new_rows(X, y) is None
+    label, row = find_new_rows(
+        *sampler(sampling_strategy=strategy, random_state=0).fit_resample(X, y)
+    )
+    assert label and 300 <= row <= 310
+
+
+def test_real_layouts_pass():
+    for load in (datasets.load_iris, datasets.load_wine, datasets.load_digits):
+        assert find_new_rows(*load(return_X_y=True)) is None
+    rng = np.random.default_rng(0)
+    halves, blocks = np.repeat([0, 1], 300), np.repeat([0, 1, 0, 1], [200, 200, 100, 100])
+    for _ in range(20):
+        noise = rng.normal(size=(600, 3))
+        panel = noise + np.tile(rng.normal(size=(10, 3)), (60, 1))
+        season = noise * 0.2 + np.sin(np.arange(600) / 4)[:, None]
+        for X in (noise, panel, season, noise.cumsum(axis=0), noise > 2.3):
+            assert find_new_rows(X, halves) is None and find_new_rows(X, blocks) is None
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx", "npz"])
+def test_no_output_is_loaded_with_its_new_rows(suffix, tmp_path):
+    X, y = simulated("mixed", 1)
+    pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(tmp_path / "in.csv", index=False)
+    resample_file(tmp_path / "in.csv", output := tmp_path / f"out.{suffix}", "y")
+    if suffix == "csv":
+        with pytest.raises(ValueError, match="looks resampled"):
+            load_dataset(output, "y")
+    else:
+        with pytest.warns(UserWarning, match="290 rows are marked synthetic"):
+            assert np.array_equal(load_dataset(output, "y").X, X)
+    assert len(load_dataset(output, "y", all_real=True).y) == 600
