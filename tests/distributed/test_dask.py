@@ -250,6 +250,8 @@ def test_weights_stay_with_their_rows_under_any_index_and_partitions(edges, othe
     [
         lambda table: table.shuffle("k"),
         lambda table: table.set_index("k"),
+        lambda table: table.drop_duplicates(split_out=3, shuffle_method="disk"),
+        lambda table: table.shuffle("k", shuffle_method="p2p").assign(b=lambda t: t["a"] * t["b"]),
         lambda table: table.merge(dd.from_dict({"k": range(9)}, 5), on="k", broadcast=False),
     ],
 )
@@ -264,6 +266,16 @@ def test_weights_stay_with_their_rows_after_a_shuffle(reorder):
             X["w"].compute().iloc[sampler.seed_indices_.compute()], weights.compute()
         )
     assert dask.config.get("dataframe.shuffle.method") is None
+
+
+def test_an_array_whose_order_does_not_repeat_is_refused_until_the_table_is_persisted():
+    frame, sampler = weighted()
+    table = dd.from_pandas(frame, 4).shuffle("a")
+    with pytest.raises(ValueError, match="orders its rows anew in each run"):
+        sampler.fit(*features_and_label(table)).follow_seeds(table["w"].to_dask_array())
+    table = table.persist()
+    X, _ = sampler.fit_resample(*features_and_label(table))
+    assert_array_equal(sampler.follow_seeds(table["w"].to_dask_array()), X["w"].compute())
 
 
 def test_a_fitted_sampler_keeps_no_partition_alive():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -40,6 +41,8 @@ if TYPE_CHECKING:
 
     from upwell.distributed.dask_frame import LazyIndex
 
+_SHUFFLE = re.compile("shuffle-transfer|hash-join-transfer|zpartd")
+"""The names of the tasks in Dask's peer-to-peer and disk shuffles."""
 _indexes: WeakValueDictionary[str, LazyIndex] = WeakValueDictionary()
 """The index of each fit's resampled frame, for as long as that frame is in use."""
 
@@ -114,6 +117,11 @@ def extend(
 
 def follow_seeds(values: Collection, synthesiser: Synthesiser) -> Collection:
     """Lazy values, then each new row's parent's, in the partitions of the resampled table."""
+    if not isinstance(values._meta, Pandas) and any(map(_SHUFFLE.search, map(str, values.dask))):
+        raise ValueError(
+            "This array comes from a shuffle that orders its rows anew in each run. Pass the "
+            "column as a series, or persist() the table before the fit."
+        )
     (own,) = measure(values)
     rows = sum(synthesiser.counts.values())
     if sum(own.lengths) != rows:

@@ -1,14 +1,39 @@
-"""Lazy partitions as a Dask frame or series that lines up with others of the same rows."""
+"""Dask frames whose rows can be paired by position. Only this module uses Dask's expressions."""
 
+import threading
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from operator import is_
 
+import dask
 import dask.dataframe as dd
 import pandas as pd
 from dask.dataframe.dask_expr import new_collection
+from dask.dataframe.dask_expr._expr import Expr
+from dask.dataframe.dask_expr._shuffle import ShuffleBase
 from dask.dataframe.dask_expr.io import FromGraph
 
 from upwell.distributed.dask_parts import Lazy, Pandas, graph_of, new_name, task
+
+# Dask's settings are process-wide, so overlapping changes would not be undone.
+_config_lock = threading.Lock()
+
+
+def repeatable(frame: dd.DataFrame | dd.Series) -> dd.DataFrame | dd.Series:
+    """The frame, planned with task shuffles: the others order the rows anew in each run."""
+    done: dict[str, Expr] = {}
+
+    def rewritten(old: Expr) -> Expr:
+        if old._name not in done:
+            new = [rewritten(x) if isinstance(x, Expr) else x for x in old.operands]
+            method = "method" if isinstance(old, ShuffleBase) else "shuffle_method"
+            if method in old._parameters and old.operand(method):
+                new[old._parameters.index(method)] = "tasks"
+            done[old._name] = old if all(map(is_, new, old.operands)) else type(old)(*new)
+        return done[old._name]
+
+    with _config_lock, dask.config.set({"dataframe.shuffle.method": "tasks"}):
+        return new_collection(rewritten(frame.expr).lower_completely())
 
 
 @dataclass(frozen=True)

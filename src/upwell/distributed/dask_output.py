@@ -70,7 +70,7 @@ class Output:
 
         New rows count on where the index numbers the rows, or else take their parent's label.
         """
-        from upwell.distributed.dask_frame import LazyIndex
+        from upwell.distributed.dask_frame import LazyIndex, repeatable
 
         meta, labels = frame._meta.index, [task(attrgetter("index"), part) for part in real]
         if own.next_label is None:
@@ -79,7 +79,8 @@ class Output:
         labels += [shared(pd.RangeIndex(*span, name=meta.name)) for span in pairwise(edges)]
         # An empty last partition may have a division above every label that is left.
         if frame.known_divisions and own.lengths == self.real.lengths and own.lengths[-1]:
-            return LazyIndex(labels, meta, (*frame.divisions[:-1], *edges[:-1], edges[-1] - 1))
+            starts = repeatable(frame).divisions[:-1]
+            return LazyIndex(labels, meta, (*starts, *edges[:-1], edges[-1] - 1))
         return LazyIndex(labels, meta)
 
 

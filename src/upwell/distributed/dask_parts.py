@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import sys
-import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 from uuid import uuid4
 
 import numpy as np
@@ -29,8 +28,6 @@ Part: TypeAlias = Any
 """Some rows in memory, in whichever container the collection's partitions are."""
 
 _COLLECTIONS = {"dask.array": ("Array",), "dask.dataframe": ("DataFrame", "Series")}
-_config_lock = threading.Lock()
-"""Dask's settings are process-wide, so overlapping changes would not be undone."""
 
 
 def is_dask(X: object) -> bool:
@@ -70,15 +67,14 @@ class Layout:
 
 
 def split(collection: Collection) -> list[Lazy]:
-    """The partitions, with whole rows, in an order that repeats."""
-    import dask
+    """The partitions, with whole rows.
 
+    They are not optimised, since X and y would then each get a read or a shuffle of its own.
+    """
     if isinstance(collection._meta, Pandas):
-        # Dask's default shuffles order the rows anew in each run, and rows are paired by position.
-        # Optimised, X and y would each get a read or a shuffle of their own.
-        setting = "dataframe.shuffle.method"
-        with _config_lock, dask.config.set({setting: dask.config.get(setting, None) or "tasks"}):
-            return list(collection.to_delayed(optimize_graph=False))
+        from upwell.distributed.dask_frame import repeatable
+
+        return list(repeatable(cast("dd.Series", collection)).to_delayed(optimize_graph=False))
     whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
     return list(whole_rows.to_delayed(optimize_graph=False).ravel())
 
