@@ -105,7 +105,7 @@ class NumberColumn:
         nulls = real.is_null().to_numpy(zero_copy_only=False)[parents] if real.null_count else None
         if pa.types.is_decimal(self.type):
             return native.from_arrow(self._decimals(pa.array(numbers, mask=nulls), real), sample)
-        values = self._values(numbers, nulls)
+        values = self.values(numbers, nulls)
         if self.notation is None:
             return native.from_arrow(values, sample)
         if (stored := native.to_arrow(sample)) is None:  # Python's numbers, beside marks
@@ -127,7 +127,7 @@ class NumberColumn:
         exact = floats.cast(pa.string()).cast(pa.decimal256(76, 38), safe=False)
         return pc.coalesce(known, exact.cast(self.type, safe=False))
 
-    def _values(self, numbers: NDArray[Any], nulls: NDArray[np.bool_] | None) -> pa.Array:
+    def values(self, numbers: NDArray[Any], nulls: NDArray[np.bool_] | None) -> pa.Array:
         if pa.types.is_floating(self.type):
             return pa.array(numbers.astype(self.dtype, copy=False), mask=nulls)
         if nulls is not None:
