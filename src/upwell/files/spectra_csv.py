@@ -1,125 +1,86 @@
-"""A spectrum as text with one line per channel.
+"""A spectrum as text, a line per channel. SandiaSpecUtils would read channel numbers as keV."""
 
-SandiaSpecUtils would read channel numbers as keV, and drop the channels below 0 keV.
-"""
-
-import csv
 import re
+from collections.abc import Iterable
 from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
-from charset_normalizer import from_bytes
-from numpy.typing import NDArray
+import pyarrow as pa
 
+from upwell.files.delimited import read_rows
 from upwell.files.spectra_records import Record
+from upwell.runtime.types import Floats
+from upwell.tables.notations.inference import MISSING
+from upwell.tables.notations.numerals import guess_numbers
 
 _MIN_CHANNELS = 8
-_NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
-_ENERGY = re.compile(r"energ|[km]ev", re.IGNORECASE)
-_COUNTS = re.compile(r"count|cnt|data|impuls", re.IGNORECASE)
-_RATE = re.compile(r"rate|cps|cpm|/ ?s|per.sec", re.IGNORECASE)
+_RATE = r"rate|cps|cpm|/ ?s|per.sec"
+_TIME = r"(?im){}[ _]?time\W*(?:s|secs?|seconds)?\W*(\d[\d.,eE+]*?) ?(?:s|secs?|seconds)?\W*$"
 
 
 def read_channel_csv(path: Path) -> Record:
-    """Read columns of counts, after channel numbers, energies, both or neither."""
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    lines = str(text or "").splitlines()
+    """Read a column of counts, beside channel numbers, energies, both or neither."""
     try:
-        rows = _split(lines)
-    except csv.Error:
-        rows = []
-    start = next((i for i, (_, cells) in enumerate(rows) if _is_channel(cells)), len(rows))
-    if len(rows) - start < _MIN_CHANNELS:
-        raise ValueError(f"{path} is not a spectrum: it should have a line of numbers per channel.")
-
-    # A column without a number anywhere, such as a note, is no part of the spectrum.
-    width = len(rows[start][1])
-    columns = zip_longest(*(cells for _, cells in rows[start:]), fillvalue="")
-    used = [j for j, column in enumerate(columns) if any(map(_is_number, column))]
-    for number, cells in rows[start:]:
-        if len(cells) <= max(used) or not all(_is_number(cells[j]) for j in used):
-            raise ValueError(
-                f"{path}, line {number}: expected {len(used)} plain number(s) for a channel, "
-                f"found {lines[number - 1][:60]!r}."
-            )
-    cells_of = np.array([[cells[j] for j in used] for _, cells in rows[start:]])
-    table = np.char.replace(cells_of, ",", ".").astype(float)
-    names = _names([cells for _, cells in rows[:start]], width, used)
-    counts_at, edges = _columns(path, table, names)
-    if grouped := _grouped_digits(cells_of[:, counts_at]):
-        raise ValueError(
-            f"{path}: the count {grouped!r} may hold a thousands separator or a decimal mark. "
-            "Save the file without thousands separators."
-        )
-    preamble = "\n".join(lines[: rows[start][0] - 1])
-    return Record(
-        path, table[:, counts_at], edges, _time(preamble, "live"), _time(preamble, "real")
-    )
+        rows = enumerate(([c.strip() for c in row if c.strip()] for row in read_rows(path)), 1)
+        return _spectrum(path, {line: row for line, row in rows if row and row[0][0] != "$"})
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
-def _split(lines: list[str]) -> list[tuple[int, list[str]]]:
-    """The number and cells of each line that has any."""
-    body = "".join(lines[len(lines) // 2 :][:_MIN_CHANNELS])
-    delimiter = next((each for each in "\t;|," if each in body), " ")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows = [(reader.line_num, [cell.strip() for cell in row if cell.strip()]) for row in reader]
-    return [(number, cells) for number, cells in rows if cells and not cells[0].startswith("$")]
+def _spectrum(path: Path, rows: dict[int, list[str]]) -> Record:
+    start = next((i for i, row in enumerate(rows.values()) if _is_channel(row)), len(rows))
+    above, body = [*rows.values()][:start], [*rows.values()][start:]
+    if len(body) < _MIN_CHANNELS:
+        raise ValueError("not a spectrum, which has a line of numbers per channel.")
+    # Names and units may have a line each. A column without numbers is a note.
+    worded = [row for row in above[-2:] if not _has_number(row)]
+    header = [row for row in worded if len(row) == len(body[0])]
+    columns = [*filter(_has_number, zip_longest(*header, *body, fillvalue=""))]
+    table = np.array([_numbers(list(column[len(header) :])) for column in columns])
+    for i in np.flatnonzero(~np.isfinite(table).all(axis=0))[:1]:
+        raise ValueError(f"line {[*rows][start + i]} needs {len(table)} number(s): {body[i]}.")
+    names = [" ".join(column[: len(header)]).lower() for column in columns]
+    preamble = "\n".join(map(" ".join, above))
+    times = [re.search(_TIME.format(which), preamble) for which in ("live", "real")]
+    live, real = (float(t[1].replace(",", ".")) or np.nan if t else np.nan for t in times)
+    return Record(path, *_counts_and_edges(table, names), live, real)
 
 
-def _is_number(cell: str) -> bool:
-    return re.fullmatch(_NUMBER, cell) is not None
-
-
-def _is_channel(cells: list[str]) -> bool:
+def _is_channel(row: list[str]) -> bool:
     """Lines such as "Live time, 60" come before the channels, and begin with a word."""
-    return any(map(_is_number, cells)) and not re.fullmatch(r"\D{4,}|[#\[].*", cells[0])
+    worded = re.fullmatch(r"\D{4,}|[#\[].*", row[0]) and row[0] not in MISSING
+    return not worded and _has_number(row)
 
 
-def _names(above: list[list[str]], width: int, used: list[int]) -> list[str]:
-    """The columns' names, with their units if those have a line of their own."""
-    header = [cells for cells in above[-2:] if not any(map(_is_number, cells))]
-    full = [cells for cells in header if len(cells) == width]
-    return [" ".join(cells[j] for cells in full if j < width) for j in used]
+def _has_number(cells: Iterable[str]) -> bool:
+    return any(re.fullmatch(r"[-+−]?[.,]?\d[-+\d.,eE]*", cell) for cell in cells)
 
 
-def _grouped_digits(cells: NDArray[np.str_]) -> str | None:
-    """A cell such as 1,234 in a column whose small values are all whole."""
-    marked = [str(cell) for cell in cells if re.search("[.,]", cell)]
-    grouped = all(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell) for cell in marked)
-    return marked[0] if marked and grouped else None
+def _numbers(cells: list[str]) -> Floats:
+    readings = [each.values(pa.array(cells)) for each in guess_numbers(cells, ".,", padded=True)]
+    best, other = (np.array(each, float) for each in sorted(readings, key=lambda r: r.null_count))
+    if np.isfinite(other).all() and (best != other).any():
+        raise ValueError(f"{cells[(best != other).argmax()]!r} could have decimals or thousands.")
+    return best
 
 
-def _columns(
-    path: Path, table: NDArray[np.float64], names: list[str]
-) -> tuple[int, NDArray[np.float64] | None]:
-    """Which column holds the counts, and the edges in keV if a column holds energies."""
-    if table.shape[1] == 1:
-        return 0, None
-    steps = np.diff(table, axis=0)
-    axes = [i for i in range(table.shape[1]) if (steps[:, i] > 0).all()]
-    others = [i for i in range(table.shape[1]) if i not in axes and not _RATE.search(names[i])]
-    counts = [i for i in others if _COUNTS.search(names[i])] or others
+def _counts_and_edges(table: Floats, names: list[str]) -> tuple[Floats, Floats | None]:
+    steps = np.diff(table)
+    if len(table) == 1 and (steps != 1).any():
+        return table[0], None
+    axes = [j for j in range(len(table)) if (steps[j] > 0).all()]
+    others = [j for j, name in enumerate(names) if j not in axes and not re.search(_RATE, name)]
+    counts = [j for j in others if re.search("count|cnt|data|impuls", names[j])] or others
     if len(counts) != 1 or not axes:
-        raise ValueError(
-            f"{path}: cannot tell which column holds the counts. A spectrum has rising channel "
-            "numbers or energies, and one column of counts (not rates)."
-        )
-    energies = [i for i in axes if _ENERGY.search(names[i])]
-    energies += [i for i in axes if not names[i] and (table[:, i] % 1 != 0).any()]
+        raise ValueError("cannot tell which column has the counts (not rates) of rising channels.")
+    energies = [j for j in axes if re.search("energ|[km]ev", names[j])]
+    energies += [j for j in axes if not names[j] and (table[j] % 1).any()]
     if not energies:
-        gaps = np.flatnonzero(steps[:, axes[0]] != steps[:, axes[0]].min())
-        if len(gaps):
-            raise ValueError(f"{path}: channels are missing after {table[gaps[0], axes[0]]:g}.")
-        return counts[0], None
-    name, energy = names[energies[0]].lower(), table[:, energies[0]]
+        for gap in np.flatnonzero(steps[axes[0]] != steps[axes[0]].min())[:1]:
+            raise ValueError(f"channels are missing after {table[axes[0], gap]:g}.")
+        return table[counts[0]], None
+    name, energy = names[energies[0]], table[energies[0]]
     edges = np.append(energy, 2 * energy[-1] - energy[-2])
-    if re.search("cent|mid", name):
-        edges -= np.gradient(edges) / 2
-    return counts[0], edges * (1000 if "mev" in name else 1)
-
-
-def _time(preamble: str, which: str) -> float:
-    pattern = rf"{which}[ _]?time\W*(?:s|secs?|seconds)?\W*({_NUMBER}) ?(?:s|secs?|seconds)?\W*$"
-    found = re.search(pattern, preamble, re.IGNORECASE | re.MULTILINE)
-    return (float(found[1].replace(",", ".")) or np.nan) if found else np.nan
+    edges -= np.gradient(edges) / 2 if re.search("cent|mid", name) else 0
+    return table[counts[0]], edges * (1000 if "mev" in name else 1)
