@@ -13,7 +13,7 @@ from upwell.tables.validity import Rules
 def fill_missing(matrix: Matrix, rules: Rules, summary: Summary) -> None:
     """Put each class's own mean in its missing cells, or else the table's, which is 0."""
     for span in summary.spans.values():
-        missing = rules.inherit[span]
+        missing = rules.hidden[span]
         cells = np.where(missing, 0, matrix[span, rules.inherited])
         means = cells.sum(axis=0) / np.maximum((~missing).sum(axis=0), 1)
         matrix[span, rules.inherited] = np.where(missing, means, cells)

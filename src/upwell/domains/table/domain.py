@@ -34,7 +34,7 @@ class Tables(Domain):
         codec, raw = table.learn(Setting(len(table), hide_sentinels=True), np.ones(len(table)))
         rules = codec.rules
         rows = np.nan_to_num(rules.standardise(raw))
-        rows[:, rules.inherited] *= ~rules.inherit
+        rows[:, rules.inherited] *= ~rules.hidden
         majority, minority, new = np.split(
             rows, np.cumsum([count_rows(part) for part in parts[:2]])
         )
