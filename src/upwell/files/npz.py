@@ -164,7 +164,9 @@ def _to_numpy(name: str, chunks: pa.ChunkedArray) -> NDArray:
     if types.is_floating(dtype):
         if not (column.null_count and pc.any(pc.is_nan(column)).as_py()):
             return column.to_numpy(zero_copy_only=False)
-    elif types.is_integer(dtype) or types.is_boolean(dtype) or types.is_null(dtype):
+    elif types.is_boolean(dtype) and not column.null_count:
+        return column.to_numpy(zero_copy_only=False)
+    elif types.is_integer(dtype) or types.is_null(dtype):
         with suppress(pa.ArrowInvalid):  # Too large for a float to hold exactly.
             exact = column.cast(pa.float64()) if column.null_count else column
             return exact.to_numpy(zero_copy_only=False)

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from upwell.files import marks
 from upwell.files.reading import Reading
 from upwell.files.source import Source, batch_bytes, check_width, regroup
+from upwell.tables.series import without_views
 
 _MOST_BATCH_ROWS = 65_536
 _ROW_GROUP_BYTES = 32 * 2**20
@@ -143,22 +144,6 @@ def _partitions(files: list[Path], folder: Path) -> dict[str, pa.Array]:
     return columns
 
 
-def _without_views(field: pa.Field) -> pa.Field:
-    """Parquet stores a view like its plain type, and Arrow cannot pick rows from a view."""
-    dtype = field.type
-    inner = [_without_views(dtype.field(i)) for i in range(dtype.num_fields)]
-    if pa.types.is_struct(dtype):
-        dtype = pa.struct(inner)
-    elif pa.types.is_map(dtype):
-        dtype = pa.map_(*inner[0].type, dtype.keys_sorted)
-    elif pa.types.is_list(dtype) or pa.types.is_fixed_size_list(dtype):
-        dtype = pa.list_(inner[0], getattr(dtype, "list_size", -1))
-    elif pa.types.is_large_list(dtype):
-        dtype = pa.large_list(inner[0])
-    plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
-    return field.with_type(plain.get(str(dtype), dtype))
-
-
 def _with_room_for_levels(field: pa.Field, parts: list[_Part]) -> pa.Field:
     """Each row group has its own categories, which together may outgrow the codes' type."""
     dtype = field.type
@@ -174,7 +159,7 @@ def _with_room_for_levels(field: pa.Field, parts: list[_Part]) -> pa.Field:
 
 
 def _common_schema(parts: list[_Part]) -> pa.Schema:
-    schemas = [pa.schema(map(_without_views, part.schema), part.metadata) for part in parts]
+    schemas = [pa.schema(map(without_views, part.schema), part.metadata) for part in parts]
     try:
         schema = pa.unify_schemas(schemas, promote_options="permissive")
     except (pa.ArrowTypeError, pa.ArrowInvalid) as error:

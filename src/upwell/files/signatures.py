@@ -4,6 +4,7 @@ import re
 import zipfile
 from pathlib import Path
 
+import chardet
 import pyarrow as pa
 
 from upwell.files.reading import Reading
@@ -67,10 +68,10 @@ def _is_libsvm(head: bytes) -> bool:
 
 def _is_binary(head: bytes) -> bool:
     """Text in UTF-16 has NULs too, so a library decides."""
-    from charset_normalizer import is_binary
-
     controls = len(re.findall(rb"[\x00-\x08\x0e-\x1f]", head))
-    return b"\x00" in head and controls > 8 + len(head) / 20 and is_binary(head)
+    return (
+        b"\x00" in head and controls > 8 + len(head) / 20 and not chardet.detect(head)["encoding"]
+    )
 
 
 def input_format(path: Path, reading: Reading) -> str:
