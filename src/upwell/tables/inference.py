@@ -250,7 +250,8 @@ def _profile(
         count, low, high, offset, scale = moments(raw)
     if (vast := high / 2 - low / 2 > np.finfo(float).max / 4).any():
         raise ValueError(
-            f"Column {names[int(vast.argmax())]!r} spans more than a float can. Scale it."
+            f"Column {names[int(vast.argmax())]!r} holds an infinity, or spans "
+            "more than a float can. Replace the value, or scale the column."
         )
     epsilon, floor, ceiling = _limits(dtypes, raw.shape[1])
     grid = grids(raw, np.maximum(-low, high), epsilon)

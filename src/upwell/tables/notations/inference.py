@@ -115,7 +115,7 @@ def _few_strays(fits: list[_Fit], present: pa.Array, hints: Hints) -> bool:
     words = sum(not _LIMIT.fullmatch(mark) for mark in marks)
     # Whole numbers beside a word, as in 0, 1, 2, 3+, are levels unless there are many.
     least = 10 if isinstance(notation, Number) and notation.whole else 3
-    return words <= _MOST_MARKS and fitting >= max(least, 2 * words)
+    return words <= _MOST_MARKS and fitting >= max(least, 4 * words - 1)
 
 
 def _refuse_rivals(fits: list[_Fit], examples: list[str]) -> None:
