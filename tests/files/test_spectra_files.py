@@ -149,6 +149,8 @@ def test_radiacode_live_time_is_never_estimated(save):
         ("Channel\tEnergy\tCounts\n", "{i}\t{comma}\t{count}", [-2.5, 0]),
         ("Bin centre keV,Counts\n", "{kev},{count}", [-3.75, -1.25]),
         ("", "{kev},{count}", [-2.5, 0]),
+        ("", "{j}.125,{count}", [1.125, 2.125]),
+        pytest.param("# A setting of the device: on\n" * 70, "{i},{count}", None, id="preamble"),
         ("Energy,Counts,Note\nkeV,1/bin,text\n", "{kev},{count},fine", [-2.5, 0]),
     ],
 )
@@ -175,6 +177,8 @@ def test_times_above_a_channel_csv(save):
         ("a.spe", spe()[:400], "cut short"),
         ("a.spe", "hello", "not a spectrum"),
         ("a.csv", "", "not a spectrum"),
+        ("a.csv", "\n".join(f"{i}," for i in range(20)), "which column"),
+        ("a.csv", "\n".join(f"{i or '#DIV/0!'},4" for i in range(20)), "line 1"),
         ("a.csv", "\n".join(f"{i},{'n/a' if i == 1 else 4}" for i in range(20)), "line 2"),
         ("a.csv", "\n".join(f"{i},{'x' if i == 9 else 4}" for i in range(20)), "line 10"),
         ("a.csv", "\n".join(f"{i},4" for i in range(20) if i != 9), "missing after 8"),

@@ -123,9 +123,8 @@ def _checked_bytes(path: Path, size: tuple[int, int] | None) -> int:
         bits, pages = [8], 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
         if isinstance(image, TiffImagePlugin.TiffImageFile):
             bits = image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, bits)
-            pages = sum(
-                not page.getexif().get(254, 0) & 1 for page in ImageSequence.Iterator(image)
-            )
+            tags = (page.getexif() for page in ImageSequence.Iterator(image))
+            pages = sum(not each.get(254, 0) & 1 for each in tags)
             image.seek(0)
         elif image.format in ("PNG", "PPM"):
             stored: Any = image.tile[0][3]  # A raw mode, for PPM beside the largest value.
@@ -153,7 +152,7 @@ def _decode(path: Path, size: tuple[int, int] | None) -> tuple[NDArray, bool]:
             mode = "RGBA"
         upright = ImageOps.exif_transpose(image).convert(mode)
         scaled = upright.resize(size[::-1], Image.Resampling.BILINEAR) if size else upright
-        pixels = np.asarray(scaled).astype(np.uint16 if mode == "I" else np.uint8, copy=False)
+        pixels = np.asarray(scaled, np.uint16 if mode == "I" else np.uint8)
         return pixels, image.info.get("Description") == _SYNTHETIC
 
 

@@ -50,11 +50,10 @@ def open_media(path: Path, target: str | None = None) -> "PictureSet | SpectrumS
     # Spectra often lie beside their plots, and pictures beside an index or annotations.
     others = [file for file in files if file.suffix.lower() in SPECTRUM_SUFFIXES]
     instruments = {file.suffix.lower() for file in others} & INSTRUMENT_SUFFIXES - {".xml"}
-    if instruments or len(others) == len(files):
-        return SpectrumSet(reader, target)
     # A .txt file may be a note, so any other is the better witness.
     others.sort(key=lambda file: file.suffix.lower() == ".txt")
-    if 2 * len(others) >= len(files) and reader.can_read(others[0]):
+    certain = instruments or len(others) == len(files)
+    if certain or (2 * len(others) >= len(files) and reader.can_read(others[0])):
         return SpectrumSet(reader, target)
     if target is not None:
         raise ValueError("Pictures take their class from their subfolder. Leave out --target.")

@@ -73,9 +73,7 @@ class SpectrumSet:
         if (target or "label") in choices:
             return decoded(choices[target or "label"])
         if len(spectra.counts) == 1:
-            raise ValueError(
-                f"{path} holds one spectrum. Give a folder with a subfolder per class."
-            )
+            raise ValueError(f"{path} holds one spectrum. Give one subfolder of them per class.")
         problem = f"has no field {target!r}" if target else "does not give each spectrum's class"
         raise ValueError(
             f"{path} {problem}. Sort the files into one subfolder per class, or give --target one "

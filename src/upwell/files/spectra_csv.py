@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from upwell.files.delimited import read_rows
+from upwell.files.reading import Reading
 from upwell.files.spectra_records import Record
 from upwell.runtime.types import Floats
 from upwell.tables.notations.inference import MISSING
@@ -21,9 +22,12 @@ _TIME = r"(?im){}[ _]?time\W*(?:s|secs?|seconds)?\W*(\d[\d.,eE+]*?) ?(?:s|secs?|
 
 def read_channel_csv(path: Path) -> Record:
     """Read a column of counts, beside channel numbers, energies, both or neither."""
+    # The separator is named, since the lines of prose above the channels would mislead a sniffer.
+    channels = path.read_bytes()[path.stat().st_size * 3 // 4 :][:128]
+    reading = Reading(separator=next((s for s in "\t;|," if s.encode() in channels), " "))
     try:
-        rows = enumerate(([c.strip() for c in row if c.strip()] for row in read_rows(path)), 1)
-        return _spectrum(path, {line: row for line, row in rows if row and row[0][0] != "$"})
+        rows = ([cell.strip() for cell in row if cell.strip()] for row in read_rows(path, reading))
+        return _spectrum(path, {i: r for i, r in enumerate(rows, 1) if r and r[0][0] != "$"})
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -59,10 +63,13 @@ def _has_number(cells: Iterable[str]) -> bool:
 
 def _numbers(cells: list[str]) -> Floats:
     readings = [each.values(pa.array(cells)) for each in guess_numbers(cells, ".,", padded=True)]
-    best, other = (np.array(each, float) for each in sorted(readings, key=lambda r: r.null_count))
-    if np.isfinite(other).all() and (best != other).any():
-        raise ValueError(f"{cells[(best != other).argmax()]!r} could have decimals or thousands.")
-    return best
+    fitting = [np.array(each, float) for each in sorted(readings, key=lambda r: r.null_count)]
+    if not np.isfinite(fitting[1]).all() or not (differ := fitting[0] != fitting[1]).any():
+        return fitting[0]
+    # Energies such as 1.237 rise either way, and are the smaller numbers.
+    if not (rising := [each for each in fitting if (np.diff(each) > 0).all()]):
+        raise ValueError(f"{cells[differ.argmax()]!r} may have thousands marks. Remove them.")
+    return min(rising, key=np.sum)
 
 
 def _counts_and_edges(table: Floats, names: list[str]) -> tuple[Floats, Floats | None]:
