@@ -8,7 +8,7 @@ from reproduce_runs import Runs, by_set, parser, print_table
 
 from upwell import SWIM
 from upwell.evaluation.compare.baselines import SMOTE, BorderlineSMOTE, SMOTEOneSided, SMOTETomek
-from upwell.evaluation.compare.statistics import bayesian_signed_test
+from upwell.evaluation.compare.classic_tests import bayesian_signed_test
 
 ALTERNATIVES = {
     "SMOTE": SMOTE(),

@@ -10,7 +10,7 @@ from reproduce_runs import Runs, by_set, parser, print_table
 
 from upwell import DAEOversampler, KernelPCAOversampler, LocalPCAOversampler, PCAOversampler
 from upwell.evaluation.compare.baselines import SMOTE, BorderlineSMOTE, SMOTETomek
-from upwell.evaluation.compare.statistics import friedman_nemenyi
+from upwell.evaluation.compare.classic_tests import friedman_nemenyi
 
 RARE_ROWS = 25
 PAPERS_METHODS = {

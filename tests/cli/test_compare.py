@@ -47,7 +47,7 @@ def test_an_interrupted_command_resumes_unasked(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Comparison, "to_csv", interrupt)
         assert run([*COMMAND, "--scores", "s.csv"]) != 0
-    monkeypatch.setattr("upwell.evaluation.compare.fold.Fold.of", interrupt)
+    monkeypatch.setattr("upwell.evaluation.compare.fitting.Study.fold", interrupt)
     assert run([*COMMAND, "--scores", "s.csv"]) == 0
     assert {path.name for path in tmp_path.iterdir()} == {"visits.csv", "s.csv"}
 
@@ -72,7 +72,7 @@ def test_spectra_bring_their_sampler_and_live_times(capsys):
         (["--report", "absent/out.html"], "does not exist"),
         (["--time", "ward"], "'ward' holds text"),
         (["--groups", "nobody"], "nobody"),
-        (["--metric", "f1", "--report", "out.html"], "metric must be one of"),
+        (["--metric", "recall", "--report", "out.html"], "metric must be one of"),
     ],
 )
 def test_mistakes_are_named_and_leave_nothing(options, message, tmp_path, capsys):

@@ -1,13 +1,14 @@
 import json
 import shlex
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 from sklearn.datasets import load_iris
 
+from upwell import diagnose
 from upwell.cli.app import run
-from upwell.evaluation.diagnose.advice import recommend
 
 
 @pytest.fixture
@@ -53,7 +54,17 @@ def test_mistakes_get_one_line(flowers, capsys, extra, cause):
     assert captured.err.count("\n") == 1
 
 
-@pytest.mark.parametrize("rows", [30, 100])
-def test_a_comparison_of_timed_spectra_gets_the_times(rows):
-    advice = recommend({"quiet": 1000, "source": rows}, "SpectraOversampler", timed=True)
-    assert "compare(X, y, live_time=live_time)" in advice.code
+@pytest.mark.parametrize(
+    ("rows", "call"),
+    [
+        (6, "SpectraOversampler(random_state=0).fit_resample(X, y, live_time=live_time)"),
+        (30, "compare(X, y, live_time=live_time)"),
+    ],
+)
+def test_python_and_the_command_advise_alike_on_spectra(rows, call, tmp_path, capsys):
+    y, live_time = np.arange(150) < rows, np.full(150, 60.0)
+    counts = np.random.default_rng(0).poisson(5, (150, 16))
+    np.savez(tmp_path / "spectra.npz", counts=counts, y=y, live_time_s=live_time)
+    assert run(["diagnose", str(tmp_path / "spectra.npz"), "-t", "y", "--json"]) == 0
+    code = json.loads(capsys.readouterr().out)["recommendation"]["code"]
+    assert call in code and code == diagnose(counts, y, live_time=live_time).code

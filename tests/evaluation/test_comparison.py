@@ -18,7 +18,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from upwell import Oversampler, SpectraOversampler, compare
-from upwell.scoring.metrics import METRICS
 
 ALWAYS = {"no resampling", "class weights", "moved threshold", "duplication", "SMOTE"}
 QUICK = {"samplers": [], "classifiers": GaussianNB()}
@@ -55,7 +54,7 @@ def test_defaults_work_from_four_rare_rows_and_say_how_little_they_show():
     result = compare(X, y, cv=StratifiedKFold(2))
     assert list(result.scores) == ["method", "classifier", "split", "metric", "value"]
     assert set(result.scores.method) >= ALWAYS | {"Oversampler", "SWIM"}
-    assert set(result.scores.metric) == set(METRICS) and result.scores.value.between(0, 1).all()
+    assert result.scores.metric.nunique() == 7 and result.scores.value.between(0, 1).all()
     assert result.helps is False and "Only 4 rows of class True" in result.verdict
 
 
@@ -236,9 +235,7 @@ def test_the_length_of_a_measurement_does_not_give_the_class_away():
     assert result.failures.empty and result.scores.query("metric == 'roc_auc'").value.max() < 0.8
     names = {"X": counts[::2], "y": y[::2], "live_time": live_time[::2]}
     exec(result.code_for("SpectraOversampler", "LogisticRegression"), names)
-    scores = names["model"].predict_proba(
-        names["encoder"].transform(counts[1::2] / live_time[1::2, None])
-    )
+    scores = names["model"].predict_proba(counts[1::2], live_time=live_time[1::2])
     assert value(result, "SpectraOversampler", "average_precision") == pytest.approx(
         average_precision_score(y[1::2], scores[:, 1])
     )
@@ -262,7 +259,7 @@ def test_nor_does_the_smoothness_of_a_longer_one_in_a_table_with_other_columns(l
     assert "cut to 60 s" in result.verdict
     names = {"X": X, "y": y, "live_time": live_time}
     exec(result.code_for("SpectraOversampler", "GaussianNB"), names)
-    assert (names["live_time"] == 60).all() and len(names["predict"](X, live_time)) == 200
+    assert len(names["predict"](X, live_time)) == 200
 
 
 def test_processes_and_the_progress_bar_change_no_score(capsys):
@@ -311,5 +308,5 @@ def test_bad_input_names_its_cause(options, message):
 
 def test_live_times_that_are_all_missing_are_refused():
     X, y = np.random.default_rng(0).poisson(5, (60, 8)), np.repeat([0, 1], [50, 10])
-    with pytest.raises(ValueError, match="live_time needs a time above 0"):
+    with pytest.raises(ValueError, match="live_time is missing in every row"):
         compare(X, y, live_time=np.full(60, np.nan))

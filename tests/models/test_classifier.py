@@ -101,7 +101,7 @@ def test_weights_and_groups_follow_seeds_and_groups_stay_whole():
     X, y = simulated(80, 16)
     groups = np.arange(96) // 2
     X[:, 3] = groups
-    sampler = Oversampler(column_kinds={3: "id"})
+    sampler = Oversampler(column_kinds={3: "text"})  # copied from the parent, and not hidden
     classifier(Spy(), sampler=sampler).fit(X, y, sample_weight=groups * 0.5, groups=groups)
     assert len(Spy.fits) == 7
     for rows, weights, seen in Spy.fits:

@@ -6,7 +6,8 @@ from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
-from upwell.scoring.metrics import METRICS, score_model, score_weighted
+from upwell.scoring.metrics import METRICS, score_weighted
+from upwell.scoring.predictions import score_model
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)
@@ -27,6 +28,11 @@ def test_weighted_metrics_with_ties_match_scikit_learn(seed, classes):
     def each_rare(metric):
         return np.mean([metric(truth == c, scores[:, c], **options) for c in rare])
 
+    def f_score(beta, labels):
+        return reference.fbeta_score(
+            truth, predicted, beta=beta, labels=labels, average="macro", **options
+        )
+
     briers = [reference.brier_score_loss(truth == c, scores[:, c], **options) for c in [0, *rare]]
     expected = {
         "g_mean": recalls.prod() ** (1 / classes),
@@ -36,6 +42,11 @@ def test_weighted_metrics_with_ties_match_scikit_learn(seed, classes):
         "recall": recalls[1:].mean(),
         "precision": precisions[1:].mean(),
         "brier": briers[1] if classes == 2 else sum(briers),
+        "f1": f_score(1, rare),
+        "f2": f_score(2, rare),
+        "f1_macro": f_score(1, None),
+        "matthews_corrcoef": reference.matthews_corrcoef(truth, predicted, **options),
+        "accuracy": reference.accuracy_score(truth, predicted, **options),
     }
     values = score_weighted(
         truth, predicted, scores, rare=rare, probabilities=True, weights=weights[None]

@@ -1,11 +1,10 @@
 """`upwell compare`: does oversampling help on this file?"""
 
-import dataclasses
 import shutil
 import sys
 import textwrap
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,6 +12,10 @@ from upwell.cli.options import Input, Quiet, Seed, Target
 from upwell.files.atomic import check_output
 from upwell.files.reading import Reading
 from upwell.samplers.methods import METHODS, make_sampler
+
+if TYPE_CHECKING:
+    from upwell.evaluation.result import Comparison
+    from upwell.files.loading import Dataset
 
 
 def _option(metavar: str, text: str, *names: str, **settings: Any) -> Any:
@@ -27,11 +30,19 @@ def compare(
         list[Path] | None, _option("FILE", "Write the scores, as .csv or .json. Repeatable.")
     ] = None,
     groups: Annotated[
-        str | None, _option("COLUMN", "Keep rows with the same value on one side of each split.")
+        str | None,
+        _option(
+            "COLUMN",
+            "Keep rows with the same value on one side of each split. By default a repeated id "
+            "is used; `none` turns that off.",
+        ),
     ] = None,
     time: Annotated[str | None, _option("COLUMN", "Train on earlier rows, test on later.")] = None,
     metric: Annotated[
-        str, _option("NAME", "Decides: balanced_accuracy, g_mean, roc_auc or average_precision.")
+        str,
+        _option(
+            "NAME", "The metric that decides, such as g_mean, roc_auc, average_precision or f1."
+        ),
     ] = "balanced_accuracy",
     method: Annotated[
         list[str] | None,
@@ -61,40 +72,34 @@ def compare(
         raise ValueError("--jobs must be 1 or more, or -1 for one per core.")
 
     from upwell.evaluation.compare import comparison
-    from upwell.evaluation.compare.candidates import default_samplers
     from upwell.evaluation.compare.checkpoint import Checkpoint
     from upwell.files.loading import load_dataset
 
-    data = load_dataset(path, target, aside=[groups, time], **vars(reading))
-    extras = {k: v for k, v in {"groups": data.groups, **data.per_row}.items() if v is not None}
+    ungrouped = groups == "none"
+    aside = [name for name in (None if ungrouped else groups, time) if name is not None]
+    data = load_dataset(path, target, aside=aside, **vars(reading))
     if time is not None:
         _check_time(data.aside[time], time)
-    per_row: dict[str, str] = {
-        name: f"extras[{name!r}]" for name in ("groups", "live_time") if name in extras
-    }
-    if groups is not None:
-        per_row["groups"] = f"aside[{groups!r}]"
-    samplers: Any = [make_sampler(name) for name in dict.fromkeys(method)] if method else None
-    if samplers is None and "sampler" in extras:
-        suited = extras["sampler"]
-        samplers = default_samplers(sparse=False) | {type(suited).__name__: suited}
+    samplers = [make_sampler(name) for name in dict.fromkeys(method)] if method else None
     folder = checkpoint or (Path(f"{outputs[0]}.partial") if outputs else None)
     result = comparison.compare(
         data.X,
         data.y,
         samplers=samplers,
         metric=metric,
-        groups=extras.get("groups") if groups is None else data.aside[groups],
+        groups=False if ungrouped else data.groups if groups is None else data.aside[groups],
         time=None if time is None else data.aside[time],
-        live_time=extras.get("live_time"),
+        column_kinds=data.column_kinds,
+        domain=data.domain,
         cv=folds,
         max_rows=max_rows or "auto",
         n_jobs=jobs,
         progress=False if quiet else None,
         checkpoint=folder,
         random_state=seed,
+        **data.per_row,
     )
-    result.code = _loading_code(result.code, path, target, [groups, time], reading, per_row)
+    result.code = _loading_code(path, target, reading, data, groups) + result.code
     # Files come first, since printing fails where a pipe such as `| head` has closed.
     for output in scores or []:
         (result.to_json if output.suffix.lower() == ".json" else result.to_csv)(output)
@@ -105,7 +110,9 @@ def compare(
     width = min(shutil.get_terminal_size().columns, 100)
     print("\n\n".join(textwrap.fill(part, width) for part in result.verdict.split("\n\n")))
     if not quiet:
-        print(f"\n{_leaderboard(result)}\n\nCode for the winner:\n\n{result.code}")
+        print()
+        _print_leaderboard(result)
+        print(f"\nCode for the winner:\n\n{result.code}")
     if outputs and not quiet:
         print(f"Wrote {', '.join(map(str, outputs))}", file=sys.stderr)
 
@@ -131,35 +138,31 @@ def _check_time(values: Any, column: str) -> None:
         )
 
 
-def _leaderboard(result: Any) -> str:
+def _print_leaderboard(result: "Comparison") -> None:
     """Each method with its best classifier."""
+    from upwell.report.terminal import print_table, terminal
+
     rows = result.summary[result.summary.metric == result.metric]
     best = rows.sort_values("mean", ascending=False, kind="stable").drop_duplicates("method")
-    left, middle = best.method.str.len().max(), max(best.classifier.str.len().max(), 15)
-    lines = [f"{'method':{left}}  {'best classifier':{middle}}  {result.metric} (95% interval)"]
-    lines += [
-        f"{method:{left}}  {classifier:{middle}}  {mean:.3f} ({low:.2f} to {high:.2f})"
+    cells = [
+        (method, classifier, f"{mean:.3f}", f"{low:.2f} to {high:.2f}")
         for method, classifier, _, mean, low, high in best.itertuples(index=False)
     ]
-    return "\n".join(lines)
+    header = "method", "best classifier", result.metric, "95% interval"
+    print_table(header, cells, {2, 3}, terminal())
 
 
 def _loading_code(
-    code: str,
-    path: Path,
-    target: str | None,
-    aside: list[str | None],
-    reading: Reading,
-    per_row: dict[str, str],
+    path: Path, target: str | None, reading: Reading, data: "Dataset", groups: str | None
 ) -> str:
-    """The library's code, with the lines that read the file as this command did."""
-    imports, body = code.split("\n\n", 1)
-    lines = ["from pathlib import Path", imports, "from upwell.cli.inputs import load_dataset"]
-    arguments = [f"Path({str(path)!r})", repr(target)]
-    if names := [name for name in aside if name is not None]:
-        arguments.append(f"aside={names!r}")
-    if said := [f"{k}={v!r}" for k, v in dataclasses.asdict(reading).items() if v is not None]:
-        lines.append("from upwell.files.reading import Reading")
-        arguments.append(f"reading=Reading({', '.join(said)})")
-    lines += ["", f"data = load_dataset({', '.join(arguments)})", "X, y = data.X, data.y"]
-    return "\n".join([*lines, *(f"{name} = data.{at}" for name, at in per_row.items()), "", body])
+    """The lines that read the input as this command did, for the library's code to follow."""
+    options = {"aside": list(data.aside)} if data.aside else {}
+    options |= {k: v for k, v in vars(reading).items() if v != getattr(Reading, k)}
+    arguments = [repr(str(path)), repr(target), *(f"{k}={v!r}" for k, v in options.items())]
+    lines = ["from upwell import load_dataset", "", f"data = load_dataset({', '.join(arguments)})"]
+    lines += ["X, y = data.X, data.y", *(f"{n} = data.per_row[{n!r}]" for n in data.per_row)]
+    if groups in data.aside:
+        lines.append(f"groups = data.aside[{groups!r}]")
+    elif groups is None and data.groups is not None:
+        lines.append("groups = data.groups")
+    return "\n".join(lines) + "\n\n"

@@ -8,7 +8,7 @@ from upwell.cli.options import Method, Quiet, Seed
 from upwell.samplers.methods import make_sampler
 
 SHOWN_METRICS = ("recall", "precision", "g_mean", "roc_auc")
-COMMON_ROWS = 250
+BENIGN_ROWS = 250
 
 
 def demo(
@@ -31,8 +31,10 @@ def demo(
     from sklearn.svm import SVC
     from sklearn.tree import DecisionTreeClassifier
 
-    from upwell.cli.display import progress, show
-    from upwell.scoring.metrics import METRICS, score_model
+    from upwell.cli.display import progress
+    from upwell.report.terminal import print_table, terminal
+    from upwell.scoring.metrics import METRICS
+    from upwell.scoring.predictions import score_model
 
     X, benign = load_breast_cancer(return_X_y=True)
     y = np.where(benign, "benign", "malignant")
@@ -47,7 +49,7 @@ def demo(
         advance = stage("Training", trials)
         for _ in range(trials):
             train = np.zeros(len(y), dtype=bool)
-            for label, count in (("benign", COMMON_ROWS), ("malignant", rare)):
+            for label, count in (("benign", BENIGN_ROWS), ("malignant", rare)):
                 train[rng.choice(np.flatnonzero(y == label), count, replace=False)] = True
             scaled = StandardScaler().fit(X[train]).transform(X)
             real = scaled[train], y[train]
@@ -63,14 +65,15 @@ def demo(
             advance(1)
 
     print(
-        f"Wisconsin breast cancer data, thinned to {rare} malignant and {COMMON_ROWS} benign rows "
+        f"Wisconsin breast cancer data, thinned to {rare} malignant and {BENIGN_ROWS} benign rows "
         f"to train on.\nScores are on the {np.sum(~train)} real rows held out, as means of "
         f"{trials} random splits.\n"
     )
-    show(
-        ["classifier", "resampling", *(METRICS[metric] for metric in SHOWN_METRICS)],
+    print_table(
+        ["classifier", "resampling", *(METRICS[metric].title for metric in SHOWN_METRICS)],
         [[*key, *(f"{x:.3f}" for x in np.mean(rows, axis=0))] for key, rows in scores.items()],
-        text_columns=2,
+        range(2, 2 + len(SHOWN_METRICS)),
+        terminal(),
     )
     print(
         "\nRecall is the share of malignant rows found. ROC AUC does not depend on a threshold."

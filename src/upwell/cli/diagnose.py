@@ -41,15 +41,21 @@ def diagnose(
             raise ValueError(f"The plot's name must end in {', '.join(PLOT_SUFFIXES)}, not {plot}.")
         check_output(plot, path)
 
-    from rich.console import Console
-
     from upwell.evaluation.diagnose import diagnosis
     from upwell.files.loading import load_dataset
     from upwell.report.diagnosis import print_code, print_diagnosis
+    from upwell.report.terminal import terminal
 
     data = load_dataset(path, target, **vars(reading))
     result = diagnosis.diagnose(
-        data.X, data.y, estimators=estimator or "quick", max_factors=max_factors, random_state=seed
+        data.X,
+        data.y,
+        estimators=estimator or "quick",
+        max_factors=max_factors,
+        column_kinds=data.column_kinds,
+        domain=data.domain,
+        random_state=seed,
+        **data.per_row,
     )
     found = result.to_dict()
     if plot is not None:
@@ -60,7 +66,7 @@ def diagnose(
     if as_json:
         print(result.to_json())
         return
-    console = Console()
+    console = terminal()
     print_diagnosis(found, console)
     if result.recommendation.command is not None:
         console.print("\nOr, from the shell:\n")

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from upwell.tables.codec import Codec
 from upwell.tables.columns import CategoryColumn
-from upwell.tables.encoding import Encoder
+from upwell.tables.encoding import learn_codec
 from upwell.tables.frames import FrameCodec
 from upwell.tables.kinds import CARRIED
 from upwell.tables.table import Table
@@ -21,7 +21,7 @@ def as_numbers(X: Any) -> Any:
     table = Table.open(X)
     if sparse.issparse(table.core):
         return table.core
-    return numbers_of(table, Encoder.learn(table).codec)
+    return numbers_of(table, learn_codec(table))
 
 
 def numbers_of(table: Table, codec: Codec) -> Any:

@@ -44,13 +44,29 @@ class Diagnosis:
     whole : Conformance
         m(D) of the whole table.
     rare : dict of Conformance
-        m(D) of each rare class's own rows, rarest first.
+        m(D) of each minority class's own rows, rarest first.
     choice : Choice
         What ``ManifoldOversampler`` would use for the rarest class, and why.
     scree : dict of list
         The leading eigenvalues and their reference curves; empty if there are none.
     recommendation : Recommendation
         The `action`, a `headline`, the `reason` and the `code` to run.
+    domain : str
+        The kind of data that the rows were taken for.
+    group_column : str or None
+        An id that repeats, whose rows must stay together in every split.
+    giveaways : list
+        The columns that each alone give a class away.
+    warnings : list of str
+        Those two findings in words.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from upwell import diagnose
+    >>> X, y = load_wine(return_X_y=True)
+    >>> diagnose(X[:138], y[:138]).class_counts
+    {0: 59, 1: 71, 2: 8}
     """
 
     class_counts: dict[Hashable, int]
@@ -62,6 +78,10 @@ class Diagnosis:
     choice: Choice
     scree: dict[str, list[float]]
     recommendation: Recommendation
+    domain: str
+    group_column: Hashable
+    giveaways: list[Hashable]
+    warnings: list[str]
 
     @property
     def extreme(self) -> bool:
@@ -83,11 +103,12 @@ class Diagnosis:
         return {
             "rows": sum(self.class_counts.values()),
             "classes": [
-                {"label": _plain(label), "rows": rows} for label, rows in self.class_counts.items()
+                {"label": plain_name(label), "rows": rows}
+                for label, rows in self.class_counts.items()
             ],
             "imbalance": asdict(self.imbalance),
             "columns": [
-                {"name": _plain(name), "kind": kind} for name, kind in self.columns.items()
+                {"name": plain_name(name), "kind": kind} for name, kind in self.columns.items()
             ],
             "estimates": {
                 method: dict(zip(("acronym", "name"), METHODS[method], strict=True)) | asdict(found)
@@ -96,12 +117,16 @@ class Diagnosis:
             "conformance": {
                 "whole": asdict(self.whole),
                 "rare": [
-                    {"label": _plain(label)} | asdict(each) for label, each in self.rare.items()
+                    {"label": plain_name(label)} | asdict(each) for label, each in self.rare.items()
                 ],
             },
             "choice": asdict(self.choice),
             "scree": {name: list(curve) for name, curve in self.scree.items()},
             "recommendation": asdict(self.recommendation),
+            "domain": self.domain,
+            "group_column": None if self.group_column is None else plain_name(self.group_column),
+            "giveaways": [plain_name(name) for name in self.giveaways],
+            "warnings": self.warnings,
         }
 
     def to_json(self) -> str:
@@ -125,5 +150,6 @@ class Diagnosis:
         return render_text(self.to_dict())
 
 
-def _plain(name: Hashable) -> str | int | float:
+def plain_name(name: Hashable) -> str | int | float:
+    """A label or a column's name as JSON can hold it."""
     return name if type(name) in (str, int, float, bool) else str(name)  # type: ignore[return-value]

@@ -1,17 +1,27 @@
 """What `compare` returns, and the files it can become."""
 
 import json
+from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from sklearn.base import BaseEstimator
 
-from upwell.evaluation.compare.significance import classic_tests
-from upwell.evaluation.compare.snippet import write_code
-from upwell.evaluation.compare.study import Pipeline
+from upwell.evaluation.compare.candidates import Candidate
+from upwell.evaluation.compare.classic_tests import classic_tests
 from upwell.evaluation.compare.verdict import Verdict
+from upwell.evaluation.compare.winner_code import code_for
+from upwell.evaluation.diagnose.diagnosis import diagnose_rows
+from upwell.evaluation.diagnosis_result import plain_name
 from upwell.files.atomic import atomic_write
+from upwell.models.pipeline import ResamplingPipeline
+from upwell.models.rows import Groups, LabelledRows
+from upwell.models.training import Sampler
+
+if TYPE_CHECKING:
+    from upwell.report.comparison import Report
 
 
 class Comparison:
@@ -27,6 +37,9 @@ class Comparison:
         The answer and the advice, in plain words.
     winner : (method, classifier)
         The best oversampled pipeline if `helps`, and otherwise the best one without.
+    best_estimator_ : ResamplingPipeline
+        The winner as it was scored, fitted on all rows when it is first asked for. It takes raw
+        rows, and matches their columns by name.
     code : str
         Python that fits the winner on `X` and `y`, and defines ``predict(rows)``.
     scores : DataFrame
@@ -37,37 +50,61 @@ class Comparison:
         For each classifier alone, its best oversampler against its best method without.
     failures : DataFrame
         Columns method, classifier, failed_splits, error. These have no scores.
+    group_column : str or None
+        The id that repeats and set the groups, if none were given.
+    left_out : dict
+        The columns that reached no classifier, with their kinds: "id", "text" or "constant".
+    giveaways : list
+        The columns that each alone give a class away. They were not left out.
     samplers, classifiers : dict
         What was compared, by name.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from upwell import compare
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> result = compare(X.assign(id=X.index), y == 2, samplers=[], classifiers=GaussianNB())
+    >>> result.left_out
+    {'id': 'id'}
     """
 
-    def __init__(self, findings: Verdict, X: Any, y: Any) -> None:
-        outcome = findings.outcome
-        self._findings, self._X, self._y = findings, X, y
+    def __init__(
+        self,
+        findings: Verdict,
+        rows: LabelledRows,
+        groups: Groups,
+        samplers: dict[str, Sampler],
+        classifiers: dict[str, BaseEstimator],
+    ) -> None:
+        outcome, design = findings.outcome, findings.outcome.study.design
+        self._findings, self._rows, self._groups = findings, rows, groups
         self.metric = findings.metric
         self.helps = findings.helps
         self.verdict = "\n\n".join([findings.headline, *findings.paragraphs])
         self.winner = outcome.pipelines[findings.winner]
-        self.samplers, self.classifiers = outcome.study.samplers, outcome.study.classifiers
+        self.samplers, self.classifiers = samplers, classifiers
+        self.group_column = design.rows.group_column
+        self.left_out, self.giveaways = design.left_out, design.giveaways
         self.code = self.code_for(*self.winner)
-        self.scores, self.summary = outcome.scores(), outcome.summary()
+        self.scores = outcome.scores(findings.reported_metrics)
+        self.summary = outcome.summary(findings.reported_metrics)
         self.failures = outcome.failures
         methods = [pipeline.method for pipeline in outcome.pipelines]
-        self.gains = pd.DataFrame(
-            [
-                (
-                    name,
-                    methods[g.pipeline],
-                    methods[g.rival],
-                    g.estimate,
-                    g.low,
-                    g.high,
-                    found.helps,
-                )
-                for name, found in findings.by_classifier.items()
-                for g in [found.gain]
-            ],
-            columns=["classifier", "method", "against", "gain", "low", "high", "helps"],
+        gains = [
+            (name, methods[g.pipeline], methods[g.rival], g.estimate, g.low, g.high, found.helps)
+            for name, found in findings.by_classifier.items()
+            for g in [found.gain]
+        ]
+        columns = ["classifier", "method", "against", "gain", "low", "high", "helps"]
+        self.gains = pd.DataFrame(gains, columns=columns)
+
+    @cached_property
+    def best_estimator_(self) -> ResamplingPipeline:
+        rows = self._rows
+        return self.pipeline(*self.winner).fit(
+            rows.X, rows.y, groups=self._groups, **rows.domain_values
         )
 
     @cached_property
@@ -75,14 +112,26 @@ class Comparison:
         """The 5×2 t test, the Bayesian signed test, and Friedman's test with Nemenyi's."""
         return classic_tests(self._findings)
 
-    def code_for(self, method: str, classifier: str) -> str:
-        """Like `code`, for any method and classifier named in `scores`."""
+    def pipeline(self, method: str, classifier: str) -> ResamplingPipeline:
+        """The unfitted pipeline that was scored for a method and classifier named in `scores`."""
+        return deepcopy(self._scored(method, classifier))
+
+    def _scored(self, method: str, classifier: str) -> ResamplingPipeline:
         outcome = self._findings.outcome
         if (method, classifier) not in outcome.pipelines:
             raise ValueError(
                 f"The scores have no method {method!r} with classifier {classifier!r}."
             )
-        return write_code(outcome.study, Pipeline(method, classifier), self._y)
+        return outcome.study.pipelines[Candidate(method, classifier)]
+
+    def code_for(self, method: str, classifier: str) -> str:
+        """Like `code`, for any method and classifier named in `scores`."""
+        per_row = {name: name for name in self._rows.domain_values}
+        fit = dict(per_row)
+        if self._groups is not None:
+            fit["groups"] = "False" if self._groups is False else "groups"
+        from_result = f"result.pipeline({method!r}, {classifier!r})"
+        return code_for(self._scored(method, classifier), fit, per_row, from_result)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain data."""
@@ -92,6 +141,11 @@ class Comparison:
             "verdict": self.verdict,
             "metric": self.metric,
             "winner": self.winner._asdict(),
+            "group_column": None if self.group_column is None else plain_name(self.group_column),
+            "left_out": [
+                {"name": plain_name(n), "kind": kind} for n, kind in self.left_out.items()
+            ],
+            "giveaways": [plain_name(name) for name in self.giveaways],
             "code": self.code,
             "tests": self.tests,
         } | {name: getattr(self, name).to_dict("records") for name in frames}
@@ -123,10 +177,11 @@ class Comparison:
         return self.verdict
 
     @cached_property
-    def _report(self) -> Any:
-        from upwell.evaluation.compare.report_data import summarise
+    def _report(self) -> "Report":
+        from upwell.evaluation.compare.page_data import summarise
 
-        return summarise(self._findings, self.summary, self.gains, self.tests, self._X, self._y)
+        diagnosis = diagnose_rows(self._rows, self.giveaways).to_html()
+        return summarise(self._findings, self.summary, self.gains, self.tests, diagnosis)
 
 
 def _written(text: str, path: str | Path | None) -> str:

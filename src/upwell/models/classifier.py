@@ -1,33 +1,40 @@
 """A classifier that resamples inside `fit` alone."""
 
-from collections.abc import Callable, Mapping
-from numbers import Real
+from collections.abc import Hashable, Mapping
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
-from joblib import Parallel, delayed
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.utils import Tags, column_or_1d, get_tags
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
 
-from upwell.domains.spectra.live_times import equally_long, refuse_short_classes
-from upwell.models.training import fit_resampled, for_fold, held_out_fold, seeded, take_each
+from upwell.models.arguments import labels_for
+from upwell.models.pipeline import ResamplingPipeline, SamplingClassifier
+from upwell.models.rows import Groups, LabelledRows
+from upwell.models.training import Fold, Sampler, TrainingSet, per_row_taken, scoring_held_out_rows
 from upwell.runtime.random import subkey
 from upwell.runtime.types import Floats, Seed
 from upwell.samplers.checks import check_positive
 from upwell.samplers.default import Oversampler
-from upwell.samplers.seeding import draw_seed
-from upwell.scoring.calibration import Calibration, best_costs, evidence
-from upwell.scoring.decisions import decision_metric, with_weights
-from upwell.scoring.metrics import Codes, class_scores
-from upwell.scoring.splits import Split, make_splits, ranks, units_per_class
-from upwell.tables.labels import Labels, check_classes, label_array
-from upwell.tables.table import count_rows, take_rows
+from upwell.samplers.seeding import draw_seed, seeded
+from upwell.scoring.calibration import Calibration, evidence
+from upwell.scoring.predictions import Outputs
+from upwell.scoring.splits import CV, Split
+from upwell.scoring.thresholds import (
+    HeldOut,
+    Threshold,
+    margins,
+    needs_tuning,
+    offsets_for,
+    offsets_for_costs,
+)
+from upwell.tables.kinds import Kinds
+
+_CANNOT_TUNE = "Tuning the threshold needs two rows or groups of every class, to hold one out."
 
 
-class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class ResampledClassifier(SamplingClassifier):
     """Oversample, fit a classifier, and calibrate it to the real class shares on real rows.
 
     Parameters
@@ -35,21 +42,26 @@ class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     estimator : classifier
         Any scikit-learn classifier or pipeline.
     sampler : sampler, default=None
-        Anything with `fit_resample`. None is `Oversampler()`.
+        Anything with `fit_resample`. None is `Oversampler()`, whose parameters can be set as
+        ``sampler__spread`` all the same.
     threshold : float, str or callable, default="share"
         When `predict` calls a row rare. "share": when its probability is above the class's share
         of the training rows, which weighs all classes' recalls alike. A number: above that
         probability (two classes only). "g_mean", "balanced_accuracy", "f1", "f2", "f1_macro",
         "matthews_corrcoef", "accuracy" or a function of (y_true, y_pred): where
         that metric is best on held-out real rows. "f1" and "f2" are averaged over all classes
-        but the one with the most rows.
+        but the one with the most rows. Setting it on a fitted model needs no refit.
     costs : dict, default=None
         Class to the cost of missing one of its rows, 1 if not given. `predict` then minimises the
         expected cost. Leave `threshold` at its default.
     n_draws : int, default=3
         How many classifiers are averaged, each fitted on synthetic rows of its own.
-    cv : int, default=4
-        The folds that give held-out scores of real rows.
+    cv : int, splitter or list of (train, test), default=4
+        The splits that give held-out scores of real rows. Those whose training rows lack a class
+        are skipped.
+    column_kinds : dict, default=None
+        Overrides how columns are read, as for the samplers, and adds to the sampler's own. The
+        estimator gets 0 in place of an id, so give another kind to keep such a column.
     n_jobs : int, default=None
         Parallel fits, as in joblib.
     random_state : int, RandomState, Generator or None, default=None
@@ -63,20 +75,38 @@ class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     class_shares_ : ndarray
         Each class's share of the real rows, by weight.
     threshold_ : float or None
-        With two classes, the rarer one's probability above which it is predicted.
+        With two classes, the rarer one's probability above which it is predicted. It can be
+        assigned to.
     costs_ : ndarray
         `predict` gives the class with the greatest probability times cost.
+    ids_ : list
+        The columns that were taken for ids and hidden from the estimator.
+    group_column_ : str or None
+        The id that set the groups of the folds.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from upwell import ResampledClassifier
+    >>> X, y = make_classification(500, weights=[0.96], flip_y=0, random_state=0)
+    >>> model = ResampledClassifier(LogisticRegression(), random_state=0).fit(X, y)
+    >>> round(model.threshold_, 2)
+    0.04
+    >>> round(model.set_params(threshold=0.3).threshold_, 2)
+    0.3
     """
 
     def __init__(
         self,
-        estimator: Any,
-        sampler: Any = None,
+        estimator: BaseEstimator,
+        sampler: Sampler | None = None,
         *,
-        threshold: float | str | Callable[..., float] = "share",
-        costs: Mapping[Any, float] | None = None,
+        threshold: Threshold = "share",
+        costs: Mapping[Hashable, float] | None = None,
         n_draws: int = 3,
-        cv: int = 4,
+        cv: CV = 4,
+        column_kinds: Kinds | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -86,155 +116,155 @@ class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.costs = costs
         self.n_draws = n_draws
         self.cv = cv
+        self.column_kinds = column_kinds
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Those of the sampler also apply to the default one."""
+        default = params.get("sampler", self.sampler) is None
+        if default and any(name.startswith("sampler__") for name in params):
+            params["sampler"] = Oversampler()
+        return super().set_params(**params)
+
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **per_row: Any
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: Groups = None,
+        **params: Any,
     ) -> Self:
         """Fit on X and y, and on the new rows that the sampler makes from them.
 
-        A new row gets its seed's weight. Rows of one group stay on one side of each calibration
-        fold. Further per-row values, such as `live_time`, go to the sampler or the estimator.
-        A single number stands for every row. Classes of longer spectra than the commonest one are
-        cut to its length.
+        Parameters
+        ----------
+        X : table, sparse matrix or array
+            Anything that the sampler and the estimator take.
+        y : labels
+        sample_weight : array-like, optional
+            A new row gets its parent's weight.
+        groups : array-like or False, optional
+            Rows of one group stay on one side of each fold. By default an id that repeats sets
+            the groups, and False turns that off.
+        **params
+            Further arguments of the sampler's or the estimator's `fit`, such as `live_time` or
+            `eval_set`. One with a value for each row follows the rows into folds and draws.
+
+        Returns
+        -------
+        self
         """
         check_positive("n_draws", self.n_draws, whole=True)
-        check_positive("cv", self.cv, whole=True)
-        X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
-        validate_data(self, X, skip_check_array=True)
-        X, y, per_row = _counted_rows(X, y, sample_weight, groups, per_row)
-        labels = Labels.read(y, count_rows(X))
-        check_classes(labels.counts)
-        self.classes_ = np.unique(y)
-        weights = per_row.get("sample_weight", np.ones(len(y)))
-        self.class_shares_ = np.bincount(labels.codes, weights) / weights.sum()
-        # By rows, since weights can give the rare class the greater share.
-        common = int(np.bincount(labels.codes).argmax())
-        costs, metric = self._decision_rule(common)
-
         sampler = Oversampler() if self.sampler is None else self.sampler
         state = self.random_state
         seed = draw_seed(getattr(sampler, "random_state", None) if state is None else state)
-        if "live_time" in per_row and has_fit_parameter(sampler, "live_time"):
-            refuse_short_classes(per_row["live_time"], labels)
-            kinds = getattr(sampler, "column_kinds", None)
-            X, per_row["live_time"] = equally_long(X, per_row["live_time"], y, kinds, seed)
-        splits = self._splits(labels.codes, per_row.get("groups"), seed)
-        trainings = [None] * self.n_draws + [train for train, _ in splits]
-        models = Parallel(self.n_jobs)(
-            delayed(_fit_draw)(self.estimator, sampler, X, y, per_row, rows, subkey(seed, number))
-            for number, rows in enumerate(trainings)
-        )
-        self.estimators_ = models[: self.n_draws]
+        kinds = {**(getattr(sampler, "column_kinds", None) or {}), **(self.column_kinds or {})}
+        rows = self._read(X, y, groups, kinds, {"sample_weight": sample_weight, **params})
+        if per_row_taken(sampler, rows.domain_values):
+            rows.domain.check_training(rows.y, rows.domain_values)
+            rows, _ = rows.prepared(seed)
+        rows, splits = rows.internal_splits(self.cv, seed, pooled=True)
+        real = rows.counted()
+        self.classes_, self.class_shares_, self._counts = real.classes, real.shares, real.counts
+        self.ids_, self.group_column_ = rows.ids, rows.group_column
+        self._held_out: HeldOut | None = None
+        self._move_threshold()  # A bad one is refused before the fits.
 
-        logs = np.empty((len(y), len(self.classes_))) if splits else self._evidence(X)
-        for model, (_, test) in zip(models[self.n_draws :], splits, strict=True):
-            with held_out_fold(type(self).__name__):
-                logs[test] = evidence(*class_scores(model, take_rows(X, test)))
-        self.calibration_ = Calibration.learn(logs, labels.codes, weights, held_out=bool(splits))
-        if metric is not None:
-            if not splits:
-                raise ValueError("Tuning the threshold needs two rows or groups of every class.")
-            score = metric if sample_weight is None else with_weights(metric, weights)
-            costs = best_costs(
-                self.calibration_.probabilities(logs),
-                costs,
-                common,
-                lambda codes: score(y, self.classes_[codes]),
-            )
-        self.costs_ = costs
-        self.threshold_ = float(costs[common] / costs.sum()) if len(costs) == 2 else None
+        def pipeline(number: int) -> ResamplingPipeline:
+            key = subkey(seed, number)
+            drawn = seeded(sampler, key, always=True)
+            return ResamplingPipeline(self.estimator, drawn, encode=False, random_state=key)
+
+        # The final fits come last, so that callbacks that record a fit are left with one of those.
+        results = Parallel(self.n_jobs)(
+            [
+                delayed(_score_fold)(pipeline(self.n_draws + n), rows, s)
+                for n, s in enumerate(splits)
+            ]
+            + [delayed(_fit_draw)(pipeline(n), real) for n in range(self.n_draws)]
+        )
+        self.estimators_ = [fitted.estimator_ for fitted in results[len(splits) :]]
+        self._features = results[-1].features_
+        self._features.columns.describe(self)
+
+        if not splits and needs_tuning(self.threshold):
+            raise ValueError(_CANNOT_TUNE)
+        scored = rows.take(np.concatenate([test for _, test in splits])) if splits else real
+        logs = np.concatenate(results[: len(splits)]) if splits else self._evidence(real.X)
+        # Splits in time test only the later rows, whose classes may be in other proportions.
+        weights = scored.weights * (real.shares / scored.shares)[scored.codes]
+        self.calibration_ = Calibration.learn(logs, scored.codes, weights, held_out=bool(splits))
+        if splits:
+            logits = self.calibration_.log_probabilities(logs)
+            self._held_out = HeldOut(logits, scored.codes, weights)
+        self._move_threshold()
         return self
 
-    def _decision_rule(self, common: int) -> tuple[Floats, Callable[..., float] | None]:
-        """The cost of missing each class, and the metric to tune those by, if any."""
-        threshold, classes, shares = self.threshold, self.classes_.tolist(), self.class_shares_
-        if self.costs is not None:
-            if threshold != "share":
-                raise ValueError("Give either costs or a threshold, not both.")
-            if not hasattr(self.costs, "items"):
-                raise ValueError(f"costs must be a dict of class to cost, not {self.costs!r}.")
-            for label, cost in self.costs.items():
-                if label not in classes:
-                    raise ValueError(f"costs names {label!r}, which is not among {classes}.")
-                check_positive(f"The cost of class {label!r}", cost)
-            return np.array([self.costs.get(label, 1) for label in classes], float), None
-        if isinstance(threshold, Real):
-            if len(classes) > 2 or not 0 < float(threshold) < 1:
-                raise ValueError(
-                    "A numeric threshold needs two classes and a value between 0 and 1, "
-                    f"not {len(classes)} and {threshold}. With more classes, give costs."
-                )
-            cut = float(threshold)
-            return np.where(np.arange(2) == common, cut, 1 - cut), None
-        rare = classes[:common] + classes[common + 1 :]
-        return 1 / shares, None if threshold == "share" else decision_metric(threshold, rare)
+    def _move_threshold(self) -> None:
+        if self.costs is None:
+            self._offsets = offsets_for(
+                self.threshold, self.classes_, self._counts, self.class_shares_, self._held_out
+            )
+        elif self.threshold == "share":
+            self._offsets = offsets_for_costs(self.costs, self.classes_)
+        else:
+            raise ValueError("Give either costs or a threshold, not both.")
+        self._rule = self.threshold, self.costs and dict(self.costs)
 
-    def _splits(self, codes: Codes, groups: Any, seed: int) -> list[Split]:
-        """Empty where a class has a single row or group, which cannot be held out."""
-        units = np.arange(len(codes)) if groups is None else ranks(groups, len(codes), "groups")
-        if units_per_class(codes, units).min() < 2:
-            return []
-        return make_splits(codes, folds=self.cv, repeats=1, groups=groups, random_state=seed)
+    @property
+    def costs_(self) -> Floats:
+        check_is_fitted(self)
+        if self._rule != (self.threshold, self.costs):
+            if self._held_out is None and needs_tuning(self.threshold):
+                raise ValueError(_CANNOT_TUNE)
+            self._move_threshold()
+        return np.exp(self._offsets)
+
+    @property
+    def threshold_(self) -> float | None:
+        costs = self.costs_
+        # The majority goes by rows, since weights can give the minority the greater share.
+        return float(costs[self._counts.argmax()] / costs.sum()) if len(costs) == 2 else None
+
+    @threshold_.setter
+    def threshold_(self, value: float) -> None:
+        self._offsets = offsets_for(value, self.classes_, self._counts, self.class_shares_, None)
+        self._rule = self.threshold, self.costs and dict(self.costs)
 
     def _evidence(self, X: Any) -> Floats:
-        scores, probabilities = zip(*(class_scores(m, X) for m in self.estimators_), strict=True)
-        return evidence(np.mean(scores, axis=0), probabilities[0])
+        X = self._features.of(X, {}, type(self).__name__)
+        labels = labels_for(self.estimators_[0], self.classes_)
+        outputs = [Outputs(model, X, labels) for model in self.estimators_]
+        return evidence(np.mean([o.scores for o in outputs], axis=0), outputs[0].probabilities)
+
+    def _logits(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.calibration_.log_probabilities(self._evidence(X))
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability where classes are as common as in the real training rows."""
-        check_is_fitted(self)
-        if len(getattr(X, "shape", ())) > 1:
-            validate_data(self, X, reset=False, skip_check_array=True)
-        return self.calibration_.probabilities(self._evidence(X))
+        return np.exp(self._logits(X))
+
+    def decision_function(self, X: Any) -> Floats:
+        """Log odds with the threshold taken off. With two classes, above 0 means the second."""
+        return margins(self._logits(X), np.log(self.costs_))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class by `threshold_` or `costs_`, which need not be the most probable one."""
-        expected_costs = self.predict_proba(X) * self.costs_
-        return self.classes_[expected_costs.argmax(axis=1)]
+        codes = (self._logits(X) + np.log(self.costs_)).argmax(axis=1)
+        return self.classes_[codes]
 
-    def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
-        tags.input_tags.sparse = inner.input_tags.sparse
-        tags.input_tags.allow_nan = inner.input_tags.allow_nan
-        tags.input_tags.positive_only = inner.input_tags.positive_only
-        return tags
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "calibration_")
 
 
-def _counted_rows(
-    X: Any, y: Any, sample_weight: Any, groups: Any, per_row: dict[str, Any]
-) -> tuple[Any, NDArray[Any], dict[str, Any]]:
-    """Check the per-row arguments, and drop rows of weight 0 so that they seed nothing."""
-    y = column_or_1d(y, warn=True) if np.asarray(y).ndim == 2 else label_array(y)
-    X = X.tocsr() if sp.issparse(X) else X
-    per_row = {
-        name: np.full(count_rows(X), values) if np.ndim(values) == 0 else values
-        for name, values in per_row.items()
-        if values is not None
-    }
-    if groups is not None:
-        per_row["groups"] = groups
-    if sample_weight is not None:
-        weights = per_row["sample_weight"] = np.asarray(sample_weight, float)
-        if weights.ndim != 1 or not np.all(np.isfinite(weights) & (weights >= 0)):
-            raise ValueError("sample_weight must hold one finite number from 0 up for each row.")
-        if not weights.any():
-            raise ValueError("Every sample weight is zero.")
-    for name, values in {"y": y, **per_row}.items():
-        if len(values) != count_rows(X):
-            raise ValueError(f"X has {count_rows(X)} rows, but {name} has {len(values)}.")
-    if sample_weight is None or weights.all():
-        return X, y, per_row
-    kept = np.flatnonzero(weights)
-    return take_rows(X, kept), y[kept], take_each(per_row, kept)
+def _fit_draw(pipeline: ResamplingPipeline, rows: LabelledRows) -> ResamplingPipeline:
+    return pipeline.fit_on(TrainingSet(rows, encode=False))
 
 
-def _fit_draw(
-    estimator: Any, sampler: Any, X: Any, y: Any, per_row: dict[str, Any], rows: Any, seed: int
-) -> Any:
-    sampler = seeded(sampler, seed, always=True)
-    if rows is not None:
-        sampler = for_fold(sampler, y, rows)
-        X, y, per_row = take_rows(X, rows), y[rows], take_each(per_row, rows)
-    return fit_resampled(seeded(estimator, seed), sampler, X, y, per_row)
+def _score_fold(pipeline: ResamplingPipeline, rows: LabelledRows, split: Split) -> Floats:
+    fold = Fold(rows, split, encode=False)
+    outputs = fold.outputs(pipeline.fit_on(fold.training).estimator_)
+    with scoring_held_out_rows("ResampledClassifier"):
+        return evidence(outputs.scores, outputs.probabilities)

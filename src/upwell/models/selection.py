@@ -1,57 +1,54 @@
 """Choose a method for one classifier, inside the training data."""
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
-from sklearn.base import clone, is_classifier
-from sklearn.metrics import f1_score, get_scorer, make_scorer, precision_score, recall_score
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.metrics import get_scorer
+from sklearn.utils.parallel import Parallel, delayed
 
 from upwell.distributed.dask import is_dask
-from upwell.domains.spectra.live_times import equally_long
-from upwell.models.training import fit_resampled, for_fold, held_out_fold, seeded, take_each
+from upwell.models.pipeline import ResamplingPipeline
+from upwell.models.rows import Groups, LabelledRows
+from upwell.models.training import Fold, per_row_taken, scoring_held_out_rows
 from upwell.runtime.random import subkey
-from upwell.samplers.base import (
-    BaseOversampler,
-    NothingToAddWarning,
-    Seed,
-)
+from upwell.runtime.types import Seed
+from upwell.samplers.base import BaseOversampler, NothingToAddWarning
 from upwell.samplers.checks import check_positive
-from upwell.samplers.default import Oversampler
-from upwell.samplers.pca import PCAOversampler
-from upwell.samplers.seeding import draw_seed
-from upwell.samplers.spectra import SpectraOversampler
-from upwell.samplers.swim import SWIM
-from upwell.scoring.metrics import rare_classes, score_model
-from upwell.scoring.splits import Split, make_splits, ranks, units_per_class
+from upwell.samplers.methods import make_sampler
+from upwell.samplers.seeding import draw_seed, seeded
+from upwell.scoring.metrics import METRICS, minority_classes
+from upwell.scoring.predictions import score_outputs
+from upwell.scoring.splits import CV, Split, units_per_class
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy, rows_to_add
-from upwell.tables.kinds import Bounds
-from upwell.tables.labels import Labels, label_array
-from upwell.tables.table import Table, take_rows
+from upwell.tables.kinds import Bounds, Kinds
+
+Scoring = str | Callable[..., float] | None
+Candidates = Mapping[str, BaseOversampler | None]
 
 FEWEST_RARE_ROWS = 20
 """Below this, held-out scores are so noisy that no search is made."""
 
-_OWN_METRICS = ("g_mean", "roc_auc", "average_precision")
-# scikit-learn's scorers of these names score the label 1, whichever class is rare.
-_RARE_CLASS_METRICS = {"f1": f1_score, "recall": recall_score, "precision": precision_score}
-# A challenger must lead by this many standard errors, plus this many rare rows' worth of score.
+_DEFAULT_METRICS = ("g_mean", "roc_auc", "average_precision")
+# A challenger must lead by this many standard errors, plus this many minority rows' worth of score.
 _STANDARD_ERRORS = 0.5
-_RARE_ROWS_WORTH = 0.25
+_ROWS_WORTH = 0.25
 
 
-def default_candidates() -> dict[str, BaseOversampler | None]:
+def default_candidates() -> Candidates:
     return {
-        "default": Oversampler(),
-        "narrow": Oversampler(spread=0.4),
-        "wide": Oversampler(spread=1.6),
-        "pca": PCAOversampler(),
-        "swim": SWIM(),
+        "default": make_sampler("default"),
+        "narrow": make_sampler("default", spread=0.4),
+        "wide": make_sampler("default", spread=1.6),
+        "pca": make_sampler("pca"),
+        "swim": make_sampler("swim"),
         "none": None,
     }
 
@@ -64,19 +61,23 @@ class OversamplerCV(BaseOversampler):
     estimator : classifier
         The classifier or pipeline that the rows are for.
     scoring : str or callable, default=None
-        "g_mean", or any scikit-learn scorer. None is the mean of g-mean, ROC AUC and average
-        precision, which moving the threshold alone cannot win. "f1", "recall" and "precision" are
-        averaged over all classes but the largest.
+        One of upwell's metrics, such as "g_mean" or "f2", or any scikit-learn scorer.
+        None is the mean of g-mean, ROC AUC and average
+        precision, which moving the threshold alone cannot win. "f1", "f2", "recall" and
+        "precision" are averaged over all classes but the largest.
     candidates : dict, default=None
         Name to upwell sampler, or to None for no resampling. The first is kept unless another
         is clearly better. By default: `Oversampler` at three spreads, PCA, SWIM and none.
         Each keeps its own `sampling_strategy`, unless this sampler's is other than "auto".
-    cv : int, default=5
-        Folds.
+    cv : int, splitter or list of (train, test), default=5
+        Folds. Splits that lack a class on either side are skipped.
     n_repeats : int, default=2
-        Rounds of cross-validation. A candidate that trails the first after a round is dropped.
+        Rounds of cross-validation, where `cv` is a number. A candidate that trails the first
+        after a round is dropped.
     n_jobs : int, default=None
         Parallel fits, as in joblib.
+    sampling_strategy, random_state, column_kinds, bounds, domain
+        As for `Oversampler`. They apply to every candidate.
 
     Attributes
     ----------
@@ -88,84 +89,95 @@ class OversamplerCV(BaseOversampler):
         Why, in a sentence.
     cv_results_ : DataFrame
         Per candidate: the splits run, the mean score, the gain over the first and the gain needed.
+    group_column_ : str or None
+        The id that set the groups of the folds.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from upwell import OversamplerCV
+    >>> X, y = make_classification(200, weights=[0.96], flip_y=0, random_state=0)
+    >>> OversamplerCV(GaussianNB(), random_state=0).fit(X, y).reason_
+    "Kept 'default': 8 rare rows are too few to tell methods apart."
     """
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
-        scoring: Any = None,
-        candidates: Mapping[str, BaseOversampler | None] | None = None,
-        cv: int = 5,
+        scoring: Scoring = None,
+        candidates: Candidates | None = None,
+        cv: CV = 5,
         n_repeats: int = 2,
         n_jobs: int | None = None,
         sampling_strategy: Strategy = "auto",
         random_state: Seed = None,
-        column_kinds: Mapping[Hashable, str] | None = None,
+        column_kinds: Kinds | None = None,
         bounds: Bounds = None,
+        domain: str = "auto",
     ) -> None:
         super().__init__(
             sampling_strategy=sampling_strategy,
             random_state=random_state,
             column_kinds=column_kinds,
             bounds=bounds,
+            domain=domain,
+            n_jobs=n_jobs,
         )
         self.estimator = estimator
         self.scoring = scoring
         self.candidates = candidates
         self.cv = cv
         self.n_repeats = n_repeats
-        self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, groups: Any = None, live_time: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Groups = None,
+        live_time: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
         """Choose a sampler and fit it.
 
-        Rows of one group stay on one side of each fold. `live_time` goes to the candidates that
-        are a `SpectraOversampler`.
+        `groups` and `params` are as in `ResampledClassifier.fit`, and serve the search alone.
+        `live_time` goes to the candidates that take it.
         """
-        self._choose(X, y, groups, live_time)
-        self._learn(X, y, live_time=live_time)
+        self._learn(X, y, **self._choose(X, y, groups, {"live_time": live_time, **params}))
         return self
 
     def fit_resample(
-        self, X: Any, y: Any, groups: Any = None, live_time: Any = None
+        self,
+        X: Any,
+        y: Any,
+        groups: Groups = None,
+        live_time: ArrayLike | None = None,
+        **params: Any,
     ) -> tuple[Any, Any]:
-        """Choose a sampler and resample with it."""
-        self._choose(X, y, groups, live_time)
-        return self._resample(X, y, live_time=live_time)
+        """Choose a sampler and resample with it. The arguments are those of `fit`."""
+        per_row = self._choose(X, y, groups, {"live_time": live_time, **params})
+        return self._resample(X, y, **per_row)
 
     def recipe(self) -> Recipe:
         if not hasattr(self, "best_sampler_"):
             raise ValueError("OversamplerCV chooses on a table in memory: fit it on one first.")
         if self.best_sampler_ is None:
-            return replace(self._configured(Oversampler()).recipe(), sampling_strategy={})
+            return replace(self._configured(make_sampler(None)).recipe(), sampling_strategy={})
         return self.best_sampler_.recipe()
 
     def _configured(self, sampler: BaseOversampler) -> BaseOversampler:
-        shared = ("sampling_strategy", "random_state", "column_kinds", "bounds")
-        given = {name: getattr(self, name) for name in shared if getattr(self, name) is not None}
-        if self.sampling_strategy == "auto":
-            del given["sampling_strategy"]
-        return clone(sampler).set_params(**given)
+        shared = ("sampling_strategy", "random_state", "column_kinds", "bounds", "domain")
+        given = {name: getattr(self, name) for name in shared}
+        return clone(sampler).set_params(
+            **{k: v for k, v in given.items() if v not in (None, "auto")}
+        )
 
-    def _scorer(self, labels: Labels) -> Any:
-        """A scikit-learn scorer, or else None or the name of one of upwell's own metrics."""
-        if self.scoring is None or self.scoring in _OWN_METRICS:
-            return self.scoring
-        if isinstance(self.scoring, str) and self.scoring in _RARE_CLASS_METRICS:
-            rare = [labels.classes[code] for code in rare_classes(labels.codes)]
-            metric = _RARE_CLASS_METRICS[self.scoring]
-            return make_scorer(
-                metric, labels=rare, pos_label=None, average="macro", zero_division=0
-            )
-        return get_scorer(self.scoring)
-
-    def _choose(self, X: Any, y: Any, groups: Any, live_time: Any) -> None:
+    def _candidates(self) -> Candidates:
         if not hasattr(self.estimator, "__sklearn_tags__") or not is_classifier(self.estimator):
             raise ValueError(
                 f"estimator must be a scikit-learn classifier, not {self.estimator!r}."
             )
-        check_positive("cv", self.cv, whole=True)
         check_positive("n_repeats", self.n_repeats, whole=True)
         candidates = default_candidates() if self.candidates is None else self.candidates
         allowed = BaseOversampler | None
@@ -175,69 +187,87 @@ class OversamplerCV(BaseOversampler):
             or not all(isinstance(c, allowed) for c in candidates.values())
         ):
             raise ValueError("candidates must be a dict of name to upwell sampler, or to None.")
+        if not (self.scoring is None or self.scoring in METRICS):
+            get_scorer(self.scoring)
+        return {name: sampler and self._configured(sampler) for name, sampler in candidates.items()}
+
+    def _choose(self, X: Any, y: Any, groups: Groups, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Make the search, and return the per-row values that the chosen sampler takes."""
+        samplers, seed = self._candidates(), draw_seed(self.random_state)
         if is_dask(X):
             raise ValueError(
                 "OversamplerCV trains classifiers in memory. Fit it on a sample of the rows, "
                 "and give the Dask collection to its best_sampler_."
             )
-        table = Table.open(X)
-        table.refuse_infinities()
-        labels = Labels.read(y, len(table))
-        rows_to_add(labels.counts, self.sampling_strategy)  # refuse bad input before the search
-        scoring = self._scorer(labels)
-        timed = {}
-        if live_time is not None:
-            if not any(isinstance(c, SpectraOversampler) for c in candidates.values()):
-                raise ValueError("live_time needs a SpectraOversampler among the candidates.")
-            X, timed["live_time"] = equally_long(X, live_time, y, self.column_kinds)
-        samplers = {name: c and self._configured(c) for name, c in candidates.items()}
-        units = np.arange(len(table)) if groups is None else ranks(groups, len(table), "groups")
-        rare = int(units_per_class(labels.codes, units).min())
-        scores: dict[str, list[float]] = {name: [] for name in samplers}
-        first, folds = next(iter(samplers)), min(self.cv, rare)
-        if rare >= FEWEST_RARE_ROWS:
-            self._race(samplers, scores, scoring, X, label_array(y), groups, timed)
-        self.cv_results_ = results = _gains(scores, folds, rare)
+        given = LabelledRows.read(
+            X,
+            y,
+            groups=groups,
+            column_kinds=self.column_kinds,
+            domain=self.domain,
+            arguments=arguments,
+        )
+        # Bad input is refused before the search.
+        rows_to_add(
+            dict(zip(given.classes.tolist(), given.counts.tolist(), strict=True)),
+            self.sampling_strategy,
+        )
+        for name in given.domain_values:
+            if not any(name in per_row_taken(s, given.per_row) for s in samplers.values()):
+                suited = given.domain.sampler_name(X)
+                raise ValueError(f"{name} needs a {suited} among the candidates.")
+        repeats = self.n_repeats if isinstance(self.cv, Integral) else 1
+        rows, splits = given.prepared(seed)[0].internal_splits(self.cv, seed, repeats)
+        minority = int(units_per_class(rows.codes, rows.units).min())
+        if minority < FEWEST_RARE_ROWS or len(splits) < 2:
+            splits = []
+        scores = self._race(samplers, rows, splits, repeats, seed)
+
+        first = next(iter(samplers))
+        overlap = np.mean([len(test) / len(train) for train, test in splits] or [0])
+        self.cv_results_ = results = _gains(scores, float(overlap), minority)
         surplus = (results["gain"] - results["gain_needed"])[
             results["splits"] == len(scores[first])
         ]
         self.best_name_ = best = surplus.idxmax() if surplus.max() > 0 else first
-        self.best_sampler_ = samplers[best]
-        if rare < FEWEST_RARE_ROWS:
-            unit = "rows" if groups is None else "groups"
-            self.reason_ = f"Kept {first!r}: {rare} rare {unit} are too few to tell methods apart."
+        self.best_sampler_, self.group_column_ = samplers[best], rows.group_column
+        if minority < FEWEST_RARE_ROWS:
+            unit = "rows" if rows.groups is None else "groups"
+            reason = f"Kept {first!r}: {minority} rare {unit} are too few to tell methods apart."
+        elif not splits:
+            reason = f"Kept {first!r}: fewer than two splits have every class on both sides."
         elif best == first:
-            self.reason_ = f"Kept {first!r}: no candidate led it by more than noise would."
+            reason = f"Kept {first!r}: no candidate led it by more than noise would."
         else:
-            self.reason_ = f"Chose {best!r}: it led {first!r} by {results['gain'][best]:.3f}."
+            reason = f"Chose {best!r}: it led {first!r} by {results['gain'][best]:.3f}."
+        self.reason_ = " ".join(filter(None, [reason, rows.group_note]))
+        values = given.domain_values
+        return {name: values[name] for name in per_row_taken(self.best_sampler_, values)}
 
     def _race(
-        self,
-        samplers: dict[str, Any],
-        scores: dict[str, list[float]],
-        scoring: Any,
-        X: Any,
-        y: Any,
-        groups: Any,
-        timed: dict[str, Any],
-    ) -> None:
-        seed, running = draw_seed(self.random_state), list(samplers)
-        for repeat in range(self.n_repeats):
-            key = subkey(seed, repeat)
-            splits = make_splits(y, folds=self.cv, repeats=1, groups=groups, random_state=key)
-            jobs = [(name, number) for name in running for number in range(len(splits))]
+        self, samplers: Candidates, rows: LabelledRows, splits: list[Split], repeats: int, seed: int
+    ) -> dict[str, list[float]]:
+        """Each candidate's scores. Those that trail the first after a round get no more."""
+        scores: dict[str, list[float]] = {name: [] for name in samplers}
+        first, *challengers = samplers
+
+        def pipeline(name: str, number: int) -> ResamplingPipeline:
+            key = subkey(seed, number)
+            sampler = samplers[name] and seeded(samplers[name], key, always=True)
+            return ResamplingPipeline(self.estimator, sampler, encode=False, random_state=key)
+
+        for numbers in np.array_split(np.arange(len(splits)), repeats) if splits else ():
+            jobs = [(name, n) for name in [first, *challengers] for n in numbers.tolist()]
             values = Parallel(self.n_jobs)(
-                delayed(_score)(
-                    self.estimator, samplers[name], scoring, X, y, timed, splits[n], key + n
-                )
+                delayed(_score)(pipeline(name, n), self.scoring, rows, splits[n])
                 for name, n in jobs
             )
             for (name, _), value in zip(jobs, values, strict=True):
                 scores[name].append(value)
-            first = running[0]
-            running[1:] = [n for n in running[1:] if np.mean(scores[n]) > np.mean(scores[first])]
-            if len(running) == 1:
-                return
+            challengers = [c for c in challengers if np.mean(scores[c]) > np.mean(scores[first])]
+            if not challengers:
+                break
+        return scores
 
     def _warn_if_idle(self) -> None:
         if self.best_sampler_ is None:
@@ -247,38 +277,37 @@ class OversamplerCV(BaseOversampler):
 
 
 def _score(
-    estimator: Any,
-    sampler: Any,
-    scoring: Any,
-    X: Any,
-    y: Any,
-    timed: dict[str, Any],
-    split: Split,
-    seed: int,
+    pipeline: ResamplingPipeline, scoring: Scoring, rows: LabelledRows, split: Split
 ) -> float:
-    train, test = split
-    model, X_train = seeded(estimator, seed), take_rows(X, train)
-    if sampler is None:
-        model.fit(X_train, y[train])
-    else:
-        sampler = for_fold(seeded(sampler, seed, always=True), y, train)
-        per_row = take_each(timed, train) if isinstance(sampler, SpectraOversampler) else {}
-        fit_resampled(model, sampler, X_train, y[train], per_row)
-    with held_out_fold("OversamplerCV"):
+    taken = per_row_taken(pipeline.sampler, rows.per_row)
+    unwanted = rows.domain_values.keys() - set(taken)
+    rows = replace(rows, per_row={k: v for k, v in rows.per_row.items() if k not in unwanted})
+    fold = Fold(rows, split, encode=False)
+    outputs = fold.outputs(pipeline.fit_on(fold.training).estimator_)
+    with scoring_held_out_rows("OversamplerCV"):
         if callable(scoring):
-            return float(scoring(model, take_rows(X, test), y[test]))
-        values = score_model(model, take_rows(X, test), y[test])
-    return float(np.mean([values[name] for name in ([scoring] if scoring else _OWN_METRICS)]))
+            return float(scoring(outputs.model, fold.X, outputs.labels[fold.codes]))
+        if scoring is not None and scoring not in METRICS:
+            return float(get_scorer(scoring)(pipeline, fold.X, rows.classes[fold.codes]))
+        values = score_outputs(outputs, fold.codes, minority_classes(rows.counts))
+    if scoring is None:
+        return float(np.mean([values[name] for name in _DEFAULT_METRICS]))
+    if np.isnan(values[scoring]):
+        raise ValueError(f"scoring={scoring!r} needs an estimator with predict_proba.")
+    return -values[scoring] if METRICS[scoring].lower_is_better else values[scoring]
 
 
-def _gains(scores: dict[str, list[float]], folds: int, rare: int) -> pd.DataFrame:
-    """Each candidate against the first, with Nadeau and Bengio's allowance for shared rows."""
+def _gains(scores: dict[str, list[float]], overlap: float, minority: int) -> pd.DataFrame:
+    """Each candidate against the first, with Nadeau and Bengio's allowance for shared rows.
+
+    `overlap` is their ratio of test rows to training rows.
+    """
     first, rows = np.array(next(iter(scores.values()))), {}
     for name, values in scores.items():
         gains = np.array(values) - first[: len(values)]
         rows[name] = [len(values), np.nan, np.nan, np.nan]
         if len(values):
-            error = gains.std(ddof=1) * np.sqrt(1 / len(gains) + 1 / (folds - 1))
-            needed = _STANDARD_ERRORS * error + _RARE_ROWS_WORTH / rare
+            error = gains.std(ddof=1) * np.sqrt(1 / len(gains) + overlap)
+            needed = _STANDARD_ERRORS * error + _ROWS_WORTH / minority
             rows[name][1:] = float(np.mean(values)), gains.mean(), needed
     return pd.DataFrame.from_dict(rows, "index", columns=["splits", "score", "gain", "gain_needed"])

@@ -1,40 +1,233 @@
-"""Resample training rows and fit a classifier on them."""
+"""The steps of training, with what several pipelines on the same rows can share."""
 
+import hashlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from inspect import signature
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-from sklearn.base import clone
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from sklearn import config_context
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
+from upwell.models.arguments import labels_for, relabelled, routed, with_validation_sets
+from upwell.models.rows import LabelledRows
 from upwell.samplers.base import BaseOversampler, NothingToAddWarning
+from upwell.samplers.seeding import seeded
+from upwell.scoring.predictions import Outputs
+from upwell.scoring.splits import NoSplitError, Split
+from upwell.synthesis.domain import Domain, PerRow
 from upwell.synthesis.strategy import rows_to_add
-from upwell.tables.labels import Labels, label_array
-from upwell.tables.table import take_rows
+from upwell.tables.encoding import Encoder
+from upwell.tables.kinds import ID, Kinds
+from upwell.tables.labels import label_array
+from upwell.tables.matching import TrainingColumns
+from upwell.tables.table import count_rows, take_rows
 
 
-def seeded(estimator: Any, seed: int, always: bool = False) -> Any:
-    """A clone whose random states, the unset ones or all, follow from `seed`."""
-    estimator = clone(estimator)
-    states = {
-        name: seed % 2**32
-        for name, value in estimator.get_params().items()
-        if name.split("__")[-1] == "random_state" and (always or value is None)
-    }
-    return estimator.set_params(**states)
+class Sampler(Protocol):
+    """Anything with imbalanced-learn's `fit_resample`."""
+
+    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]: ...
 
 
-def take_each(per_row: dict[str, Any], rows: Any) -> dict[str, Any]:
-    return {name: take_rows(values, rows) for name, values in per_row.items()}
+@dataclass(frozen=True)
+class Features:
+    """From the user's rows to what the estimator is given. It holds no row."""
+
+    columns: TrainingColumns
+    kinds: Kinds
+    domain: Domain
+    needs: tuple[str, ...]
+    """The per-row values that the features are computed from."""
+    encoder: Encoder | None
+    """None hands the rows over as they are, with 0 for every id."""
+
+    def of(self, X: Any, per_row: PerRow, owner: str = "the model") -> Any:
+        ids = [name for name, kind in self.kinds.items() if kind == ID]
+        if self.encoder is None:
+            return self.columns.blank(self.columns.match(X, owner, ids), ids)
+        X = self.columns.match(X, owner, self.encoder.left_out_)
+        values = self.domain.check_per_row(per_row, count_rows(X)) if self.needs else {}
+        if missing := [name for name in self.needs if name not in values]:
+            raise ValueError(f"The model was fitted with {missing[0]}, so it needs that here too.")
+        return self.encoder.encode(self.domain.features(X, values, self.kinds))
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What an estimator is fitted on: the real rows, and one draw of new ones if there is any."""
+
+    X: Any
+    y: NDArray[Any]
+    sampler: Sampler | None = None
+    """The fitted sampler."""
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Of a matrix of numbers and its labels."""
+        X = self.X.tocsr() if sp.issparse(self.X) else self.X
+        content = hashlib.sha256(np.unique(self.y, return_inverse=True)[1].data)
+        for array in [X.data, X.indices, X.indptr] if sp.issparse(X) else [X]:
+            content.update(np.ascontiguousarray(array).data)
+        return content.digest()
+
+
+class TrainingSet:
+    """Training rows, encoded once.
+
+    With `shared`, which needs `encode`, many pipelines will be fitted on them. Those that follow
+    one another with the same sampler then share a draw, and those that would give one estimator
+    the very same rows share its fit.
+    """
+
+    def __init__(self, rows: LabelledRows, encode: bool = True, shared: bool = False) -> None:
+        self.rows, self.shared = rows, shared
+        columns, encoder = TrainingColumns.of(rows.X), None
+        values = rows.domain_values if encode else {}
+        if encode:
+            self._table = rows.domain.features(rows.X, values, rows.kinds)
+            encoder = Encoder.learn(self._table, rows.kinds or None, rows.domain.feature_validity)
+            if not len(encoder.scale_):
+                raise ValueError("No column is left to learn from: all are ids, text or constant.")
+        self.features = Features(columns, rows.kinds, rows.domain, tuple(values), encoder)
+        X = self.features.of(rows.X, {}) if encoder is None else encoder.encode(self._table)
+        self.real = Draw(X, rows.y)
+        self._last_draw: tuple[Sampler | None, int | None, Draw] = None, None, self.real
+        self._folds: dict[tuple[int, int], list[Fold]] = {}
+        self._fits: dict[object, tuple[BaseEstimator, BaseEstimator]] = {}
+
+    def folds(self, count: int, seed: int) -> list["Fold"]:
+        """Folds within these rows. There are none if a class is too small to be split."""
+        if (count, seed) not in self._folds:
+            try:
+                rows, splits = self.rows.with_workable_groups(lambda r: r.splits(count, seed))
+            except NoSplitError:
+                return []
+            encode = self.features.encoder is not None
+            self._folds[count, seed] = [Fold(rows, split, encode, self.shared) for split in splits]
+        return self._folds[count, seed]
+
+    def draw(self, sampler: Sampler | None, seed: int) -> Draw:
+        """The rows after `sampler`. upwell's samplers get the table, and others its features."""
+        if sampler is None:
+            return self.real
+        last = self._last_draw
+        if last[0] is not sampler or last[1] != seed:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", NothingToAddWarning)
+                last = self._last_draw = sampler, seed, self._resample(seeded(sampler, seed))
+        return last[2]
+
+    def _resample(self, sampler: Sampler) -> Draw:
+        rows, encoder = self.rows, self.features.encoder
+        taken = {name: rows.per_row[name] for name in per_row_taken(sampler, rows.per_row)}
+        if isinstance(sampler, BaseOversampler):
+            kinds = {**rows.kinds, **(sampler.column_kinds or {})}
+            sampler.set_params(column_kinds=kinds or None, **self._strategy(sampler))
+        if encoder is None or not isinstance(sampler, BaseOversampler):
+            X, y = sampler.fit_resample(self._own(self.real.X), rows.y.copy(), **taken)
+            X = X if encoder is None or sp.issparse(X) else np.asarray(X)
+        elif taken.keys() & self.features.needs:
+            X, y = sampler.fit_resample(rows.X, rows.y, **taken)
+            values = {name: sampler.follow_seeds(each) for name, each in rows.domain_values.items()}
+            X = self.features.of(X, values)
+        else:
+            X, y = sampler.fit_resample(self._table, rows.y, **taken)
+            X = encoder.encode(X)
+        return Draw(X, np.asarray(y), sampler)
+
+    def _strategy(self, sampler: BaseOversampler) -> dict[str, Any]:
+        """Sizes meant for the whole table are scaled, so that a part gets the same class shares."""
+        rows = self.rows
+        share = len(rows) / rows.table_counts.sum()
+        if share == 1 or isinstance(sampler.sampling_strategy, str):
+            return {}
+        whole, part = (
+            dict(zip(rows.classes.tolist(), counts.tolist(), strict=True))
+            for counts in (rows.table_counts, rows.counts)
+        )
+        sizes = {
+            label: max(round((whole[label] + added) * share), part[label])
+            for label, added in rows_to_add(whole, sampler.sampling_strategy).items()
+            if added
+        }
+        return {"sampling_strategy": sizes}
+
+    def fit(self, estimator: BaseEstimator, draw: Draw, balanced: bool, seed: int) -> BaseEstimator:
+        """A copy of `estimator`, fitted on the draw with `balanced` class weights or not."""
+        if not self.shared:
+            return self._fit(seeded(estimator, seed), draw, balanced)
+        # Weights follow each new row's parent, which the digest does not cover.
+        origin = draw.sampler if "sample_weight" in self.rows.per_row else None
+        key = id(estimator), draw.digest, origin, balanced, seed
+        if key not in self._fits:
+            # The estimator is kept so that no other object takes its id.
+            self._fits[key] = estimator, self._fit(seeded(estimator, seed), draw, balanced)
+        return self._fits[key][1]
+
+    def _fit(self, model: BaseEstimator, draw: Draw, balanced: bool) -> BaseEstimator:
+        rows, labels = self.rows, labels_for(model, self.rows.classes)
+        optional = {"groups", *self.features.needs}
+        optional |= set(per_row_taken(draw.sampler, rows.per_row)) - {"sample_weight"}
+        keywords = routed(model, {**rows.arguments, **rows.per_row}, optional)
+        for keyword, value in keywords.items():
+            if any(value is values for values in rows.per_row.values()):
+                keywords[keyword] = _extended(keyword, value, rows.y, draw)
+        keywords = with_validation_sets(
+            keywords,
+            # A pipeline passes them to a step as they are, so the user has transformed them.
+            lambda X: X if isinstance(model, Pipeline) else self.features.of(X, {}),
+            lambda y: relabelled(y, rows.classes, labels),
+        )
+        X, y = self._own(draw.X), relabelled(draw.y, rows.classes, labels)
+        route = weight_route(model) if balanced else ""
+        if route is None:
+            raise ValueError(f"{type(model).__name__} takes neither class nor sample weights.")
+        if route.endswith("class_weight"):
+            model.set_params(**{route: "balanced"})
+        elif route:
+            keywords[route] = compute_sample_weight("balanced", y) * keywords.get(route, 1)
+        # These weights are not the user's metadata, so nothing has requested them.
+        with config_context(enable_metadata_routing=False if set(keywords) == {route} else None):
+            model.fit(X, y, **keywords)
+        return model
+
+    def _own(self, X: Any) -> Any:
+        """A copy where others use the rows too, since estimators may write to their input."""
+        return X.copy() if self.shared else X
+
+
+class Fold:
+    """One split: a training set, and test rows from which nothing is learned."""
+
+    def __init__(
+        self, rows: LabelledRows, split: Split, encode: bool, shared: bool = False
+    ) -> None:
+        self.training = TrainingSet(rows.take(split[0]), encode, shared)
+        test = rows.take(split[1])
+        self.X = self.training.features.of(test.X, test.domain_values)
+        self.codes, self.weights = test.codes, test.weights
+        self._outputs: dict[int, Outputs] = {}
+
+    def outputs(self, fitted: BaseEstimator) -> Outputs:
+        """What an estimator that was fitted on the training set says about the test rows."""
+        if id(fitted) not in self._outputs:
+            labels = labels_for(fitted, self.training.rows.classes)
+            self._outputs[id(fitted)] = Outputs(fitted, self.X, labels, self.training.shared)
+        return self._outputs[id(fitted)]
 
 
 @contextmanager
-def held_out_fold(owner: str) -> Iterator[None]:
+def scoring_held_out_rows(owner: str) -> Iterator[None]:
     """Explain an error that the same estimator, fitted on all the rows, would not raise."""
     try:
         yield
@@ -47,71 +240,41 @@ def held_out_fold(owner: str) -> Iterator[None]:
         raise
 
 
-def fit_resampled(estimator: Any, sampler: Any, X: Any, y: Any, per_row: dict[str, Any]) -> Any:
-    """Fit `estimator` in place. `per_row` values go to whichever of the two takes them."""
-    extra = {name: values for name, values in per_row.items() if has_fit_parameter(sampler, name)}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", NothingToAddWarning)
-        X_all, y_all = sampler.fit_resample(X, y, **extra)
-    parameters = {}
-    for name, values in per_row.items():
-        keyword = _keyword(estimator, name)
-        if keyword is not None:
-            parameters[keyword] = _extend(name, values, sampler, y, y_all)
-        elif name != "groups" and name not in extra:
-            raise ValueError(f"{type(estimator).__name__}.fit does not take {name}.")
-    return estimator.fit(X_all, y_all, **parameters)
+def per_row_taken(sampler: Sampler | None, names: Mapping[str, Any]) -> list[str]:
+    """Those of `names` that the sampler's `fit_resample` takes."""
+    parameters = () if sampler is None else signature(sampler.fit_resample).parameters
+    return [name for name in names if name in parameters]
 
 
-def _keyword(estimator: Any, name: str) -> str | None:
-    if isinstance(estimator, Pipeline):
-        step, last = estimator.steps[-1]
-        keyword = _keyword(last, name)
-        return keyword and f"{step}__{keyword}"
-    return name if has_fit_parameter(estimator, name) or _passes_on(estimator, name) else None
+def weight_route(classifier: BaseEstimator) -> str | None:
+    """The name of the "class_weight" setting or "sample_weight" argument, if there is either."""
+    if isinstance(classifier, Pipeline):
+        name, last = classifier.steps[-1]
+        route = weight_route(last)
+        return route and f"{name}__{route}"
+    settings = classifier.get_params() if hasattr(classifier, "get_params") else {}
+    # Row weights come first: forests mistake labels such as "4" for numbers in class_weight.
+    if has_fit_parameter(classifier, "sample_weight") and settings.get("class_weight") is None:
+        return "sample_weight"
+    return "class_weight" if "class_weight" in settings else None
 
 
-def _passes_on(estimator: Any, name: str) -> bool:
-    """Whether `name` belongs among the **kwargs of the estimator's `fit`."""
-    if not any(p.kind is p.VAR_KEYWORD for p in signature(estimator.fit).parameters.values()):
-        return False
-    if name == "groups":
-        # Ensembles refuse groups, and splitters that do not use them warn.
-        splitter = get_routing_for_object(getattr(estimator, "cv", None))
-        return bool(splitter.consumes("split", [name]))
-    return name == "sample_weight"
-
-
-def _extend(name: str, values: Any, sampler: Any, y: Any, y_all: Any) -> Any:
+def _extended(name: str, values: Any, y: NDArray[Any], draw: Draw) -> Any:
+    """Per-row values of the real rows, and for each new row its parent's."""
+    sampler = draw.sampler
+    if sampler is None:
+        return values
     if hasattr(sampler, "follow_seeds"):
         return sampler.follow_seeds(values)
     if hasattr(sampler, "sample_indices_"):
         return take_rows(values, sampler.sample_indices_)
-    real, every = label_array(y), label_array(y_all)
-    if name != "sample_weight" or not np.array_equal(real, every[: len(real)]):
+    every = label_array(draw.y)
+    if not name.endswith("sample_weight") or not np.array_equal(y, every[: len(y)]):
         raise ValueError(
             f"{type(sampler).__name__} does not say where its rows come from, so {name} cannot "
             "follow them. Use one of upwell's samplers."
         )
-    # Without seeds, the nearest thing to the seed's weight is its class's mean.
-    classes, codes = np.unique(real, return_inverse=True)
+    # Without parents, the nearest thing to the parent's weight is its class's mean.
+    classes, codes = np.unique(y, return_inverse=True)
     means = np.bincount(codes, values) / np.bincount(codes)
-    return np.append(values, means[np.searchsorted(classes, every[len(real) :])])
-
-
-def for_fold(sampler: Any, y: Any, rows: Any) -> Any:
-    """Restate the sampler's strategy, in place, so that a fold gets the whole table's class shares.
-
-    Sizes given as a dict would otherwise tilt a fold further than the final fit.
-    """
-    strategy = getattr(sampler, "sampling_strategy", None)
-    if not isinstance(sampler, BaseOversampler) or isinstance(strategy, str):
-        return sampler
-    whole, fold = Labels.read(y).counts, Labels.read(take_rows(y, rows)).counts
-    share = len(rows) / sum(whole.values())
-    sizes = {
-        label: max(round((whole[label] + added) * share), fold[label])
-        for label, added in rows_to_add(whole, sampler.sampling_strategy).items()
-        if added
-    }
-    return sampler.set_params(sampling_strategy=sizes)
+    return np.append(values, means[np.searchsorted(classes, every[len(y) :])])

@@ -5,12 +5,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
-from upwell.report.diagnosis_sections import Section, sections
-
-TEXT_WIDTH = 100
+from upwell.report.diagnosis_sections import sections
+from upwell.report.terminal import TEXT_WIDTH, print_table
 
 
 def print_diagnosis(found: dict[str, Any], console: Console) -> None:
@@ -18,7 +16,7 @@ def print_diagnosis(found: dict[str, Any], console: Console) -> None:
     for section in sections(found):
         console.print(Text(section.title, "bold"))
         if section.rows:
-            console.print(_table(section))
+            print_table(section.header, section.rows, section.numeric, console)
         for paragraph in section.paragraphs:
             console.print(Text(paragraph))
         console.print()
@@ -31,18 +29,6 @@ def print_diagnosis(found: dict[str, Any], console: Console) -> None:
 def print_code(code: str, console: Console) -> None:
     """Print code with no indent and no added line breaks, so that it can be pasted."""
     console.print(Text(code, "cyan"), soft_wrap=True)
-
-
-def _table(section: Section) -> Table:
-    table = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")
-    for position, title in enumerate(section.header):
-        if position in section.numeric:
-            table.add_column(title, justify="right", no_wrap=True)
-        else:
-            table.add_column(title, overflow="fold")
-    for row in section.rows:
-        table.add_row(*map(Text, row))
-    return table
 
 
 def render_text(found: dict[str, Any]) -> str:

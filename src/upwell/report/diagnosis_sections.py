@@ -73,7 +73,7 @@ def _columns(found: dict[str, Any]) -> Section:
         ]
         for kind, names in by_kind.items()
     ]
-    return Section("Columns", ["Read as", "Count", "Columns"], {1}, rows)
+    return Section("Columns", ["Read as", "Count", "Columns"], {1}, rows, found["warnings"])
 
 
 def _estimates(found: dict[str, Any]) -> Section:

@@ -1,11 +1,10 @@
-"""From a classifier's scores to probabilities at the real class shares, and on to decisions."""
+"""From a classifier's scores to probabilities at the real class shares."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from upwell.runtime.types import Floats
 from upwell.scoring.metrics import Codes
@@ -13,8 +12,7 @@ from upwell.scoring.metrics import Codes
 # Keeps a tree's 0 and 1 finite without changing the order of any scores.
 _SOFTENING = 0.01
 # A handful of rare rows cannot fix a slope alone. This is the width of a prior on its log.
-_SLOPE_DOUBT = 0.5
-_CANDIDATE_THRESHOLDS = 200
+_SLOPE_PRIOR_WIDTH = 0.5
 
 
 def evidence(scores: Floats, probabilities: bool) -> Floats:
@@ -40,8 +38,10 @@ class Calibration:
             log_slope, slope = parameters[0], np.exp(parameters[0])
             fitted = log_softmax(slope * logs + parameters[1:], axis=1)
             error = weights[:, None] * (np.exp(fitted) - truth)
-            value = (log_slope / _SLOPE_DOUBT) ** 2 / 2 - weights @ (truth * fitted).sum(axis=1)
-            by_slope = slope * np.sum(error * logs) + log_slope / _SLOPE_DOUBT**2
+            value = (log_slope / _SLOPE_PRIOR_WIDTH) ** 2 / 2 - weights @ (truth * fitted).sum(
+                axis=1
+            )
+            by_slope = slope * np.sum(error * logs) + log_slope / _SLOPE_PRIOR_WIDTH**2
             return value, np.append(by_slope, error.sum(axis=0))
 
         limits = [(-8, 4) if held_out else (0, 0), *[(None, None)] * len(sizes)]
@@ -49,25 +49,8 @@ class Calibration:
         best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=limits).x
         return cls(float(np.exp(best[0])), best[1:])
 
+    def log_probabilities(self, logs: Floats) -> Floats:
+        return log_softmax(self.slope * logs + self.intercepts, axis=1)
+
     def probabilities(self, logs: Floats) -> Floats:
-        return softmax(self.slope * logs + self.intercepts, axis=1)
-
-
-def best_costs(
-    probabilities: Floats, costs: Floats, common: int, score: Callable[[Codes], float]
-) -> Floats:
-    """Rescale the cost of the class `common` so that the decisions score highest."""
-    weighted = np.maximum(probabilities * costs, 1e-300)
-    margins = np.unique(
-        np.log(np.delete(weighted, common, axis=1).max(axis=1) / weighted[:, common])
-    )
-    cuts = (margins[1:] + margins[:-1]) / 2
-    # Rare rows lie among the highest margins, so cuts are kept densest there.
-    ranks = np.geomspace(1, max(len(cuts), 1), _CANDIDATE_THRESHOLDS).astype(int)
-    cuts = np.append(0, cuts[-np.unique(ranks)] if len(cuts) else [])
-    # Of equally good cuts, the one nearest the untuned rule wins.
-    options = [
-        costs * np.where(np.arange(len(costs)) == common, np.exp(cut), 1)
-        for cut in cuts[np.argsort(np.abs(cuts))]
-    ]
-    return max(options, key=lambda option: score((probabilities * option).argmax(axis=1)))
+        return np.exp(self.log_probabilities(logs))

@@ -1,96 +1,78 @@
-"""Scores of a classifier on real rows.
+"""The registry of metrics.
 
-All seven come from one confusion matrix and one sort per rare class, under any number of row
+All come from one table of counts and one sort per minority class, under any number of row
 weightings at once: a study scores thousands of folds, and each again with rows left out.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from upwell.runtime.types import Floats
+from upwell.runtime.types import Floats, Mask
 
 Codes = NDArray[np.intp]
+"""Each row's class, as its position among the sorted labels."""
+
+
+def minority_classes(counts: ArrayLike) -> list[int]:
+    """Every class but the largest, smallest first. Of equally large ones the first is majority."""
+    sizes = np.asarray(counts)
+    return [code for code in np.argsort(sizes, kind="stable").tolist() if code != sizes.argmax()]
+
+
+class Tally(NamedTuple):
+    """Weighted row counts, as matrices of weightings by classes."""
+
+    actual: Floats
+    predicted: Floats
+    correct: Floats
+    minority: list[int]
+
+    def recall(self) -> Floats:
+        return self.correct / self.actual
+
+    def f_score(self, beta: float) -> Floats:
+        return (1 + beta**2) * self.correct / (beta**2 * self.actual + self.predicted)
+
+    def precision(self) -> Floats:
+        return self.correct / np.where(self.predicted > 0, self.predicted, 1)
+
+    def matthews(self) -> Floats:
+        """Gorodkin's (2004) form for any number of classes."""
+        rows = self.actual.sum(axis=1)
+        covariance = rows * self.correct.sum(axis=1) - (self.actual * self.predicted).sum(axis=1)
+        spreads = [rows**2 - (counts**2).sum(axis=1) for counts in (self.actual, self.predicted)]
+        return covariance / np.sqrt(np.where(spreads[1] > 1e-12 * rows**2, np.prod(spreads, 0), 1))
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric's name in prose, and its formula if it judges decisions rather than scores."""
+
+    title: str
+    of_decisions: Callable[[Tally], Floats] | None = None
+    one_sided: bool = False
+    """It counts one kind of mistake alone, so a useless threshold gives its best value."""
+    lower_is_better: bool = False
+
 
 METRICS = {
-    "g_mean": "G-mean",
-    "roc_auc": "ROC AUC",
-    "average_precision": "average precision",
-    "balanced_accuracy": "balanced accuracy",
-    "recall": "recall",
-    "precision": "precision",
-    "brier": "Brier score",
+    "g_mean": Metric("G-mean", lambda t: t.recall().prod(axis=1) ** (1 / t.actual.shape[1])),
+    "roc_auc": Metric("ROC AUC"),
+    "average_precision": Metric("average precision"),
+    "balanced_accuracy": Metric("balanced accuracy", lambda t: t.recall().mean(axis=1)),
+    "recall": Metric("recall", lambda t: t.recall()[:, t.minority].mean(axis=1), True),
+    "precision": Metric("precision", lambda t: t.precision()[:, t.minority].mean(axis=1), True),
+    "brier": Metric("Brier score", lower_is_better=True),
+    "f1": Metric("F1", lambda t: t.f_score(1)[:, t.minority].mean(axis=1)),
+    "f2": Metric("F2", lambda t: t.f_score(2)[:, t.minority].mean(axis=1)),
+    "f1_macro": Metric("macro F1", lambda t: t.f_score(1).mean(axis=1)),
+    "matthews_corrcoef": Metric("Matthews correlation", Tally.matthews),
+    "accuracy": Metric("accuracy", lambda t: t.correct.sum(axis=1) / t.actual.sum(axis=1)),
 }
-"""Each metric's key and its name in prose."""
-LOWER_IS_BETTER = frozenset({"brier"})
-
-
-def rare_classes(codes: Codes) -> list[int]:
-    """Every class but the largest. Of equally large classes, the first counts as common."""
-    counts = np.bincount(codes)
-    return [code for code in range(len(counts)) if code != counts.argmax()]
-
-
-def class_scores(model: Any, X: Any) -> tuple[Floats, bool]:
-    """A fitted classifier's scores, a column per class, and whether they are probabilities."""
-    if hasattr(model, "predict_proba"):
-        return np.asarray(model.predict_proba(X), dtype=float), True
-    if hasattr(model, "decision_function"):
-        margins = np.asarray(model.decision_function(X), dtype=float)
-        if margins.ndim == 2 and _scores_pairs(model):
-            raise ValueError(
-                "decision_function_shape='ovo' scores pairs of classes, but a score per class "
-                "is needed. Use decision_function_shape='ovr'."
-            )
-        return (np.column_stack([-margins, margins]) if margins.ndim == 1 else margins), False
-    return (np.asarray(model.predict(X))[:, None] == model.classes_).astype(float), False
-
-
-def _scores_pairs(model: Any) -> bool:
-    """The margins' shape cannot tell, since three classes make three pairs."""
-    if hasattr(model, "steps"):
-        return _scores_pairs(model.steps[-1][1])
-    if hasattr(model, "best_estimator_"):
-        return _scores_pairs(model.best_estimator_)
-    return getattr(model, "decision_function_shape", None) == "ovo"
-
-
-def score_model(
-    model: Any, X: Any, y: ArrayLike, rare: ArrayLike | None = None
-) -> dict[str, float]:
-    """Every metric of a fitted classifier on held-out rows.
-
-    Parameters
-    ----------
-    model : fitted classifier
-    X, y : the held-out rows and their labels, all of them among ``model.classes_``.
-    rare : labels, optional
-        The classes that the one-class metrics are averaged over. By default, all but the
-        largest class of `y`.
-
-    Returns
-    -------
-    dict
-        A value for each key of `METRICS`. The Brier score is NaN without probabilities.
-    """
-    code_of = {label: code for code, label in enumerate(np.asarray(model.classes_).tolist())}
-
-    def encode(labels: ArrayLike) -> Codes:
-        return np.array([code_of[label] for label in np.ravel(labels).tolist()], dtype=np.intp)
-
-    truth = encode(y)
-    scores, probabilities = class_scores(model, X)
-    values = score_weighted(
-        truth,
-        encode(model.predict(X)),
-        scores,
-        rare=rare_classes(truth) if rare is None else encode(rare).tolist(),
-        probabilities=probabilities,
-        weights=np.ones((1, len(truth))),
-    )
-    return dict(zip(METRICS, values[0].tolist(), strict=True))
 
 
 def score_weighted(
@@ -104,33 +86,29 @@ def score_weighted(
 ) -> Floats:
     """Every metric under each row of `weights`, as a matrix of weightings by `METRICS`.
 
-    Classes are numbered as the columns of `scores`. ROC AUC, average precision, recall and
-    precision are means over the `rare` classes, each against the rest. A weighting that leaves
-    a class without rows gives NaN.
+    Classes are numbered as the columns of `scores`. ROC AUC, average precision, recall, precision,
+    F1 and F2 are means over the `rare` classes, each against the rest. A weighting that leaves a
+    class without rows gives NaN, and so does the Brier score without probabilities.
     """
-    is_class = truth[:, None] == np.arange(scores.shape[1])
-    is_called = predicted[:, None] == np.arange(scores.shape[1])
-    sizes, called, hits = weights @ is_class, weights @ is_called, weights @ (is_class & is_called)
+    classes = np.arange(scores.shape[1])
+    is_class, is_called = truth[:, None] == classes, predicted[:, None] == classes
+    tally = Tally(
+        weights @ is_class, weights @ is_called, weights @ (is_class & is_called), list(rare)
+    )
     with np.errstate(invalid="ignore", divide="ignore"):
-        recalls = hits / sizes
-        areas = np.mean([_areas(is_class[:, c], scores[:, c], weights) for c in rare], axis=0)
-        brier = weights @ np.square(scores - is_class).sum(axis=1) / sizes.sum(axis=1)
-        values = {
-            "g_mean": np.exp(np.log(recalls).mean(axis=1)),
-            "roc_auc": areas[0],
-            "average_precision": areas[1],
-            "balanced_accuracy": recalls.mean(axis=1),
-            "recall": recalls[:, rare].mean(axis=1),
-            "precision": np.where(called > 0, hits / called, 0)[:, rare].mean(axis=1),
-            # Two classes make the same error twice, and by convention it counts once.
-            "brier": brier / (2 if scores.shape[1] == 2 else 1) * (1 if probabilities else np.nan),
-        }
+        values = {name: m.of_decisions(tally) for name, m in METRICS.items() if m.of_decisions}
+        values["roc_auc"], values["average_precision"] = np.mean(
+            [_areas(is_class[:, code], scores[:, code], weights) for code in rare], axis=0
+        )
+        brier = weights @ np.square(scores - is_class).sum(axis=1) / weights.sum(axis=1)
+    # Two classes make the same error twice, and by convention it counts once.
+    values["brier"] = brier / (2 if len(classes) == 2 else 1) * (1 if probabilities else np.nan)
     table = np.column_stack([values[name] for name in METRICS])
-    table[(sizes == 0).any(axis=1)] = np.nan
+    table[(tally.actual == 0).any(axis=1)] = np.nan
     return table
 
 
-def _areas(positive: NDArray[np.bool_], score: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _areas(positive: Mask, score: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """ROC AUC and average precision, with tied scores taken as one step."""
     order = np.argsort(-score)
     ranked = score[order]

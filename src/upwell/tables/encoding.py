@@ -1,45 +1,189 @@
-"""Any table as plain numbers, for classifiers and for diagnosis."""
+"""Any table as plain numbers, for classifiers."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
+from upwell.runtime.types import Floats, Matrix
 from upwell.tables.codec import Codec
+from upwell.tables.columns import CategoryColumn, Column
 from upwell.tables.forms import to_core
-from upwell.tables.inference import Setting
-from upwell.tables.kinds import Wishes
+from upwell.tables.frames import FrameCodec
+from upwell.tables.inference import Setting, Validity
+from upwell.tables.kinds import CARRIED, CONSTANT, SPARSE, Kinds, Wishes
+from upwell.tables.matching import TrainingColumns, as_rows
+from upwell.tables.profile import standardise
+from upwell.tables.series import split_columns
 from upwell.tables.table import Table
 
 
-@dataclass(frozen=True)
-class Encoder:
-    """Standardises numbers, expands categories, and drops ids, free text and constants.
+def learn_codec(
+    table: Table, column_kinds: Kinds | None = None, validity: Validity | None = None
+) -> Codec:
+    """How a whole table becomes numbers. It holds the table's rows."""
+    table.refuse_infinities()
+    wishes = Wishes.resolve(table.names, column_kinds, None)
+    return table.learn(Setting(len(table), wishes, validity or Validity()), np.ones(len(table)))[0]
 
-    A missing cell becomes its column's mean. Of a wide sparse matrix, only the commonest columns
-    are kept.
+
+class Encoder(TransformerMixin, BaseEstimator):
+    """Standardise numbers, expand categories, and drop ids, free text and constants.
+
+    A missing cell becomes its column's mean. A sparse matrix stays sparse: each column is scaled
+    to at most 1 in size, and a missing cell becomes 0. A frame's columns are matched by name.
+    The encoder keeps means, scales and the levels of categories, but no row, id or free text.
+
+    Parameters
+    ----------
+    column_kinds : dict, default=None
+        Overrides how columns are read, as for the samplers.
+
+    Attributes
+    ----------
+    columns_ : dict
+        How each column was read.
+    left_out_ : dict
+        The columns that give no output, with their kinds. New rows need not have them.
+    offset_, scale_ : ndarray
+        Each output column is (value - offset) / scale.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only where the columns have names.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from upwell.tables.encoding import Encoder
+    >>> rows = pd.DataFrame({"age": [20.0, 30, None, 40], "ward": ["a", "b", "a", "a"]})
+    >>> encoder = Encoder().fit(rows)
+    >>> encoder.get_feature_names_out().tolist()
+    ['age', 'ward_a', 'ward_b']
+    >>> encoder.transform(pd.DataFrame({"ward": ["b"], "age": [30]})).tolist()
+    [[0.0, -0.75, 0.75]]
     """
 
-    codec: Codec
-    columns: dict[Hashable, str]
-    """How each column was read."""
-    by_column: bool
+    def __init__(self, column_kinds: Kinds | None = None) -> None:
+        self.column_kinds = column_kinds
+
+    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
+        """Learn the columns of `X`, a frame, array or sparse matrix. `y` is ignored."""
+        if getattr(getattr(X, "dtype", None), "kind", None) == "c":
+            raise ValueError("Complex data not supported. Give the real and imaginary parts.")
+        return self._learn(X)
 
     @classmethod
-    def learn(cls, X: Any, column_kinds: Mapping[Hashable, str] | None = None) -> "Encoder":
-        table = Table.open(X, column_kinds)
-        table.refuse_infinities()
-        wishes = Wishes.resolve(table.names, column_kinds, None)
-        codec, _ = table.learn(Setting(len(table), wishes), np.ones(len(table)))
-        by_column = not (isinstance(table.core, np.ndarray) or sp.issparse(table.core))
-        return cls(codec, dict(zip(table.names, codec.kinds, strict=True)), by_column)
+    def learn(
+        cls, X: Any, column_kinds: Kinds | None = None, validity: Validity | None = None
+    ) -> Self:
+        """A fitted encoder. Unlike `fit` it takes complex numbers, as two columns each.
 
-    def transform(self, X: Any) -> NDArray[np.float32]:
-        core, _ = to_core(X, self.by_column)
-        rules = self.codec.rules
-        matrix = rules.standardise(self.codec.numbers(core))
-        matrix[np.isnan(matrix)] = 0
-        return matrix if rules.scale.all() else np.ascontiguousarray(matrix[:, rules.scale > 0])
+        `validity` is a domain's way of reading columns.
+        """
+        return cls(column_kinds)._learn(X, validity)
+
+    def _learn(self, X: Any, validity: Validity | None = None) -> Self:
+        X = as_rows(X)
+        table = Table.open(X, self.column_kinds)
+        self._readers: dict[int, Column] | None = None
+        self._sparse = sp.issparse(X)
+        if self._sparse:
+            table.refuse_infinities()
+            wished = Wishes.resolve(table.names, self.column_kinds, None).kinds
+            self.left_out_: dict[Hashable, str] = {j: k for j, k in wished.items() if k in CARRIED}
+            self.columns_ = dict.fromkeys(table.names, SPARSE) | self.left_out_
+            scale = abs(_filled(X)).max(axis=0).toarray().ravel()
+            scale[list(self.left_out_)] = 0
+            offset, self._kept = np.zeros_like(scale), scale > 0
+        else:
+            codec = learn_codec(table, self.column_kinds, validity)
+            kinds = codec.kinds
+            self.columns_ = dict(zip(table.names, kinds, strict=True))
+            offset, scale = codec.rules.offset, codec.rules.scale
+            used = self._kept = scale > 0
+            if isinstance(codec, FrameCodec):
+                parts = np.split(used, codec.starts[1:-1])
+                used = np.array([part.any() for part in parts])
+                self._readers = {j: codec.columns[j] for j in np.flatnonzero(used).tolist()}
+                self._kept = np.concatenate([used[:0], *(parts[j] for j in self._readers)])
+            self.left_out_ = {
+                table.names[j]: kinds[j] if kinds[j] in CARRIED else CONSTANT
+                for j in np.flatnonzero(~used).tolist()
+            }
+        self.offset_, self.scale_ = offset[scale > 0], scale[scale > 0]
+        self._columns = TrainingColumns.of(X)
+        self._columns.describe(self)
+        return self
+
+    @property
+    def columns(self) -> dict[Hashable, str]:
+        """The same as `columns_`."""
+        return self.columns_
+
+    def transform(self, X: Any) -> Matrix | sp.csr_matrix:
+        """The rows as 32-bit floats, or as a sparse matrix if the encoder was fitted on one."""
+        return self.encode(X)
+
+    def encode(self, X: Any) -> Matrix | sp.csr_matrix:
+        """As `transform`, whatever output container scikit-learn is set to."""
+        check_is_fitted(self)
+        X = self._columns.match(X, type(self).__name__, self.left_out_)
+        if self._sparse:
+            matrix = _filled(X)[:, np.flatnonzero(self._kept)]
+            cells = matrix.data = matrix.data / self.scale_[matrix.indices]
+            matrix.sort_indices()
+        else:
+            numbers = self._numbers(X.toarray() if sp.issparse(X) else X)
+            cells = matrix = standardise(numbers, self.offset_, 1 / self.scale_)
+            matrix[np.isnan(matrix)] = 0
+        if np.isinf(cells).any():
+            Table.open(X).refuse_infinities()
+        return matrix
+
+    def _numbers(self, X: Any) -> Floats:
+        core, _ = to_core(X, by_column=self._readers is not None)
+        if self._readers is not None:
+            series = split_columns(core)
+            parts = [reader.numbers(series[j]) for j, reader in self._readers.items()]
+            core = np.hstack([np.empty((len(core), 0)), *parts])
+        core = core if self._kept.all() else np.asarray(core)[:, self._kept]
+        return np.ascontiguousarray(core, np.float64)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        """The output columns' names. A category gives ``column_level`` for each common level."""
+        check_is_fitted(self)
+        known = getattr(self, "feature_names_in_", None)
+        names = known if input_features is None else np.asarray(input_features, object)
+        if known is not None and not np.array_equal(known, names):  # type: ignore[arg-type]
+            raise ValueError("input_features is not equal to feature_names_in_.")
+        if names is None:
+            names = np.array([f"x{j}" for j in range(len(self.columns_))], object)
+        elif len(names) != self.n_features_in_:
+            raise ValueError(f"input_features should have length equal to {self.n_features_in_}.")
+        if self._readers is not None:
+            expanded = [_names(names[j], reader) for j, reader in self._readers.items()]
+            names = np.array([name for each in expanded for name in each], object)
+        return names[self._kept]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def _names(name: str, reader: Column) -> list[str]:
+    if isinstance(reader, CategoryColumn):
+        return [f"{name}_{level}" for level in [*reader.levels, "infrequent"][: reader.width]]
+    return [name] if reader.width == 1 else [f"{name}_{part}" for part in range(reader.width)]
+
+
+def _filled(X: Any) -> sp.csr_matrix:
+    matrix = sp.csr_matrix(X, dtype=float, copy=True)
+    matrix.data[np.isnan(matrix.data)] = 0
+    return matrix

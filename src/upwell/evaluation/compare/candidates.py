@@ -1,18 +1,26 @@
 """What a study compares: the methods and the classifiers, by name."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
-from sklearn.base import clone
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
-from sklearn.utils.validation import has_fit_parameter
 
 import upwell
 from upwell.evaluation.compare.baselines import SMOTE, Duplication, baselines
-from upwell.tables.kinds import Kinds
+from upwell.models.pipeline import ResamplingPipeline
+from upwell.models.rows import LabelledRows
+from upwell.models.training import Sampler, weight_route
+from upwell.samplers.base import BaseOversampler
+from upwell.samplers.methods import make_sampler
+from upwell.scoring.thresholds import TUNABLE
+
+Samplers = Sampler | Sequence[Sampler] | Mapping[str, Sampler]
+Classifiers: TypeAlias = BaseEstimator | Sequence[BaseEstimator] | Mapping[str, BaseEstimator]
 
 NOTHING = "no resampling"
 WEIGHTS = "class weights"
@@ -27,28 +35,39 @@ BOOSTING_COLUMNS = 100
 """Boosting tries every column at every node, so wider tables keep extra trees."""
 
 
-def default_samplers(*, sparse: bool) -> dict[str, Any]:
-    """The baselines, and those of upwell's samplers that are quick on any table."""
-    return baselines(for_sparse=sparse) | {
-        "Oversampler": upwell.Oversampler(),
-        "SWIM": upwell.SWIM(),
-        "PCAOversampler": upwell.PCAOversampler(),
-    }
+class Candidate(NamedTuple):
+    """A method with a classifier, by their names."""
+
+    method: str
+    classifier: str
+
+    def __str__(self) -> str:
+        return f"{self.classifier} with {self.method}"
 
 
-def choose_samplers(given: Any, column_kinds: Kinds, *, sparse: bool) -> dict[str, Any]:
-    """The `given` samplers or the defaults, never without duplication and SMOTE."""
-    given = default_samplers(sparse=sparse) if given is None else given
-    named = _by_name(given, "fit_resample", "sampler", taken=RIVALS)
-    named = {"duplication": Duplication(), "SMOTE": SMOTE()} | named
-    for name, sampler in named.items():
-        if column_kinds and takes_tables(sampler) and "column_kinds" in sampler.get_params():
-            kinds = {**column_kinds, **(sampler.column_kinds or {})}
-            named[name] = clone(sampler).set_params(column_kinds=kinds)
-    return named
+def choose_samplers(given: Samplers | None, rows: LabelledRows, domain: str) -> dict[str, Sampler]:
+    """The `given` samplers or the defaults, never without duplication and SMOTE.
+
+    The defaults are the baselines, those of upwell's samplers that are quick on any table, and the
+    one that suits the domain.
+    """
+    if given is None:
+        suited = getattr(upwell, rows.domain.sampler_name(rows.X))()
+        own = [*map(make_sampler, ("default", "swim", "pca")), suited]
+        given = baselines(for_sparse=sparse.issparse(rows.X)) | {_name(each): each for each in own}
+    named = {"duplication": Duplication(), "SMOTE": SMOTE()}
+    named |= _by_name(given, "fit_resample", "sampler", taken=RIVALS)
+    # Where features are computed from per-row values, samplers get those as a plain table.
+    if domain != "auto" and not rows.domain.per_row:
+        for name, sampler in named.items():
+            if isinstance(sampler, BaseOversampler) and sampler.domain == "auto":
+                named[name] = clone(sampler).set_params(domain=domain)
+    return dict(named)
 
 
-def choose_classifiers(given: Any, *, rows: int, columns: int, sparse: bool) -> dict[str, Any]:
+def choose_classifiers(
+    given: Classifiers | None, *, rows: int, columns: int, sparse: bool
+) -> dict[str, BaseEstimator]:
     """The `given` classifiers, or a linear, a kernel and a tree model that suit the size."""
     if given is not None:
         if not (named := _by_name(given, "predict", "classifier", taken=())):
@@ -74,45 +93,26 @@ def choose_classifiers(given: Any, *, rows: int, columns: int, sparse: bool) -> 
     return chosen
 
 
-def seeded(estimator: Any, seed: int) -> Any:
-    """A fresh copy in which every `random_state` that was left open is `seed`."""
-    copy = clone(estimator, safe=False)
-    if hasattr(copy, "get_params"):
-        names = [
-            name
-            for name, value in copy.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-        ]
-        copy.set_params(**dict.fromkeys(names, seed))
-    return copy
-
-
-def weight_route(classifier: Any) -> str | None:
-    """The name of the "class_weight" setting or "sample_weight" argument, if there is either."""
-    if isinstance(classifier, Pipeline):
-        name, last = classifier.steps[-1]
-        route = weight_route(last)
-        return route and f"{name}__{route}"
-    settings = classifier.get_params() if hasattr(classifier, "get_params") else {}
-    # Row weights come first: forests mistake labels such as "4" for numbers in class_weight.
-    if has_fit_parameter(classifier, "sample_weight") and settings.get("class_weight") is None:
-        return "sample_weight"
-    return "class_weight" if "class_weight" in settings else None
-
-
-def applies(method: str, classifier: Any) -> bool:
-    """Whether the classifier offers what the method needs."""
-    if method == WEIGHTS:
-        return weight_route(classifier) is not None
-    return method != MOVED or hasattr(classifier, "predict_proba")
-
-
-def takes_tables(sampler: Any) -> bool:
-    """Whether the sampler is one of upwell's, which want the table itself and not numbers."""
-    return any(
-        kind.__module__.startswith(("upwell.samplers.", "upwell.models."))
-        for kind in type(sampler).__mro__
-    )
+def build_pipelines(
+    samplers: Mapping[str, Sampler],
+    classifiers: Mapping[str, BaseEstimator],
+    metric: str,
+    **settings: Any,
+) -> dict[Candidate, ResamplingPipeline]:
+    """Each method with each classifier that offers what it needs."""
+    methods: dict[str, dict[str, Any]] = {
+        NOTHING: {},
+        WEIGHTS: {"class_weight": "balanced"},
+        MOVED: {"threshold": "share"},
+        TUNED: {"threshold": metric if metric in TUNABLE else "balanced_accuracy"},
+    } | {name: {"sampler": sampler} for name, sampler in samplers.items()}
+    return {
+        Candidate(method, name): ResamplingPipeline(classifier, **own, **settings)
+        for method, own in methods.items()
+        for name, classifier in classifiers.items()
+        if (method != WEIGHTS or weight_route(classifier))
+        and (method != MOVED or hasattr(classifier, "predict_proba"))
+    }
 
 
 def _by_name(given: Any, needs: str, role: str, taken: tuple[str, ...]) -> dict[str, Any]:

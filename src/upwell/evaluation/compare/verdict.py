@@ -1,22 +1,34 @@
 """Whether oversampling beats the best that can be done without it, in numbers and in words."""
 
 import textwrap
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from upwell.evaluation.compare.candidates import NOTHING, RIVALS
-from upwell.evaluation.compare.inference import Gain
-from upwell.evaluation.compare.outcome import Outcome
-from upwell.evaluation.compare.study import Pipeline
+from upwell.evaluation.compare.candidates import NOTHING, RIVALS, Candidate
+from upwell.evaluation.compare.intervals import Gain
+from upwell.evaluation.compare.score_table import Outcome
+from upwell.evaluation.leaks import giveaway_note, listed
 from upwell.scoring.metrics import METRICS
+from upwell.tables.kinds import CONSTANT
 
-DECIDING_METRICS = ("balanced_accuracy", "g_mean", "roc_auc", "average_precision")
-RANKING_METRICS = ("roc_auc", "average_precision")
+DECIDING_METRICS = [name for name, m in METRICS.items() if not (m.one_sided or m.lower_is_better)]
+RANKING_METRICS = [name for name in DECIDING_METRICS if METRICS[name].of_decisions is None]
+ALWAYS_REPORTED = (
+    "g_mean",
+    "roc_auc",
+    "average_precision",
+    "balanced_accuracy",
+    "recall",
+    "precision",
+    "brier",
+)
 SMALL_GAIN = 0.03
 """When every interval lies below this, the answer is no rather than unknown."""
 FEW_ROWS = 30
+"""Below this many tested rows, the verdict says how little they can show."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,7 @@ class Verdict:
     @classmethod
     def of(cls, outcome: Outcome, metric: str) -> Self:
         """Judge by `metric`."""
-        estimates, classes = outcome.estimates(metric), len(outcome.study.design.labels)
+        estimates, classes = outcome.estimates(metric), len(outcome.study.design.rows.classes)
         # On pure noise G-mean still rises as more rows are called rare. Such a gain is none.
         if metric in RANKING_METRICS:
             informed = outcome.estimates("roc_auc").surely_above(0.5)
@@ -67,7 +79,10 @@ class Verdict:
             ]
             return max(findings, key=lambda finding: (finding.helps, finding.gain.estimate))
 
-        overall, names = find(list(everything), 1), outcome.study.classifiers
+        overall, names = (
+            find(list(everything), 1),
+            dict.fromkeys(p.classifier for p in outcome.study.pipelines),
+        )
         by_classifier = {
             name: find(
                 [i for i in everything if outcome.pipelines[i].classifier == name], len(names)
@@ -92,6 +107,20 @@ class Verdict:
         return self.overall is not None and self.overall.helps
 
     @property
+    def reported_metrics(self) -> list[str]:
+        return list(dict.fromkeys([*ALWAYS_REPORTED, self.metric]))
+
+    @property
+    def best_of_each_method(self) -> dict[str, int]:
+        """Each method's best pipeline, best method first."""
+        best: dict[str, int] = {}
+        for pipeline in (
+            (-self.outcome.estimates(self.metric).means).argsort(kind="stable").tolist()
+        ):
+            best.setdefault(self.outcome.pipelines[pipeline].method, pipeline)
+        return best
+
+    @property
     def headline(self) -> str:
         if self.overall is None:
             return "Oversampling could not be compared on this data."
@@ -104,10 +133,13 @@ class Verdict:
     @property
     def paragraphs(self) -> list[str]:
         """What follows the headline: the evidence, the advice, and the limits."""
+        design = self.outcome.study.design
         groups = [
+            [giveaway_note(design.giveaways)],
             [self._evidence(), self._against_nothing(), self._ranking()],
             [self._advice(), *self._for_one_classifier()],
-            [self._few_rows(), self._sampled(), self._cut()],
+            [self._few_rows(), self._sampled(), self._skipped(), design.domain_note],
+            [design.rows.group_note, self._left_out()],
             [self._failures()],
         ]
         return [" ".join(filter(None, group)) for group in groups if any(group)]
@@ -121,7 +153,7 @@ class Verdict:
             return "Every method on one side of the comparison failed."
         gain = self.overall.gain
         return (
-            f"{capitalised(METRICS[self.metric])} is {self._scored(gain.pipeline)} with "
+            f"{capitalised(METRICS[self.metric].title)} is {self._scored(gain.pipeline)} with "
             f"oversampling, and at best {self._scored(gain.rival)} without. The difference is "
             f"{interval(gain)}, which allows for trying many methods."
         )
@@ -179,10 +211,13 @@ class Verdict:
         count = int(design.tested_units[scarcest])
         if count >= FEW_ROWS:
             return ""
-        unit = "row" if design.groups is None else "group"
-        trained = np.median([np.sum(design.codes[train] == scarcest) for train, _ in design.splits])
+        label = design.rows.classes.tolist()[scarcest]
+        unit = "row" if design.rows.groups is None else "group"
+        trained = np.median(
+            [np.sum(design.rows.codes[train] == scarcest) for train, _ in design.splits]
+        )
         text = (
-            f"Only {count} {unit}s of class {design.labels.tolist()[scarcest]!r} could be tested, "
+            f"Only {count} {unit}s of class {label!r} could be tested, "
             f"which can show little: one {unit} moves recall by about {1 / count:.2f}, and each "
             f"model learned from about {trained:.0f} such {'row' if trained < 1.5 else 'rows'}."
         )
@@ -190,21 +225,27 @@ class Verdict:
             return text
         return f"{text} A real gain may well go unseen."
 
-    def _cut(self) -> str:
-        seconds = self.outcome.study.design.cut_to
-        if seconds is None:
-            return ""
-        return (
-            "The classes were measured for different times, which would give them away, so "
-            f"longer spectra were cut to {seconds:,.4g} s."
-        )
+    def _left_out(self) -> str:
+        by_kind: dict[str, list[Hashable]] = {}
+        for name, kind in self.outcome.study.design.left_out.items():
+            by_kind.setdefault(kind, []).append(name)
+        # Pictures can have hundreds of constant pixels, and those hide nothing.
+        lists = [
+            f"{listed(names) if kind == CONSTANT else listed(names, len(names))} ({kind})"
+            for kind, names in by_kind.items()
+        ]
+        return f"Columns left out: {'; '.join(lists)}." if lists else ""
+
+    def _skipped(self) -> str:
+        skipped = self.outcome.study.design.skipped_splits
+        return f"Of the splits given, {skipped} lacked a class and went unused." if skipped else ""
 
     def _sampled(self) -> str:
-        design = self.outcome.study.design
-        if not design.sampled:
+        rows = self.outcome.study.design.rows
+        if len(rows) == rows.table_counts.sum():
             return ""
         return (
-            f"The study used {len(design.y):,} of the {design.counts.sum():,} rows, "
+            f"The study used {len(rows):,} of the {rows.table_counts.sum():,} rows, "
             "and weighted the scores back to the real class shares."
         )
 
@@ -213,7 +254,7 @@ class Verdict:
         working = {name for pipeline in self.outcome.pipelines for name in pipeline}
         errors: dict[str, str] = {}
         for method, classifier, _, error in self.outcome.failures.itertuples(index=False):
-            pipeline = Pipeline(method, classifier)
+            pipeline = Candidate(method, classifier)
             errors.setdefault(next((n for n in pipeline if n not in working), str(pipeline)), error)
         reports = [f"{who} ({textwrap.shorten(error, 240)})" for who, error in errors.items()]
         return f"Failed and left out: {'; '.join(reports)}." if reports else ""

@@ -3,13 +3,16 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
+from upwell.synthesis.strategy import rarest
+
 # Bellinger's definition of extreme imbalance: a ratio beyond 1:100, and under 15 rare rows.
 EXTREME_RATIO = 100
 EXTREME_ROWS = 15
-# A class is rare if the largest has at least this many times its rows.
-RARE_RATIO = 1.5
+# There is an imbalance if the largest class has at least this many times the rows of the smallest.
+IMBALANCED_RATIO = 1.5
 # On the benchmark sets, new rows improve the ranking clearly below the first size. From the
-# second on, they do no more than a moved threshold.
+# second on, they do no more than a moved threshold. (OversamplerCV's 20 rows and the verdict's 30
+# answer another question: how many it takes to measure a difference.)
 FEW_ROWS = 25
 ENOUGH_ROWS = 100
 
@@ -39,19 +42,12 @@ class Recommendation:
     headline: str
     reason: str
     code: str
-    """Python that runs where `X` and `y` are defined, and `live_time` for timed spectra."""
+    """Python that runs where `X`, `y` and any per-row values that were given are defined."""
     command: str | None = None
     """The subcommand of `upwell` that does the same, if there is anything to do."""
 
     def __str__(self) -> str:
         return f"{self.headline} {self.reason}"
-
-
-def rare_classes(counts: Mapping[Hashable, int]) -> list[Hashable]:
-    """The classes that are clearly smaller than the largest, rarest first."""
-    largest = max(counts.values())
-    by_size = sorted(counts, key=counts.__getitem__)
-    return [label for label in by_size if largest >= RARE_RATIO * counts[label]]
 
 
 def measure_imbalance(counts: Mapping[Hashable, int]) -> Imbalance:
@@ -69,15 +65,20 @@ def measure_imbalance(counts: Mapping[Hashable, int]) -> Imbalance:
 
 
 def recommend(
-    counts: Mapping[Hashable, int], sampler: str = "Oversampler", *, timed: bool = False
+    counts: Mapping[Hashable, int],
+    sampler: str = "Oversampler",
+    *,
+    arguments: str = "X, y",
+    sampler_arguments: str = "X, y",
+    hint: str = "",
 ) -> Recommendation:
-    """Advice for the rarest class.
+    """Advice for the smallest class.
 
-    `sampler` names the upwell class that suits the data, and `timed` says that the rows are
-    spectra with live times.
+    `sampler` names the upwell class that suits the data, and `hint` says how to feed it. The
+    arguments are those of `compare` and of `fit_resample` in the advised code.
     """
-    rare = rare_classes(counts)
-    if not rare:
+    smallest = rarest(dict(counts))
+    if max(counts.values()) < IMBALANCED_RATIO * counts[smallest]:
         return Recommendation(
             "leave",
             "Do not oversample.",
@@ -85,9 +86,8 @@ def recommend(
             "Train on the rows as they are.",
             "X_train, y_train = X, y",
         )
-    rows = counts[rare[0]]
-    subject = f"Class {rare[0]!r} has {_rows(rows)}"
-    arguments = "X, y, live_time=live_time" if timed else "X, y"
+    rows = counts[smallest]
+    subject = f"Class {smallest!r} has {_rows(rows)}"
     comparison = f"from upwell import compare\nprint(compare({arguments}).verdict)"
     if rows >= ENOUGH_ROWS:
         return Recommendation(
@@ -108,8 +108,6 @@ def recommend(
             comparison,
             "compare",
         )
-    # Spectra with fractional counts get a sampler that takes no times.
-    fitted_on = arguments if sampler == "SpectraOversampler" else "X, y"
     check = (
         "With one row no gain can be measured, so treat the classifier as a guess."
         if rows == 1
@@ -119,9 +117,10 @@ def recommend(
         "oversample",
         f"Oversample, with upwell.{sampler}.",
         f"{subject}, too few to show how it varies, and that is where new rows help most. "
-        f"{check} Resample the training rows only, never those you test on:",
+        f"{check} {hint}{' ' * bool(hint)}"
+        "Resample the training rows only, never those you test on:",
         f"from upwell import {sampler}\n"
-        f"X_new, y_new = {sampler}(random_state=0).fit_resample({fitted_on})",
+        f"X_new, y_new = {sampler}(random_state=0).fit_resample({sampler_arguments})",
         "resample",
     )
 

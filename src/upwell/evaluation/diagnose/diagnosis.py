@@ -1,26 +1,32 @@
 """What to use on a table, and why, without running a classifier."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+import upwell
 from upwell.dimension.analysis import METHODS, DimensionAnalysis, check_method
 from upwell.dimension.cost import is_quick
 from upwell.dimension.matrix import numbers_of
 from upwell.dimension.outcome import Estimate, UndefinedDimensionError
-from upwell.evaluation.diagnose.advice import measure_imbalance, rare_classes, recommend
+from upwell.domains.registry import find_domain
+from upwell.evaluation.diagnose.advice import Recommendation, measure_imbalance, recommend
 from upwell.evaluation.diagnosis_result import Conformance, Diagnosis
+from upwell.evaluation.leaks import giveaway_columns, giveaway_note
 from upwell.generators.base import Majority
 from upwell.generators.manifolds.choice import ESTIMATOR, Choice, choose
+from upwell.models.rows import LabelledRows
+from upwell.models.training import per_row_taken
 from upwell.runtime.types import Matrix, Seed
 from upwell.samplers.manifold import ManifoldOversampler
-from upwell.synthesis.strategy import rarest
+from upwell.scoring.metrics import minority_classes
 from upwell.synthesis.synthesiser import Synthesiser
 from upwell.tables.codec import Codec
+from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels
 from upwell.tables.table import Table, take_rows
 
@@ -33,11 +39,13 @@ MIN_SCREE_POINTS = 20
 
 def diagnose(
     X: Any,
-    y: Any,
+    y: ArrayLike,
     *,
     estimators: Literal["quick", "all"] | Collection[str] = "quick",
     max_factors: int | None = None,
-    column_kinds: Mapping[Hashable, str] | None = None,
+    column_kinds: Kinds | None = None,
+    domain: str = "auto",
+    live_time: ArrayLike | None = None,
     random_state: Seed = 0,
 ) -> Diagnosis:
     """Describe a table's imbalance and dimension, and say whether and how to oversample it.
@@ -54,6 +62,10 @@ def diagnose(
         The largest dimension to consider. By default only the table limits it.
     column_kinds : dict, optional
         Overrides how columns are read, as for the samplers.
+    domain : str, default="auto"
+        The kind of data, as for the samplers. It decides which sampler is advised.
+    live_time : seconds per spectrum, optional
+        Marks the rows as spectra. The advised code passes it on.
     random_state : int, RandomState, Generator or None, default=0
         Seeds the simulations, and the sample of rows if the table is too large to use whole.
 
@@ -61,11 +73,30 @@ def diagnose(
     -------
     Diagnosis
         Print it, or use its `recommendation`, `code`, `to_dict`, `to_html` and `plot`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from upwell import diagnose
+    >>> X, y = load_wine(return_X_y=True)
+    >>> diagnose(X[:138], y[:138]).recommendation.headline
+    'Oversample, with upwell.Oversampler.'
     """
-    requested = _requested(estimators)
-    table = Table.open(X, column_kinds)
-    labels = Labels.read(y, len(table))
-    reading, choice = _read_as_sampler(table, labels, column_kinds, random_state)
+    requested, per_row = _requested(estimators), {"live_time": live_time}
+    rows = LabelledRows.read(X, y, column_kinds=column_kinds, domain=domain, arguments=per_row)
+    return diagnose_rows(rows, giveaway_columns(rows), requested, max_factors, random_state)
+
+
+def diagnose_rows(
+    rows: LabelledRows,
+    giveaways: list[Hashable],
+    requested: Collection[str] = (),
+    max_factors: int | None = None,
+    random_state: Seed = 0,
+) -> Diagnosis:
+    """`diagnose`, for rows whose ids and leaks are already known."""
+    table, labels = Table.open(rows.X, rows.kinds), Labels.read(rows.y)
+    reading, choice = _read_as_sampler(table, labels, rows.kinds, random_state)
     study = _Study(table, reading.codec, max_factors, random_state)
 
     whole, analysis = study.conformance(np.arange(len(table)))
@@ -73,7 +104,10 @@ def diagnose(
         estimates = {name: Estimate(name, None, "undefined", whole.note) for name in METHODS}
     else:
         estimates = {name: _estimate(analysis, name, name in requested) for name in METHODS}
-    tested = rare_classes(labels.counts)[:MAX_TESTED_CLASSES] or [rarest(labels.counts)]
+    repeats = rows.group_column is not None and (
+        f"The id {rows.group_column!r} repeats. Keep its rows together in every split, as compare "
+        "and ResampledClassifier do, or scores will be too good."
+    )
     return Diagnosis(
         class_counts=labels.counts,
         imbalance=measure_imbalance(labels.counts),
@@ -81,12 +115,33 @@ def diagnose(
         estimates=estimates,
         whole=whole,
         rare={
-            label: study.conformance(np.flatnonzero(labels.codes == labels.classes.index(label)))[0]
-            for label in tested
+            labels.classes[code]: study.conformance(np.flatnonzero(labels.codes == code))[0]
+            for code in minority_classes(rows.counts)[:MAX_TESTED_CLASSES]
         },
         choice=choice,
         scree={} if analysis is None else _scree(analysis, estimates),
-        recommendation=recommend(labels.counts),
+        recommendation=_recommend(rows, labels),
+        domain=rows.domain.name,
+        group_column=rows.group_column,
+        giveaways=giveaways,
+        warnings=[text for text in (giveaway_note(giveaways), repeats) if text],
+    )
+
+
+def _recommend(rows: LabelledRows, labels: Labels) -> Recommendation:
+    sampler, values = rows.domain.sampler_name(rows.X), rows.domain_values
+    taken = per_row_taken(getattr(upwell, sampler)(), values)
+    to_compare, to_sampler = (
+        ", ".join(["X", "y", *(f"{name}={name}" for name in names)]) for names in (values, taken)
+    )
+    if rows.domain.name != find_domain(rows.X, "auto", values).name:
+        to_compare += f", domain={rows.domain.name!r}"
+    return recommend(
+        labels.counts,
+        sampler,
+        arguments=to_compare,
+        sampler_arguments=to_sampler,
+        hint=rows.domain.advice,
     )
 
 
@@ -96,7 +151,7 @@ def _requested(estimators: str | Collection[str]) -> set[str]:
 
 
 def _read_as_sampler(
-    table: Table, labels: Labels, column_kinds: Mapping[Hashable, str] | None, random_state: Seed
+    table: Table, labels: Labels, column_kinds: Kinds, random_state: Seed
 ) -> tuple[Synthesiser, Choice]:
     """Fit ManifoldOversampler up to its choice, so that the diagnosis cannot disagree with it."""
 

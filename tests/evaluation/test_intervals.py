@@ -1,11 +1,7 @@
 import numpy as np
 import pytest
-from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import balanced_accuracy_score
 
-from upwell.evaluation.compare.inference import TRAINING_FACTOR, Estimates
-from upwell.evaluation.compare.thresholds import MovedThreshold
+from upwell.evaluation.compare.intervals import TRAINING_FACTOR, Estimates
 
 
 def estimates(by_row, splits=1):
@@ -41,16 +37,3 @@ def test_a_gain_must_hold_against_every_rival():
     against_one, against_both = (estimates(by_row).gains([2], r)[0] for r in ([0], [0, 1]))
     assert against_one.low > 0 > against_both.low
     assert against_both.rival == 0 and against_both.estimate == pytest.approx(0.2)
-
-
-@pytest.mark.parametrize("tuned", [False, True])
-def test_a_moved_threshold_comes_close_to_the_best_rule(tuned):
-    y = np.arange(20_000) % 50 == 0
-    X = np.random.default_rng(0).normal(size=(20_000, 1)) + 2 * y[:, None]
-    predicted = MovedThreshold(LogisticRegression(), tuned=tuned).fit(X, y).predict(X)
-    assert balanced_accuracy_score(y, predicted) > balanced_accuracy_score(y, X[:, 0] > 1) - 0.01
-
-
-def test_tuning_copes_with_constant_scores():
-    X, y = np.zeros((30, 1)), np.arange(30) < 6
-    assert len(set(MovedThreshold(DummyClassifier(), tuned=True).fit(X, y).predict(X))) == 1

@@ -1,16 +1,18 @@
 """A finished study's predictions, turned into scores."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from upwell.evaluation.compare.candidates import Candidate
 from upwell.evaluation.compare.checkpoint import Prediction
-from upwell.evaluation.compare.inference import Estimates
-from upwell.evaluation.compare.study import Answers, Pipeline, Study
+from upwell.evaluation.compare.fitting import Answers, Study
+from upwell.evaluation.compare.intervals import Estimates
 from upwell.runtime.types import Floats
-from upwell.scoring.metrics import METRICS, rare_classes, score_weighted
+from upwell.scoring.metrics import METRICS, minority_classes, score_weighted
 
 
 @dataclass(frozen=True)
@@ -18,12 +20,13 @@ class Outcome:
     """The pipelines that ran on every split. The others have no scores: theirs would not pair."""
 
     study: Study
-    pipelines: list[Pipeline]
+    pipelines: list[Candidate]
     predictions: list[list[Prediction]]
     """By pipeline and split."""
     values: Floats
     """By pipeline, split, part left out (none at first) and metric."""
     failures: pd.DataFrame
+    _estimates: dict[str, Estimates] = field(default_factory=dict)
 
     @classmethod
     def of(cls, study: Study, answers: Answers) -> Self:
@@ -39,19 +42,24 @@ class Outcome:
                 predictions.append([answer for answer in found if isinstance(answer, Prediction)])
         if not pipelines:
             raise ValueError(f"Nothing could be fitted. The first error was {failures[0][-1]}")
-        rare, left_out = rare_classes(design.codes), np.arange(-1, design.parts.max() + 1)
+        minority, left_out = (
+            minority_classes(design.rows.table_counts),
+            np.arange(-1, design.parts.max() + 1),
+        )
         values = np.empty((len(pipelines), len(design.splits), len(left_out), len(METRICS)))
         for split, (_, test) in enumerate(design.splits):
             weights = design.weights[test] * (design.parts[test] != left_out[:, None])
             for number, by_split in enumerate(predictions):
                 values[number, split] = score_weighted(
-                    design.codes[test], **vars(by_split[split]), rare=rare, weights=weights
+                    design.rows.codes[test], **vars(by_split[split]), rare=minority, weights=weights
                 )
         columns = ["method", "classifier", "failed_splits", "error"]
         return cls(study, pipelines, predictions, values, pd.DataFrame(failures, columns=columns))
 
     def estimates(self, metric: str) -> Estimates:
         """One metric of every pipeline, with what its uncertainty is computed from."""
+        if metric in self._estimates:
+            return self._estimates[metric]
         values = self.values[..., list(METRICS).index(metric)]
         means = values[:, :, 0].mean(axis=1)
         # A part may hold all of a split's rare rows. Leaving it out then leaves the split out.
@@ -62,29 +70,31 @@ class Outcome:
         if metric == "brier":
             one_row = 1 / units.sum()
         else:
-            shared_by = len(units) - (metric == "recall")
+            shared_by = len(units) - (metric in ("recall", "f1", "f2", "matthews_corrcoef"))
             one_row = np.linalg.norm(1 / units) / shared_by
-        return Estimates(means, left_out, values[:, :, 0], float(one_row))
+        self._estimates[metric] = Estimates(means, left_out, values[:, :, 0], float(one_row))
+        return self._estimates[metric]
 
-    def scores(self) -> pd.DataFrame:
+    def scores(self, metrics: Collection[str]) -> pd.DataFrame:
         """A row for each pipeline, split and metric."""
         rows = [
             (*pipeline, split, metric, value)
             for pipeline, table in zip(self.pipelines, self.values[:, :, 0], strict=True)
             for split, values in enumerate(table)
             for metric, value in zip(METRICS, values, strict=True)
-            if not np.isnan(value)
+            if metric in metrics and not np.isnan(value)
         ]
         return pd.DataFrame(rows, columns=["method", "classifier", "split", "metric", "value"])
 
-    def summary(self) -> pd.DataFrame:
+    def summary(self, metrics: Collection[str]) -> pd.DataFrame:
         """A row for each pipeline and metric, with the mean and its interval."""
         rows = []
-        for metric in METRICS:
+        for metric in metrics:
             estimates = self.estimates(metric)
-            top = 2 if metric == "brier" and len(self.study.design.labels) > 2 else 1
+            top = 2 if metric == "brier" and len(self.study.design.rows.classes) > 2 else 1
+            bottom = -1.0 if metric == "matthews_corrcoef" else 0.0
             rows += [
-                (*pipeline, metric, mean, max(mean - margin, 0.0), min(mean + margin, top))
+                (*pipeline, metric, mean, max(mean - margin, bottom), min(mean + margin, top))
                 for pipeline, mean, margin in zip(
                     self.pipelines, estimates.means, estimates.margins(), strict=True
                 )

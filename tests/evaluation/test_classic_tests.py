@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from upwell.evaluation.compare.statistics import (
+from upwell.evaluation.compare.classic_tests import (
     bayesian_signed_test,
     five_by_two_t_test,
     friedman_nemenyi,

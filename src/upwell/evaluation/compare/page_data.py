@@ -10,17 +10,15 @@ from sklearn.metrics import precision_recall_curve
 from sklearn.utils.extmath import randomized_svd
 
 from upwell.evaluation.compare.candidates import MOVED, NOTHING, RIVALS, TUNED
-from upwell.evaluation.compare.design import Design
-from upwell.evaluation.compare.fold import Fold
-from upwell.evaluation.compare.outcome import Outcome
-from upwell.evaluation.compare.significance import best_of_each_method
-from upwell.evaluation.compare.study import calm
+from upwell.evaluation.compare.fitting import quietly
+from upwell.evaluation.compare.rows_and_splits import Design
+from upwell.evaluation.compare.score_table import Outcome
 from upwell.evaluation.compare.verdict import Verdict, capitalised
-from upwell.evaluation.diagnose.diagnosis import diagnose
+from upwell.evaluation.leaks import listed
 from upwell.report.comparison import ClassCurves, Report, ScoreRow
 from upwell.report.comparison_plots import Cloud, Curve
 from upwell.runtime.types import Floats
-from upwell.scoring.metrics import METRICS, rare_classes
+from upwell.scoring.metrics import METRICS, minority_classes
 
 CLASSES_DRAWN, POINTS_DRAWN = 3, 1500
 RECALLS = np.linspace(0, 1, 101)
@@ -32,10 +30,9 @@ def summarise(
     summary: pd.DataFrame,
     gains: pd.DataFrame,
     tests: dict[str, Any],
-    X: Any,
-    y: Any,
+    diagnosis: str,
 ) -> Report:
-    """Gather the scores, curves, projections and diagnosis."""
+    """Gather the scores, curves and projections. No classifier is fitted again."""
     outcome, design = verdict.outcome, verdict.outcome.study.design
     intervals: dict[Any, dict[str, Any]] = {pipeline: {} for pipeline in outcome.pipelines}
     for method, classifier, metric, *interval in summary.itertuples(index=False):
@@ -44,8 +41,8 @@ def summarise(
         ScoreRow(method, classifier, method not in RIVALS, number == verdict.winner, scores)
         for number, ((method, classifier), scores) in enumerate(intervals.items())
     ]
-    best = best_of_each_method(verdict)
-    rarest = sorted(rare_classes(design.codes), key=lambda code: design.counts[code])
+    best = verdict.best_of_each_method
+    rarest = minority_classes(design.rows.table_counts)
     oversamplers = [method for method in best if method not in RIVALS]
     drawn = [m for m in dict.fromkeys([*oversamplers[:1], "Oversampler", "SMOTE"]) if m in best]
     return Report(
@@ -54,28 +51,33 @@ def summarise(
         paragraphs=verdict.paragraphs,
         facts=_facts(design),
         metric=verdict.metric,
-        metric_names={key: capitalised(METRICS[key]) for key in (verdict.metric, *METRICS)},
+        metric_names={
+            key: capitalised(METRICS[key].title)
+            for key in (verdict.metric, *verdict.reported_metrics)
+        },
         best=[rows[number] for number in best.values()],
         rows=sorted(rows, key=lambda row: -row.scores[verdict.metric][0]),
         gains=gains.to_dict("records"),
         curves=[_class_curves(verdict, code) for code in rarest[:CLASSES_DRAWN]],
         clouds=_clouds(outcome, drawn, rarest[0]),
-        cloud_label=str(design.labels[rarest[0]]),
+        cloud_label=str(design.rows.classes[rarest[0]]),
         tests=tests,
-        diagnosis=diagnose(X, y, column_kinds=design.column_kinds or None).to_html(),
+        diagnosis=diagnosis,
     )
 
 
 def _facts(design: Design) -> dict[str, str]:
-    classes = zip(design.labels.tolist(), design.counts.tolist(), strict=True)
-    trained = np.mean([len(train) for train, _ in design.splits]) / len(design.y)
+    classes = zip(design.rows.classes.tolist(), design.rows.table_counts.tolist(), strict=True)
+    trained = np.mean([len(train) for train, _ in design.splits]) / len(design.rows)
     kind = "in time order" if design.in_time_order else "of cross-validation"
+    grouped = "" if design.rows.groups is None else ", with groups kept apart"
     return {
-        "Table": f"{design.counts.sum():,} rows, {design.columns:,} columns",
+        "Table": f"{design.rows.table_counts.sum():,} rows, {design.columns:,} columns",
         "Classes": ", ".join(f"{label} ({count:,} rows)" for label, count in classes),
         "Splits": f"{len(design.splits)} {kind}"
-        f"{'' if design.groups is None else ', with groups kept apart'}, each training on about "
+        f"{grouped}, each training on about "
         f"{trained:.0%} of the rows used. Only real rows are scored.",
+        "Left out": listed(list(design.left_out), len(design.left_out)) or "No column",
     }
 
 
@@ -84,8 +86,8 @@ def _class_curves(verdict: Verdict, code: int) -> ClassCurves:
     order = (-outcome.estimates(verdict.metric).means).argsort(kind="stable").tolist()
     calibrated = [number for number in order if outcome.predictions[number][0].probabilities]
     return ClassCurves(
-        str(design.labels[code]),
-        float(design.counts[code] / design.counts.sum()),
+        str(design.rows.classes[code]),
+        float(design.rows.table_counts[code] / design.rows.table_counts.sum()),
         [
             Curve(str(outcome.pipelines[n]), colour, RECALLS, _precisions(outcome, n, code))
             for n, colour in _leaders(outcome, order).items()
@@ -100,7 +102,8 @@ def _class_curves(verdict: Verdict, code: int) -> ClassCurves:
 def _leaders(outcome: Outcome, order: list[int]) -> dict[int, int]:
     """The best with and without oversampling, with SMOTE and with nothing, and their colours."""
     leaders: dict[tuple[str, str], tuple[int, int]] = {}
-    for colour, methods in enumerate((outcome.study.samplers, RIVALS, ["SMOTE"], [NOTHING])):
+    oversamplers = {method for method, _ in outcome.pipelines} - set(RIVALS)
+    for colour, methods in enumerate((oversamplers, RIVALS, ["SMOTE"], [NOTHING])):
         for number in [n for n in order if outcome.pipelines[n].method in methods][:1]:
             method, classifier = outcome.pipelines[number]
             same_curve = NOTHING if method in (MOVED, TUNED) else method
@@ -113,7 +116,7 @@ def _precisions(outcome: Outcome, number: int, code: int) -> Floats:
     design, curves = outcome.study.design, []
     for (_, test), prediction in zip(design.splits, outcome.predictions[number], strict=True):
         precision, recall, _ = precision_recall_curve(
-            design.codes[test] == code,
+            design.rows.codes[test] == code,
             np.nan_to_num(prediction.scores[:, code]),
             sample_weight=design.weights[test],
         )
@@ -131,35 +134,36 @@ def _reliability(outcome: Outcome, number: int, code: int) -> tuple[Floats, Floa
     filled = [bins == b for b in np.unique(bins) if len(np.unique(rows[bins == b])) >= 5]
     x, y = (
         np.array([np.average(values[inside], weights=weights[inside]) for inside in filled])
-        for values in (predicted, design.codes[rows] == code)
+        for values in (predicted, design.rows.codes[rows] == code)
     )
     return x, y
 
 
 def _clouds(outcome: Outcome, methods: list[str], code: int) -> list[Cloud]:
-    study = outcome.study
-    fold, label = (
-        Fold.of(study.design, len(study.design.splits) - 1, study.seed),
-        study.design.labels[code],
-    )
-    is_rare = fold.real.y == label
-    plane = _plane(fold.real.numbers, is_rare)
-    real = fold.real.numbers @ plane
+    fold = outcome.study.fold(len(outcome.study.design.splits) - 1)
+    is_minority = fold.training.rows.codes == code
+    plane = _plane(fold.training.real.X, is_minority)
+    real = fold.training.real.X @ plane
     clouds = []
     for method in methods:
-        with calm(fold):
-            rows = fold.resample(study.samplers[method])
-        points = rows.numbers[rows.y == label] @ plane
+        pipeline = next(p for name, p in outcome.study.pipelines.items() if name.method == method)
+        with quietly(fold):
+            draw = fold.training.draw(pipeline.sampler, pipeline.seed())
+        points = draw.X[draw.y == fold.training.rows.classes[code]] @ plane
         # Some samplers drop or reorder rows, so the new ones are those that lie on no real one.
-        distances = KDTree(real[is_rare]).query(points)[0]
+        distances = KDTree(real[is_minority]).query(points)[0]
         synthetic = points[distances > 1e-5 * np.ptp(real)]
-        clouds.append(Cloud(method, _some(real[~is_rare]), _some(real[is_rare]), _some(synthetic)))
+        clouds.append(
+            Cloud(method, _some(real[~is_minority]), _some(real[is_minority]), _some(synthetic))
+        )
     return clouds
 
 
-def _plane(numbers: Any, is_rare: Any) -> Floats:
+def _plane(numbers: Any, is_minority: Any) -> Floats:
     """Two directions: towards the rare class, which principal components would miss, and across."""
-    towards = np.ravel(np.asarray(numbers[is_rare].mean(axis=0) - numbers[~is_rare].mean(axis=0)))
+    towards = np.ravel(
+        np.asarray(numbers[is_minority].mean(axis=0) - numbers[~is_minority].mean(axis=0))
+    )
     towards = towards / (np.linalg.norm(towards) or 1)
     centred = numbers if sparse.issparse(numbers) else numbers - numbers.mean(axis=0)
     widest = randomized_svd(centred, min(3, *numbers.shape), random_state=0)[2]

@@ -1,0 +1,51 @@
+"""A few lines of Python that fit a pipeline, from the way that scikit-learn prints it."""
+
+import ast
+import sys
+from collections.abc import Collection, Mapping
+
+from sklearn import config_context
+from sklearn.base import BaseEstimator
+
+from upwell.models.arguments import parts
+from upwell.models.pipeline import ResamplingPipeline
+
+_LONGEST = 100_000
+
+
+def code_for(
+    pipeline: ResamplingPipeline, fit: Mapping[str, str], per_row: Collection[str], otherwise: str
+) -> str:
+    """Code that fits `model` on `X`, `y` and the `fit` arguments, and defines `predict`.
+
+    The expression `otherwise` stands in for a pipeline that does not print as Python.
+    """
+    with config_context(print_changed_only=True):
+        expression = BaseEstimator.__repr__(pipeline, _LONGEST).replace("\n", "\n" + " " * 8)
+    imports = _imports(expression, pipeline)
+    fitting = ", ".join(["X", "y", *(f"{name}={value}" for name, value in fit.items())])
+    return (
+        ("".join(imports) + "\n" if imports else "")
+        + f"model = {expression if imports else otherwise}\nmodel.fit({fitting})\n\n\n"
+        + f"def predict({', '.join(['rows', *per_row])}):\n"
+        + f"    return model.predict({', '.join(['rows', *(f'{n}={n}' for n in per_row)])})\n"
+    )
+
+
+def _imports(expression: str, pipeline: ResamplingPipeline) -> list[str] | None:
+    """The imports that the expression needs, or None if it is abridged or cannot be run."""
+    try:
+        nodes = list(ast.walk(ast.parse(expression, mode="eval")))
+    except SyntaxError:
+        return None
+    known = {"np": "import numpy as np\n", "nan": "from math import nan\n"}
+    for kind in {type(part) for part in parts(pipeline) if hasattr(part, "get_params")}:
+        path = kind.__module__.split(".")
+        # The shortest path that offers the class is the public one.
+        for module in (".".join(path[:depth]) for depth in range(len(path), 0, -1)):
+            if getattr(sys.modules.get(module), kind.__name__, None) is kind:
+                known[kind.__name__] = f"from {module} import {kind.__name__}\n"
+    names = {node.id for node in nodes if isinstance(node, ast.Name)}
+    if names - known.keys() or any(getattr(node, "value", None) is ... for node in nodes):
+        return None
+    return sorted(known[name] for name in names)

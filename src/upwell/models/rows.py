@@ -1,0 +1,297 @@
+"""Training rows, checked once, with their ids, groups and the arguments that go with them."""
+
+import re
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, Literal, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from upwell.domains.registry import find_domain, per_row_names
+from upwell.runtime.types import Floats, Indices
+from upwell.scoring.metrics import Codes
+from upwell.scoring.splits import (
+    CV,
+    NoSplitError,
+    Split,
+    listed_splits,
+    make_splits,
+    ranks,
+    units_per_class,
+    usable_splits,
+    with_whole_groups,
+)
+from upwell.synthesis.domain import Domain, PerRow
+from upwell.tables.ids import find_ids
+from upwell.tables.kinds import ID, Kinds
+from upwell.tables.labels import Labels, check_classes, label_array
+from upwell.tables.matching import as_rows
+from upwell.tables.table import Table, count_rows, take_rows
+
+Groups = ArrayLike | Literal[False] | None
+"""A label per row. None takes them from an id that repeats, and False keeps rows independent."""
+Result = TypeVar("Result")
+
+# Such as eval_set and X_val, which may happen to be as long as the training rows.
+_VALIDATION = re.compile(r"eval|_val$")
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """Rows and labels, and all that was decided about the whole table before any split."""
+
+    X: Any
+    y: NDArray[Any]
+    classes: NDArray[Any]
+    codes: Codes
+    table_counts: Indices
+    """The rows of each class in the whole table, of which these may be a part."""
+    kinds: Kinds
+    """The user's column kinds, and the ids and free text."""
+    domain: Domain
+    per_row: Mapping[str, Any]
+    """The arguments of `fit` that have a value for each row, groups and weights among them."""
+    arguments: Mapping[str, Any]
+    """The other arguments of `fit`."""
+    group_column: Hashable = None
+    """The id that set the groups, if the user gave none."""
+    group_caveat: str = ""
+    """Why that id's rows could not all be kept together, if they could not."""
+
+    @classmethod
+    def read(
+        cls,
+        X: Any,
+        y: ArrayLike,
+        *,
+        groups: Groups = None,
+        column_kinds: Kinds | None = None,
+        domain: str = "auto",
+        arguments: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """Check the input. `arguments` are those of `fit`, of which the per-row ones are found."""
+        X = as_rows(X)
+        table = Table.open(X, column_kinds)
+        table.refuse_infinities()
+        y = label_array(y)
+        labels = Labels.read(y, len(table))
+        check_classes(labels.counts)
+        # Labels that came as objects get their own type, which scikit-learn's classifiers need.
+        classes = np.array(labels.classes) if y.dtype == object else np.unique(y)
+
+        others = {name: value for name, value in (arguments or {}).items() if value is not None}
+        of_domain = {name: others.pop(name) for name in per_row_names() if name in others}
+        found = find_domain(table, domain, of_domain)
+        per_row: dict[str, Any] = dict(found.check_per_row(of_domain, len(y)))
+        if "sample_weight" in others:
+            per_row["sample_weight"] = _checked_weights(others.pop("sample_weight"), len(y))
+        for name in [n for n, value in others.items() if _is_per_row(n, value, len(y))]:
+            per_row[name] = others.pop(name)
+
+        ids, group_column = find_ids(X, y, column_kinds, found.feature_validity), None
+        if groups is None and ids.groups is not None:
+            per_row["groups"], group_column = ids.groups, ids.group_column
+        elif groups is not None and groups is not False:
+            ranks(groups, len(y), "groups")
+            per_row["groups"] = groups
+        counts = np.bincount(labels.codes)
+        y = classes[labels.codes]
+        return cls(
+            X, y, classes, labels.codes, counts, ids.kinds, found, per_row, others, group_column
+        )
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def counts(self) -> Indices:
+        return np.bincount(self.codes, minlength=len(self.classes))
+
+    @property
+    def weights(self) -> Floats:
+        return self.per_row.get("sample_weight", np.ones(len(self)))
+
+    @property
+    def shares(self) -> Floats:
+        """Each class's share of the rows, by weight."""
+        return np.bincount(self.codes, self.weights) / self.weights.sum()
+
+    @property
+    def groups(self) -> Indices | None:
+        """Each row's group, numbered from 0."""
+        given = self.per_row.get("groups")
+        return None if given is None else ranks(given, len(self), "groups")
+
+    @property
+    def units(self) -> Indices:
+        """What is independent: each row's group, or else its own number."""
+        return np.arange(len(self)) if (groups := self.groups) is None else groups
+
+    @property
+    def group_note(self) -> str:
+        """What a result should say about groups that the user did not give."""
+        if self.group_caveat or self.group_column is None:
+            return self.group_caveat
+        return f"The id {self.group_column!r} repeats, so its rows stay together in every split."
+
+    @property
+    def ids(self) -> list[Hashable]:
+        return [name for name, kind in self.kinds.items() if kind == ID]
+
+    @property
+    def domain_values(self) -> PerRow:
+        return {name: self.per_row[name] for name in self.domain.per_row if name in self.per_row}
+
+    def take(self, rows: Indices) -> Self:
+        """Some of the rows, with their per-row values."""
+        return replace(
+            self,
+            X=take_rows(self.X, rows),
+            y=self.y[rows],
+            codes=self.codes[rows],
+            per_row={name: take_rows(values, rows) for name, values in self.per_row.items()},
+            arguments=self._arguments_for(rows),
+        )
+
+    def _arguments_for(self, rows: Indices) -> Mapping[str, Any]:
+        """A validation set that is the training set is cut with it.
+
+        Early stopping would otherwise watch the rows that a fold holds out.
+        """
+        sets = self.arguments.get("eval_set")
+        sets = [sets] if isinstance(sets, tuple) and not isinstance(sets[0], tuple) else sets
+        if not isinstance(sets, list | tuple):
+            return self.arguments
+        own = [isinstance(pair, tuple) and np.array_equal(pair[1], self.y) for pair in sets]
+
+        def cut(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return tuple(map(cut, value))
+            return take_rows(value, rows) if _is_per_row("", value, len(self)) else value
+
+        return {
+            name: [cut(each) if mine else each for each, mine in zip(value, own, strict=True)]
+            if "eval" in name and isinstance(value, list | tuple) and len(value) == len(own)
+            else value
+            for name, value in {**self.arguments, "eval_set": sets}.items()
+        }
+
+    def prepared(self, seed: int) -> tuple[Self, str]:
+        """The rows without what their domain knows to give the class away, and what was done."""
+        X, values, note = self.domain.prepare(self.X, self.y, self.domain_values, self.kinds, seed)
+        return replace(self, X=X, per_row={**self.per_row, **values}), note
+
+    def splits(
+        self,
+        cv: CV,
+        seed: int,
+        *,
+        repeats: int = 1,
+        time: Indices | None = None,
+        pooled: bool = False,
+    ) -> list[Split]:
+        """Splits with whole groups, and with every class on both sides or, if `pooled`, in all."""
+        groups, counted = self.groups, self.weights > 0
+        if isinstance(cv, Integral):
+            rows = np.flatnonzero(counted)
+            splits = make_splits(
+                self.y[rows],
+                folds=int(cv),
+                repeats=repeats,
+                groups=None if groups is None else groups[rows],
+                time=None if time is None else time[rows],
+                random_state=seed,
+            )
+            return [(rows[train], rows[test]) for train, test in splits]
+        splits = listed_splits(cv, self.X, self.y, groups)
+        if groups is not None:
+            splits = [with_whole_groups(split, groups) for split in splits]
+        splits = [(train[counted[train]], test[counted[test]]) for train, test in splits]
+        return usable_splits(splits, self.y, pooled)
+
+    def with_workable_groups(self, split: Callable[[Self], Result]) -> tuple[Self, Result]:
+        """The rows under the strictest grouping with which `split` works, and what it returns.
+
+        The user's own groups are never relaxed.
+        """
+        for rows in self._groupings():
+            try:
+                return rows, split(rows)
+            except NoSplitError as error:
+                failure = error
+        raise failure
+
+    def internal_splits(
+        self, cv: CV, seed: int, repeats: int = 1, pooled: bool = False
+    ) -> tuple[Self, list[Split]]:
+        """An estimator's own splits, which are none if a class is too small to be held out."""
+        if isinstance(cv, Integral) and int(cv) < 2:
+            raise ValueError(
+                f"cv must be 2 or more folds, a splitter or a list of splits, not {cv}."
+            )
+        listed = list(cv) if isinstance(cv, Iterator) else cv
+        try:
+            rows, splits = self.with_workable_groups(
+                lambda rows: rows.splits(listed, seed, repeats=repeats, pooled=pooled)
+            )
+        except NoSplitError as error:
+            if not isinstance(cv, Integral):
+                warnings.warn(f"No rows are held out. {error}", stacklevel=3)
+            return self, []
+        if rows.group_caveat:
+            warnings.warn(rows.group_caveat, stacklevel=3)
+        return rows, splits
+
+    def _groupings(self) -> Iterator[Self]:
+        yield self
+        if self.group_column is None:
+            return
+        units, name = self.units, repr(self.group_column)
+        scarce = units_per_class(self.codes, units) < 3
+        freed = np.where(scarce[self.codes], len(self) + np.arange(len(self)), units)
+        if scarce.any() and not scarce.all():
+            yield replace(
+                self,
+                per_row={**self.per_row, "groups": freed},
+                group_caveat=f"Class {self.classes[scarce].tolist()[0]!r} has too few values of "
+                f"{name} to keep its rows together in the splits, as the other classes' are. "
+                f"Its scores may be too good for a new {name}.",
+            )
+        yield replace(
+            self,
+            per_row={key: values for key, values in self.per_row.items() if key != "groups"},
+            group_column=None,
+            group_caveat=f"The id {name} repeats, but no split keeps its rows together with every "
+            f"class on both sides. The splits ignore it, so scores may be too good for a "
+            f"new {name}.",
+        )
+
+    def counted(self) -> Self:
+        """Without the rows of weight 0, which must not become parents."""
+        if self.weights.all():
+            return self
+        rows = self.take(np.flatnonzero(self.weights))
+        if not rows.counts.all():
+            label = self.classes[rows.counts == 0].tolist()[0]
+            raise ValueError(f"Every row of class {label!r} has the weight 0. Drop that class.")
+        return replace(rows, table_counts=rows.counts)
+
+
+def _is_per_row(name: str, value: Any, rows: int) -> bool:
+    sized = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+    return sized and count_rows(value) == rows and not _VALIDATION.search(name)
+
+
+def _checked_weights(sample_weight: ArrayLike, rows: int) -> Floats:
+    weights = np.asarray(sample_weight, float)
+    weights = np.full(rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (rows,) or not np.all(np.isfinite(weights) & (weights >= 0)):
+        raise ValueError(
+            f"sample_weight must hold a finite number from 0 up for each of {rows} rows."
+        )
+    if not weights.any():
+        raise ValueError("Every sample weight is zero.")
+    return weights

@@ -1,0 +1,127 @@
+"""Decision rules, and the one tuner of them.
+
+A rule is an offset per class: it predicts the class with the greatest log probability, or margin,
+plus offset. An offset is thus the logarithm of the cost of missing that class.
+"""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from inspect import signature
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upwell.runtime.types import Floats
+from upwell.scoring.metrics import METRICS, Codes, Tally, minority_classes
+
+Threshold = float | str | Callable[..., float]
+
+TUNABLE = [name for name, m in METRICS.items() if m.of_decisions and not m.one_sided]
+_MOST_CUTS = 200
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Scores of real rows, each from a model that was not trained on it."""
+
+    logits: Floats
+    codes: Codes
+    weights: Floats
+
+
+def needs_tuning(threshold: Threshold) -> bool:
+    """Whether `threshold` is a metric. One that is no rule at all is refused."""
+    if callable(threshold) or threshold in TUNABLE:
+        return True
+    if threshold == "share" or isinstance(threshold, Real):
+        return False
+    raise ValueError(
+        f"Cannot use the threshold {threshold!r}. Use 'share', a probability, one of "
+        f"{', '.join(TUNABLE)}, or a function of (y_true, y_pred)."
+    )
+
+
+def offsets_for_costs(costs: Mapping[Hashable, float], classes: NDArray[Any]) -> Floats:
+    """The rule with the least expected cost."""
+    if not hasattr(costs, "items"):
+        raise ValueError(f"costs must be a dict of class to cost, not {costs!r}.")
+    labels = classes.tolist()
+    for label, cost in costs.items():
+        if label not in labels:
+            raise ValueError(f"costs names {label!r}, which is not among {labels}.")
+        if not isinstance(cost, Real) or not 0 < float(cost) < np.inf:
+            raise ValueError(f"The cost of class {label!r} must be a number above 0, not {cost!r}.")
+    return np.log([float(costs.get(label, 1)) for label in labels])
+
+
+def offsets_for(
+    threshold: Threshold,
+    classes: NDArray[Any],
+    counts: Codes,
+    shares: Floats,
+    held_out: HeldOut | None,
+) -> Floats:
+    """The rule that `threshold` states. A metric without `held_out` rows gives that of "share"."""
+    majority = int(counts.argmax())
+    if isinstance(threshold, Real):
+        if len(classes) > 2 or not 0 < float(threshold) < 1:
+            raise ValueError(
+                "A numeric threshold needs two classes and a value between 0 and 1, "
+                f"not {len(classes)} and {threshold}. With more classes, give costs."
+            )
+        return np.log(np.where(np.arange(2) == majority, float(threshold), 1 - float(threshold)))
+    offsets = -np.log(shares)
+    if needs_tuning(threshold) and held_out is not None:
+        minority = minority_classes(counts)
+        score = _scorer(threshold, classes, minority, held_out)
+        # With two classes, only the difference of the offsets matters.
+        for code in [majority, *minority] if len(classes) > 2 else [majority]:
+            offsets[code] += _best_shift(held_out.logits + offsets, held_out.codes, code, score)
+    return offsets
+
+
+def margins(logits: Floats, offsets: Floats | float) -> Floats:
+    """A rule as scikit-learn's `decision_function`: with two classes, above 0 for the second."""
+    scores = logits + offsets
+    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+
+def _scorer(
+    metric: Threshold, classes: NDArray[Any], minority: list[int], held_out: HeldOut
+) -> Callable[[Codes], float]:
+    truth, weights = held_out.codes, held_out.weights
+    if callable(metric):
+        try:
+            options = signature(metric).bind_partial(sample_weight=weights).kwargs
+        except TypeError:
+            options = {}
+        return lambda codes: metric(classes[truth], classes[codes], **options)
+    formula = METRICS[str(metric)].of_decisions
+    assert formula is not None
+
+    def score(codes: Codes) -> float:
+        counted = (truth, weights), (codes, weights), (truth, weights * (codes == truth))
+        actual, predicted, correct = (
+            np.array([np.bincount(of, by, len(classes))], float) for of, by in counted
+        )
+        return float(formula(Tally(actual, predicted, correct, minority))[0])
+
+    return score
+
+
+def _best_shift(logits: Floats, truth: Codes, code: int, score: Callable[[Codes], float]) -> float:
+    """What to add to one class's logits. Of equally good shifts, the smallest wins."""
+    others = np.where(np.arange(logits.shape[1]) == code, -np.inf, logits)
+    runner_up, deficit = others.argmax(axis=1), others.max(axis=1) - logits[:, code]
+    # Cuts lie between the scores, since an even grid would miss tiny probabilities. Only those
+    # with a row of the class just below and another just above can be best.
+    levels, level_of = np.unique(deficit, return_inverse=True)
+    own, other = (np.bincount(level_of, rows) > 0 for rows in (truth == code, truth != code))
+    cuts = ((levels[:-1] + levels[1:]) / 2)[own[:-1] & other[1:]]
+    cuts = np.append(0, cuts[:: len(cuts) // _MOST_CUTS + 1])
+    return max(
+        sorted(cuts, key=abs),
+        key=lambda cut: round(score(np.where(deficit < cut, code, runner_up)), 12),
+    )
