@@ -1,6 +1,7 @@
 import io
 import json
 import sys
+from functools import wraps
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import average_precision_score, balanced_accuracy_score
-from sklearn.model_selection import KFold, StratifiedKFold, cross_validate
+from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -214,6 +215,62 @@ def test_each_pipelines_code_runs_and_gives_the_score_reported(container, classi
         exec(result.code_for(method, "c"), names)
         score = balanced_accuracy_score(y[1::2], names["predict"](container(X[1::2])))
         assert value(result, method, "balanced_accuracy") == pytest.approx(score)
+
+
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "f1"])
+def test_scikit_learn_gives_the_returned_pipelines_the_scores_reported(metric):
+    X, y = table(rare=24, columns=6)
+    X, folds, forest = mixed_frame(X), StratifiedKFold(2), ExtraTreesClassifier(5, max_depth=3)
+    result = compare(
+        X, y, samplers=[Oversampler()], classifiers={"c": forest}, cv=folds, metric=metric
+    )
+    models = [(method, result.pipeline(method, "c")) for method in result.scores.method.unique()]
+    assert len(models) == 7
+    for method, model in [*models, (result.winner.method, result.best_estimator_)]:
+        expected = cross_validate(model, X, y, cv=folds, scoring=[metric, "neg_brier_score"])
+        assert value(result, method, metric) == pytest.approx(expected[f"test_{metric}"])
+        assert value(result, method, "brier") == pytest.approx(-expected["test_neg_brier_score"])
+
+
+def test_the_best_estimator_and_the_code_fit_all_rows_and_match_columns_by_name():
+    X, y = table(rare=30, rows=600, shift=3)
+    X = mixed_frame(X)
+    result = compare(X, y, max_rows=200, **QUICK)
+    names = {"X": X, "y": y}
+    exec(result.code, names)
+    assert len(result.code.splitlines()) < 16 and "result." not in result.code
+    expected = result.best_estimator_.predict(X)
+    assert result.best_estimator_.estimator_.class_count_.max() == 570
+    for predict in result.best_estimator_.predict, names["predict"]:
+        assert np.array_equal(
+            predict(X.iloc[:, ::-1].assign(note="new").drop(columns="id")), expected
+        )
+        with pytest.raises(ValueError, match="lacks the column 'x1'"):
+            predict(X.drop(columns="x1"))
+
+
+def test_fits_and_draws_are_shared_within_a_fold(monkeypatch):
+    fits, fit = [], GaussianNB.fit
+    monkeypatch.setattr(
+        GaussianNB, "fit", wraps(fit)(lambda *a, **k: fits.append(1) or fit(*a, **k))
+    )
+    draws, draw = [], Oversampler.fit_resample
+    monkeypatch.setattr(Oversampler, "fit_resample", lambda *a: draws.append(1) or draw(*a))
+    compare(
+        *table(),
+        samplers=Oversampler(),
+        classifiers=[GaussianNB(), RidgeClassifier()],
+        cv=halves(120),
+    )
+    # One for no resampling and both thresholds, three to tune, one weighted, and three samplers.
+    assert (len(fits), len(draws)) == (8, 1)
+
+
+def test_splits_in_time_that_lack_a_class_are_skipped_and_counted():
+    X, _ = table()
+    y = (np.arange(120) % 6 == 0) & (np.arange(120) > 30)
+    result = compare(X, y, cv=TimeSeriesSplit(4), **QUICK)
+    assert result.scores.split.nunique() == 3 and "1 lacked a class" in result.verdict
 
 
 def test_sparse_columns_that_only_the_rare_class_uses_are_kept():

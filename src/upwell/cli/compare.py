@@ -91,6 +91,7 @@ def compare(
         time=None if time is None else data.aside[time],
         column_kinds=data.column_kinds,
         domain=data.domain,
+        all_real=True,  # load_dataset has checked
         cv=folds,
         max_rows=max_rows or "auto",
         n_jobs=jobs,

@@ -54,6 +54,7 @@ def diagnose(
         max_factors=max_factors,
         column_kinds=data.column_kinds,
         domain=data.domain,
+        all_real=True,  # load_dataset has checked
         random_state=seed,
         **data.per_row,
     )

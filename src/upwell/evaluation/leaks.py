@@ -1,4 +1,4 @@
-"""Find a column that alone gives the class away, as one recorded after the outcome does."""
+"""What would make scores too good to be true: synthetic rows, or a column that is the answer."""
 
 from collections.abc import Hashable, Sequence
 
@@ -8,10 +8,12 @@ import scipy.sparse as sp
 from scipy.special import gammaln
 from scipy.stats import hypergeom
 
+from upwell.files.source import SEED_ROW, SYNTHETIC
 from upwell.models.rows import LabelledRows
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.scoring.metrics import Codes, minority_classes
 from upwell.tables.kinds import CARRIED
+from upwell.tables.provenance import find_new_rows
 from upwell.tables.series import split_columns, to_numpy
 from upwell.tables.table import Table, take_rows
 
@@ -21,6 +23,20 @@ _FALSE_ALARM_RATE = 0.001
 """Of tables whose columns have nothing to do with the class, whatever their size."""
 _CELLS_PER_CLASS, _FEWEST_ROWS_PER_CLASS = 2_000_000, 2000
 _MOST_CLASSES = 10
+
+
+def refuse_synthetic_rows(rows: LabelledRows) -> None:
+    """Refuse a table that is marked, or laid out, as a sampler's output."""
+    if marks := [name for name in Table.open(rows.X).names if name in (SYNTHETIC, SEED_ROW)]:
+        cause = f"it has the column {marks[0]!r}"
+    elif found := find_new_rows(rows.X, rows.y):
+        cause = f"from row {found[1]:,} on, class {found[0]!r} is laid out as new rows are"
+    else:
+        return
+    raise ValueError(
+        f"X looks resampled: {cause}, and scores on synthetic rows are too good to be true. "
+        "Give the real rows alone, or pass all_real=True if every row is real."
+    )
 
 
 def giveaway_columns(rows: LabelledRows) -> list[Hashable]:

@@ -1,7 +1,7 @@
 """Encode, resample, fit and decide: the one pipeline that every model and study runs."""
 
 from numbers import Integral, Real
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from upwell.models.arguments import labels_for, router_to
 from upwell.models.rows import Groups, LabelledRows
-from upwell.models.training import Sampler, TrainingSet
+from upwell.models.training import ClassWeight, Sampler, TrainingSet
 from upwell.runtime.types import Floats, Seed
 from upwell.samplers.seeding import draw_seed
 from upwell.scoring.metrics import Codes
@@ -80,8 +80,8 @@ class ResamplingPipeline(SamplingClassifier):
     encode : bool, default=True
         Give the estimator standardised numbers, from an `Encoder`. False gives it the rows as
         they are, with 0 in place of every id.
-    class_weight : "balanced" or None, default=None
-        Whether every class gets the same total weight.
+    class_weight : "balanced", dict or None, default=None
+        As in scikit-learn. "balanced" gives every class the same total weight.
     threshold : None, float, str or callable, default=None
         None leaves decisions to the estimator. "share" decides as if the classes were equally
         common. A number is the probability above which the smaller of two classes is predicted.
@@ -119,7 +119,7 @@ class ResamplingPipeline(SamplingClassifier):
         sampler: Sampler | None = None,
         *,
         encode: bool = True,
-        class_weight: Literal["balanced"] | None = None,
+        class_weight: ClassWeight = None,
         threshold: Threshold | None = None,
         column_kinds: Kinds | None = None,
         domain: str = "auto",
@@ -149,8 +149,6 @@ class ResamplingPipeline(SamplingClassifier):
 
     def fit_on(self, training: TrainingSet) -> Self:
         """Fit on rows that are already checked and encoded, and that other pipelines may share."""
-        if self.class_weight not in (None, "balanced"):
-            raise ValueError(f"class_weight must be 'balanced' or None, not {self.class_weight!r}.")
         rows, seed = training.rows, self.seed()
         self.features_, self.encoder_ = training.features, training.features.encoder
         self.features_.columns.describe(self)
@@ -162,11 +160,13 @@ class ResamplingPipeline(SamplingClassifier):
             probabilities = hasattr(self.estimator_, "predict_proba")
             if isinstance(self.threshold, Real) and not probabilities:
                 raise ValueError("A numeric threshold needs an estimator with predict_proba.")
-            # Margins have no scale on which a share could be corrected for, and a sampler or
-            # class weights have already made the shares equal.
-            equal = self.class_weight or not probabilities
+            # What the estimator took the shares for. Margins have no scale to correct them on.
             drawn = np.unique(training.draw(self.sampler, seed).y, return_counts=True)[1]
-            shares = np.ones(len(drawn)) if equal else rows.shares * drawn / rows.counts
+            shares = rows.shares * drawn / rows.counts
+            if self.class_weight == "balanced" or not probabilities:
+                shares = np.ones(len(shares))
+            elif self.class_weight is not None:
+                shares *= [self.class_weight.get(label, 1) for label in rows.classes.tolist()]
             self.offsets_ = offsets_for(self.threshold, rows.classes, rows.counts, shares, held_out)
         return self
 
@@ -177,7 +177,7 @@ class ResamplingPipeline(SamplingClassifier):
 
     def _fitted(self, training: TrainingSet, seed: int) -> BaseEstimator:
         draw = training.draw(self.sampler, seed)
-        return training.fit(self.estimator, draw, self.class_weight == "balanced", seed)
+        return training.fit(self.estimator, draw, self.class_weight, seed)
 
     def _held_out(self, training: TrainingSet, seed: int) -> HeldOut | None:
         parts = [

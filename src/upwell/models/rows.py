@@ -29,7 +29,7 @@ from upwell.tables.ids import find_ids
 from upwell.tables.kinds import ID, Kinds
 from upwell.tables.labels import Labels, check_classes, label_array
 from upwell.tables.matching import as_rows
-from upwell.tables.table import Table, count_rows, take_rows
+from upwell.tables.table import Table, take_rows
 
 Groups = ArrayLike | Literal[False] | None
 """A label per row. None takes them from an id that repeats, and False keeps rows independent."""
@@ -281,8 +281,8 @@ class LabelledRows:
 
 
 def _is_per_row(name: str, value: Any, rows: int) -> bool:
-    sized = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
-    return sized and count_rows(value) == rows and not _VALIDATION.search(name)
+    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+    return shape[:1] == (rows,) and not _VALIDATION.search(name)
 
 
 def _checked_weights(sample_weight: ArrayLike, rows: int) -> Floats:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from inspect import signature
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -31,6 +31,8 @@ from upwell.tables.kinds import ID, Kinds
 from upwell.tables.labels import label_array
 from upwell.tables.matching import TrainingColumns
 from upwell.tables.table import count_rows, take_rows
+
+ClassWeight = Literal["balanced"] | dict[Any, float] | None
 
 
 class Sampler(Protocol):
@@ -162,19 +164,21 @@ class TrainingSet:
         }
         return {"sampling_strategy": sizes}
 
-    def fit(self, estimator: BaseEstimator, draw: Draw, balanced: bool, seed: int) -> BaseEstimator:
-        """A copy of `estimator`, fitted on the draw with `balanced` class weights or not."""
+    def fit(
+        self, estimator: BaseEstimator, draw: Draw, class_weight: ClassWeight, seed: int
+    ) -> BaseEstimator:
+        """A copy of `estimator`, fitted on the draw."""
         if not self.shared:
-            return self._fit(seeded(estimator, seed), draw, balanced)
+            return self._fit(seeded(estimator, seed), draw, class_weight)
         # Weights follow each new row's parent, which the digest does not cover.
         origin = draw.sampler if "sample_weight" in self.rows.per_row else None
-        key = id(estimator), draw.digest, origin, balanced, seed
+        key = id(estimator), draw.digest, origin, repr(class_weight), seed
         if key not in self._fits:
             # The estimator is kept so that no other object takes its id.
-            self._fits[key] = estimator, self._fit(seeded(estimator, seed), draw, balanced)
+            self._fits[key] = estimator, self._fit(seeded(estimator, seed), draw, class_weight)
         return self._fits[key][1]
 
-    def _fit(self, model: BaseEstimator, draw: Draw, balanced: bool) -> BaseEstimator:
+    def _fit(self, model: BaseEstimator, draw: Draw, class_weight: ClassWeight) -> BaseEstimator:
         rows, labels = self.rows, labels_for(model, self.rows.classes)
         optional = {"groups", *self.features.needs}
         optional |= set(per_row_taken(draw.sampler, rows.per_row)) - {"sample_weight"}
@@ -189,13 +193,13 @@ class TrainingSet:
             lambda y: relabelled(y, rows.classes, labels),
         )
         X, y = self._own(draw.X), relabelled(draw.y, rows.classes, labels)
-        route = weight_route(model) if balanced else ""
+        route = weight_route(model) if class_weight else ""
         if route is None:
             raise ValueError(f"{type(model).__name__} takes neither class nor sample weights.")
         if route.endswith("class_weight"):
-            model.set_params(**{route: "balanced"})
+            model.set_params(**{route: class_weight})
         elif route:
-            keywords[route] = compute_sample_weight("balanced", y) * keywords.get(route, 1)
+            keywords[route] = compute_sample_weight(class_weight, draw.y) * keywords.get(route, 1)
         # These weights are not the user's metadata, so nothing has requested them.
         with config_context(enable_metadata_routing=False if set(keywords) == {route} else None):
             model.fit(X, y, **keywords)

@@ -20,6 +20,7 @@ from upwell.evaluation.compare.fitting import Study
 from upwell.evaluation.compare.rows_and_splits import MaxRows, grown_rows, plan
 from upwell.evaluation.compare.score_table import Outcome
 from upwell.evaluation.compare.verdict import DECIDING_METRICS, Verdict
+from upwell.evaluation.leaks import refuse_synthetic_rows
 from upwell.evaluation.result import Comparison
 from upwell.models.rows import Groups, LabelledRows
 from upwell.scoring.splits import CV
@@ -38,6 +39,7 @@ def compare(
     live_time: ArrayLike | None = None,
     column_kinds: Kinds | None = None,
     domain: str = "auto",
+    all_real: bool = False,
     cv: CV | None = None,
     max_rows: MaxRows = "auto",
     n_jobs: int | None = None,
@@ -77,6 +79,8 @@ def compare(
         Overrides how columns are read, as for the samplers: ``{"ward": "category"}``.
     domain : str, default="auto"
         The kind of data, as for the samplers. The sampler that suits it joins the defaults.
+    all_real : bool, default=False
+        A table that looks like a sampler's output is refused, unless this is True.
     cv : int, scikit-learn splitter or list of (train, test), optional
         The default is 5×2 cross-validation. A number of folds is repeated up to 10 splits.
         Splits that lack a class on either side are skipped.
@@ -117,6 +121,8 @@ def compare(
     whole = LabelledRows.read(
         X, y, groups=groups, column_kinds=column_kinds, domain=domain, arguments=per_row
     )
+    if not all_real:
+        refuse_synthetic_rows(whole)
     for name in per_row.keys() - whole.per_row.keys():
         raise ValueError(f"{name} is missing in every row, or domain={domain!r} has no use for it.")
     if domain != "auto" and whole.domain.name == find_domain(X, "auto", per_row).name:

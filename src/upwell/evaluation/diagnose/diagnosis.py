@@ -16,7 +16,7 @@ from upwell.dimension.outcome import Estimate, UndefinedDimensionError
 from upwell.domains.registry import find_domain
 from upwell.evaluation.diagnose.advice import Recommendation, measure_imbalance, recommend
 from upwell.evaluation.diagnosis_result import Conformance, Diagnosis
-from upwell.evaluation.leaks import giveaway_columns, giveaway_note
+from upwell.evaluation.leaks import giveaway_columns, giveaway_note, refuse_synthetic_rows
 from upwell.generators.base import Majority
 from upwell.generators.manifolds.choice import ESTIMATOR, Choice, choose
 from upwell.models.rows import LabelledRows
@@ -46,6 +46,7 @@ def diagnose(
     column_kinds: Kinds | None = None,
     domain: str = "auto",
     live_time: ArrayLike | None = None,
+    all_real: bool = False,
     random_state: Seed = 0,
 ) -> Diagnosis:
     """Describe a table's imbalance and dimension, and say whether and how to oversample it.
@@ -66,6 +67,8 @@ def diagnose(
         The kind of data, as for the samplers. It decides which sampler is advised.
     live_time : seconds per spectrum, optional
         Marks the rows as spectra. The advised code passes it on.
+    all_real : bool, default=False
+        A table that looks like a sampler's output is refused, unless this is True.
     random_state : int, RandomState, Generator or None, default=0
         Seeds the simulations, and the sample of rows if the table is too large to use whole.
 
@@ -84,6 +87,8 @@ def diagnose(
     """
     requested, per_row = _requested(estimators), {"live_time": live_time}
     rows = LabelledRows.read(X, y, column_kinds=column_kinds, domain=domain, arguments=per_row)
+    if not all_real:
+        refuse_synthetic_rows(rows)
     return diagnose_rows(rows, giveaway_columns(rows), requested, max_factors, random_state)
 
 

@@ -1,0 +1,136 @@
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold, StratifiedKFold
+from sklearn.neighbors import KNeighborsClassifier
+
+from upwell import Oversampler, compare, diagnose
+from upwell.evaluation.leaks import giveaway_columns
+from upwell.models.rows import LabelledRows
+
+NEAREST = {"samplers": [], "classifiers": KNeighborsClassifier(1)}
+
+
+def visits(ill=12, patients=80):
+    """Five like visits of each patient, shuffled. Who is ill is pure chance."""
+    rng = np.random.default_rng(0)
+    patient = rng.permutation(np.repeat(np.arange(patients), 5))
+    X = rng.normal(size=(patients, 8))[patient] + 0.05 * rng.normal(size=(len(patient), 8))
+    return pd.DataFrame(X).add_prefix("x").assign(patient_id=patient), patient < ill
+
+
+def best_auc(result):
+    return result.summary.query("metric == 'roc_auc'")["mean"].max()
+
+
+def giveaways(X, y, **options):
+    return giveaway_columns(LabelledRows.read(X, y, **options))
+
+
+@pytest.mark.parametrize("cv", [None, StratifiedKFold(3), GroupKFold(2)])
+def test_an_id_that_repeats_sets_the_groups_of_any_split(cv):
+    result = compare(*visits(), cv=cv, **NEAREST)
+    assert best_auc(result) < 0.7
+    assert result.group_column == "patient_id" and "'patient_id' repeats" in result.verdict
+
+
+def test_the_users_word_overrides_a_repeating_id():
+    X, y = visits()
+    for groups in False, np.arange(len(y)):
+        result = compare(X, y, groups=groups, **NEAREST)
+        assert best_auc(result) > 0.9 and result.group_column is None
+
+
+def test_a_class_of_one_patient_is_still_studied_with_a_warning():
+    result = compare(*visits(ill=1), **NEAREST)
+    assert "Class True has too few values of 'patient_id'" in result.verdict
+
+
+def test_time_order_wins_where_every_patient_spans_it():
+    X, y = visits()
+    result = compare(X, y, time=X.groupby("patient_id").cumcount(), **NEAREST)
+    assert result.group_column is None and "The splits ignore it" in result.verdict
+
+
+@pytest.mark.parametrize(("name", "rows"), [("CUSTOMERID", 300), ("row", 60_000), ("ticket", 300)])
+def test_a_number_that_follows_a_table_sorted_by_class_is_no_feature(name, rows):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({name: rng.integers(1, 9, rows).cumsum(), "noise": rng.normal(size=rows)})
+    y = np.arange(rows) >= rows - 40
+    result = compare(X, y, samplers=[], classifiers=LogisticRegression(), max_rows=2000)
+    assert best_auc(result) < 0.7 and result.left_out == {name: "id"}
+
+
+def test_verdict_page_json_and_diagnosis_name_the_columns():
+    X, y = visits(ill=20)
+    X = X.assign(
+        note=[f"seen on visit {i}" for i in range(len(y))], site=1, drug=np.where(y, "given", None)
+    )
+    result = compare(X, y, **NEAREST)
+    saved = json.loads(result.to_json())
+    assert saved["group_column"] == "patient_id" and saved["giveaways"] == ["drug"]
+    assert {each["name"]: each["kind"] for each in saved["left_out"]}.items() >= {
+        "patient_id": "id",
+        "note": "text",
+        "site": "constant",
+    }.items()
+    for text in result.verdict, result.to_html().replace("&#39;", "'"):
+        assert "'drug' alone gives the class away" in text
+        assert "'patient_id' (id); 'note' (text); 'site'" in text
+    found = diagnose(X, y)
+    assert (found.giveaways, found.group_column) == (["drug"], "patient_id")
+    assert "'drug' alone gives" in repr(found) and "patient_id&#39; repeats" in found.to_html()
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
+def test_each_kind_of_giveaway_is_found(container):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(400) < 20
+    noise = rng.normal(size=400)
+    leaks = {
+        "high": noise + 12 * y,
+        "band": np.where(y, noise / 100, np.sign(noise) + noise),
+        "missing": np.where(y, np.nan, noise),
+        "levels": np.where(y, rng.choice(["a", "z"], 400), rng.choice(["b", "m"], 400)),
+        "codes": np.where(y, rng.choice([1, 9], 400), rng.choice([2, 5], 400)),
+        "date": np.datetime64("2020-01-01") + rng.integers(0, 90, 400) + 200 * y,
+    }
+    honest = {
+        "noise": noise,
+        "useful": noise + 2.5 * y,
+        "zip": rng.integers(0, 150, 400).astype(str),
+    }
+    assert giveaways(container(leaks | honest), y) == list(leaks)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_giveaway_is_found_in_a_matrix(container):
+    rng = np.random.default_rng(0)
+    y, X = rng.permutation(300) < 15, rng.poisson(0.2, (300, 40))
+    X[:, 7] = y
+    assert giveaways(container(X), y) == [7]
+
+
+@pytest.mark.parametrize(("minority", "repeats"), [(1, 1), (2, 1), (3, 1), (2, 6)])
+def test_chance_among_many_columns_is_no_giveaway(minority, repeats):
+    group = np.repeat(np.arange(30), repeats)
+    for seed in range(5):
+        X = np.random.default_rng(seed).normal(size=(30, 5000))
+        assert minority > 2 or (X[:minority].min(axis=0) > X[minority:].max(axis=0)).any()
+        assert giveaways(X[group], group < minority, groups=group) == []
+
+
+@pytest.mark.parametrize("study", [diagnose, lambda *a, **k: compare(*a, **k, **NEAREST)])
+def test_a_samplers_output_is_not_taken_for_real(study):
+    X, y = visits()
+    X_all, y_all = Oversampler(random_state=0).fit_resample(X, y)
+    with pytest.raises(ValueError, match="looks resampled: from row"):
+        study(X_all, y_all)
+    with pytest.raises(ValueError, match="has the column 'upwell_synthetic'"):
+        study(X.assign(upwell_synthetic=False), y)
+    study(X_all, y_all, all_real=True)

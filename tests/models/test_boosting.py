@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from catboost import CatBoostClassifier, Pool
+from lightgbm import LGBMClassifier, early_stopping, record_evaluation
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from xgboost import XGBClassifier
+
+from upwell import OversamplerCV, ResampledClassifier, compare
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*eval_set.*deprecated")
+
+LABELS = [["2", "10"], [True, False], [5, -1], [3.0, 7.0], ["well", "ill", "hurt"]]
+
+
+def xgboost(**settings):
+    return XGBClassifier(**{"n_estimators": 5, "n_jobs": 1} | settings)
+
+
+def lightgbm(**settings):
+    return LGBMClassifier(**{"n_estimators": 5, "verbose": -1, "n_jobs": 1} | settings)
+
+
+def catboost(**settings):
+    quiet = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
+    return CatBoostClassifier(iterations=10, depth=3, **quiet, **settings)
+
+
+def simulated(labels=("well", "ill"), rows=240, seed=0):
+    codes = np.arange(rows) % 10
+    codes[codes >= len(labels)] = 0
+    X = np.random.default_rng(seed).normal(size=(rows, 3)) + 6 * np.eye(3)[codes]
+    frame = pd.DataFrame(X).add_prefix("x").assign(k=np.arange(rows) % 3, id=np.arange(rows))
+    return frame, np.array(labels)[codes]
+
+
+def quick(estimator):
+    return ResampledClassifier(estimator, n_draws=1, cv=2, random_state=0)
+
+
+@pytest.mark.parametrize("labels", LABELS)
+@pytest.mark.parametrize("library", [xgboost, lightgbm, catboost])
+def test_labels_of_any_type_with_a_validation_set(library, labels):
+    (X, y), (X_new, y_new) = simulated(labels), simulated(labels, 100, seed=1)
+    model = quick(library()).fit(X, y, eval_set=[(X_new.iloc[:, ::-1], y_new)])
+    assert model.predict(X_new).dtype == y.dtype and model.score(X_new, y_new) > 0.9
+    for label, probability in zip(model.classes_, model.predict_proba(X_new).T, strict=True):
+        assert roc_auc_score(y_new == label, probability) > 0.9
+    assert model.estimators_[0].evals_result_
+
+
+@pytest.mark.parametrize(
+    ("estimator", "arguments"),
+    [
+        (xgboost(), lambda X, y: {"verbose": False}),
+        (make_pipeline(xgboost()), lambda X, y: {"xgbclassifier__eval_set": [(X, y)]}),
+        (lightgbm(), lambda X, y: {"categorical_feature": ["k"], "init_score": np.zeros(240)}),
+        (lightgbm(class_weight={"ill": 2}), lambda X, y: {}),
+        (catboost(), lambda X, y: {"cat_features": ["k"], "eval_set": (X, y), "verbose": False}),
+        (catboost(), lambda X, y: {"eval_set": Pool(X, y)}),
+        (catboost(cat_features=["k"], class_weights={"ill": 2, "well": 1}), lambda X, y: {}),
+        (
+            HistGradientBoostingClassifier(max_iter=5, early_stopping=True),
+            lambda X, y: {"X_val": X, "y_val": y},
+        ),
+    ],
+)
+def test_other_arguments_pass_through(estimator, arguments):
+    if isinstance(estimator, HistGradientBoostingClassifier) and sklearn.__version__[:4] == "1.6.":
+        pytest.skip("X_val came with scikit-learn 1.7")
+    X, y = simulated()
+    given = arguments(*simulated(seed=1))
+    assert quick(estimator).fit(X, y, **given).score(X, y) > 0.9
+    search = OversamplerCV(
+        estimator, candidates={"none": None}, cv=2, n_repeats=1, scoring="roc_auc"
+    )
+    assert search.fit(X, y, **given).cv_results_.score["none"] > 0.9
+
+
+def test_callbacks_stop_the_fit_and_record_the_final_one():
+    X, y = simulated()
+    X_new, y_new = simulated(rows=100, seed=1)
+    history = {}
+    callbacks = [early_stopping(2, verbose=False), record_evaluation(history)]
+    model = quick(lightgbm(n_estimators=200))
+    model.fit(X, y, eval_set=[(X_new, np.roll(y_new, 1))], callbacks=callbacks)
+    assert model.estimators_[0].best_iteration_ < 200
+    assert history == model.estimators_[0].evals_result_
+
+
+def test_early_stopping_never_watches_the_rows_that_calibrate(monkeypatch):
+    X, y = simulated()
+    calls, fit = [], XGBClassifier.fit
+
+    def spied(self, X, y, eval_set, sample_weight_eval_set):
+        calls.append((set(X.x0), set(eval_set[0][0].x0)))
+        return fit(self, X, y, eval_set=eval_set, sample_weight_eval_set=sample_weight_eval_set)
+
+    monkeypatch.setattr(XGBClassifier, "fit", spied)
+    quick(xgboost()).fit(X, y, eval_set=[(X, y)], sample_weight_eval_set=[np.ones(240)])
+    assert [len(watched) for _, watched in calls] == [120, 120, 240]
+    assert all(watched <= trained for trained, watched in calls)
+
+
+def test_a_routed_validation_set_reaches_the_libraries():
+    X, y = simulated()
+    with sklearn.config_context(enable_metadata_routing=True):
+        for estimator in xgboost().set_fit_request(eval_set=True), catboost():
+            model = quick(estimator).fit(X, y, eval_set=[simulated(rows=100, seed=1)])
+            assert len(model.estimators_[0].evals_result_) == 1 + (
+                not hasattr(estimator, "objective")
+            )
+
+
+def test_compare_takes_the_three_libraries():
+    X, y = simulated(["2", "10"])
+    libraries = [xgboost(), lightgbm(min_child_samples=3), catboost()]
+    result = compare(X, y, samplers=[], classifiers=libraries, cv=[(X.index[:120], X.index[120:])])
+    assert result.failures.empty and result.scores.query("metric == 'roc_auc'").value.min() > 0.9
+    for name in result.classifiers:
+        names = {"X": X, "y": y, "result": result}
+        exec(result.code_for("SMOTE", name), names)
+        assert np.mean(names["predict"](X) == y) > 0.9
