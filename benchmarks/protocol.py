@@ -83,6 +83,20 @@ def unseen_sets(data):
     return sets
 
 
+def event_sets(data):
+    """Rare events, two thirds of them wide: flags, codes and embeddings."""
+    return {path.stem: load(path) for path in sorted(Path(data).glob("events/*.npz"))}
+
+
+SETS = {
+    "protocol": protocol_sets,
+    "unseen": unseen_sets,
+    "wide": wide_sets,
+    "pictures": picture_sets,
+    "events": event_sets,
+}
+
+
 def fits(y, m):
     """Whether m rare training rows leave ten to test on, and are still the smaller class."""
     return y.sum() >= m + 10 and m < min(250, 2 * np.sum(y == 0) // 3)

@@ -16,7 +16,7 @@ from joblib import Parallel, delayed
 from sklearn import config_context
 
 import upwell
-from upwell.generators.default.tuning import TUNING
+from upwell.generators.default.tuning import STEPS, TUNING
 
 
 def geometric_smote(k, seed):
@@ -36,8 +36,6 @@ def own(sampler, *arguments):
     return lambda k, seed: sampler(*arguments, random_state=seed)
 
 
-# The steps and the statistics, each of which 0 switches off.
-STEPS = list(vars(TUNING))[: list(vars(TUNING)).index("prior_rows")]
 SAMPLERS = {
     "none": lambda k, seed: None,
     "smote": lambda k, seed: SMOTE(k_neighbors=k, random_state=seed),
@@ -52,12 +50,6 @@ SAMPLERS = {
 }
 # These need the classifier, so they cannot share one resampling among all five.
 PER_CLASSIFIER = ("cv", "moved_threshold", "resampled_classifier")
-SETS = {
-    "protocol": protocol.protocol_sets,
-    "unseen": protocol.unseen_sets,
-    "wide": protocol.wide_sets,
-    "pictures": protocol.picture_sets,
-}
 CLASSIFIERS = {"papers": protocol.papers_classifiers, "modern": protocol.modern_classifiers}
 KEYS = ["set", "m", "trial", "method"]
 
@@ -109,7 +101,7 @@ def run(options):
     kept = options.results
     results = [pd.read_csv(kept)] if kept and kept.exists() else []
     done = set(results[0][KEYS].itertuples(index=False, name=None)) if results else set()
-    sets = SETS[options.sets](options.data)
+    sets = protocol.SETS[options.sets](options.data)
     jobs = [
         delayed(run_trial)(name, data, m, trial, left, CLASSIFIERS[options.classifiers])
         for trial in range(options.trials)
@@ -152,7 +144,7 @@ def main():
         choices=[*SAMPLERS, *PER_CLASSIFIER],
         help="margins are over the first",
     )
-    parser.add_argument("--sets", choices=SETS, default="protocol")
+    parser.add_argument("--sets", choices=protocol.SETS, default="protocol")
     parser.add_argument("--classifiers", choices=CLASSIFIERS, default="papers")
     parser.add_argument("--by", choices=["classifier", "set"])
     parser.add_argument("--jobs", type=int, default=-1)

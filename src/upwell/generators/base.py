@@ -19,7 +19,7 @@ class Majority:
     """A bounded random sample of the majority classes."""
 
     rows: Matrix
-    column_groups: NDArray[np.uint32]  # the one-hot columns of a category share a number
+    column_groups: NDArray[np.uint32]  # each column's index, or its one-hot group's first
     classes: Indices  # a number for each row's class, in rising order
     offset: Floats  # each column's mean, in the user's units
 

@@ -69,7 +69,7 @@ def fit_borrowing(
     return BorrowingModel(
         *(mean, residuals, neighbours, donors, peers, majority.classes, class_means),
         order=rng.permutation(len(donors)),
-        noise_scales=noise_scale * column_weights ** (tuning.noise_by_column * (1 + wideness)),
+        noise_scales=noise_scale * column_weights**tuning.noise_by_column,
         donor_mixup=np.minimum(donor_mixup, limit),
         column_mixup=column_mixup,
         swap_rates=np.minimum(swap_rates, tuning.max_swap),
@@ -79,7 +79,7 @@ def fit_borrowing(
         curvatures=tails.curvatures,
         retention=1 - tuning.shrinkage * sparseness * impurity * (1 - wideness * prior),
         max_interpolation=tuning.interpolation * (1 - min(diffuseness, prior)),
-        minority_scale=tuning.minority_noise * diffuseness * prior**tuning.minority_noise_fade,
+        minority_scale=tuning.minority_noise * diffuseness * prior**0.5,
         noise_free_share=tuning.noise_free * wideness,
         jitter=0.0 if nearest.any() else tuning.single_row_jitter,
         tuned=(

@@ -13,8 +13,7 @@ _PROBES, _PROBED_DONORS = 64, 256
 
 def column_weights(effect: Vector, varying: Mask, m: int, tuning: Tuning) -> Vector:
     """1 on average, and small where the squared t statistic, m * effect, parts the classes."""
-    t2 = m * np.minimum(effect, tuning.max_effect)
-    weights = tuning.half_weight_t2 / (tuning.half_weight_t2 + t2)
+    weights = tuning.half_weight_t2 / (tuning.half_weight_t2 + m * effect)
     return np.minimum(weights / weights[varying].mean(), tuning.max_column_weight)
 
 
@@ -49,13 +48,11 @@ def purity(residuals: Matrix, nearest: Vector, donors: Matrix, mean: Vector) -> 
 def variance_ratio(
     scatter: Vector, majority: Vector, sparseness: float, m: int, tuning: Tuning
 ) -> float:
-    """The minority's total variance over the majority's, shrunk towards 1."""
-    ratio = (float(scatter.sum() / majority.sum()) + tuning.ratio_rows) / (
-        m - 1 + tuning.ratio_rows
-    )
+    """The minority's total variance over the majority's, with one pseudo-observation of 1."""
+    ratio = (float(scatter.sum() / majority.sum()) + 1) / m
     if sparseness < tuning.clustered_sparseness:  # leave out the variance between clusters
         ratio = min(ratio, max(ratio * (sparseness / tuning.clustered_sparseness) ** 2, 1))
-    return min(max(ratio, tuning.min_variance_ratio), tuning.max_variance_ratio)
+    return min(ratio, tuning.max_variance_ratio)
 
 
 def distances(donors: Matrix, mean: Vector, variance: Vector, d: int) -> Vector:

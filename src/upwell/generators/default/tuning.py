@@ -1,6 +1,7 @@
 """Every tuned number of the default. docs/methods.md has the equations, under these names."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Tuning:
 
     # How strongly each statistic acts on the steps. 0 ignores it.
     noise_by_column: float = 0.37
-    mixup_by_column: float = 0.6475
+    mixup_by_column: float = 0.65
     by_variance_ratio: float = 0.66
     by_discriminant: float = 1.47
     by_purity: float = 1.0
@@ -34,18 +35,14 @@ class Tuning:
     diffuse_sparseness: float = 0.5
     clustered_sparseness: float = 0.1
     overlap_power: float = 3
-    minority_noise_fade: float = 0.6
     noise_free_mixup: float = 0.6
 
     # Pseudo-observations, which steady an estimate from few rows.
     variance_rows: float = 4
-    ratio_rows: float = 0.8
     swap_rows: float = 4
 
     # Limits. Lengths are in standard deviations, or in spans from the 10th to the 90th percentile.
-    max_effect: float = 25
     max_column_weight: float = 4
-    min_variance_ratio: float = 0.05
     max_variance_ratio: float = 10
     max_discriminant: float = 2
     max_mixup: float = 0.75
@@ -59,3 +56,5 @@ class Tuning:
 
 
 TUNING = Tuning()
+STEPS = tuple(takewhile(lambda name: name != "prior_rows", vars(TUNING)))
+"""The names that 0 switches off."""

@@ -1,0 +1,137 @@
+"""The default against docs/methods.md, whose equations are restated here in plain NumPy."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from upwell.generators.base import Majority
+from upwell.generators.default.fit import fit_borrowing
+from upwell.generators.default.tuning import TUNING as T
+from upwell.runtime.random import cell_bits, row_bits, row_uniform, unit
+
+SPREAD = 1.3
+
+
+@pytest.fixture(
+    params=[(1, 5, 0), (1, 80, 0), (4, 6, 0), (12, 90, 0), (40, 3, 30)],
+    ids=lambda case: "{} rows, {} columns, clusters {} apart".format(*case),
+)
+def case(request):
+    """Simulated skewed columns, two majority classes, and the model fitted to them."""
+    m, d, apart = request.param
+    rng = np.random.default_rng(m + d)
+    rows = rng.gamma(2, size=(200, d)) + np.repeat([[0], [0.5]], 100, axis=0)
+    minority = 0.3 + rng.gamma(2, size=(m, d)) + apart * (np.arange(m) % 2)[:, None]
+    groups = np.r_[0, 0, 2:d].astype(np.uint32)  # the first two columns swap together
+    majority = Majority(rows.astype("f4"), groups, np.arange(200) // 100, np.zeros(d))
+    return rows, minority, fit_borrowing(minority.astype("f4"), majority, rng, SPREAD)
+
+
+def expand(model, y):
+    return model.medians + y + model.curvatures * y * np.abs(y)
+
+
+def test_tails_are_compressed_by_their_excess(case):
+    majority, minority, model = case
+    medians = np.sort(majority, axis=0)[100]
+    excess = majority.std(axis=0) / np.abs(majority - medians).mean(axis=0) - 1.25
+    expected = T.compression * excess.clip(0, T.max_tail_excess)
+    assert np.allclose(model.curvatures, np.r_[0, 0, expected[2:]], atol=1e-4)
+    assert np.allclose(expand(model, model.donors), majority, atol=1e-4)
+    assert np.allclose(expand(model, model.mean + model.residuals), minority, atol=1e-4)
+
+
+def test_the_strengths_follow_from_the_statistics(case):
+    model = case[2]
+    r, z = model.residuals.astype(float), model.donors.astype(float)
+    m, d = r.shape
+    shift, scatter = model.mean - z.mean(axis=0), (r**2).sum(axis=0)
+    majority_variance = (z[:100].var(axis=0) + z[100:].var(axis=0)) / 2
+
+    prior = T.prior_rows / (T.prior_rows + m)
+    wideness = max(1 - T.narrow_columns / d, 0)
+    variance = (scatter + T.variance_rows * majority_variance) / (m - 1 + T.variance_rows)
+    effect = shift**2 / variance
+    column_weights = 1 / (T.half_weight_t2 + m * effect)
+    column_weights = np.minimum(column_weights / column_weights.mean(), T.max_column_weight)
+    score = z @ (shift / variance)
+    discriminant = (score - score.mean()) / score.std()
+    discriminant = discriminant.clip(-T.max_discriminant, T.max_discriminant)
+    overlap = 1 / (1 + (max(effect.sum() - d / m, 0) / score.std()) ** T.overlap_power)
+    distances = np.sqrt(((z - model.mean) ** 2 / variance).mean(axis=1))
+    sparseness = purity = 0
+    if m > 1:
+        between = cdist(r, r)[~np.eye(m, dtype=bool)].reshape(m, m - 1)
+        sparseness = np.sqrt(np.mean(between.min(axis=1) ** 2) / np.mean(between**2))
+        purity = np.mean(between.min(axis=1) < cdist(r + model.mean, z).min(axis=1))
+    diffuseness = min(sparseness / T.diffuse_sparseness, 1)
+    ratio = (scatter.sum() / majority_variance.sum() + 1) / m
+    within_clusters = max(ratio * (sparseness / T.clustered_sparseness) ** 2, 1)
+    variance_ratio = min(ratio, within_clusters, T.max_variance_ratio)
+
+    borrowed = SPREAD * prior**0.5 * variance_ratio**T.by_variance_ratio
+    impurity = 1 - T.by_purity * purity
+    damping = T.wide_damping * wideness * prior
+    slope = T.by_discriminant * (1 - T.wide_discriminant * wideness)
+    column_mixup = column_weights**T.mixup_by_column
+    expected = {
+        "retention": 1 - T.shrinkage * sparseness * impurity * (1 - wideness * prior),
+        "max_interpolation": T.interpolation * (1 - min(diffuseness, prior)),
+        "minority_scale": T.minority_noise * diffuseness * prior**0.5,
+        "noise_scales": borrowed
+        * (1 - damping)
+        * (1 - damping * overlap)
+        * column_weights**T.noise_by_column,
+        "donor_mixup": np.minimum(
+            T.mixup * borrowed * prior * impurity * np.exp(slope * discriminant),
+            SPREAD * T.max_mixup_length / distances,
+        ),
+        "column_mixup": column_mixup,
+        "swap_rates": np.minimum(
+            SPREAD * T.swap_noise / (m + T.swap_rows) * column_mixup[model.groups], T.max_swap
+        ),
+        "noise_free_share": T.noise_free * wideness,
+        "jitter": T.single_row_jitter * (m == 1),
+    }
+    for name, value in expected.items():
+        np.testing.assert_allclose(getattr(model, name), value, rtol=2e-3, atol=1e-6, err_msg=name)
+
+
+def test_the_compiled_loop_draws_the_equations_rows(case):
+    model, key, n = case[2], 12345, 450
+    r, row = model.residuals, np.arange(n)
+    draws = np.array([[row_uniform(key, 8 * i + k) for i in row] for k in range(7)])
+    bits = [np.uint64(row_bits(key, 8 * i + 7)) for i in row]
+    cell_draws = np.array([[unit(np.uint32(cell_bits(b, g))) for g in model.groups] for b in bits])
+
+    def pick(draw, count):
+        return (draw * count).astype(int)
+
+    parent, other = row % len(r), pick(draws[1], len(r))
+    neighbour = model.neighbours[parent, pick(draws[0], model.neighbours.shape[1])]
+    donor = model.order[(key + row + (key + row) // 200) % 200]
+    z, peer = model.donors[donor], model.donors[model.peers[donor]]
+    class_mean = model.donors.reshape(2, 100, -1).mean(axis=1)[donor // 100]
+    noisy = draws[3, :, None] > model.noise_free_share
+    u = draws[4, :, None] * np.where(noisy, model.max_interpolation, 1)
+    v = 2 * draws[5, :, None] - 1
+    length = 1 + model.jitter * v
+
+    y = model.mean + model.retention * ((1 - u) * r[parent] + u * r[neighbour])
+    y += noisy * model.minority_scale * np.sqrt(3) * v * r[other]
+    y += noisy * model.noise_scales * T.majority_noise * length * (z - class_mean)
+    y += noisy * model.noise_scales * T.local_noise * (z - peer)
+    weight = model.donor_mixup[donor, None] * model.column_mixup
+    weight = weight * np.where(noisy, 1, T.noise_free_mixup * length)
+    y += np.minimum(weight, T.max_mixup) * (z - y)
+    spared = model.groups == model.groups[pick(draws[6], len(model.groups)), None]
+    y = np.where(noisy & ~spared & (cell_draws < model.swap_rates), z, y)
+    np.testing.assert_allclose(model.sample(parent, key), expand(model, y), rtol=1e-4, atol=1e-4)
+
+
+def test_the_manual_gives_every_tuned_number():
+    page = (Path(__file__).parents[2] / "docs" / "methods.md").read_text("utf-8")
+    assert {name: float(x) for name, x in re.findall(r"`(\w+)` = ([\d.]*\d)", page)} == vars(T)

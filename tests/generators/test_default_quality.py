@@ -1,0 +1,108 @@
+"""The default's quality, pinned: each step has a task whose floor is missed without that step.
+
+The tasks were chosen to show their steps, so they say nothing of the average gain; the benchmarks
+do. A floor lies about halfway between the scores with and without the step.
+"""
+
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.metrics import average_precision_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from upwell import Oversampler
+from upwell.generators.default.fit import fit_borrowing
+from upwell.generators.default.tuning import STEPS, TUNING
+
+TRIALS = 16
+CLASSIFIERS = {
+    "bayes": GaussianNB,
+    "knn": partial(KNeighborsClassifier, algorithm="brute"),
+    "svm": SVC,
+}
+# step: table, minority rows, classifier, metric, floor
+TASKS = {
+    "compression": ("skewed", 4, "knn", "gmean", 0.722),
+    "interpolation": ("two signals", 25, "knn", "gmean", 0.91),
+    "shrinkage": ("skewed", 25, "knn", "gmean", 0.741),
+    "minority_noise": ("wide", 25, "bayes", "gmean", 0.43),
+    "majority_noise": ("wide", 25, "svm", "gmean", 0.43),
+    "local_noise": ("wide", 25, "bayes", "gmean", 0.32),
+    "mixup": ("cancer", 4, "knn", "gmean", 0.862),
+    "swap_noise": ("wide", 4, "svm", "gmean", 0.14),
+    "noise_free": ("digits", 4, "knn", "precision", 0.92),
+    "noise_by_column": ("sharp signal", 10, "bayes", "gmean", 0.892),
+    "mixup_by_column": ("two signals", 4, "knn", "precision", 0.945),
+    "by_variance_ratio": ("tight", 10, "bayes", "precision", 0.9),
+    "by_discriminant": ("two signals", 4, "knn", "gmean", 0.88),
+    "by_purity": ("digits", 25, "knn", "gmean", 0.919),
+    "wide_damping": ("wide, uneven", 4, "svm", "precision", 0.55),
+    "wide_discriminant": ("wide, low rank", 10, "svm", "precision", 0.919),
+}
+
+
+class Without(Oversampler):
+    def __init__(self, step, random_state):
+        super().__init__(random_state=random_state)
+        self.step = step
+
+    def _method(self):
+        return partial(fit_borrowing, tuning=replace(TUNING, **{self.step: 0.0}))
+
+
+@cache
+def tables():
+    """Two of scikit-learn's tables, and simulated ones. True marks the minority."""
+    rng, y = np.random.default_rng(0), np.arange(800) < 300
+    noise, minority = rng.normal(size=(800, 200)), y[:, None]
+    factors = noise[:, 150:160] @ rng.normal(size=(10, 150))
+    simulated = {
+        "skewed": np.exp(1.2 * (noise[:, :10] + 0.7 * minority)),
+        "two signals": noise[:, :20] + 2.5 * minority * (np.arange(20) < 2),
+        "sharp signal": np.where(
+            minority & (np.arange(6) == 0), 1.5 + 0.1 * noise[:, :6], noise[:, :6]
+        ),
+        "tight": np.where(minority, 0.3 * noise[:, :6] + 0.3, noise[:, :6]),
+        "wide": noise + 0.2 * minority,
+        "wide, uneven": noise * rng.lognormal(0, 0.25, (800, 1)) + 0.15 * minority,
+        "wide, low rank": 0.5 * noise[:, :150] + 0.3 * (factors + minority * rng.normal(size=150)),
+    }
+    cancer, digits = load_breast_cancer(), load_digits()
+    return {name: (X, y) for name, X in simulated.items()} | {
+        "cancer": (cancer.data, cancer.target == 0),
+        "digits": (digits.data, digits.target == 8),
+    }
+
+
+def mean_score(sampler, table, m, classifier, metric):
+    X, y = tables()[table]
+    scores = []
+    for trial in range(TRIALS):
+        rng = np.random.default_rng(trial)
+        minority, majority = (rng.permutation(np.flatnonzero(y == kind)) for kind in (True, False))
+        train = np.r_[minority[:m], majority[:150]]
+        test = np.r_[minority[m : m + 150], majority[150:350]]
+        rows, truth = StandardScaler().fit(X[train]).transform(X), y[test]
+        resampled = sampler(random_state=trial).fit_resample(rows[train], y[train])
+        model = CLASSIFIERS[classifier]().fit(*resampled)
+        if metric == "gmean":
+            found = model.predict(rows[test])
+            scores.append(np.sqrt(found[truth].mean() * (~found[~truth]).mean()))
+        elif classifier == "svm":
+            scores.append(average_precision_score(truth, model.decision_function(rows[test])))
+        else:
+            scores.append(average_precision_score(truth, model.predict_proba(rows[test])[:, 1]))
+    return np.mean(scores)
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_the_default_reaches_a_floor_that_it_misses_without_the_step(step):
+    *task, floor = TASKS[step]
+    assert mean_score(Oversampler, *task) > floor, "the default got worse"
+    assert mean_score(partial(Without, step), *task) < floor, "the floor does not guard the step"
