@@ -68,7 +68,7 @@ def fit_swim(
     anchors = np.where(blend[:, None], blended, mixture.means[nearest])
     targets = np.minimum(targets, np.where(blend, at_blended, at_nearest) - _LEAST_DROP)
     logs, along = mixture.component_logs(anchors)
-    contours = anchors, logs - targets[:, None], along, mixture
+    contours = anchors, (logs - targets[:, None]).copy(), along.copy(), mixture
     return SWIMModel(whitening, starts - anchors, half_widths, contours)
 
 

@@ -22,11 +22,10 @@ class Mixture(NamedTuple):
 
     def component_logs(self, white: Matrix) -> tuple[Matrix, Matrix]:
         """Each weighted component's log density at each row, and the row's place on its axes."""
-        along = white @ self.axes.reshape(-1, white.shape[1]).T
-        along = along.reshape(len(white), *self.extra.shape) - np.matvec(self.axes, self.means)
-        squares = squared_distances(white, self.means) * self.precisions
-        squares += np.einsum("ikj,ikj,kj->ik", along, along, self.extra)
-        return self.log_weights - squares / 2, along
+        along = self.axes @ white.T - self.axes @ self.means[:, :, None]
+        squares = squared_distances(self.means, white) * self.precisions[:, None]
+        squares += np.einsum("kj,kji->ki", self.extra, along**2)
+        return self.log_weights - squares.T / 2, along.transpose(2, 0, 1)
 
     def responsibilities(self, white: Matrix) -> tuple[Matrix, Vector]:
         """Each component's share in each row, and the rows' log densities."""
