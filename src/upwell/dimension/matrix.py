@@ -1,11 +1,12 @@
 """Whatever holds the table, as the matrix of numbers whose columns are correlated."""
 
 from math import prod
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from upwell.dimension.correlation import Numbers
+from upwell.runtime.types import TableLike
 from upwell.tables.codec import Codec
 from upwell.tables.columns import CategoryColumn
 from upwell.tables.encoding import learn_codec
@@ -14,7 +15,7 @@ from upwell.tables.kinds import CARRIED
 from upwell.tables.table import Table
 
 
-def as_numbers(X: Any) -> Any:
+def as_numbers(X: TableLike) -> Numbers:
     """A 2-D array or sparse matrix. Arrays of numbers pass as they are, with no inference."""
     if type(X) is np.ndarray and X.dtype.kind in "biuf" and X.ndim >= 2:
         return X.reshape(len(X), prod(X.shape[1:]))
@@ -24,7 +25,7 @@ def as_numbers(X: Any) -> Any:
     return numbers_of(table, learn_codec(table))
 
 
-def numbers_of(table: Table, codec: Codec) -> Any:
+def numbers_of(table: Table, codec: Codec) -> Numbers:
     """The table as `codec` reads it, without ids, free text and each category's commonest level.
 
     With every level, a category's columns would sum to one and pass for a factor.

@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
-    from narwhals.typing import IntoDataFrame
     from scipy.sparse import sparray, spmatrix
 
-TableLike: TypeAlias = "ArrayLike | IntoDataFrame | sparray | spmatrix"
-"""A table in memory, in any container that a user may bring."""
+TableLike: TypeAlias = "ArrayLike | sparray | spmatrix"
+"""A table in memory. Frames of pandas, polars and Arrow count as array-like."""
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
