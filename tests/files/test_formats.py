@@ -271,7 +271,7 @@ def test_an_old_workbook_is_read():
     book.save("in.xls")
     resample("in.xls", "out.xlsx")
     pd.testing.assert_frame_equal(
-        pd.read_excel("out.xlsx", "Old")[:ROWS], frame(), check_exact=True
+        pd.read_excel("out.xlsx", "Old", engine="openpyxl")[:ROWS], frame(), check_exact=True
     )
 
 
@@ -306,14 +306,17 @@ def test_libsvm_to_and_from_columns():
     np.testing.assert_array_equal(np.load("out.npz")["X"][:ROWS], frame()[["a", "b"]])
 
 
+@pytest.mark.parametrize("options", [(), ("--provenance",)])
 @pytest.mark.parametrize("suffix", ["parquet", "xlsx", "npz", "libsvm"])
-def test_the_command_marks_its_new_rows(suffix):
+def test_the_command_marks_its_new_rows(suffix, options):
     frame().to_csv("in.csv", index=False)
-    resample("in.csv", f"out.{suffix}")
+    resample("in.csv", f"out.{suffix}", *options)
     np.testing.assert_array_equal(stored(f"out.{suffix}")[1], np.arange(176) >= ROWS)
     with open_source(Path(f"out.{suffix}"), Reading(), "y") as source:
         real = pa.concat_tables(source.without_synthetic().batches())
     assert real["y"].to_pylist() == frame()["y"].tolist()
+    resample(f"out.{suffix}", f"again.{suffix}", *options)
+    assert stored(f"again.{suffix}")[1].tolist() == stored(f"out.{suffix}")[1].tolist()
 
 
 @pytest.mark.parametrize(

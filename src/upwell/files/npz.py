@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from upwell.files.cells import as_text, cannot_hold, decoded
 from upwell.files.reading import Reading
 from upwell.files.source import (
-    SEED_ROW,
     SYNTHETIC,
     Source,
     check_unpacked_size,
@@ -105,8 +104,7 @@ def _take_marks(arrays: dict[str, NDArray], target: str) -> NDArray[np.bool_]:
     }
     synthetic = next(iter(flags.values()), np.zeros(0, bool))
     for key, array in flags.items():
-        is_provenance = key == SYNTHETIC and SEED_ROW in arrays
-        if np.array_equal(array, synthetic) and not is_provenance:
+        if np.array_equal(array, synthetic):
             del arrays[key]
     return synthetic
 

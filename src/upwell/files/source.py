@@ -67,19 +67,25 @@ class Source:
             object.__setattr__(self, "synthetic", None)
 
     def without_synthetic(self) -> "Source":
-        """The real rows alone."""
+        """The real rows alone, without any columns of provenance."""
         if self.synthetic is None:
             return self
         real = ~self.synthetic
+        fields = [field for field in self.schema if field.name not in (SYNTHETIC, SEED_ROW)]
+        schema = pa.schema(fields, self.schema.metadata)
 
         def batches() -> Iterator[pa.Table]:
             start, stop = 0, len(real) - real[::-1].argmax()
             for table in self.batches():
-                yield table.filter(real[start : start + len(table)])
+                yield table.select(schema.names).filter(real[start : start + len(table)])
                 if (start := start + len(table)) >= stop:
                     return
 
-        return replace(self, batches=batches, rows=int(real.sum()), synthetic=None)
+        carried = [name for name in self.carried if name in schema.names]
+        rows = int(real.sum())
+        return replace(
+            self, schema=schema, batches=batches, carried=carried, rows=rows, synthetic=None
+        )
 
 
 def check_width(columns: int) -> None:
