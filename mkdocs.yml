@@ -14,7 +14,7 @@ nav:
   - Data:
       - Tables: tables.md
       - Files: files.md
-      - formats.md
+      - Formats: formats.md
       - Spectra: spectra.md
       - Images: images.md
       - Scaling out: scaling-out.md

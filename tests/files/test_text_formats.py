@@ -42,6 +42,11 @@ def test_it_is_written_without_one_and_a_value_is_no_name():
             load_dataset("in.csv", target)
 
 
+def test_a_sheet_without_a_header():
+    pd.DataFrame(NUMBERS).assign(y=CLASSES).to_excel("in.xlsx", header=False, index=False)
+    assert load_dataset("in.xlsx", "last").X.to_numpy().tolist() == NUMBERS.tolist()
+
+
 def test_words_alone_have_no_header_if_the_first_row_recurs():
     rows = [",".join(row) for row in RNG.choice(list("abc"), (40, 4))]
     assert len(load_dataset(save(*rows), "1").y) == 40

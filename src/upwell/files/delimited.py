@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from upwell.files.arff import Declarations
 from upwell.files.cells import as_text
 from upwell.files.dialect import Dialect, OpenQuote
-from upwell.files.header import HEAD_ROWS, find_header, is_header, name_columns, skipped_note
+from upwell.files.header import HEAD_ROWS, name_columns, split_head
 from upwell.files.reading import Reading
 from upwell.files.source import Source, batch_bytes
 from upwell.runtime.types import Indices
@@ -74,7 +74,8 @@ def read_rows(path: Path, reading: Reading | None = None) -> list[list[str]]:
 
 def read_delimited(path: Path, reading: Reading, target: str | None) -> Source:
     """Open a text file of rows."""
-    dialect, notes = Dialect.detect(path, reading), []
+    dialect, notes = Dialect.detect(path, reading), list[str]()
+    header: Sequence[str]
     if declared := Declarations.read(path, dialect):
         dialect, header, above = declared.dialect, declared.names, 0
     else:
@@ -83,17 +84,13 @@ def read_delimited(path: Path, reading: Reading, target: str | None) -> Source:
             head.append(row)
             if len(head) > 4 and len(head) * len(row) > 50_000:
                 break
-        above = find_header(head, target)
-        named = is_header(head, above, target) if reading.header is None else reading.header
-        header = head[above] if named else [""] * len(head[above])
-        notes = skipped_note(head, above) + ["no header"] * (not named)
-        dialect, above = replace(dialect, header=named), above + named
+        header, above, notes = split_head(head, target, reading.header)
     names, headings = name_columns(header)
     notes += [f"cells separated by {dialect.separator!r}"] * (dialect.separator != ",")
     notes += [f"encoding {dialect.encoding}"] * (
         not dialect.encoding.startswith(("utf-8", "ascii"))
     )
-    filled = header if dialect.header else head[above]
+    filled = header if any(header) else head[above]
     needed = max((i for i, cell in enumerate(filled, 1) if cell.strip()), default=1)
     tsv = dialect.separator == "\t" and ".csv" not in path.name.lower()
     return Source(
@@ -188,7 +185,7 @@ def write_delimited(
 
         for i, batch in enumerate(batches):
             names = batch.column_names
-            if i == 0 and dialect.header:
+            if i == 0 and source.has_header:
                 write(names, [pa.chunked_array([[source.headings.get(n, n)]]) for n in names])
             elif i == 0 and len(names) > len(source.schema):  # Provenance must go by its name.
                 write(names, [pa.chunked_array([[name]]) for name in names])

@@ -37,7 +37,6 @@ class Dialect:
     escape: str = ""
     comment: str = ""
     """A pattern for the start of a line that holds no row."""
-    header: bool = True
 
     @classmethod
     def detect(cls, path: Path, reading: Reading) -> "Dialect":
@@ -51,7 +50,9 @@ class Dialect:
             lines = start[: 2**16].decode(encoding, "ignore").replace("\0", "").splitlines(True)
         except LookupError:
             raise ValueError(f"Unknown encoding {encoding!r}.") from None
-        sample = "".join(line for line in lines[:60] if line.strip())
+        # Enough lines to outweigh a preamble, but few long ones, on which the sniffer is slow.
+        count = max(4, min(300, len("".join(lines)[: 2**13].splitlines()) - 1))
+        sample = "".join([line for line in lines if line.strip()][:count])
         given = {"tab": "\t", "\\t": "\t"}.get(reading.separator or "", reading.separator)
         if given is not None and (len(given) != 1 or not given.isascii()):
             raise ValueError(f"--separator takes one character or 'tab', not {given!r}.")

@@ -62,6 +62,21 @@ def is_header(rows: Rows, row: int, target: str | None) -> bool:
     return 2 * alike < len(cells[:HEAD_ROWS])
 
 
+def split_head(
+    rows: Rows, target: str | None, named: bool | None
+) -> tuple[Sequence[str], int, list[str]]:
+    """The header's cells, blank if there is none, the first row of data, and notes for the user."""
+    first = find_header(rows, target)
+    named = is_header(rows, first, target) if named is None else named
+    above = sum(_filled(row) > 0 for row in rows[:first])
+    notes = [f"{above} line{'s' * (above > 1)} above the table left out"] * bool(above)
+    return (
+        (rows[first], first + 1, notes)
+        if named
+        else ([""] * len(rows[first]), first, [*notes, "no header"])
+    )
+
+
 def column_at(position: str, names: Sequence[str]) -> str | None:
     """The column that a number from 1, a negative number, "first" or "last" stands for."""
     if not (found := _POSITION.fullmatch(loosely(position))):
@@ -79,9 +94,3 @@ def name_columns(header: Sequence[str]) -> tuple[list[str], dict[str, str]]:
         f"{name} (column {i})" if counts[name] > 1 else name for i, name in enumerate(names, 1)
     ]
     return names, {name: cell for name, cell in zip(names, header, strict=True) if name != cell}
-
-
-def skipped_note(rows: Rows, header: int) -> list[str]:
-    """Tell the user of any text above the table, which the output will not have."""
-    count = sum(_filled(row) > 0 for row in rows[:header])
-    return [f"{count} line{'s' * (count > 1)} above the table left out"] if count else []

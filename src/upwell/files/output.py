@@ -25,9 +25,7 @@ class Output:
         self.types = {name: file.written[name].notation for name in source.written if not as_text}
         # A separator at the end of each line gives a column with neither name nor values.
         unnamed = [name for name, cell in source.headings.items() if not cell.strip()]
-        self.dropped = (
-            set(unnamed) & set(source.written) if len(unnamed) < len(source.schema) else set()
-        )
+        self.dropped = set(unnamed) & set(source.written) if source.has_header else set()
         self._allow_for({name: each.texts for name, each in file.written.items()})
 
     def _allow_for(self, texts: Mapping[str, pa.Array]) -> None:

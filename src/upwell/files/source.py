@@ -66,6 +66,10 @@ class Source:
         if self.synthetic is not None and not self.synthetic.any():
             object.__setattr__(self, "synthetic", None)
 
+    @property
+    def has_header(self) -> bool:
+        return len(self.headings) < len(self.schema) or any(self.headings.values())
+
     def without_synthetic(self) -> "Source":
         """The real rows alone, without any columns of provenance."""
         if self.synthetic is None:

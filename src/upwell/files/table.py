@@ -40,7 +40,7 @@ class TableFile:
         """The columns of text, once `read` has seen a sample of them."""
 
     def _choices(self) -> str:
-        if getattr(self.source.details, "header", True):
+        if self.source.has_header:
             return f"There are: {listing(self.source.schema.names)}."
         return (
             "The file seems to have no header: give a column's number from 1, or `last`. "
@@ -56,7 +56,7 @@ class TableFile:
         if loosely(name) not in map(loosely, names):
             if column := column_at(name, names):
                 return column
-            if not getattr(self.source.details, "header", True):
+            if not self.source.has_header:
                 raise ValueError(f"There is no column {name!r}. {self._choices()}")
         return find_name(name, names)
 

@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 
 from upwell.files import marks
 from upwell.files.cells import as_text, cannot_hold, decoded
-from upwell.files.header import HEAD_ROWS, find_header, name_columns, skipped_note
+from upwell.files.header import HEAD_ROWS, find_header, name_columns, split_head
 from upwell.files.reading import Reading
 from upwell.files.source import Source, find_name, listing, loosely
 from upwell.files.workbook_xml import UNCOMPUTED, repaired
@@ -104,9 +104,9 @@ def read_workbook(path: Path, reading: Reading, target: str | None) -> Source:
         raise ValueError(
             f"The input is no workbook, or is damaged or has a password ({error})."
         ) from error
-    position = find_header(head := _head(rows), target)
-    names, headings = name_columns(head[position])
-    body = [row for row in rows[position + 1 :] if any(str(cell).strip() for cell in row)]
+    header, first, more_notes = split_head(_head(rows), target, reading.header)
+    names, headings = name_columns(header)
+    body = [row for row in rows[first:] if any(str(cell).strip() for cell in row)]
     columns, written, mixed = {}, [], {}
     for name, cells in zip(names, list(zip(*body, strict=True)) or [()] * len(names), strict=True):
         columns[name] = _typed(cells)
@@ -129,7 +129,7 @@ def read_workbook(path: Path, reading: Reading, target: str | None) -> Source:
         written,
         headings,
         rows=len(table),
-        notes=notes + skipped_note(head, position),
+        notes=notes + more_notes,
         details=(sheet, mixed),
         synthetic=marks.synthetic_rows(record, [table]) if record else None,
     )
@@ -232,7 +232,12 @@ def write_workbook(
             check_fits_sheet(marker.rows, len(names))
             if not done:
                 for column, name in enumerate(names):
-                    write(0, column, name, source.headings.get(name, name))
+                    write(
+                        0,
+                        column,
+                        name,
+                        source.headings.get(name, name) if source.has_header else name,
+                    )
                     if pa.types.is_temporal(batch.field(column).type):
                         sheet.set_column(column, column, 19)
             for cells in zip(*map(_storable, names, batch.columns), strict=True):
