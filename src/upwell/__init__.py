@@ -6,13 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from upwell.dimension.estimate import conformance as conformance
     from upwell.dimension.estimate import intrinsic_dimension as intrinsic_dimension
+    from upwell.dimension.outcome import DimensionCapWarning as DimensionCapWarning
+    from upwell.dimension.outcome import UndefinedDimensionError as UndefinedDimensionError
     from upwell.domains.spectra.live_times import equally_long as equally_long
     from upwell.evaluation.compare.comparison import compare as compare
     from upwell.evaluation.diagnose.diagnosis import diagnose as diagnose
     from upwell.files.loading import load_dataset as load_dataset
     from upwell.files.spectra import read_spectra as read_spectra
     from upwell.models.classifier import ResampledClassifier as ResampledClassifier
+    from upwell.models.pipeline import ResamplingPipeline as ResamplingPipeline
     from upwell.models.selection import OversamplerCV as OversamplerCV
+    from upwell.samplers.base import NothingToAddWarning as NothingToAddWarning
     from upwell.samplers.batches import iter_batches as iter_batches
     from upwell.samplers.default import Oversampler as Oversampler
     from upwell.samplers.files import resample_file as resample_file
@@ -24,19 +28,27 @@ if TYPE_CHECKING:
     from upwell.samplers.spark import resample_spark as resample_spark
     from upwell.samplers.spectra import SpectraOversampler as SpectraOversampler
     from upwell.samplers.swim import SWIM as SWIM
+    from upwell.synthesis.synthesiser import OutputTooLargeError as OutputTooLargeError
+    from upwell.tables.encoding import Encoder as Encoder
 
 # Names load on first use, so that `upwell --help` does not wait for scikit-learn.
 _MODULE_OF = {
     "DAEOversampler": "samplers.manifold",
+    "DimensionCapWarning": "dimension.outcome",
+    "Encoder": "tables.encoding",
     "KernelPCAOversampler": "samplers.manifold",
     "LocalPCAOversampler": "samplers.manifold",
     "ManifoldOversampler": "samplers.manifold",
+    "NothingToAddWarning": "samplers.base",
+    "OutputTooLargeError": "synthesis.synthesiser",
     "Oversampler": "samplers.default",
     "OversamplerCV": "models.selection",
     "PCAOversampler": "samplers.pca",
     "ResampledClassifier": "models.classifier",
+    "ResamplingPipeline": "models.pipeline",
     "SWIM": "samplers.swim",
     "SpectraOversampler": "samplers.spectra",
+    "UndefinedDimensionError": "dimension.outcome",
     "compare": "evaluation.compare.comparison",
     "conformance": "dimension.estimate",
     "diagnose": "evaluation.diagnose.diagnosis",
