@@ -84,7 +84,7 @@ def unseen_sets(data):
 
 
 def event_sets(data):
-    """Rare events, two thirds of them wide: flags, codes and embeddings."""
+    """Rare events, most of them wide: flags, codes and embeddings."""
     return {path.stem: load(path) for path in sorted(Path(data).glob("events/*.npz"))}
 
 

@@ -102,9 +102,10 @@ def run(options):
     results = [pd.read_csv(kept)] if kept and kept.exists() else []
     done = set(results[0][KEYS].itertuples(index=False, name=None)) if results else set()
     sets = protocol.SETS[options.sets](options.data)
+    trials = range(options.first_trial, options.first_trial + options.trials)
     jobs = [
         delayed(run_trial)(name, data, m, trial, left, CLASSIFIERS[options.classifiers])
-        for trial in range(options.trials)
+        for trial in trials
         for m in options.m
         for name, data in sets.items()
         if protocol.fits(data[1], m)
@@ -116,7 +117,7 @@ def run(options):
             rows.to_csv(kept, mode="a", header=not kept.exists(), index=False)
     table = pd.concat(results)
     wanted = table.set.isin(sets) & table.m.isin(options.m) & table.method.isin(options.methods)
-    return table[wanted & (table.trial < options.trials)]
+    return table[wanted & table.trial.isin(trials)]
 
 
 def report(results, options):
@@ -137,6 +138,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--m", type=int, nargs="+", default=[4, 10, 25])
     parser.add_argument("--trials", type=int, default=3)
+    parser.add_argument("--first-trial", type=int, default=0)
     parser.add_argument(
         "--methods",
         nargs="+",

@@ -84,7 +84,7 @@ def test_the_strengths_follow_from_the_statistics(case):
         "noise_scales": borrowed
         * (1 - damping)
         * (1 - damping * overlap)
-        * column_weights**T.noise_by_column,
+        * column_weights ** (T.noise_by_column * (1 + wideness)),
         "donor_mixup": np.minimum(
             T.mixup * borrowed * prior * impurity * np.exp(slope * discriminant),
             SPREAD * T.max_mixup_length / distances,

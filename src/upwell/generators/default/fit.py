@@ -69,7 +69,7 @@ def fit_borrowing(
     return BorrowingModel(
         *(mean, residuals, neighbours, donors, peers, majority.classes, class_means),
         order=rng.permutation(len(donors)),
-        noise_scales=noise_scale * column_weights**tuning.noise_by_column,
+        noise_scales=noise_scale * column_weights ** (tuning.noise_by_column * (1 + wideness)),
         donor_mixup=np.minimum(donor_mixup, limit),
         column_mixup=column_mixup,
         swap_rates=np.minimum(swap_rates, tuning.max_swap),

@@ -47,12 +47,13 @@ def _sample(model: BorrowingModel, parents: Indices, key: int) -> Matrix:
     f, residuals, donors, groups = np.float32, model.residuals, model.donors, model.groups
     majority_noise, local_noise, noise_free_mixup, max_mixup = model.tuned
     out = np.empty((len(parents), len(groups)), f)
+    first = key % len(donors) ** 2  # the donors' turns repeat, and small numbers divide quicker
     for i, parent in enumerate(parents):
         at = _DRAWS_PER_ROW * i
         neighbour = model.neighbours[parent, int(row_uniform(key, at) * model.neighbours.shape[1])]
         other = int(row_uniform(key, at + 1) * len(residuals))
         # Each lap of the donors starts one later, so that a donor meets every parent.
-        lap, turn = divmod(key + i, len(donors))
+        lap, turn = divmod(first + i, len(donors))
         donor = model.order[(lap + turn) % len(donors)]
         peer, its_class = model.peers[donor], model.classes[donor]
         noisy = row_uniform(key, at + 3) > model.noise_free_share

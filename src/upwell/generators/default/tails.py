@@ -62,7 +62,8 @@ def _measure(majority: Matrix, minority: Matrix, outlier_spans: float, gap_spans
         # Outliers took part in standardising the column, but must not set the curvature's unit.
         unit = np.sqrt((squares + 1 / _HUGE) / (all_squares + 1 / _HUGE))
         excess = 0.0 if flag else max(ratio - _NORMAL_RATIO, 0.0)
-        out[:, j] = np.float64(median), low, high, excess, unit, 1.0 * (constant and not flag)
+        out[0, j], out[1, j], out[2, j] = median, low, high
+        out[3, j], out[4, j], out[5, j] = excess, unit, constant and not flag
     return out
 
 
