@@ -44,38 +44,43 @@ class BorrowingModel(NamedTuple):
 
 @kernel(fastmath=True, error_model="numpy")
 def _sample(model: BorrowingModel, parents: Indices, key: int) -> Matrix:
-    f, residuals, donors, groups = np.float32, model.residuals, model.donors, model.groups
-    majority_noise, local_noise, noise_free_mixup, max_mixup = model.tuned
+    # Unpacked once, since reading the fields within the loop is slower.
+    mean, residuals, neighbours, donors, peers, classes, class_means, order = model[:8]
+    noise_scales, donor_mixup, column_mixup, swap_rates, groups, varying_groups = model[8:14]
+    medians, curvatures, retention, max_interpolation, minority_scale = model[14:19]
+    noise_free_share, jitter, tuned = model[19:]
+    majority_noise, local_noise, noise_free_mixup, max_mixup = tuned
+    f = np.float32
     out = np.empty((len(parents), len(groups)), f)
-    first = key % len(donors) ** 2  # the donors' turns repeat, and small numbers divide quicker
+    lap, turn = divmod(key, len(donors))
     for i, parent in enumerate(parents):
         at = _DRAWS_PER_ROW * i
-        neighbour = model.neighbours[parent, int(row_uniform(key, at) * model.neighbours.shape[1])]
+        neighbour = neighbours[parent, int(row_uniform(key, at) * neighbours.shape[1])]
         other = int(row_uniform(key, at + 1) * len(residuals))
         # Each lap of the donors starts one later, so that a donor meets every parent.
-        lap, turn = divmod(first + i, len(donors))
-        donor = model.order[(lap + turn) % len(donors)]
-        peer, its_class = model.peers[donor], model.classes[donor]
-        noisy = row_uniform(key, at + 3) > model.noise_free_share
-        u = row_uniform(key, at + 4) * (model.max_interpolation if noisy else 1.0)
+        donor, turn = order[(lap + turn) % len(donors)], turn + 1
+        if turn == len(donors):
+            lap, turn = lap + 1, 0
+        peer, its_class = peers[donor], classes[donor]
+        noisy = row_uniform(key, at + 3) > noise_free_share
+        u = row_uniform(key, at + 4) * (max_interpolation if noisy else 1.0)
         v = 2 * row_uniform(key, at + 5) - 1
         # A new row never takes all its values from the donor.
-        spared = model.varying_groups[int(row_uniform(key, at + 6) * len(model.varying_groups))]
-        bits, length = row_bits(key, at + 7), 1 + model.jitter * v
+        spared = varying_groups[int(row_uniform(key, at + 6) * len(varying_groups))]
+        bits, length = row_bits(key, at + 7), 1 + jitter * v
 
-        a, b = f(model.retention * (1 - u)), f(model.retention * u)
-        c = f(noisy * model.minority_scale * np.sqrt(3.0) * v)
+        a, b = f(retention * (1 - u)), f(retention * u)
+        c = f(noisy * minority_scale * np.sqrt(3.0) * v)
         from_mean, from_peer = f(noisy * majority_noise * length), f(noisy * local_noise)
-        mixup = model.donor_mixup[donor] * f(1.0 if noisy else noise_free_mixup * length)
+        mixup = donor_mixup[donor] * f(1.0 if noisy else noise_free_mixup * length)
         for j in range(len(groups)):
-            z, y = donors[donor, j], model.mean[j]
+            z, y = donors[donor, j], mean[j]
             y += a * residuals[parent, j] + b * residuals[neighbour, j] + c * residuals[other, j]
-            y += model.noise_scales[j] * (
-                from_mean * (z - model.class_means[its_class, j])
-                + from_peer * (z - donors[peer, j])
+            y += noise_scales[j] * (
+                from_mean * (z - class_means[its_class, j]) + from_peer * (z - donors[peer, j])
             )
-            y += min(mixup * model.column_mixup[j], f(max_mixup)) * (z - y)
-            swapped = unit(cell_bits(bits, groups[j])) < f(noisy) * model.swap_rates[j]
+            y += min(mixup * column_mixup[j], f(max_mixup)) * (z - y)
+            swapped = unit(cell_bits(bits, groups[j])) < f(noisy) * swap_rates[j]
             y = z if swapped & (groups[j] != spared) else y
-            out[i, j] = model.medians[j] + y + model.curvatures[j] * y * abs(y)
+            out[i, j] = medians[j] + y + curvatures[j] * y * abs(y)
     return out
