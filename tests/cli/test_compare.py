@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -38,6 +40,29 @@ def test_the_command_writes_its_files_and_prints_code_that_runs(tmp_path, capsys
     exec(saved["code"], names)
     assert not {"person", "day"} & set(names["X"])
     assert np.mean(names["predict"](names["X"]) == names["y"]) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("options", "column"),
+    [([], "person_id"), (["--groups", "none"], None), (["--kind", "person_id=integer"], None)],
+)
+def test_a_repeating_id_sets_the_groups_unless_told_otherwise(options, column, tmp_path):
+    frame = pd.read_csv("visits.csv").rename(columns={"person": "person_id"})
+    frame.to_csv("visits.csv", index=False)
+    assert run([*COMMAND, "--scores", "s.json", *options]) == 0
+    saved, names = json.loads((tmp_path / "s.json").read_text()), {}
+    assert saved["group_column"] == column
+    exec(saved["code"], names)
+    assert ("person_id" in names["model"].encoder_.left_out_) == ("--kind" not in options)
+
+
+def test_standard_input_is_not_overwritten(tmp_path):
+    before = (tmp_path / "visits.csv").read_text()
+    program = [sys.executable, "-c", "from upwell.cli.app import main; main()"]
+    with (tmp_path / "visits.csv").open() as source:
+        command = [*program, "compare", "-", "-t", "y", "--scores", "visits.csv"]
+        done = subprocess.run(command, stdin=source, capture_output=True, text=True)
+    assert "is the input" in done.stderr and (tmp_path / "visits.csv").read_text() == before
 
 
 def test_an_interrupted_command_resumes_unasked(tmp_path, monkeypatch):

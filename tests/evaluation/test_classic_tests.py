@@ -29,6 +29,14 @@ def test_friedman_and_nemenyi_match_the_formula_and_the_tabled_quantile():
     assert friedman_nemenyi(np.ones((5, 3))).p_value == 1
 
 
+def test_signed_test_agrees_with_baycomp():
+    gains = np.array([21, 49, 38, -11, -28, -9, 11, -60, 3, -27, -12, -6]) / 1000
+    result = bayesian_signed_test(gains, np.zeros(12))
+    # From baycomp 1.0.3, by the test's authors, with 50,000 draws.
+    expected = pytest.approx([0.2604, 0.3542, 0.3854], abs=0.012)
+    assert [result.better, result.equivalent, result.worse] == expected
+
+
 @pytest.mark.parametrize(
     ("shift", "outcome"), [(0.05, "better"), (0.0, "equivalent"), (-0.05, "worse")]
 )
