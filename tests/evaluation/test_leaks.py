@@ -94,6 +94,7 @@ def test_each_kind_of_giveaway_is_found(container):
     noise = rng.normal(size=400)
     leaks = {
         "high": noise + 12 * y,
+        "digits": (noise + 12 * y).round(3).astype(str),
         "band": np.where(y, noise / 100, np.sign(noise) + noise),
         "missing": np.where(y, np.nan, noise),
         "levels": np.where(y, rng.choice(["a", "z"], 400), rng.choice(["b", "m"], 400)),
@@ -106,6 +107,13 @@ def test_each_kind_of_giveaway_is_found(container):
         "zip": rng.integers(0, 150, 400).astype(str),
     }
     assert giveaways(container(leaks | honest), y) == list(leaks)
+
+
+def test_times_that_a_few_minority_rows_share_are_no_giveaway():
+    rng = np.random.default_rng(0)
+    y, minute = np.arange(3000) < 600, rng.choice(10**7, 3000, replace=False)
+    minute[:200] = minute[200:400]
+    assert giveaways(pd.DataFrame({"start": pd.to_datetime(minute, unit="m")}), y) == []
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])

@@ -1,3 +1,5 @@
+from inspect import signature
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,6 +80,28 @@ def test_other_arguments_pass_through(estimator, arguments):
         estimator, candidates={"none": None}, cv=2, n_repeats=1, scoring="roc_auc"
     )
     assert search.fit(X, y, **given).cv_results_.score["none"] > 0.9
+
+
+def test_lightgbms_newer_arguments_take_any_labels():
+    if "eval_y" not in signature(LGBMClassifier.fit).parameters:
+        pytest.skip("eval_y came with LightGBM 4.7")
+    (X, y), (X_new, y_new) = simulated([5, -1]), simulated([5, -1], 100, seed=1)
+    newer = quick(lightgbm()).fit(X, y, eval_X=X_new, eval_y=y_new)
+    older = quick(lightgbm()).fit(X, y, eval_set=[(X_new, y_new)])
+    assert newer.estimators_[0].evals_result_ == older.estimators_[0].evals_result_
+    assert np.array_equal(newer.predict(X_new), older.predict(X_new))
+
+
+@pytest.mark.parametrize("named", [["shop"], [1], np.array([1])])
+def test_numbered_categories_get_no_invented_levels(named, monkeypatch):
+    X, y = simulated()
+    X = X[["x1"]].assign(shop=np.random.default_rng(0).integers(0, 30, 240) ** 2)
+    seen, fit = set(), CatBoostClassifier.fit
+    monkeypatch.setattr(
+        CatBoostClassifier, "fit", lambda m, X, y, **k: seen.update(X.shop) or fit(m, X, y, **k)
+    )
+    quick(catboost()).fit(X, y, cat_features=named)
+    assert seen == set(X.shop)
 
 
 def test_callbacks_stop_the_fit_and_record_the_final_one():

@@ -55,6 +55,11 @@ def test_columns_are_matched_by_name(container):
         encoder.transform(container(X.drop(columns="age")))
 
 
+def test_labels_show_a_number_that_only_follows_the_sorted_classes():
+    X = people()[["age"]].assign(ticket=np.random.default_rng(0).integers(1, 9, 200).cumsum())
+    assert Encoder().fit(X, np.arange(200) >= 180).left_out_ == {"ticket": "id"}
+
+
 def test_no_row_id_or_free_text_is_kept():
     small, large = (pickle.dumps(Encoder().fit(people(rows))) for rows in (200, 4000))
     assert len(large) == len(small) and b"remark" not in small

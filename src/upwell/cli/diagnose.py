@@ -60,10 +60,10 @@ def diagnose(
     )
     found = result.to_dict()
     if plot is not None:
-        from upwell.report.scree import save_scree
+        from upwell.report.scree import DPI, scree_figure
 
         with atomic_write(plot) as draft:
-            save_scree(found, draft)
+            scree_figure(found).savefig(draft, dpi=DPI)
     if as_json:
         print(result.to_json())
         return

@@ -12,6 +12,7 @@ from upwell.files.source import SEED_ROW, SYNTHETIC
 from upwell.models.rows import LabelledRows
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.scoring.metrics import Codes, minority_classes
+from upwell.tables.columns import NumberColumn, learn_column
 from upwell.tables.kinds import CARRIED
 from upwell.tables.provenance import find_new_rows
 from upwell.tables.series import split_columns, to_numpy
@@ -54,14 +55,14 @@ def giveaway_columns(rows: LabelledRows) -> list[Hashable]:
     elif isinstance(core, np.ndarray):
         numeric, numbers = np.arange(core.shape[1]), core
     else:
-        columns = {
-            j: pd.Series(to_numpy(series)).infer_objects()
-            for j, series in enumerate(split_columns(core))
-            if rows.kinds.get(table.names[j]) not in CARRIED
-        }
-        ordered = {j: each.rank() for j, each in columns.items() if each.dtype.kind in "biufmM"}
+        ordered = {}
+        for j, column in enumerate(split_columns(core)):
+            reader = learn_column(column, table.names[j], rows.kinds.get(table.names[j]), len(rows))
+            if rows.kinds.get(table.names[j]) not in CARRIED:
+                levels[j] = pd.factorize(to_numpy(column).astype(str))[0]
+            if isinstance(reader, NumberColumn):
+                ordered[j] = reader.numbers(column)[:, 0]
         numeric, numbers = np.array(list(ordered), int), np.array(list(ordered.values())).T
-        levels = {j: pd.factorize(each.astype(str))[0] + 1 for j, each in columns.items()}
 
     chance = np.ones(len(table.names))
     numbers = np.nan_to_num(numbers.astype(float), nan=np.inf).reshape(len(codes), len(numeric))
@@ -94,11 +95,12 @@ def _by_range(numbers: Floats, member: Mask) -> Floats:
 
 def _by_levels(level_of: Codes, member: Mask) -> float:
     sizes, own = np.bincount(level_of), np.bincount(level_of, member)
-    chosen = own > sizes / 2
-    count, picked = np.count_nonzero(sizes), chosen.sum()
+    # The level's other rows mark a row, or any column of mostly distinct values would fit.
+    marked = own[level_of] - member > (sizes[level_of] - 1) / 2
+    count, picked = np.count_nonzero(sizes), np.count_nonzero(own > sizes / 2)
     log_choices = gammaln(count + 1) - gammaln(picked + 1) - gammaln(count - picked + 1)
-    hits, marked = np.array([[own[chosen].sum()], [sizes[chosen].sum()]])
-    return float(_chance(hits, marked, member, np.array([log_choices + np.log(count)]))[0])
+    counts = np.array([[np.sum(marked & member)], [marked.sum()]])
+    return float(_chance(counts[0], counts[1], member, np.array([log_choices + np.log(count)]))[0])
 
 
 def _chance(hits: Floats, marked: Floats, member: Mask, log_choices: Floats) -> Floats:

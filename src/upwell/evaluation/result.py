@@ -164,14 +164,14 @@ class Comparison:
 
     def to_html(self, path: str | Path | None = None) -> str:
         """The report as one self-contained page, also written to `path` if one is given."""
-        from upwell.report.comparison import render_page
+        from upwell.report.comparison import render_report
 
-        return _written(render_page(self._report, self.code), path)
+        return _written(render_report(self._report, self.code, whole_page=True), path)
 
     def _repr_html_(self) -> str:
-        from upwell.report.comparison import render_fragment
+        from upwell.report.comparison import render_report
 
-        return render_fragment(self._report, self.code)
+        return render_report(self._report, self.code, whole_page=False)
 
     def __repr__(self) -> str:
         return self.verdict

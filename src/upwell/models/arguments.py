@@ -1,10 +1,12 @@
 """Hand the arguments of `fit`, and the labels, to an estimator in the form that it takes."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from dataclasses import replace
 from inspect import signature
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.base import BaseEstimator
@@ -12,10 +14,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
+from upwell.models.rows import LabelledRows
+from upwell.tables.kinds import CATEGORY
 from upwell.tables.labels import label_array
-
-# The names under which scikit-learn and LightGBM take validation rows beside `eval_set`.
-_VALIDATION_ROWS = ("X_val", "eval_X")
+from upwell.tables.table import Table
 
 
 def parts(value: object) -> Iterator[object]:
@@ -29,14 +31,34 @@ def parts(value: object) -> Iterator[object]:
         yield from parts(each)
 
 
-def labels_for(estimator: BaseEstimator, classes: NDArray[Any]) -> NDArray[Any]:
+def labels_for(estimator: BaseEstimator, rows: LabelledRows) -> NDArray[Any]:
     """What the estimator calls the classes.
 
-    XGBoost takes only 0, 1, 2 and so on. All others get the user's labels, which their parameters
-    may name, as `class_weight` does.
+    XGBoost takes only 0, 1, 2 and so on, and LightGBM misreads others in `eval_y`. Otherwise they
+    are the user's labels, which parameters such as `class_weight` may name.
     """
     lineage = {kind.__name__ for part in parts(estimator) for kind in type(part).__mro__}
-    return np.arange(len(classes)) if "XGBModel" in lineage else classes
+    numbered = "XGBModel" in lineage or any(name.endswith("eval_y") for name in rows.arguments)
+    return np.arange(len(rows.classes)) if numbered else rows.classes
+
+
+def with_declared_categories(estimator: BaseEstimator, rows: LabelledRows) -> LabelledRows:
+    """The rows, with the columns that a boosting model takes for categories read as such.
+
+    A sampler would otherwise treat numbered levels as quantities, and invent some in between.
+    """
+    if isinstance(estimator, Pipeline) or sp.issparse(rows.X):
+        return rows
+    settings = {**getattr(estimator, "get_params", dict)(), **rows.arguments}
+    names = Table.open(rows.X).names
+    kinds: dict[Hashable, str] = {}
+    for option in ("cat_features", "categorical_feature", "categorical_features"):
+        given = np.array(settings.get(option), object)
+        columns = given.tolist() if given.ndim == 1 else []
+        if columns and isinstance(columns[0], bool):
+            columns = np.flatnonzero(columns).tolist()
+        kinds |= {name if isinstance(name, str) else names[name]: CATEGORY for name in columns}
+    return replace(rows, kinds={**kinds, **rows.kinds})
 
 
 def relabelled(y: Any, classes: NDArray[Any], labels: NDArray[Any]) -> Any:
@@ -61,13 +83,17 @@ def with_validation_sets(
             return features(sets[0]), relabel(sets[1])
         return [convert(tuple(each) if isinstance(each, list) else each) for each in sets]
 
+    # scikit-learn and LightGBM also take the rows and labels as arguments of their own.
+    changes = {"X_val": features, "eval_X": features, "y_val": relabel, "eval_y": relabel}
     converted = dict(arguments)
-    for name, value in arguments.items():
-        if name.rpartition("__")[2] == "eval_set":
-            converted[name] = convert(value)
-        elif name in _VALIDATION_ROWS:
-            several = isinstance(value, tuple)
-            converted[name] = tuple(map(features, value)) if several else features(value)
+    for keyword, value in arguments.items():
+        name = keyword.rpartition("__")[2]
+        if name == "eval_set":
+            converted[keyword] = convert(value)
+        elif change := changes.get(name):
+            converted[keyword] = (
+                tuple(map(change, value)) if type(value) is tuple else change(value)
+            )
     return converted
 
 
@@ -82,7 +108,7 @@ def routed(
 ) -> dict[str, Any]:
     """The keywords for `estimator.fit`. It gets `optional` ones only if it asks for them."""
     if get_config()["enable_metadata_routing"] and hasattr(estimator, "get_metadata_routing"):
-        router = router_to(estimator, "upwell")
+        router = router_to(estimator, "ResamplingPipeline")
         required = arguments.keys() - {"sample_weight", *optional}
         router.validate_metadata(method="fit", params=dict.fromkeys(required, True))
         return dict(router.route_params(caller="fit", params=arguments).estimator.fit)

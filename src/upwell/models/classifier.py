@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from upwell.models.arguments import labels_for
+from upwell.models.arguments import labels_for, with_declared_categories
 from upwell.models.pipeline import ResamplingPipeline, SamplingClassifier
 from upwell.models.rows import Groups, LabelledRows
 from upwell.models.training import Fold, Sampler, TrainingSet, per_row_taken, scoring_held_out_rows
 from upwell.runtime.random import subkey
-from upwell.runtime.types import Floats, Seed
+from upwell.runtime.types import Floats, Seed, TableLike
 from upwell.samplers.checks import check_positive
 from upwell.samplers.default import Oversampler
 from upwell.samplers.seeding import draw_seed, seeded
@@ -129,7 +129,7 @@ class ResampledClassifier(SamplingClassifier):
 
     def fit(
         self,
-        X: Any,
+        X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: Groups = None,
@@ -161,6 +161,7 @@ class ResampledClassifier(SamplingClassifier):
         seed = draw_seed(getattr(sampler, "random_state", None) if state is None else state)
         kinds = {**(getattr(sampler, "column_kinds", None) or {}), **(self.column_kinds or {})}
         rows = self._read(X, y, groups, kinds, {"sample_weight": sample_weight, **params})
+        rows = with_declared_categories(self.estimator, rows)
         if per_row_taken(sampler, rows.domain_values):
             rows.domain.check_training(rows.y, rows.domain_values)
             rows, _ = rows.prepared(seed)
@@ -185,7 +186,7 @@ class ResampledClassifier(SamplingClassifier):
             + [delayed(_fit_draw)(pipeline(n), real) for n in range(self.n_draws)]
         )
         self.estimators_ = [fitted.estimator_ for fitted in results[len(splits) :]]
-        self._features = results[-1].features_
+        self._features, self._labels = results[-1].features_, labels_for(self.estimator, rows)
         self._features.columns.describe(self)
 
         if not splits and needs_tuning(self.threshold):
@@ -232,25 +233,24 @@ class ResampledClassifier(SamplingClassifier):
         self._offsets = offsets_for(value, self.classes_, self._counts, self.class_shares_, None)
         self._rule = self.threshold, self.costs and dict(self.costs)
 
-    def _evidence(self, X: Any) -> Floats:
+    def _evidence(self, X: TableLike) -> Floats:
         X = self._features.of(X, {}, type(self).__name__)
-        labels = labels_for(self.estimators_[0], self.classes_)
-        outputs = [Outputs(model, X, labels) for model in self.estimators_]
+        outputs = [Outputs(model, X, self._labels) for model in self.estimators_]
         return evidence(np.mean([o.scores for o in outputs], axis=0), outputs[0].probabilities)
 
-    def _logits(self, X: Any) -> Floats:
+    def _logits(self, X: TableLike) -> Floats:
         check_is_fitted(self)
         return self.calibration_.log_probabilities(self._evidence(X))
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: TableLike) -> Floats:
         """Each class's probability where classes are as common as in the real training rows."""
         return np.exp(self._logits(X))
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: TableLike) -> Floats:
         """Log odds with the threshold taken off. With two classes, above 0 means the second."""
         return margins(self._logits(X), np.log(self.costs_))
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: TableLike) -> NDArray[Any]:
         """The class by `threshold_` or `costs_`, which need not be the most probable one."""
         codes = (self._logits(X) + np.log(self.costs_)).argmax(axis=1)
         return self.classes_[codes]

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from upwell.models.arguments import labels_for, router_to
 from upwell.models.rows import Groups, LabelledRows
 from upwell.models.training import ClassWeight, Sampler, TrainingSet
-from upwell.runtime.types import Floats, Seed
+from upwell.runtime.types import Floats, Seed, TableLike
 from upwell.samplers.seeding import draw_seed
 from upwell.scoring.metrics import Codes
 from upwell.scoring.predictions import Outputs
@@ -41,7 +41,7 @@ class SamplingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     @staticmethod
     def _read(
-        X: Any,
+        X: TableLike,
         y: ArrayLike,
         groups: Groups,
         kinds: Kinds | None,
@@ -136,7 +136,7 @@ class ResamplingPipeline(SamplingClassifier):
 
     def fit(
         self,
-        X: Any,
+        X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: Groups = None,
@@ -152,7 +152,7 @@ class ResamplingPipeline(SamplingClassifier):
         rows, seed = training.rows, self.seed()
         self.features_, self.encoder_ = training.features, training.features.encoder
         self.features_.columns.describe(self)
-        self.classes_ = rows.classes
+        self.classes_, self._labels = rows.classes, labels_for(self.estimator, rows)
         self.estimator_ = self._fitted(training, seed)
         self.offsets_ = None
         if self.threshold is not None:
@@ -186,11 +186,11 @@ class ResamplingPipeline(SamplingClassifier):
         ]
         return HeldOut(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
 
-    def outputs(self, X: Any, **per_row: Any) -> Outputs:
+    def outputs(self, X: TableLike, **per_row: Any) -> Outputs:
         """The estimator's scores for raw rows, in the order of `classes_`."""
         check_is_fitted(self)
         features = self.features_.of(X, per_row, type(self).__name__)
-        return Outputs(self.estimator_, features, labels_for(self.estimator_, self.classes_))
+        return Outputs(self.estimator_, features, self._labels)
 
     def decide(self, outputs: Outputs) -> Codes:
         """Each row's class, as a position in `classes_`."""
@@ -198,17 +198,17 @@ class ResamplingPipeline(SamplingClassifier):
             return outputs.predicted
         return (outputs.logits + self.offsets_).argmax(axis=1)
 
-    def predict(self, X: Any, **per_row: ArrayLike) -> NDArray[Any]:
+    def predict(self, X: TableLike, **per_row: ArrayLike) -> NDArray[Any]:
         """Each row's class. Per-row values that `fit` had, such as `live_time`, are needed too."""
         codes = self.decide(self.outputs(X, **per_row))
         return self.classes_[codes]
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
-    def predict_proba(self, X: Any, **per_row: ArrayLike) -> Floats:
+    def predict_proba(self, X: TableLike, **per_row: ArrayLike) -> Floats:
         """The estimator's probabilities, a column for each of `classes_`."""
         return self.outputs(X, **per_row).scores
 
-    def decision_function(self, X: Any, **per_row: ArrayLike) -> Floats:
+    def decision_function(self, X: TableLike, **per_row: ArrayLike) -> Floats:
         """Scores with the threshold taken off. With two classes, above 0 means the second."""
         logits = self.outputs(X, **per_row).logits
         return margins(logits, 0 if self.offsets_ is None else self.offsets_)

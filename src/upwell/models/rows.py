@@ -35,7 +35,7 @@ Groups = ArrayLike | Literal[False] | None
 """A label per row. None takes them from an id that repeats, and False keeps rows independent."""
 Result = TypeVar("Result")
 
-# Such as eval_set and X_val, which may happen to be as long as the training rows.
+# The arguments that hold validation rows, such as eval_set and X_val. No new rows join them.
 _VALIDATION = re.compile(r"eval|_val$")
 
 
@@ -88,8 +88,9 @@ class LabelledRows:
         per_row: dict[str, Any] = dict(found.check_per_row(of_domain, len(y)))
         if "sample_weight" in others:
             per_row["sample_weight"] = _checked_weights(others.pop("sample_weight"), len(y))
-        for name in [n for n, value in others.items() if _is_per_row(n, value, len(y))]:
-            per_row[name] = others.pop(name)
+        for name in list(others):
+            if _length(others[name]) == len(y) and not _VALIDATION.search(name):
+                per_row[name] = others.pop(name)
 
         ids, group_column = find_ids(X, y, column_kinds, found.feature_validity), None
         if groups is None and ids.groups is not None:
@@ -153,31 +154,23 @@ class LabelledRows:
             y=self.y[rows],
             codes=self.codes[rows],
             per_row={name: take_rows(values, rows) for name, values in self.per_row.items()},
-            arguments=self._arguments_for(rows),
+            arguments={
+                name: self._cut(value, rows) if _VALIDATION.search(name) else value
+                for name, value in self.arguments.items()
+            },
         )
 
-    def _arguments_for(self, rows: Indices) -> Mapping[str, Any]:
-        """A validation set that is the training set is cut with it.
+    def _cut(self, value: Any, rows: Indices) -> Any:
+        """A validation set as long as the training set may be that set, and is cut with it.
 
         Early stopping would otherwise watch the rows that a fold holds out.
         """
-        sets = self.arguments.get("eval_set")
-        sets = [sets] if isinstance(sets, tuple) and not isinstance(sets[0], tuple) else sets
-        if not isinstance(sets, list | tuple):
-            return self.arguments
-        own = [isinstance(pair, tuple) and np.array_equal(pair[1], self.y) for pair in sets]
-
-        def cut(value: Any) -> Any:
-            if isinstance(value, tuple):
-                return tuple(map(cut, value))
-            return take_rows(value, rows) if _is_per_row("", value, len(self)) else value
-
-        return {
-            name: [cut(each) if mine else each for each, mine in zip(value, own, strict=True)]
-            if "eval" in name and isinstance(value, list | tuple) and len(value) == len(own)
-            else value
-            for name, value in {**self.arguments, "eval_set": sets}.items()
-        }
+        if _length(value) == len(self):
+            is_pool = hasattr(value, "num_row")  # CatBoost's own container
+            return value.slice(rows) if is_pool else take_rows(value, rows)
+        if isinstance(value, list | tuple):
+            return type(value)(self._cut(each, rows) for each in value)
+        return value
 
     def prepared(self, seed: int) -> tuple[Self, str]:
         """The rows without what their domain knows to give the class away, and what was done."""
@@ -280,9 +273,9 @@ class LabelledRows:
         return replace(rows, table_counts=rows.counts)
 
 
-def _is_per_row(name: str, value: Any, rows: int) -> bool:
+def _length(value: object) -> int | None:
     shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
-    return shape[:1] == (rows,) and not _VALIDATION.search(name)
+    return shape[0] if shape else None
 
 
 def _checked_weights(sample_weight: ArrayLike, rows: int) -> Floats:

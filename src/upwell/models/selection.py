@@ -18,7 +18,7 @@ from upwell.models.pipeline import ResamplingPipeline
 from upwell.models.rows import Groups, LabelledRows
 from upwell.models.training import Fold, per_row_taken, scoring_held_out_rows
 from upwell.runtime.random import subkey
-from upwell.runtime.types import Seed
+from upwell.runtime.types import Seed, TableLike
 from upwell.samplers.base import BaseOversampler, NothingToAddWarning
 from upwell.samplers.checks import check_positive
 from upwell.samplers.methods import make_sampler
@@ -133,8 +133,8 @@ class OversamplerCV(BaseOversampler):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: TableLike,
+        y: ArrayLike,
         groups: Groups = None,
         live_time: ArrayLike | None = None,
         **params: Any,
@@ -149,8 +149,8 @@ class OversamplerCV(BaseOversampler):
 
     def fit_resample(
         self,
-        X: Any,
-        y: Any,
+        X: TableLike,
+        y: ArrayLike,
         groups: Groups = None,
         live_time: ArrayLike | None = None,
         **params: Any,
@@ -191,7 +191,9 @@ class OversamplerCV(BaseOversampler):
             get_scorer(self.scoring)
         return {name: sampler and self._configured(sampler) for name, sampler in candidates.items()}
 
-    def _choose(self, X: Any, y: Any, groups: Groups, arguments: dict[str, Any]) -> dict[str, Any]:
+    def _choose(
+        self, X: TableLike, y: ArrayLike, groups: Groups, arguments: dict[str, Any]
+    ) -> dict[str, Any]:
         """Make the search, and return the per-row values that the chosen sampler takes."""
         samplers, seed = self._candidates(), draw_seed(self.random_state)
         if is_dask(X):

@@ -179,7 +179,7 @@ class TrainingSet:
         return self._fits[key][1]
 
     def _fit(self, model: BaseEstimator, draw: Draw, class_weight: ClassWeight) -> BaseEstimator:
-        rows, labels = self.rows, labels_for(model, self.rows.classes)
+        rows, labels = self.rows, labels_for(model, self.rows)
         optional = {"groups", *self.features.needs}
         optional |= set(per_row_taken(draw.sampler, rows.per_row)) - {"sample_weight"}
         keywords = routed(model, {**rows.arguments, **rows.per_row}, optional)
@@ -225,7 +225,7 @@ class Fold:
     def outputs(self, fitted: BaseEstimator) -> Outputs:
         """What an estimator that was fitted on the training set says about the test rows."""
         if id(fitted) not in self._outputs:
-            labels = labels_for(fitted, self.training.rows.classes)
+            labels = labels_for(fitted, self.training.rows)
             self._outputs[id(fitted)] = Outputs(fitted, self.X, labels, self.training.shared)
         return self._outputs[id(fitted)]
 

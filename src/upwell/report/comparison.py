@@ -1,9 +1,7 @@
-"""The comparison's page, from plain data. Every value is escaped on its way into the HTML."""
+"""The comparison's page, from plain data."""
 
 from dataclasses import dataclass
 from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from upwell.report.comparison_plots import (
     COLOURS,
@@ -13,6 +11,7 @@ from upwell.report.comparison_plots import (
     cloud,
     precision_recall,
 )
+from upwell.report.pages import render
 
 Interval = tuple[float, float, float]
 """A mean, and its lower and upper bound."""
@@ -61,26 +60,11 @@ class Report:
     """HTML in which users' text is already escaped."""
 
 
-def render_page(report: Report, code: str) -> str:
-    """A whole page that needs no other file, no script and no network."""
-    return _render("comparison_page.html", report, code)
-
-
-def render_fragment(report: Report, code: str) -> str:
-    """The page's body, with styles that reach nothing outside it, for a notebook."""
-    return _render("comparison.html", report, code)
-
-
-def _render(template: str, report: Report, code: str) -> str:
-    environment = Environment(
-        loader=PackageLoader("upwell.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template(template).render(
-        vars(report),
+def render_report(report: Report, code: str, whole_page: bool) -> str:
+    """A page that needs no other file, or its body for a notebook, whose styles stay inside it."""
+    return render(
+        "comparison_page.html" if whole_page else "comparison.html",
+        **vars(report),
         code=code,
         colours=COLOURS,
         draw_precision_recall=precision_recall,

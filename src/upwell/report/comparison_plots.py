@@ -1,13 +1,12 @@
 """The comparison's plots, as data URLs. Names go in the page's legends and never into a plot."""
 
-import base64
-import io
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from upwell.report.pages import data_url
 from upwell.runtime.types import Floats
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#555555")
@@ -81,6 +80,4 @@ def _axes(across: str, up: str) -> Axes:
 
 
 def _data_url(axes: Axes) -> str:
-    picture = io.BytesIO()
-    axes.figure.savefig(picture, format="png", dpi=180, metadata={"Software": None})  # type: ignore[union-attr]
-    return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    return data_url(axes.figure, dpi=180)  # type: ignore[arg-type]

@@ -3,11 +3,11 @@
 import io
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich.console import Console
 from rich.text import Text
 
 from upwell.report.diagnosis_sections import sections
+from upwell.report.pages import data_url, render
 from upwell.report.terminal import TEXT_WIDTH, print_table
 
 
@@ -42,13 +42,9 @@ def render_text(found: dict[str, Any]) -> str:
 
 def render_html(found: dict[str, Any]) -> str:
     """A fragment whose styles reach nothing outside it. Every value is escaped."""
-    from upwell.report.scree import scree_data_url
+    from upwell.report.scree import DPI, scree_figure
 
-    pages = Environment(
-        loader=PackageLoader("upwell.report"), autoescape=True, undefined=StrictUndefined
-    )
-    return pages.get_template("diagnosis.html").render(
-        advice=found["recommendation"],
-        sections=sections(found),
-        scree=scree_data_url(found) if found["scree"] else None,
+    scree = data_url(scree_figure(found), DPI) if found["scree"] else None
+    return render(
+        "diagnosis.html", advice=found["recommendation"], sections=sections(found), scree=scree
     )

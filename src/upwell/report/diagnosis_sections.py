@@ -69,9 +69,10 @@ def _columns(found: dict[str, Any]) -> Section:
         [
             kind + " (left out)" * (kind in (*CARRIED, CONSTANT)),
             f"{len(names):,}",
-            ", ".join(map(_name, names[:MAX_NAMES])) + ", ..." * (len(names) > MAX_NAMES),
+            ", ".join(map(_name, names[:most])) + ", ..." * (len(names) > most),
         ]
         for kind, names in by_kind.items()
+        for most in [len(names) if kind in CARRIED else MAX_NAMES]
     ]
     return Section("Columns", ["Read as", "Count", "Columns"], {1}, rows, found["warnings"])
 

@@ -1,9 +1,6 @@
 """The scree plot: a table's eigenvalues beside those that chance gives."""
 
-import base64
-import io
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,7 +8,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator, SymmetricalLogLocator
 
 from upwell.report.comparison_plots import COLOURS, GREY
 
-SIZE = (7, 4.2)
+SIZE, DPI = (7, 4.2), 130
 # Past this many times the reference, the first eigenvalue would flatten the crossing out of sight.
 MAX_LINEAR_RANGE = 8
 MAX_DOTS = 60
@@ -61,15 +58,8 @@ def draw_scree(found: dict[str, Any], ax: Axes | None = None) -> Axes:
     return ax
 
 
-def save_scree(found: dict[str, Any], file: Path | IO[bytes], kind: str | None = None) -> None:
-    """Write the plot, in the format that `kind` or the file's suffix names, without pyplot."""
+def scree_figure(found: dict[str, Any]) -> Figure:
+    """The plot on a figure that pyplot does not know of."""
     figure = Figure(figsize=SIZE, layout="constrained")
     draw_scree(found, figure.subplots())
-    figure.savefig(file, format=kind, dpi=130)
-
-
-def scree_data_url(found: dict[str, Any]) -> str:
-    """The plot as the source of an HTML image."""
-    picture = io.BytesIO()
-    save_scree(found, picture, "png")
-    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
+    return figure

@@ -4,19 +4,21 @@ from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from upwell.runtime.types import Floats, Matrix
+from upwell.runtime.types import Floats, Matrix, TableLike
 from upwell.tables.codec import Codec
 from upwell.tables.columns import CategoryColumn, Column
 from upwell.tables.forms import to_core
 from upwell.tables.frames import FrameCodec
+from upwell.tables.ids import find_ids
 from upwell.tables.inference import Setting, Validity
-from upwell.tables.kinds import CARRIED, CONSTANT, SPARSE, Kinds, Wishes
+from upwell.tables.kinds import CARRIED, CONSTANT, MOST_LEVELS, SPARSE, Kinds, Wishes
 from upwell.tables.matching import TrainingColumns, as_rows
 from upwell.tables.profile import standardise
 from upwell.tables.series import split_columns
@@ -71,11 +73,18 @@ class Encoder(TransformerMixin, BaseEstimator):
     def __init__(self, column_kinds: Kinds | None = None) -> None:
         self.column_kinds = column_kinds
 
-    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
-        """Learn the columns of `X`, a frame, array or sparse matrix. `y` is ignored."""
+    def fit(self, X: TableLike, y: ArrayLike | None = None) -> Self:
+        """Learn the columns of `X`, a frame, array or sparse matrix.
+
+        Class labels `y` let it see an id that only follows the order of a table sorted by class.
+        """
         if getattr(getattr(X, "dtype", None), "kind", None) == "c":
             raise ValueError("Complex data not supported. Give the real and imaginary parts.")
-        return self._learn(X)
+        X, kinds, labels = as_rows(X), self.column_kinds, np.asarray(y)
+        if labels.shape == (len(Table.open(X)),):
+            codes, classes = pd.factorize(labels, use_na_sentinel=False)
+            kinds = find_ids(X, codes, kinds).kinds if len(classes) <= MOST_LEVELS else kinds
+        return self._learn(X, kinds)
 
     @classmethod
     def learn(
@@ -85,23 +94,23 @@ class Encoder(TransformerMixin, BaseEstimator):
 
         `validity` is a domain's way of reading columns.
         """
-        return cls(column_kinds)._learn(X, validity)
+        return cls(column_kinds)._learn(X, column_kinds, validity)
 
-    def _learn(self, X: Any, validity: Validity | None = None) -> Self:
+    def _learn(self, X: Any, column_kinds: Kinds | None, validity: Validity | None = None) -> Self:
         X = as_rows(X)
-        table = Table.open(X, self.column_kinds)
+        table = Table.open(X, column_kinds)
         self._readers: dict[int, Column] | None = None
         self._sparse = sp.issparse(X)
         if self._sparse:
             table.refuse_infinities()
-            wished = Wishes.resolve(table.names, self.column_kinds, None).kinds
+            wished = Wishes.resolve(table.names, column_kinds, None).kinds
             self.left_out_: dict[Hashable, str] = {j: k for j, k in wished.items() if k in CARRIED}
             self.columns_ = dict.fromkeys(table.names, SPARSE) | self.left_out_
             scale = abs(_filled(X)).max(axis=0).toarray().ravel()
             scale[list(self.left_out_)] = 0
             offset, self._kept = np.zeros_like(scale), scale > 0
         else:
-            codec = learn_codec(table, self.column_kinds, validity)
+            codec = learn_codec(table, column_kinds, validity)
             kinds = codec.kinds
             self.columns_ = dict(zip(table.names, kinds, strict=True))
             offset, scale = codec.rules.offset, codec.rules.scale
@@ -125,7 +134,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         """The same as `columns_`."""
         return self.columns_
 
-    def transform(self, X: Any) -> Matrix | sp.csr_matrix:
+    def transform(self, X: TableLike) -> Matrix | sp.csr_matrix:
         """The rows as 32-bit floats, or as a sparse matrix if the encoder was fitted on one."""
         return self.encode(X)
 

@@ -2,7 +2,6 @@
 
 from numbers import Integral
 from pathlib import Path
-from typing import Any
 
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -23,12 +22,13 @@ from upwell.evaluation.compare.verdict import DECIDING_METRICS, Verdict
 from upwell.evaluation.leaks import refuse_synthetic_rows
 from upwell.evaluation.result import Comparison
 from upwell.models.rows import Groups, LabelledRows
+from upwell.runtime.types import TableLike
 from upwell.scoring.splits import CV
 from upwell.tables.kinds import Kinds
 
 
 def compare(
-    X: Any,
+    X: TableLike,
     y: ArrayLike,
     *,
     samplers: Samplers | None = None,
@@ -55,7 +55,7 @@ def compare(
 
     Parameters
     ----------
-    X : table, sparse matrix or array of pictures
+    X : table, sparse matrix or array
         Anything that the samplers take. Ids and free text reach no classifier.
     y : labels of two or more classes
     samplers : object with ``fit_resample``, or a list or dict of them, optional
@@ -72,9 +72,9 @@ def compare(
         repeats sets the groups, and False turns that off.
     time : a sortable value per row, optional
         Models are tested only on rows later than those they learned from.
-    live_time : seconds per spectrum, optional
-        Classifiers then see count rates. A sampler that takes it gets it, with the counts. Where
-        the classes' times differ, longer spectra are cut to the shortest class's.
+    live_time : seconds per row, optional
+        For rows of counts. Classifiers then see rates, and a sampler that takes it gets it with
+        the counts. Where the classes' times differ, longer rows are cut to the shortest class's.
     column_kinds : dict, optional
         Overrides how columns are read, as for the samplers: ``{"ward": "category"}``.
     domain : str, default="auto"

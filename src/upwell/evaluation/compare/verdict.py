@@ -229,7 +229,7 @@ class Verdict:
         by_kind: dict[str, list[Hashable]] = {}
         for name, kind in self.outcome.study.design.left_out.items():
             by_kind.setdefault(kind, []).append(name)
-        # Pictures can have hundreds of constant pixels, and those hide nothing.
+        # A wide table can have hundreds of constant columns, and those hide nothing.
         lists = [
             f"{listed(names) if kind == CONSTANT else listed(names, len(names))} ({kind})"
             for kind, names in by_kind.items()

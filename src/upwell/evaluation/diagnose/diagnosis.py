@@ -21,7 +21,7 @@ from upwell.generators.base import Majority
 from upwell.generators.manifolds.choice import ESTIMATOR, Choice, choose
 from upwell.models.rows import LabelledRows
 from upwell.models.training import per_row_taken
-from upwell.runtime.types import Matrix, Seed
+from upwell.runtime.types import Matrix, Seed, TableLike
 from upwell.samplers.manifold import ManifoldOversampler
 from upwell.scoring.metrics import minority_classes
 from upwell.synthesis.synthesiser import Synthesiser
@@ -38,7 +38,7 @@ MIN_SCREE_POINTS = 20
 
 
 def diagnose(
-    X: Any,
+    X: TableLike,
     y: ArrayLike,
     *,
     estimators: Literal["quick", "all"] | Collection[str] = "quick",
@@ -53,7 +53,7 @@ def diagnose(
 
     Parameters
     ----------
-    X : table, sparse matrix or array of pictures
+    X : table, sparse matrix or array
         Anything that the samplers take.
     y : labels of two or more classes
     estimators : "quick", "all" or names, default="quick"
@@ -65,8 +65,8 @@ def diagnose(
         Overrides how columns are read, as for the samplers.
     domain : str, default="auto"
         The kind of data, as for the samplers. It decides which sampler is advised.
-    live_time : seconds per spectrum, optional
-        Marks the rows as spectra. The advised code passes it on.
+    live_time : seconds per row, optional
+        For rows of counts, as in `compare`. The advised code passes it on.
     all_real : bool, default=False
         A table that looks like a sampler's output is refused, unless this is True.
     random_state : int, RandomState, Generator or None, default=0
