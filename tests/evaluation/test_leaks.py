@@ -39,6 +39,21 @@ def test_an_id_that_repeats_sets_the_groups_of_any_split(cv):
     assert result.group_column == "patient_id" and "'patient_id' repeats" in result.verdict
 
 
+def test_a_splitter_that_knows_no_groups_still_tests_each_patient_once_in_even_folds():
+    rows = LabelledRows.read(*visits())
+    splits = rows.splits(StratifiedKFold(4), seed=0)
+    assert sorted(np.concatenate([test for _, test in splits])) == list(range(400))
+    for train, test in splits:
+        assert 50 <= len(test) <= 150 and not set(rows.units[train]) & set(rows.units[test])
+
+
+def test_patients_who_come_and_go_stay_together_in_time_order():
+    X, _ = visits()
+    y = X.patient_id % 4 == 0
+    result = compare(X, y, time=X.patient_id + X.groupby("patient_id").cumcount(), **NEAREST)
+    assert result.group_column == "patient_id" and best_auc(result) < 0.7
+
+
 def test_the_users_word_overrides_a_repeating_id():
     X, y = visits()
     for groups in False, np.arange(len(y)):

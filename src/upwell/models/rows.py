@@ -37,6 +37,9 @@ Result = TypeVar("Result")
 
 # The arguments that hold validation rows, such as eval_set and X_val. No new rows join them.
 _VALIDATION = re.compile(r"eval|_val$")
+# In time order, a tested group's earlier rows are dropped. With less than this share of the
+# training rows left, the models would say little about one that is fitted on them all.
+_LEAST_TRAINING_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -198,10 +201,15 @@ class LabelledRows:
                 time=None if time is None else time[rows],
                 random_state=seed,
             )
-            return [(rows[train], rows[test]) for train, test in splits]
-        splits = listed_splits(cv, self.X, self.y, groups)
-        if groups is not None:
-            splits = [with_whole_groups(split, groups) for split in splits]
+            splits = [(rows[train], rows[test]) for train, test in splits]
+            offered = 0 if time is None else sum(np.sum(time < time[t].min()) for _, t in splits)
+        else:
+            splits = listed_splits(cv, self.X, self.y, groups)
+            offered = sum(len(train) for train, _ in splits)
+            splits = splits if groups is None else with_whole_groups(splits, groups)
+        trained = sum(len(train) for train, _ in splits)
+        if self.group_column is not None and trained < _LEAST_TRAINING_SHARE * offered:
+            raise NoSplitError("The groups leave too few rows to train on.")
         splits = [(train[counted[train]], test[counted[test]]) for train, test in splits]
         return usable_splits(splits, self.y, pooled)
 
@@ -257,9 +265,9 @@ class LabelledRows:
             self,
             per_row={key: values for key, values in self.per_row.items() if key != "groups"},
             group_column=None,
-            group_caveat=f"The id {name} repeats, but no split keeps its rows together with every "
-            f"class on both sides. The splits ignore it, so scores may be too good for a "
-            f"new {name}.",
+            group_caveat=f"The id {name} repeats, but keeping its rows together leaves too little "
+            f"to train and test on. The splits ignore it, so scores may be too good for a new "
+            f"{name}.",
         )
 
     def counted(self) -> Self:

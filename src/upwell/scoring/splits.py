@@ -92,16 +92,19 @@ def listed_splits(cv: CV, X: Any, y: NDArray[Any], groups: Indices | None) -> li
     return splits
 
 
-def with_whole_groups(split: Split, groups: Indices) -> Split:
-    """The nearest split that has no group on both sides."""
-    train, test = split
-    if train.max(initial=0) < test.min(initial=0):
+def with_whole_groups(splits: list[Split], groups: Indices) -> list[Split]:
+    """The nearest splits that have no group on both sides."""
+    if all(train.max(initial=0) < test.min(initial=0) for train, test in splits):
         # The rows may be in time order, so no later row may move to the training side.
-        return train[~np.isin(groups[train], groups[test])], test
-    rows = np.union1d(train, test)
-    _, first, group_of = np.unique(groups[rows], return_index=True, return_inverse=True)
-    tested = np.isin(rows[first], test)[group_of]
-    return rows[~tested], rows[tested]
+        return [(train[~np.isin(groups[train], groups[test])], test) for train, test in splits]
+    # Each group follows one of its rows, picked at random so that the sides keep their sizes.
+    order, moved = np.random.default_rng(0).permutation(len(groups)), []
+    for train, test in splits:
+        rows = order[np.isin(order, np.append(train, test))]
+        _, first, group_of = np.unique(groups[rows], return_index=True, return_inverse=True)
+        tested = np.isin(rows[first], test)[group_of]
+        moved.append((np.sort(rows[~tested]), np.sort(rows[tested])))
+    return moved
 
 
 def usable_splits(splits: list[Split], y: NDArray[Any], pooled: bool) -> list[Split]:
