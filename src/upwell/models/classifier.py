@@ -191,14 +191,14 @@ class ResampledClassifier(SamplingClassifier):
 
         if not splits and needs_tuning(self.threshold):
             raise ValueError(_CANNOT_TUNE)
-        scored = rows.take(np.concatenate([test for _, test in splits])) if splits else real
+        tested = np.concatenate([test for _, test in splits] or [np.flatnonzero(rows.weights)])
         logs = np.concatenate(results[: len(splits)]) if splits else self._evidence(real.X)
+        codes, weights = rows.codes[tested], rows.weights[tested]
         # Splits in time test only the later rows, whose classes may be in other proportions.
-        weights = scored.weights * (real.shares / scored.shares)[scored.codes]
-        self.calibration_ = Calibration.learn(logs, scored.codes, weights, held_out=bool(splits))
+        weights *= (self.class_shares_ * weights.sum() / np.bincount(codes, weights))[codes]
+        self.calibration_ = Calibration.learn(logs, codes, weights, held_out=bool(splits))
         if splits:
-            logits = self.calibration_.log_probabilities(logs)
-            self._held_out = HeldOut(logits, scored.codes, weights)
+            self._held_out = HeldOut(self.calibration_.log_probabilities(logs), codes, weights)
         self._move_threshold()
         return self
 

@@ -182,7 +182,7 @@ class ResamplingPipeline(SamplingClassifier):
     def _held_out(self, training: TrainingSet, seed: int) -> HeldOut | None:
         parts = [
             (fold.outputs(self._fitted(fold.training, seed)).logits, fold.codes, fold.weights)
-            for fold in training.folds(TUNING_FOLDS, seed)
+            for fold in training.folds(TUNING_FOLDS, seed, resampled=self.sampler is not None)
         ]
         return HeldOut(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
 

@@ -4,7 +4,7 @@ import hashlib
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from inspect import signature
 from typing import Any, Literal, Protocol
@@ -104,19 +104,23 @@ class TrainingSet:
         X = self.features.of(rows.X, {}) if encoder is None else encoder.encode(self._table)
         self.real = Draw(X, rows.y)
         self._last_draw: tuple[Sampler | None, int | None, Draw] = None, None, self.real
-        self._folds: dict[tuple[int, int], list[Fold]] = {}
+        self._folds: dict[tuple[int, int, bool], list[Fold]] = {}
         self._fits: dict[object, tuple[BaseEstimator, BaseEstimator]] = {}
 
-    def folds(self, count: int, seed: int) -> list["Fold"]:
+    def folds(self, count: int, seed: int, resampled: bool) -> list["Fold"]:
         """Folds within these rows. There are none if a class is too small to be split."""
-        if (count, seed) not in self._folds:
+        if (key := (count, seed, resampled)) not in self._folds:
             try:
                 rows, splits = self.rows.with_workable_groups(lambda r: r.splits(count, seed))
             except NoSplitError:
                 return []
             encode = self.features.encoder is not None
-            self._folds[count, seed] = [Fold(rows, split, encode, self.shared) for split in splits]
-        return self._folds[count, seed]
+            # The encoding knows no label, so it is learned again only if raw rows will need it.
+            if not (resampled or rows.arguments):
+                per_row = {k: v for k, v in rows.per_row.items() if k not in self.features.needs}
+                rows, encode = replace(rows, X=self.real.X, kinds={}, per_row=per_row), False
+            self._folds[key] = [Fold(rows, split, encode, self.shared) for split in splits]
+        return self._folds[key]
 
     def draw(self, sampler: Sampler | None, seed: int) -> Draw:
         """The rows after `sampler`. upwell's samplers get the table, and others its features."""
