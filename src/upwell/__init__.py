@@ -11,15 +11,16 @@ if TYPE_CHECKING:
     from upwell.domains.spectra.live_times import equally_long as equally_long
     from upwell.evaluation.compare.comparison import compare as compare
     from upwell.evaluation.diagnose.diagnosis import diagnose as diagnose
+    from upwell.evaluation.samples.plot import plot_samples as plot_samples
     from upwell.files.loading import load_dataset as load_dataset
     from upwell.files.spectra import read_spectra as read_spectra
     from upwell.models.classifier import ResampledClassifier as ResampledClassifier
     from upwell.models.pipeline import ResamplingPipeline as ResamplingPipeline
     from upwell.models.selection import OversamplerCV as OversamplerCV
+    from upwell.resampling import resample_file as resample_file
     from upwell.samplers.base import NothingToAddWarning as NothingToAddWarning
     from upwell.samplers.batches import iter_batches as iter_batches
     from upwell.samplers.default import Oversampler as Oversampler
-    from upwell.samplers.files import resample_file as resample_file
     from upwell.samplers.manifold import DAEOversampler as DAEOversampler
     from upwell.samplers.manifold import KernelPCAOversampler as KernelPCAOversampler
     from upwell.samplers.manifold import LocalPCAOversampler as LocalPCAOversampler
@@ -56,8 +57,9 @@ _MODULE_OF = {
     "intrinsic_dimension": "dimension.estimate",
     "iter_batches": "samplers.batches",
     "load_dataset": "files.loading",
+    "plot_samples": "evaluation.samples.plot",
     "read_spectra": "files.spectra",
-    "resample_file": "samplers.files",
+    "resample_file": "resampling",
     "resample_spark": "samplers.spark",
 }
 __all__ = list(_MODULE_OF)

@@ -48,6 +48,10 @@ Provenance = Annotated[
         "--provenance", help="Add columns that say which rows are new, and from which real row."
     ),
 ]
+Report = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Write an HTML page that shows new rows beside real ones."),
+]
 Format = Annotated[
     str | None,
     typer.Option(
@@ -66,6 +70,7 @@ def resample(
     seed: Seed = 0,
     bounds: Bounds = None,
     provenance: Provenance = False,
+    report: Report = None,
     format: Format = None,
     quiet: Quiet = False,
     *,
@@ -86,7 +91,7 @@ def resample(
         "bounds": arguments.parse_bounds(bounds or ()),
     }
 
-    from upwell.samplers.files import resample_file
+    from upwell.resampling import resample_file
 
     with progress(quiet) as stage:
         done = resample_file(
@@ -97,6 +102,7 @@ def resample(
             settings=parameters,
             format=format,
             provenance=provenance,
+            report=report,
             progress=stage,
             **vars(reading),
         )
@@ -106,3 +112,5 @@ def resample(
         if done.columns:
             show_columns(done.columns, done.notes, stream)
         show_counts(done.counts, done.added, output, stream)
+        if report:
+            print(f"See the new rows in {report}.", file=stream)

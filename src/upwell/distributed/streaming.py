@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from upwell.distributed.batches import summarise_batches
@@ -16,7 +18,7 @@ from upwell.files.table import TableFile
 from upwell.runtime.types import Indices
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.summary import Summary
-from upwell.synthesis.synthesiser import Synthesiser
+from upwell.synthesis.synthesiser import Chunk, Synthesiser
 from upwell.tables import kinds
 from upwell.tables.labels import Labels, check_classes
 
@@ -122,22 +124,35 @@ class StreamedTable:
     def _rows(
         self, synthesiser: Synthesiser, output: Output
     ) -> Iterator[tuple[pa.Table, Indices | None]]:
-        source, order = self.file.source, self.positions.argsort()
+        source = self.file.source
         for stored in filter(len, source.batches()):
             yield output.real_rows(stored), None
         width = len(source.schema)
         rows = int(batch_bytes(width) // max(synthesiser.row_bytes, 8 * width))
         for chunk in synthesiser.chunks(rows):
-            X, parents = synthesiser.generate(chunk)
-            if source.array:
-                made = source.array.scatter(X)
-            else:
-                made = {name: X[name].combine_chunks() for name in X.column_names}
-            in_sample = order[np.searchsorted(self.positions, parents, sorter=order)]
-            yield (
-                output.new_rows(made, self.stored, in_sample, self.usual_rows[chunk.label]),
-                parents,
-            )
+            yield self._new_rows(synthesiser, chunk, output)
+
+    def _new_rows(
+        self, synthesiser: Synthesiser, chunk: Chunk, output: Output
+    ) -> tuple[pa.Table, Indices]:
+        X, parents = synthesiser.generate(chunk)
+        if array := self.file.source.array:
+            made = array.scatter(X)
+        else:
+            made = {name: X[name].combine_chunks() for name in X.column_names}
+        in_sample = self._in_sample.get_indexer(parents)
+        return output.new_rows(made, self.stored, in_sample, self.usual_rows[chunk.label]), parents
+
+    @cached_property
+    def _in_sample(self) -> pd.Index:
+        return pd.Index(self.positions)
+
+    def as_written(self, synthesiser: Synthesiser, chunk: Chunk) -> tuple[pa.Table, pa.Table]:
+        """A chunk's parents and its new rows, row for row, in the input's own notation."""
+        new, parents = self._new_rows(
+            synthesiser, chunk, Output(self.file, self.file.source.format)
+        )
+        return self.stored.take(self._in_sample.get_indexer(parents)), new
 
     def describe(self, synthesiser: Synthesiser) -> dict[str, str]:
         """How each column was read, in words."""

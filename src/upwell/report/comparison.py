@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from upwell.domains.plotting import COLOURS
 from upwell.report.comparison_plots import (
-    COLOURS,
     Cloud,
     Curve,
     calibration,
@@ -63,7 +63,8 @@ class Report:
 def render_report(report: Report, code: str, whole_page: bool) -> str:
     """A page that needs no other file, or its body for a notebook, whose styles stay inside it."""
     return render(
-        "comparison_page.html" if whole_page else "comparison.html",
+        "page.html" if whole_page else "comparison.html",
+        body="comparison.html",
         **vars(report),
         code=code,
         colours=COLOURS,

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, SymmetricalLogLocator
 
-from upwell.report.comparison_plots import COLOURS, GREY
+from upwell.domains.plotting import COLOURS, GREY
 
 SIZE, DPI = (7, 4.2), 130
 # Past this many times the reference, the first eigenvalue would flatten the crossing out of sight.

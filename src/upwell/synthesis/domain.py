@@ -63,6 +63,8 @@ class Domain(ABC):
     """The names of the per-row values that it takes."""
     advice: ClassVar[str] = ""
     """A sentence for `diagnose` on how such data is oversampled."""
+    shown_by_column: ClassVar[bool] = False
+    """Whether a report shows the columns and cells. If not, it shows what `plot_parent` draws."""
 
     def recognises(self, table: Table) -> bool:
         """Whether `domain="auto"` should take these rows for this kind of data."""
@@ -108,5 +110,23 @@ class Domain(ABC):
         return X
 
     @abstractmethod
-    def plot(self, ax: "Axes", majority: TableLike, minority: TableLike, new: TableLike) -> None:
+    def plot(
+        self,
+        ax: "Axes",
+        majority: TableLike,
+        minority: TableLike,
+        new: TableLike,
+        column_kinds: Kinds | None = None,
+    ) -> None:
         """Draw real rows of both classes and new ones, each given in the user's container."""
+
+    def plot_parent(
+        self,
+        ax: "Axes",
+        majority: TableLike,
+        parent: TableLike,
+        new: TableLike,
+        column_kinds: Kinds | None = None,
+    ) -> None:
+        """Draw one real row and a few of its new rows, on axes that are wide and low."""
+        self.plot(ax, majority, parent, new, column_kinds)

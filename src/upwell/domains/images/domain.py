@@ -7,15 +7,17 @@ import numpy as np
 
 from upwell.domains.images.method import fit_pictures
 from upwell.domains.images.recognition import are_pictures, as_pictures, picture_axes
+from upwell.domains.plotting import GROUPS
 from upwell.generators.base import Fit
 from upwell.synthesis.domain import Domain, FitContext
 from upwell.tables.inference import Profile, Validity, refine_measurements
+from upwell.tables.kinds import Kinds
 from upwell.tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_PLOTTED = 8
+_PER_LINE, _LINES_OF_NEW, _GAP = 10, 3, 0.06
 
 
 class Pixels(Validity):
@@ -48,22 +50,39 @@ class Images(Domain):
     def method(self, context: FitContext) -> Fit:
         return partial(fit_pictures, context=context)
 
-    def plot(self, ax: "Axes", majority: Any, minority: Any, new: Any) -> None:
-        """Show the first few pictures of each kind in a row."""
-        parts = [np.asarray(part[:_PLOTTED], float) for part in (majority, minority, new)]
-        axes, channels_first = picture_axes(parts[0].shape[1:])
-        height, width, channels = axes
-        low, high = np.nanmin(np.concatenate(parts)), np.nanmax(np.concatenate(parts))
-        for row, part in enumerate(parts):
-            scaled = as_pictures((part - low) / ((high - low) or 1), axes, channels_first)
-            for column, picture in enumerate(scaled):
-                left, top = 1.05 * width * column, 1.05 * height * row
-                shown = picture[..., :3] if channels in (3, 4) else picture[..., 0]
-                extent = left, left + width, top + height, top
-                ax.imshow(shown, cmap="gray", vmin=0, vmax=1, extent=extent)
-        ax.set(xlim=(0, 1.05 * width * max(map(len, parts))), ylim=(3.1 * height, 0), xticks=[])
-        ax.set_yticks(height * (1.05 * np.arange(3) + 0.5), ["majority", "minority", "new"])
-        ax.set_frame_on(False)
+    def plot(
+        self, ax: "Axes", majority: Any, minority: Any, new: Any, column_kinds: Kinds | None = None
+    ) -> None:
+        """Show a line of each kind of real picture, and a few lines of new ones."""
+        lines = [("majority", majority[:_PER_LINE]), ("real minority", minority[:_PER_LINE])]
+        starts = range(0, len(new), _PER_LINE)[:_LINES_OF_NEW]
+        lines += [("new", new[start : start + _PER_LINE]) for start in starts]
+        _show(ax, [[(name, picture) for picture in line] for name, line in lines])
+        ax.set_yticks(range(len(lines)), [name for name, _ in lines])
+
+    def plot_parent(
+        self, ax: "Axes", majority: Any, parent: Any, new: Any, column_kinds: Kinds | None = None
+    ) -> None:
+        _show(ax, [[("real minority", parent[0]), *(("new", picture) for picture in new)]])
+
+
+def _show(ax: "Axes", lines: list[list[tuple[str, Any]]]) -> None:
+    """Draw pictures on one scale of brightness, each underlined in the colour of its group."""
+    cells = np.array([picture for line in lines for _, picture in line], float)
+    axes, channels_first = picture_axes(cells.shape[1:])
+    low, high = np.nanmin(cells), np.nanmax(cells)
+    pictures = iter(as_pictures((cells - low) / ((high - low) or 1), axes, channels_first))
+    half = 0.5 - _GAP
+    for y, line in enumerate(lines):
+        for x, (name, _) in enumerate(line):
+            shown = next(pictures)[..., slice(3) if axes[2] in (3, 4) else 0]
+            extent = x - half, x + half, y + half - _GAP, y - half
+            ax.imshow(shown, cmap="gray", vmin=0, vmax=1, extent=extent)
+            ax.fill_between(extent[:2], y + half - _GAP, y + half, color=GROUPS[name], linewidth=0)
+    ax.set(xlim=(-0.5, max(map(len, lines)) - 0.5), ylim=(len(lines) - 0.5, -0.5))
+    ax.set(xticks=[], yticks=[], frame_on=False)
+    ax.set_aspect(axes[0] / axes[1] * 2 * half / (2 * half - _GAP))
+    ax.tick_params(length=0)
 
 
 def _is_stack(table: Table) -> bool:

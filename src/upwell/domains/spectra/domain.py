@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from upwell.domains.plotting import COLOURS, GROUPS
 from upwell.domains.spectra import live_times
 from upwell.domains.spectra.method import fit_spectra
 from upwell.domains.spectra.validity import Channels, not_counts
@@ -17,13 +18,14 @@ from upwell.synthesis.domain import Domain, FitContext, PerRow, Positions, Prepa
 from upwell.synthesis.strategy import Counts
 from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels
+from upwell.tables.table import count_rows, stack_rows
 from upwell.tables.validity import Rules
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CHECKED_AT_ONCE = 4096
-_PLOTTED = 3
+_PLOTTED, _MOST_POINTS = 20, 256
 
 
 @dataclass(frozen=True)
@@ -103,16 +105,32 @@ class Spectra(Domain):
             return X
         return live_times.per_second(X, per_row["live_time"], column_kinds)
 
-    def plot(self, ax: "Axes", majority: TableLike, minority: TableLike, new: TableLike) -> None:
-        """Draw the majority's mean spectrum, and the first few real and new minority spectra."""
-        majority, minority, new = map(live_times.channels_of, (majority, minority, new))
-        for rows, colour, label in (
-            (new[:_PLOTTED], "C1", "new"),
-            (minority[:_PLOTTED], "C0", "minority"),
-            (majority.mean(axis=0, keepdims=True), "0.2", "majority, mean"),
-        ):
-            lines = ax.plot(rows.T, color=colour, linewidth=0.7, alpha=0.7, drawstyle="steps-mid")
-            lines[0].set_label(label)
-        ax.set_yscale("symlog", linthresh=1)
-        ax.set(xlabel="Channel", ylabel="Counts", ylim=(0, None))
-        ax.legend()
+    def plot(
+        self,
+        ax: "Axes",
+        majority: TableLike,
+        minority: TableLike,
+        new: TableLike,
+        column_kinds: Kinds | None = None,
+    ) -> None:
+        """Draw each group's mean spectrum, and faintly the first few of the minority's."""
+        groups = live_times.channels_of(
+            stack_rows([majority, minority, new]), column_kinds, most=None
+        )
+        # Wider bins keep the counting noise of a finely divided spectrum from hiding its peaks.
+        width = -(-groups.shape[1] // _MOST_POINTS)
+        starts = np.arange(0, groups.shape[1], width)
+        groups = np.add.reduceat(groups, starts, axis=1) / np.diff(starts, append=groups.shape[1])
+        ends = np.cumsum([count_rows(majority), count_rows(minority)])
+        channels = starts + (width - 1) / 2
+        for rows, name in zip(np.split(groups, ends), GROUPS, strict=True):
+            colour = COLOURS[3] if name == "majority" else GROUPS[name]
+            if name != "majority" and len(rows) > 1:
+                faint = 0.7 / min(len(rows), _PLOTTED) ** 0.6
+                ax.plot(channels, rows[:_PLOTTED].T, color=colour, linewidth=0.5, alpha=faint)
+            label = name + ", mean" * (len(rows) > 1)
+            ax.plot(channels, rows.mean(axis=0), color=colour, linewidth=1.2, label=label, zorder=3)
+        ax.set_yscale("symlog", linthresh=1, linscale=0.5)
+        ax.yaxis.set_major_formatter("{x:,.0f}")
+        ax.set(xlabel="Channel", ylabel="Counts per channel", ylim=(0, None), xmargin=0)
+        ax.legend(frameon=False, loc="upper right")

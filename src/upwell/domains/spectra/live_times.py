@@ -15,7 +15,7 @@ from upwell.tables import series as native
 from upwell.tables.columns import NumberColumn
 from upwell.tables.ids import find_ids
 from upwell.tables.inference import Setting
-from upwell.tables.kinds import Kinds
+from upwell.tables.kinds import Kinds, Wishes
 from upwell.tables.labels import Labels
 from upwell.tables.table import Table, count_rows, keep_index, restore, take_rows
 
@@ -126,11 +126,14 @@ def refuse_short_classes(live_time: ArrayLike, labels: Labels) -> None:
         )
 
 
-def channels_of(X: Any) -> Floats:
-    """The channels alone, of the first rows."""
+def channels_of(
+    X: Any, column_kinds: Kinds | None = None, most: int | None = _JUDGED_ROWS
+) -> Floats:
+    """The channels alone, of the first `most` rows."""
     rows = count_rows(X)
-    table = Table.open(take_rows(X, np.arange(min(rows, _JUDGED_ROWS))))
-    codec, raw = table.learn(Setting(rows, validity=Channels()), np.ones(len(table)))
+    table = Table.open(take_rows(X, np.arange(min(rows, most or rows))))
+    wishes = Wishes.resolve(table.names, column_kinds, None)
+    codec, raw = table.learn(Setting(rows, wishes, Channels()), np.ones(len(table)))
     return raw[:, codec.rules.scale > 0]
 
 

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.spatial import KDTree
 from sklearn.metrics import precision_recall_curve
-from sklearn.utils.extmath import randomized_svd
 
+from upwell.domains.plotting import plane
 from upwell.evaluation.compare.candidates import MOVED, NOTHING, RIVALS, TUNED
 from upwell.evaluation.compare.fitting import quietly
 from upwell.evaluation.compare.rows_and_splits import Design
@@ -142,14 +141,14 @@ def _reliability(outcome: Outcome, number: int, code: int) -> tuple[Floats, Floa
 def _clouds(outcome: Outcome, methods: list[str], code: int) -> list[Cloud]:
     fold = outcome.study.fold(len(outcome.study.design.splits) - 1)
     is_minority = fold.training.rows.codes == code
-    plane = _plane(fold.training.real.X, is_minority)
-    real = fold.training.real.X @ plane
+    directions = plane(fold.training.real.X, is_minority)
+    real = fold.training.real.X @ directions
     clouds = []
     for method in methods:
         pipeline = next(p for name, p in outcome.study.pipelines.items() if name.method == method)
         with quietly(fold):
             draw = fold.training.draw(pipeline.sampler, pipeline.seed())
-        points = draw.X[draw.y == fold.training.rows.classes[code]] @ plane
+        points = draw.X[draw.y == fold.training.rows.classes[code]] @ directions
         # Some samplers drop or reorder rows, so the new ones are those that lie on no real one.
         distances = KDTree(real[is_minority]).query(points)[0]
         synthetic = points[distances > 1e-5 * np.ptp(real)]
@@ -157,18 +156,6 @@ def _clouds(outcome: Outcome, methods: list[str], code: int) -> list[Cloud]:
             Cloud(method, _some(real[~is_minority]), _some(real[is_minority]), _some(synthetic))
         )
     return clouds
-
-
-def _plane(numbers: Any, is_minority: Any) -> Floats:
-    """Two directions: towards the rare class, which principal components would miss, and across."""
-    towards = np.ravel(
-        np.asarray(numbers[is_minority].mean(axis=0) - numbers[~is_minority].mean(axis=0))
-    )
-    towards = towards / (np.linalg.norm(towards) or 1)
-    centred = numbers if sparse.issparse(numbers) else numbers - numbers.mean(axis=0)
-    widest = randomized_svd(centred, min(3, *numbers.shape), random_state=0)[2]
-    across = widest - np.outer(widest @ towards, towards)
-    return np.column_stack([towards, across[np.std(numbers @ across.T, axis=0).argmax()]])
 
 
 def _some(points: Floats) -> Floats:

@@ -1,13 +1,14 @@
-"""Any sampler on a file of any size."""
+"""Any sampler on a file of any size, and the page that shows what it made."""
 
 import os
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from upwell.distributed.streaming import Stage, StreamedTable
-from upwell.files.atomic import check_output
+from upwell.files.atomic import atomic_write, check_output
 from upwell.files.formats import open_source, output_format
 from upwell.files.media import is_media, open_media
 from upwell.files.reading import STANDARD_STREAM, Reading
@@ -15,6 +16,7 @@ from upwell.files.table import TableFile
 from upwell.runtime.threads import thread_limit
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.methods import METHODS, make_sampler
+from upwell.synthesis.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ def resample_file(
     settings: Mapping[str, object] | None = None,
     format: str | None = None,
     provenance: bool = False,
+    report: str | os.PathLike[str] | None = None,
     progress: Stage | None = None,
     **options: Any,
 ) -> ResampledFile:
@@ -70,6 +73,9 @@ def resample_file(
         The output's format, if its suffix does not say. The default is the input's.
     provenance : bool, default=False
         Add the columns `upwell_synthetic` and `upwell_seed_row`.
+    report : str or path, optional
+        An .html file, for a page that shows the new rows beside the real ones. It is written
+        after the output, which stays if the page fails.
     progress : callable, optional
         Called with each stage's name and number of rows. It returns a function, which is called
         with the number of rows done since its last call.
@@ -92,6 +98,9 @@ def resample_file(
     stage = progress or (lambda name, rows: lambda done: None)
     if output != STANDARD_STREAM:
         check_output(output, path)
+    if report is not None:
+        _check_report(report := Path(report), path, output)
+        write_report = partial(_write_report, report, path, output, stage)
     if is_media(path):
         if provenance or format or reading != Reading():
             raise ValueError("The options for tables do not apply to spectra and pictures.")
@@ -99,6 +108,10 @@ def resample_file(
         media = open_media(path, target)
         sampler = _built(sampler, media.domain, settings or {}, set(media.y.tolist()))
         media.resample(sampler, output)
+        if report:
+            # The same seed gives the sample that the sampler was fitted on.
+            summary = Summary.of(media.X, media.y, seed=sampler.synthesiser_.seed)
+            write_report(sampler=sampler, summary=summary, per_row=media.per_row, files=media.files)
         return ResampledFile(sampler.synthesiser_.counts, sampler.sampling_strategy_)
     format = output_format(output, format)
     trial = _built(sampler, "auto", settings or {}, ())
@@ -111,8 +124,38 @@ def resample_file(
         sampler._adopt(synthesiser := table.fit(replace(sampler.recipe(), seed=seed)))
         sampler._warn_if_idle()
         table.write(synthesiser, output, format or source.format, provenance, stage)
+        if report:
+            write_report(sampler=sampler, summary=table.summary, table=table)
     columns = table.describe(synthesiser)
     return ResampledFile(synthesiser.counts, synthesiser.to_add, columns, list(source.notes))
+
+
+def _check_report(report: Path, path: Path, output: Path) -> None:
+    check_output(report, path)
+    if report.suffix.lower() not in (".html", ".htm") or (report.exists() and not report.is_file()):
+        raise ValueError(f"The report {report} must be a file whose name ends in .html or .htm.")
+    if report.resolve().is_relative_to(output.resolve()):
+        raise ValueError(f"The report {report} is the output, or inside it. Put it elsewhere.")
+    if not os.access(report.resolve().parent, os.W_OK):
+        raise ValueError(f"The report cannot be written in {report.resolve().parent}.")
+
+
+def _write_report(report: Path, path: Path, output: Path, stage: Stage, **parts: Any) -> None:
+    """`parts` are the fields of `Resampled`. An error says that the output is sound."""
+    stage("Drawing", None)
+    try:
+        from upwell.evaluation.samples.page_data import Resampled, page_of
+
+        page = page_of(
+            "standard input" if path == STANDARD_STREAM else path.name, Resampled(**parts)
+        )
+        with atomic_write(report) as draft:
+            draft.write_text(page, "utf-8", "replace")
+    except Exception as error:
+        raise ValueError(
+            f"The resampled rows were written in full to {output}, but the report {report} "
+            f"failed: {error}"
+        ) from error
 
 
 def _built(

@@ -1,0 +1,55 @@
+"""The colours and the projection that every plot of real and new rows shares."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.extmath import randomized_svd
+
+from upwell.runtime.types import Floats, Mask, Matrix
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#555555")
+"""From Okabe and Ito's palette, which colour-blind readers can tell apart."""
+GREY = "#b4bac1"
+GROUPS = {"majority": GREY, "real minority": COLOURS[1], "new": COLOURS[0]}
+"""The name and colour of each group of rows."""
+
+
+def plane(numbers: Matrix | sp.csr_matrix, is_minority: Mask) -> Floats:
+    """Two directions: towards the minority, which principal components would miss, and across."""
+    towards = np.ravel(
+        np.asarray(numbers[is_minority].mean(axis=0) - numbers[~is_minority].mean(axis=0))
+    )
+    towards = towards / (np.linalg.norm(towards) or 1)
+    centred = numbers if sp.issparse(numbers) else numbers - numbers.mean(axis=0)
+    widest = randomized_svd(centred, min(3, *numbers.shape), random_state=0)[2]
+    across = widest - np.outer(widest @ towards, towards)
+    return np.column_stack([towards, across[np.std(numbers @ across.T, axis=0).argmax()]])
+
+
+def scatter(ax: "Axes", majority: Floats, minority: Floats, new: Floats) -> None:
+    """Draw points of a `plane`. The real ones alone set the frame, so that samplers compare."""
+    size = np.clip(60 / len(minority) ** 0.5, 3.5, 7)
+    styles = (
+        {"markersize": 3, "markeredgewidth": 0, "alpha": 0.8},
+        {"markersize": size, "markeredgewidth": size / 10, "markeredgecolor": "white", "zorder": 3},
+        {"markersize": 3, "markeredgewidth": 0, "alpha": 0.5},
+    )
+    for points, name, style in zip((majority, minority, new), GROUPS, styles, strict=True):
+        ax.plot(*points.T, "o", color=GROUPS[name], label=name)[0].set(**style)
+    ends = np.vstack([np.quantile(majority, [0.005, 0.995], axis=0), minority])
+    margin = 0.2 * np.ptp(ends, axis=0) + 1e-3
+    limits = np.column_stack([ends.min(axis=0) - margin, ends.max(axis=0) + margin])
+    ax.set(xlim=limits[0], ylim=limits[1], xticks=[], yticks=[])
+    ax.set(xlabel="From the majority towards the minority", ylabel="Widest remaining spread")
+
+
+def project(ax: "Axes", *groups: Matrix | sp.csr_matrix) -> None:
+    """Scatter the encoded majority, minority and new rows on the `plane` of the real ones."""
+    real = sp.vstack(groups[:2], "csr") if sp.issparse(groups[0]) else np.vstack(groups[:2])
+    directions = plane(real, np.arange(real.shape[0]) >= groups[0].shape[0])
+    scatter(ax, *(rows @ directions for rows in groups))
+    ax.legend(loc="best", markerscale=1.3, edgecolor="0.9", handletextpad=0.2)

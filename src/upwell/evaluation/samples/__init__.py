@@ -1,0 +1,1 @@
+"""Real and new rows side by side, for a person to judge."""
