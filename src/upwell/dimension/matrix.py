@@ -32,7 +32,7 @@ def numbers_of(table: Table, codec: Codec) -> Numbers:
     """
     if sparse.issparse(table.core):
         return table.core
-    keep = np.array([kind not in CARRIED for kind in codec.rules.kinds])
+    keep = np.array([kind not in CARRIED for kind in codec.valid.kinds])
     if isinstance(codec, FrameCodec):
         for column, start in zip(codec.columns, codec.starts, strict=False):
             if isinstance(column, CategoryColumn):

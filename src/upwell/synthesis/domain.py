@@ -14,7 +14,7 @@ from upwell.synthesis.strategy import Counts
 from upwell.tables.inference import Validity
 from upwell.tables.kinds import Kinds
 from upwell.tables.table import Table
-from upwell.tables.validity import Rules
+from upwell.tables.validity import ValidValues
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,7 +73,9 @@ class Domain(ABC):
     def check_table(self, table: Table) -> None:  # noqa: B027
         """Refuse a container or shape that cannot hold this kind of data."""
 
-    def check_values(self, rows: NDArray[np.number], positions: Positions, rules: Rules) -> None:  # noqa: B027
+    def check_values(  # noqa: B027
+        self, rows: NDArray[np.number], positions: Positions, valid: ValidValues
+    ) -> None:
         """Refuse values that this kind of data cannot have. `positions` number the `rows`."""
 
     def check_per_row(self, given: Mapping[str, ArrayLike | None], rows: int) -> PerRow:

@@ -7,20 +7,25 @@ import numpy as np
 from upwell.generators.base import Majority
 from upwell.runtime.types import Indices, Matrix
 from upwell.synthesis.summary import Summary
-from upwell.tables.validity import Rules
+from upwell.tables.validity import ValidValues
 
 
-def fill_missing(matrix: Matrix, rules: Rules, summary: Summary) -> None:
+def fill_missing(matrix: Matrix, valid: ValidValues, summary: Summary) -> None:
     """Put each class's own mean in its missing cells, or else the table's, which is 0."""
     for span in summary.spans.values():
-        missing = rules.hidden[span]
-        cells = np.where(missing, 0, matrix[span, rules.inherited])
+        missing = valid.hidden[span]
+        cells = np.where(missing, 0, matrix[span, valid.inherited])
         means = cells.sum(axis=0) / np.maximum((~missing).sum(axis=0), 1)
-        matrix[span, rules.inherited] = np.where(missing, means, cells)
+        matrix[span, valid.inherited] = np.where(missing, means, cells)
 
 
 def majority_of(
-    minority: Hashable, named: Hashable, matrix: Matrix, summary: Summary, rules: Rules, most: int
+    minority: Hashable,
+    named: Hashable,
+    matrix: Matrix,
+    summary: Summary,
+    valid: ValidValues,
+    most: int,
 ) -> tuple[Majority, Indices]:
     """About `most` rows of the majority, and their positions in the table.
 
@@ -43,9 +48,9 @@ def majority_of(
     positions = _join([summary.positions[part] for part in parts])
     majority = Majority(
         rows=_join([matrix[part] for part in parts]),
-        column_groups=rules.cells,
+        column_groups=valid.cells,
         classes=np.repeat(np.arange(len(parts)), [part.stop - part.start for part in parts]),
-        offset=rules.offset,
+        offset=valid.offset,
     )
     return majority, positions
 

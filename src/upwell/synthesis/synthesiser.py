@@ -81,7 +81,7 @@ class Synthesiser:
             Summary.of(table, labels, seed=recipe.seed, needed=needed), recipe, to_add
         )
         if isinstance(table.core, np.ndarray):  # cheap to check in full, and not only the sample
-            fitted.domain.check_values(table.core, range(len(table)), fitted.codec.rules)
+            fitted.domain.check_values(table.core, range(len(table)), fitted.codec.valid)
         return fitted
 
     @classmethod
@@ -96,24 +96,24 @@ class Synthesiser:
             sum(counts.values()), wishes, domain.validity, hide_sentinels=True, order=order
         )
         codec, raw = sample.learn(setting, (1 / sizes).repeat(sizes))
-        rules = codec.rules
-        domain.check_values(raw, summary.positions, rules)
-        matrix = rules.standardise(raw)
+        valid = codec.valid
+        domain.check_values(raw, summary.positions, valid)
+        matrix = valid.standardise(raw)
         del raw
-        if len(rules.inherited):
-            fill_missing(matrix, rules, summary)
+        if len(valid.inherited):
+            fill_missing(matrix, valid, summary)
         models, named = {}, domain.majority_class(counts)
         with serial_blas():
             for label in modelled_classes(counts, to_add):
                 majority, positions = majority_of(
-                    label, named, matrix, summary, rules, recipe.majority_rows
+                    label, named, matrix, summary, valid, recipe.majority_rows
                 )
                 own, theirs = (
                     {name: values[rows] for name, values in per_row.items()}
                     for rows in (summary.positions[spans[label]], positions)
                 )
                 context = FitContext(
-                    recipe.spread, sample.shape, rules.offset, rules.scale, own, theirs
+                    recipe.spread, sample.shape, valid.offset, valid.scale, own, theirs
                 )
                 fit = recipe.fit or domain.method(context)
                 rng = np.random.default_rng([recipe.seed, spans[label].start])
@@ -141,7 +141,7 @@ class Synthesiser:
     def block_rows(self) -> int:
         # On a small table a full block would weigh as much as the output.
         share = max(max(self.counts.values()) // _FEWEST_BLOCKS, _SMALL_BLOCK_ROWS)
-        rows = min(_CELLS_PER_BLOCK // len(self.codec.rules.scale), share)
+        rows = min(_CELLS_PER_BLOCK // len(self.codec.valid.scale), share)
         return min(max(rows, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS)
 
     def chunks(self, rows: int | None = None) -> list[Chunk]:

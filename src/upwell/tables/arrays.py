@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from upwell.runtime.threads import row_slices, run_all
 from upwell.runtime.types import Floats, Indices
-from upwell.tables.inference import Setting, learn_rules
-from upwell.tables.validity import Rules
+from upwell.tables.inference import Setting, learn_valid_values
+from upwell.tables.validity import ValidValues
 
 
 @dataclass(frozen=True)
 class ArrayCodec:
-    rules: Rules
+    valid: ValidValues
     dtype: np.dtype[Any]
 
     @classmethod
@@ -23,37 +23,37 @@ class ArrayCodec:
         cls, sample: NDArray[Any], names: Sequence[Hashable], setting: Setting
     ) -> tuple["ArrayCodec", Floats]:
         raw = np.ascontiguousarray(sample, np.float64)
-        return cls(learn_rules(raw, names, sample.dtype, setting), sample.dtype), raw
+        return cls(learn_valid_values(raw, names, sample.dtype, setting), sample.dtype), raw
 
     @property
     def kinds(self) -> list[str]:
-        return list(self.rules.kinds)
+        return list(self.valid.kinds)
 
     def numbers(self, rows: NDArray[Any]) -> Floats:
         return np.ascontiguousarray(rows, np.float64)
 
     def sink(self, count: int, real: NDArray[Any] | None = None) -> "_ArraySink":
         first = 0 if real is None else len(real)
-        out = np.empty((first + count, len(self.rules.scale)), self.dtype)
+        out = np.empty((first + count, len(self.valid.scale)), self.dtype)
         if real is not None:
             run_all(lambda rows: np.copyto(out[rows], real[rows]), row_slices(*real.shape))
-        return _ArraySink(self.rules, out, out[first:])
+        return _ArraySink(self.valid, out, out[first:])
 
 
 @dataclass(frozen=True)
 class _ArraySink:
-    rules: Rules
+    valid: ValidValues
     out: NDArray[Any]
     new: NDArray[Any]
 
     def write(self, at: int, z: NDArray[np.float32], seeds: Indices, key: int) -> None:
         target = self.new[at : at + len(z)]
         if target.dtype.char in "fd":
-            self.rules.write(z, seeds, key, target)
+            self.valid.write(z, seeds, key, target)
         else:
             # Through floats, so that the kernels are not compiled again for each other type.
             floats = np.empty(z.shape)
-            self.rules.write(z, seeds, key, floats)
+            self.valid.write(z, seeds, key, floats)
             target[:] = floats
 
     def finish(self) -> NDArray[Any]:

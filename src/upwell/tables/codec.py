@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upwell.runtime.types import Floats, Indices
-from upwell.tables.validity import Rules
+from upwell.tables.validity import ValidValues
 
 
 class Sink(Protocol):
@@ -23,7 +23,7 @@ class Codec(Protocol):
     """What was learned about a table from a sample of it."""
 
     @property
-    def rules(self) -> Rules: ...
+    def valid(self) -> ValidValues: ...
 
     @property
     def kinds(self) -> list[str]:

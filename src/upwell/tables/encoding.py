@@ -113,7 +113,7 @@ class Encoder(TransformerMixin, BaseEstimator):
             codec = learn_codec(table, column_kinds, validity)
             kinds = codec.kinds
             self.columns_ = dict(zip(table.names, kinds, strict=True))
-            offset, scale = codec.rules.offset, codec.rules.scale
+            offset, scale = codec.valid.offset, codec.valid.scale
             used = self._kept = scale > 0
             if isinstance(codec, FrameCodec):
                 parts = np.split(used, codec.starts[1:-1])

@@ -19,13 +19,13 @@ from upwell.tables.columns import (
     NumberColumn,
     learn_column,
 )
-from upwell.tables.inference import Setting, learn_rules
-from upwell.tables.validity import Rules
+from upwell.tables.inference import Setting, learn_valid_values
+from upwell.tables.validity import ValidValues
 
 
 @dataclass(frozen=True)
 class FrameCodec:
-    rules: Rules
+    valid: ValidValues
     columns: list[Column]
     starts: list[int]
     """Where each column begins in the matrix."""
@@ -49,7 +49,7 @@ class FrameCodec:
             )
         owners = [j for j, column in enumerate(columns) for _ in range(column.width)]
         raw = _numbers(columns, sample)
-        rules = learn_rules(
+        valid = learn_valid_values(
             raw,
             [names[j] if isinstance(columns[j], NumberColumn) else None for j in owners],
             [getattr(columns[j], "dtype", np.dtype(np.uint8)) for j in owners],
@@ -60,7 +60,7 @@ class FrameCodec:
                 if isinstance(column, CategoryColumn)
             ],
         )
-        return cls(rules, columns, starts, sample), raw
+        return cls(valid, columns, starts, sample), raw
 
     @property
     def kinds(self) -> list[str]:
@@ -71,7 +71,7 @@ class FrameCodec:
             return column.kind
         if isinstance(column, CategoryColumn):
             return kind.CATEGORY
-        read_as = self.rules.kinds[start]
+        read_as = self.valid.kinds[start]
         return (
             kind.DATETIME if pa.types.is_temporal(column.type) and read_as != kind.ID else read_as
         )
@@ -137,7 +137,7 @@ class _FrameSink:
 
     def write(self, at: int, z: NDArray[np.float32], seeds: Indices, key: int) -> None:
         raw, rows = np.empty(z.shape), slice(at, at + len(z))
-        self.codec.rules.write(z, seeds, key, raw)
+        self.codec.valid.write(z, seeds, key, raw)
         self.seeds[rows] = seeds
         for j, buffer in self.buffers.items():
             column, start = self.codec.columns[j], self.codec.starts[j]

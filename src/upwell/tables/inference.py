@@ -1,4 +1,4 @@
-"""Learn the rules of a numeric matrix from a sample of its rows.
+"""Learn the valid values of a numeric matrix from a sample of its rows.
 
 A sample is enough. What it misses, such as a level or an extreme, is only never generated.
 """
@@ -19,14 +19,14 @@ from upwell.tables.order import RowOrder, is_shuffled_row_number
 from upwell.tables.profile import distinct_values, grids, moments, spikes, usual_grids
 from upwell.tables.sentinels import without_sentinels
 from upwell.tables.ties import find_ties
-from upwell.tables.validity import Rules
+from upwell.tables.validity import ValidValues
 
 _MOST_CHOSEN_LEVELS = 1000
 
 
 @dataclass
 class Profile:
-    """What a sample shows of each column. The steps of `learn_rules` refine it in place."""
+    """What a sample shows of each column. The steps of `learn_valid_values` refine it in place."""
 
     raw: Floats
     names: Sequence[Hashable]
@@ -115,13 +115,13 @@ class Setting:
         return not self.hide_sentinels and self.order is not None and self.order.sorted_by(times)
 
 
-def learn_rules(
+def learn_valid_values(
     raw: Floats,
     names: Sequence[Hashable],
     dtypes: np.dtype[Any] | Sequence[np.dtype[Any]],
     setting: Setting,
     categories: Sequence[Indices] = (),
-) -> Rules:
+) -> ValidValues:
     """`dtypes` are the types that the values must fit. `categories` are known one-hot blocks."""
     wished, allowed = setting.wishes.kinds, _allowed(setting.wishes, names)
     most = _MOST_CHOSEN_LEVELS if kind.FEW_VALUED in wished.values() else kind.MOST_LEVELS
@@ -173,7 +173,7 @@ def learn_rules(
     # A sentinel passes from parent to new row, unless the user's bounds rule it out.
     ruled_out = (cells < allowed[0, inherited]) | (cells > allowed[1, inherited])
     inherit = (np.isnan(profile.raw[:, inherited]) & ~ruled_out) | carried[inherited]
-    return Rules(
+    return ValidValues(
         kinds=kinds,
         offset=profile.offset,
         scale=scale,

@@ -17,8 +17,8 @@ from upwell.runtime.random import cell_bits, row_bits, subkey, uniforms, unit
 from upwell.runtime.types import Floats, Indices
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import MOST_HOT
-from upwell.tables.inference import Setting, learn_rules
-from upwell.tables.validity import Rules
+from upwell.tables.inference import Setting, learn_valid_values
+from upwell.tables.validity import ValidValues
 
 WIDEST_HEAD = 1024
 _NARROWEST_HEAD = 128
@@ -28,7 +28,7 @@ _SHARE_FROM_PARTNER = 0.15
 
 @dataclass(frozen=True)
 class SparseCodec:
-    rules: Rules
+    valid: ValidValues
     head: Indices
     thin: Indices
     """The head's mostly empty columns, where noise must not fill the zeros."""
@@ -60,24 +60,26 @@ class SparseCodec:
             setting.wishes.blanket,
         )
         dtype = np.dtype(np.uint8) if sample.dtype == bool else sample.dtype
-        rules = learn_rules(raw, [names[j] for j in head], dtype, replace(setting, wishes=wishes))
+        valid = learn_valid_values(
+            raw, [names[j] for j in head], dtype, replace(setting, wishes=wishes)
+        )
         filled = raw != 0
         support = filled.sum(axis=0)
         thin = np.flatnonzero(
             (support > 0)
             & (2 * support < len(raw))
-            & (rules.kinds != kind.ONE_HOT)
-            & (rules.scale > 0)
+            & (valid.kinds != kind.ONE_HOT)
+            & (valid.scale > 0)
         )
         typical = np.array([np.nansum(np.abs(raw[:, j])) / support[j] for j in thin])
         sample.data[np.isin(sample.indices, head)] = 0
         sample.eliminate_zeros()
-        return cls(rules, head, thin, typical, filled[:, thin].sum(axis=1), sample, cells), raw
+        return cls(valid, head, thin, typical, filled[:, thin].sum(axis=1), sample, cells), raw
 
     @property
     def kinds(self) -> list[str]:
         kinds = np.full(self.tail.shape[1], kind.SPARSE, object)
-        kinds[self.head] = self.rules.kinds
+        kinds[self.head] = self.valid.kinds
         return list(kinds)
 
     def numbers(self, rows: sp.csr_array) -> Floats:
@@ -136,13 +138,13 @@ class _SparseSink:
     parts: dict[int, sp.csr_array]
 
     def write(self, at: int, z: NDArray[np.float32], seeds: Indices, key: int) -> None:
-        codec, rules, thin = self.codec, self.codec.rules, self.codec.thin
+        codec, valid, thin = self.codec, self.codec.valid, self.codec.thin
         head = np.empty(z.shape)
-        rules.write(z, seeds, key, head)
+        valid.write(z, seeds, key, head)
         if len(thin):
-            exact = rules.offset[thin] + rules.scale[thin] * z[:, thin]
+            exact = valid.offset[thin] + valid.scale[thin] * z[:, thin]
             size = (
-                np.abs(np.where(rules.low[thin] < 0, exact, np.maximum(exact, 0))) / codec.typical
+                np.abs(np.where(valid.low[thin] < 0, exact, np.maximum(exact, 0))) / codec.typical
             )
             size[head[:, thin] == 0] = -1
             size[np.isnan(head[:, thin])] = np.inf

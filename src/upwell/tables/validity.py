@@ -16,7 +16,7 @@ from upwell.tables.ties import Tie
 
 
 @dataclass(frozen=True)
-class Rules:
+class ValidValues:
     """How the columns of a numeric matrix are scaled, and which values each may take."""
 
     kinds: NDArray[np.object_]
@@ -37,7 +37,7 @@ class Rules:
     blocks: Blocks
     ties: list[Tie]
     dates: list[CompactDates]
-    """Columns whose other rules count days or the like."""
+    """Columns whose ranges and grids count days or the like."""
     inherited: Indices
     """Columns in which a new row may take its seed's cell: ids, and those with gaps or codes."""
     inherited_cells: Floats

@@ -19,7 +19,7 @@ from upwell.synthesis.strategy import Counts
 from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels
 from upwell.tables.table import count_rows, stack_rows
-from upwell.tables.validity import Rules
+from upwell.tables.validity import ValidValues
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,9 +42,11 @@ class Spectra(Domain):
     per_row = ("live_time",)
     advice = "The rows are spectra. Give raw counts, with nothing subtracted or scaled."
 
-    def check_values(self, rows: NDArray[np.number], positions: Positions, rules: Rules) -> None:
+    def check_values(
+        self, rows: NDArray[np.number], positions: Positions, valid: ValidValues
+    ) -> None:
         for start in range(0, len(rows), _CHECKED_AT_ONCE):
-            wrong = not_counts(rows[start : start + _CHECKED_AT_ONCE]) & (rules.scale > 0)
+            wrong = not_counts(rows[start : start + _CHECKED_AT_ONCE]) & (valid.scale > 0)
             if wrong.any():
                 row, channel = np.argwhere(wrong)[0] + (start, 0)
                 raise ValueError(

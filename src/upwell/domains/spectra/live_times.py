@@ -134,7 +134,7 @@ def channels_of(
     table = Table.open(take_rows(X, np.arange(min(rows, most or rows))))
     wishes = Wishes.resolve(table.names, column_kinds, None)
     codec, raw = table.learn(Setting(rows, wishes, Channels()), np.ones(len(table)))
-    return raw[:, codec.rules.scale > 0]
+    return raw[:, codec.valid.scale > 0]
 
 
 def _usual_seconds(seconds: Floats, labels: Labels) -> Floats:

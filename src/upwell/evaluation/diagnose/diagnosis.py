@@ -200,7 +200,7 @@ class _Study:
 
     def _sample(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
         core = self.table.core
-        width = core.shape[1] if sparse.issparse(core) else len(self.codec.rules.scale)
+        width = core.shape[1] if sparse.issparse(core) else len(self.codec.valid.scale)
         most = MAX_SIDE if width > MAX_SIDE else len(rows)
         if not sparse.issparse(core):
             most = min(most, MAX_CELLS // width)
