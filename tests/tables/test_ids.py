@@ -21,12 +21,15 @@ def kinds(column, y, name="c"):
 
 def test_names():
     ids = "CUSTOMERID customerid CustomerID customer_id ID_CLIENT patient_nbr RowNumber subject#"
-    assert all(map(named_like_id, [*ids.split(), "jobid", "Unnamed: 0", "Patient No."]))
+    assert all(map(named_like_id, [*ids.split(), "jobid", "USUBJID", "Unnamed: 0", "Patient No."]))
     words = "amount_paid AMOUNTPAID uric_acid humid is_valid Fluid bid COVID centroid opioid"
     assert not any(map(named_like_id, [*words.split(), "num_orders", "body mass index", "idle"]))
     codes = ["zip", "ZIPCODE", "postal_code", "BillingZip", "PLZ", "diagnosis code", "county_fips"]
+    codes += ["postal_cd"]
     assert all(map(named_like_code, codes))
-    assert not any(map(named_like_code, ["lines_of_code", "LOC_CODE", "zip_size", "code_smells"]))
+    assert not any(
+        map(named_like_code, ["lines_of_code", "LOC_CODE", "lOCode", "zip_size", "code_smells"])
+    )
 
 
 @pytest.mark.parametrize("rows", [12, 300, 200_000])
@@ -52,6 +55,13 @@ def test_row_numbers_in_any_order(rows):
 
 def test_a_count_that_starts_again_in_each_class():
     assert kinds(np.r_[0:280, 0:20], np.arange(300) >= 280) == "id"
+    gaps = np.cumsum(RNG.integers(1, 4, 280))
+    assert kinds(np.r_[gaps, gaps[:20]], np.arange(300) >= 280) == "id"
+
+
+def test_wide_gaps_in_a_table_that_is_nearly_sorted_by_class():
+    y = (np.arange(300) >= 280) | (np.arange(300) == 7)
+    assert kinds(np.cumsum(RNG.integers(1, 1000, 300)), y) == "id"
 
 
 def test_measurements_stay_features():

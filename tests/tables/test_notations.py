@@ -202,3 +202,8 @@ def test_any_cells_are_read_or_named_and_what_is_written_reads_back(cells):
 def test_a_float_is_stored_only_if_it_has_every_digit(cell, kept):
     _, written = read([cell, *(f"{i / 7:.17g}" for i in range(1, 7))])
     assert (written.notation.lossless(written.texts) is not None) == kept
+
+
+def test_dates_as_sas_writes_them():
+    written = infer_all({"day": (pa.array(["24JAN2019", "03MAR2020"]), Hints())})["day"]
+    assert written.values.to_pylist() == [dt.date(2019, 1, 24), dt.date(2020, 3, 3)]

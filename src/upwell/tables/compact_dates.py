@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upwell.runtime.types import Floats
+from upwell.runtime.types import Floats, Mask
 
 _UNITS = {6: "M", 8: "D", 12: "m", 14: "s"}
 _YEARS = (1800, 2200)
@@ -18,6 +18,8 @@ class CompactDates(NamedTuple):
 
     column: int
     digits: int
+    century: int = 0
+    """What a date with a year of two digits, such as 930101, lacks: 19,000,000."""
 
     @classmethod
     def find(cls, column: int, values: Floats) -> "CompactDates | None":
@@ -26,18 +28,29 @@ class CompactDates(NamedTuple):
         digits = len(str(int(distinct[len(distinct) // 2])))
         if digits not in _UNITS or (distinct % 1).any():
             return None
-        dates = cls(column, digits)
-        years = distinct // 10 ** (digits - 4)
-        inside = distinct[(years >= _YEARS[0]) & (years < _YEARS[1])]
-        enough = len(inside) >= max(_FEWEST_DATES[digits], len(distinct) - _MOST_SENTINELS)
-        return dates if enough and not np.isnan(dates.to_ticks(inside)).any() else None
+        readings = [cls(column, digits)]
+        # Numbers that merely count on, as from 100101 to 100130, stay within a year.
+        if digits == 6 and len(np.unique(distinct[distinct >= 10**5] // 10**4)) > 1:
+            readings.append(cls(column, 8, 19_000_000))
+        for dates in readings:
+            inside = distinct[dates._in_range(distinct)]
+            enough = len(inside) >= max(_FEWEST_DATES[digits], len(distinct) - _MOST_SENTINELS)
+            if enough and not np.isnan(dates.to_ticks(inside)).any():
+                return dates
+        return None
+
+    def _in_range(self, numbers: Floats) -> Mask:
+        if self.century:
+            return (numbers >= 10**5) & (numbers < 999_999)
+        year = np.nan_to_num(numbers) // 10 ** (self.digits - 4)
+        return (year >= _YEARS[0]) & (year < _YEARS[1])
 
     def to_ticks(self, numbers: Floats) -> Floats:
         """Months, days, minutes or seconds since 1970, and NaN for what is no date."""
-        year = np.nan_to_num(numbers) // 10 ** (self.digits - 4)
-        valid = (year >= _YEARS[0]) & (year < _YEARS[1])
+        valid = self._in_range(numbers)
         first_day = 10**6 * (self.digits == 6)
-        full = np.where(valid, numbers, 0).astype(np.int64) * 10 ** (14 - self.digits) + first_day
+        whole = np.where(valid, numbers, 0).astype(np.int64) + self.century
+        full = whole * 10 ** (14 - self.digits) + first_day
         month, day, hour, minute, second = (full // 10**p % 100 for p in (8, 6, 4, 2, 0))
         months = ((full // 10**10 - 1970) * 12 + month - 1).astype("M8[M]")
         moments = months.astype("M8[s]") + ((day - 1) * 86400 + hour * 3600 + minute * 60 + second)
@@ -51,7 +64,7 @@ class CompactDates(NamedTuple):
         day, seconds = (days - months).astype(np.int64), (moments - days).astype(np.int64)
         clock = seconds // 3600 * 10**4 + seconds // 60 % 60 * 100 + seconds % 60
         full = (year * 10**4 + (month + 1) * 100 + day + 1) * 10**6 + clock
-        return (full // 10 ** (14 - self.digits)).astype(float)
+        return (full // 10 ** (14 - self.digits) - self.century).astype(float)
 
 
 def as_ticks(raw: Floats, dates: list[CompactDates]) -> Floats:

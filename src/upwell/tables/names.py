@@ -1,14 +1,16 @@
 """What a column's name says about it."""
 
 import re
+import unicodedata
 from collections.abc import Hashable
 from functools import lru_cache
 
 _WORDS = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[^\W\d_A-Z]+|[0-9]+|#")
 _SUBJECTS = (
-    "patient|subject|participant|person|people|user|customer|cust|client|member|account|acct"
-    "|employee|student|household|animal|donor|speaker|machine|engine|device|unit|session"
-    "|recording|visit|encounter|sample|case|order|invoice|record|row|serial|passenger"
+    "patient|pat|pt|subject|u?subj|participant|person|people|user|customer|cust|client"
+    "|member|account|acct|employee|student|household|animal|donor|speaker|machine|engine|device"
+    "|unit|session|recording|visit|encounter|sample|case|order|invoice|record|row|serial"
+    "|passenger"
 )
 # English words that end in "id". Any other such name is a run-together one, like "customerid".
 _ORDINARY = (
@@ -28,8 +30,14 @@ _SUBJECT = re.compile(
 )
 _CODE = re.compile(
     r"(.* )?(zip ?[359]?|zcta ?5?|postal|plz|fips|naics|sic|mcc|drg|icd ?(9|10)?|cpt|tract|\w*phone"
-    r"|(?<!\bof )(?<!\bloc )(?<!\blines )(zip|post|postal|pin|area|bar)?code)( (no|number))?"
+    r"|(?<!\bof )(?<!\bloc )(?<!\blines )(?<!\bl o )(zip|post|postal|pin|area|bar)?code)"
+    r"( (no|number|cd))?"
 )
+
+
+def loosely(name: str) -> str:
+    """`name` without the differences that people overlook."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 @lru_cache(maxsize=2**17)

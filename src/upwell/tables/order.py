@@ -34,13 +34,20 @@ class RowOrder:
             starts if 0 < len(starts) == np.count_nonzero(np.bincount(self.classes)) - 1 else None
         )
 
+    @cached_property
+    def _clustered(self) -> bool:
+        """Whether the class changes from row to row under half as often as by chance."""
+        shares = np.bincount(self.classes) / len(self.classes)
+        changes = np.diff(self.classes[self._order]) != 0
+        return bool(2 * changes.mean() < 1 - shares @ shares)
+
     def followers(self, raw: Floats, whole: Mask) -> list[int]:
         """The columns that count the rows, or rise or fall throughout a table sorted by class."""
         probes = raw[self._order[:: 1 + len(raw) // _PROBES]]
-        steps = np.diff(probes, axis=0)
-        turns = np.minimum((steps < 0).sum(axis=0), (steps > 0).sum(axis=0))
+        rises = (probes[1:] > probes[:-1]).sum(axis=0)
+        falls = (probes[1:] < probes[:-1]).sum(axis=0)
         restarts = 0 if self._class_starts is None else len(self._class_starts)
-        likely = (turns <= restarts * whole) & (steps != 0).any(axis=0)
+        likely = (np.minimum(rises, falls) <= restarts * whole) & (rises + falls > 0)
         return [j for j in np.flatnonzero(likely).tolist() if self._follows(raw, j, whole[j])]
 
     def sorted_by(self, times: Floats) -> bool:
@@ -49,20 +56,34 @@ class RowOrder:
 
     def _follows(self, raw: Floats, j: int, whole: bool) -> bool:
         values, positions = raw[self._order, j], self.positions[self._order]
-        present = ~np.isnan(values)
-        steps = np.diff(values[present])
-        monotone = (steps >= 0).all() or (steps <= 0).all()
-        # Distinct values fall in order by chance 2 times in n!, and every column has that chance.
-        strict = monotone and steps.all() and lgamma(len(steps) + 2) > log(2000 * raw.shape[1])
+        width = raw.shape[1]
         if self._class_starts is None:
-            if not (strict and whole and abs(steps.sum()) <= _WIDEST_GAP * np.ptp(positions)):
-                return False
-            return bool(abs(np.corrcoef(values[present], positions[present])[0, 1]) > 0.98)
-        if strict or (monotone and np.count_nonzero(steps) >= MOST_LEVELS):
+            gap = np.inf if self._clustered else _WIDEST_GAP
+            return whole and _counts_rows(values, positions, width, gap)
+        steps = np.diff(values[np.isfinite(values)])
+        monotone = (steps >= 0).all() or (steps <= 0).all()
+        if _in_order(steps, width) or (monotone and np.count_nonzero(steps) >= MOST_LEVELS):
             return True
         # Tables that were put end to end may each have counted their own rows.
-        within = np.delete(np.diff(values - positions), self._class_starts - 1)
-        return len(within) >= MOST_LEVELS and not within.any()
+        parts = np.split(np.arange(len(values)), self._class_starts)
+        largest = max(parts, key=len)
+        rising = all((np.diff(values[part]) > 0).all() for part in parts)
+        enough = whole and rising and len(values) > MOST_LEVELS
+        return enough and _counts_rows(values[largest], positions[largest], width, _WIDEST_GAP)
+
+
+def _in_order(steps: Floats, columns: int) -> bool:
+    """Distinct values fall in order by chance 2 times in n!, and every column has that chance."""
+    strict = (steps > 0).all() or (steps < 0).all()
+    return bool(strict and lgamma(len(steps) + 2) > log(2000 * columns))
+
+
+def _counts_rows(values: Floats, positions: Indices, columns: int, widest_gap: float) -> bool:
+    """Whether `values` rise or fall evenly with `positions`, by up to `widest_gap` a row."""
+    values, positions = values[np.isfinite(values)], positions[np.isfinite(values)]
+    if not _in_order(np.diff(values), columns) or np.ptp(values) > widest_gap * np.ptp(positions):
+        return False
+    return bool(abs(np.corrcoef(values, positions)[0, 1]) > 0.98)
 
 
 def is_shuffled_row_number(values: Floats, table_rows: int) -> bool:
