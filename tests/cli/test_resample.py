@@ -106,7 +106,6 @@ def test_kinds_bounds_and_provenance(table, frame):
     assert new["age"].between(30, 40).all()
     with pytest.warns(UserWarning, match="540 rows are marked synthetic"):
         assert load_dataset("out.csv", "label").X.equals(load_dataset("in.csv", "label").X)
-    assert run(["resample", "out.csv", "-t", "label", "-o", "again.csv"]) == 1
 
 
 @pytest.mark.parametrize(

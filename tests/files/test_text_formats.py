@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
+from sklearn.datasets import load_digits
 
 from upwell import load_dataset, resample_file
 from upwell.cli.app import run
@@ -131,3 +133,82 @@ def test_text_that_a_spreadsheet_would_run_does_not_reach_a_text_file():
         with pytest.raises(ValueError, match="run as a formula"):
             resample_file("in.parquet", "out.csv", "y")
         resample_file("in.parquet", "out.xlsx", "y")
+
+
+def assert_read_whole(data):
+    assert data.y.tolist() == CLASSES.tolist()
+    assert data.X.to_numpy()[:, -3:].tolist() == (NUMBERS + np.array([0, 0.5, 0])).tolist()
+
+
+@pytest.mark.parametrize(("separator", "end"), [(" ", " "), (",", ","), ("\t", "\t\t")])
+@pytest.mark.parametrize("header", [[], ["a,b,c,y"]])
+def test_a_separator_at_the_end_of_each_line_is_not_the_last_column(separator, end, header):
+    lines = [line.replace(",", separator) + end for line in header + LINES]
+    assert_read_whole(load_dataset(save(*lines), "last"))
+
+
+def test_a_space_as_the_separator_stands_for_any_run_of_spaces_and_tabs():
+    lines = [line.replace(",", "\t" * (1 + (i % 9 == 5))) for i, line in enumerate(LINES)]
+    assert_read_whole(load_dataset(save(*lines), "last", separator=" "))
+    assert load_dataset(save("a y", '"x\t  z" 1', "w \t0"), "y").X["a"][0] == "x\t  z"
+
+
+@pytest.mark.parametrize("separator", [",", " ", "\t"])
+def test_row_names_that_have_no_heading(separator):
+    names = RNG.choice(5000, len(LINES), replace=False)
+    lines = ['"a","b","c","y"', *(f'"{n}",{line}' for n, line in zip(names, LINES, strict=True))]
+    path = save(*(line.replace(",", separator) for line in lines))
+    assert_read_whole(load_dataset(path, "y"))
+    assert resample_file(path, "out.csv", "y").columns["Unnamed: 0"].startswith("id")
+
+
+def test_a_header_as_numpy_writes_it():
+    np.savetxt("in.txt", np.c_[NUMBERS, CLASSES == "positive"], header="a b c y")
+    assert load_dataset("in.txt", "y").X.to_dict("list") == dict(
+        zip("abc", NUMBERS.T.tolist(), strict=True)
+    )
+
+
+def test_a_long_preamble_and_the_end_mark_of_dos():
+    Path("in.csv").write_text("These are words about an export\n" * 70 + "a,b,c,y\n")
+    with Path("in.csv").open("a") as file:
+        file.write("\n".join([*LINES, "\x1a"]))
+    assert_read_whole(load_dataset("in.csv", "y"))
+
+
+def test_plain_ascii_is_not_called_windows_1252():
+    rows = [f"{['None', 'Mild', 'Severe'][i % 3]},{'ab'[i % 7 == 0]}" for i in range(60)]
+    assert resample_file(save("pain,y", *rows), "out.csv", "y").notes == []
+
+
+def test_an_empty_text_differs_from_a_missing_cell():
+    notes = ["", None, "x"] * 10
+    pd.DataFrame({"note": notes, "y": [0, 0, 0, 0, 1] * 6}).to_parquet("in.parquet")
+    resample_file("in.parquet", "out.csv", "y")
+    options = pyarrow.csv.ConvertOptions(strings_can_be_null=True, quoted_strings_can_be_null=False)
+    written = pyarrow.csv.read_csv("out.csv", convert_options=options)
+    assert written["note"][:30].to_pylist() == notes
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx", "npz"])
+def test_resampling_again_uses_the_real_rows_and_says_so_once(suffix):
+    resample_file(save("a,b,c,y", *LINES), first := f"first.{suffix}", "y", provenance=True)
+    with pytest.warns(UserWarning, match="54 rows are marked synthetic") as caught:
+        done = resample_file(first, "again.csv", "y", provenance=True)
+    assert len(caught) == 1 and done.counts == {"negative": 60, "positive": 6}
+    assert list(pd.read_csv("again.csv")) == [*"abcy", "upwell_synthetic", "upwell_seed_row"]
+    assert len(load_dataset(first, "y", all_real=True).y) == 120
+
+
+def test_parents_without_the_flag_of_new_rows_are_refused():
+    resample_file(save("a,b,c,y", *LINES), "out.csv", "y", provenance=True)
+    pd.read_csv("out.csv").drop(columns="upwell_synthetic").sample(frac=1).to_csv("cut.csv")
+    with pytest.raises(ValueError, match="'upwell_seed_row' shows"):
+        load_dataset("cut.csv", "y")
+
+
+def test_an_npz_of_pictures_has_their_domain():
+    digits = load_digits()
+    np.savez("pictures.npz", X=digits.images, y=digits.target)
+    np.savez("rows.npz", X=digits.data, y=digits.target)
+    assert [load_dataset(name).domain for name in ("pictures.npz", "rows.npz")] == ["image", "auto"]

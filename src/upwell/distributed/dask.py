@@ -29,7 +29,7 @@ from upwell.distributed.dask_parts import (
 )
 from upwell.distributed.dask_parts import is_dask as is_dask
 from upwell.distributed.dask_summary import summarise
-from upwell.distributed.provenance import refuse_resampled
+from upwell.files.source import refuse_resampled
 from upwell.runtime.threads import one_thread
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.synthesiser import Chunk, Synthesiser

@@ -9,10 +9,9 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from upwell.distributed.provenance import refuse_resampled
 from upwell.distributed.spark_columns import Columns, numbered
 from upwell.distributed.spark_summary import Partitions, RowsMovedError, summarise
-from upwell.files.source import BATCH_BYTES, SEED_ROW, SYNTHETIC
+from upwell.files.source import BATCH_BYTES, SEED_ROW, SYNTHETIC, refuse_resampled
 from upwell.runtime.threads import one_thread
 from upwell.synthesis.summary import Summary
 from upwell.synthesis.synthesiser import Chunk, Synthesiser

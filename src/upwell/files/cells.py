@@ -42,3 +42,8 @@ def as_text(name: str, column: pa.Array | pa.ChunkedArray) -> pa.Array:
         if pc.any(odd).as_py():
             return pc.if_else(odd, utc.cast(pa.string()), texts)
     return texts
+
+
+def is_blank(column: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether no cell holds more than spaces."""
+    return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(column.cast(pa.string())), "")).as_py()

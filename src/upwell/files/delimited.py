@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -15,19 +15,18 @@ import pyarrow.compute as pc
 from upwell.files.arff import Declarations
 from upwell.files.cells import as_text
 from upwell.files.dialect import Dialect, OpenQuote
-from upwell.files.header import HEAD_ROWS, name_columns, split_head
+from upwell.files.header import HEAD_ROWS, Head, name_columns, split_head
 from upwell.files.reading import Reading
-from upwell.files.source import Source, batch_bytes
+from upwell.files.source import SYNTHETIC, Source, batch_bytes
 from upwell.runtime.types import Indices
 from upwell.tables.notations.base import join
 
 LONGEST_ROW = 8_000_000
+_HEAD_CELLS = 50_000
 _FORMULA = r"^\s*(=.|[-+@].*([A-Za-z]\(|\|.*!))"
 
 
-def _blocks(
-    path: Path, dialect: Dialect, size: int, width: int = 1
-) -> Iterator[tuple[pa.Table, Indices]]:
+def _blocks(path: Path, dialect: Dialect, size: int) -> Iterator[tuple[pa.Table, Indices]]:
     """The rows of about `size` characters at a time, and how many cells each row has."""
     line = 1
     try:
@@ -36,7 +35,7 @@ def _blocks(
             while more := _read_lines(stream, max(size, len(text))):
                 text += more
                 try:
-                    yield dialect.parse(text, width)
+                    yield dialect.parse(text)
                     line, text = line + (text.count("\n") or text.count("\r")), ""
                 except OpenQuote as quote:
                     start = line + len(f"{text[: quote.position]}.".splitlines()) - 1
@@ -67,36 +66,30 @@ def _rows(path: Path, dialect: Dialect) -> Iterator[list[str]]:
             yield list(row[:width])
 
 
-def read_rows(path: Path, reading: Reading | None = None) -> list[list[str]]:
+def read_rows(path: Path) -> list[list[str]]:
     """The cells of each row of a small text file, whose rows may differ in length."""
-    return list(_rows(path, Dialect.detect(path, reading or Reading())))
+    return list(_rows(path, Dialect.detect(path, Reading())))
 
 
 def read_delimited(path: Path, reading: Reading, target: str | None) -> Source:
     """Open a text file of rows."""
-    dialect, notes = Dialect.detect(path, reading), list[str]()
-    header: Sequence[str]
+    dialect = Dialect.detect(path, reading)
     if declared := Declarations.read(path, dialect):
-        dialect, header, above = declared.dialect, declared.names, 0
+        dialect, head = declared.dialect, Head(declared.names, 0, len(declared.names), [])
     else:
-        head: list[list[str]] = []
-        for row in islice(_rows(path, dialect), HEAD_ROWS):
-            head.append(row)
-            if len(head) > 4 and len(head) * len(row) > 50_000:
-                break
-        header, above, notes = split_head(head, target, reading.header)
-    names, headings = name_columns(header)
-    notes += [f"cells separated by {dialect.separator!r}"] * (dialect.separator != ",")
-    notes += [f"encoding {dialect.encoding}"] * (
-        not dialect.encoding.startswith(("utf-8", "ascii"))
-    )
-    filled = header if any(header) else head[above]
-    needed = max((i for i, cell in enumerate(filled, 1) if cell.strip()), default=1)
+        count = min(HEAD_ROWS, max(5, _HEAD_CELLS // dialect.width))
+        head = split_head(list(islice(_rows(path, dialect), count)), target, reading.header)
+    names, headings = name_columns(head.cells)
+    dialect, notes = replace(dialect, width=len(names)), list(head.notes)
+    if dialect.separator != ",":
+        notes.append(f"cells separated by {dialect.separator!r}")
+    if not dialect.encoding.startswith("utf-8"):
+        notes.append(f"encoding {dialect.encoding}")
     tsv = dialect.separator == "\t" and ".csv" not in path.name.lower()
     return Source(
         "tsv" if tsv else "csv",
         pa.schema([(name, pa.string()) for name in names]),
-        lambda: _batches(path, dialect, names, above, needed),
+        lambda: _batches(path, dialect, names, head.data_start, head.needed),
         written=names,
         headings=headings,
         notes=notes,
@@ -111,7 +104,7 @@ def _batches(
 ) -> Iterator[pa.Table]:
     """The rows after the first `above`. Each must have `needed` cells, and none past the names."""
     done, width = 0, len(names)
-    for table, widths in _blocks(path, dialect, batch_bytes(width), width):
+    for table, widths in _blocks(path, dialect, batch_bytes(width)):
         kept = ~_blank(table) & (np.arange(done, done + len(table)) >= above)
         wrong = kept & ((widths < needed) | ~_blank(table.select(range(width, table.num_columns))))
         if wrong.any():
@@ -143,17 +136,14 @@ def _bytes(cells: pa.Array) -> pa.Buffer:
     return data[start:stop]
 
 
-def _lines(columns: list[pa.Array], dialect: Dialect) -> pa.Buffer:
+def _quoted(cells: pa.Array, dialect: Dialect) -> pa.Array:
     """Arrow's own writer quotes either all text or none, and here numbers are text too."""
     signs = dialect.separator + '\r\n"'
-    for i, cells in enumerate(columns):
-        text = _bytes(cells).to_pybytes()
-        if dialect.quote and any(sign in text for sign in signs.encode()):
-            quoted = join('"', pc.replace_substring(cells, '"', '""'), '"')
-            needs = pc.match_substring_regex(cells, f"[{re.escape(signs)}]")
-            columns[i] = pc.if_else(needs, quoted, cells)
-    columns[-1] = join(columns[-1], dialect.newline)
-    return _bytes(pc.binary_join_element_wise(*columns, dialect.separator))
+    text = _bytes(cells).to_pybytes()
+    if dialect.quote and any(sign in text for sign in signs.encode()):
+        quoted = join('"', pc.replace_substring(cells, '"', '""'), '"')
+        cells = pc.if_else(pc.match_substring_regex(cells, f"[{re.escape(signs)}]"), quoted, cells)
+    return cells
 
 
 def _inert(name: str, column: pa.ChunkedArray) -> pa.Array:
@@ -173,20 +163,30 @@ def write_delimited(
 ) -> None:
     """Write text in the dialect of `source`, if it has one, or with another `separator`."""
     from_text = isinstance(source.details, Dialect) and not source.details.comment
-    dialect, convert = (source.details, as_text) if from_text else (Dialect(), _inert)
+    dialect = source.details if from_text else Dialect()
     if separator not in (None, dialect.separator) or dialect.separator == " ":
         dialect = replace(dialect, separator=separator or ",", quote='"')
     encode = codecs.getincrementalencoder(dialect.encoding)().encode
+    without_nulls = set(source.written)
+
+    def spell(name: str, column: pa.ChunkedArray) -> pa.Array:
+        cells = _quoted(as_text(name, column) if from_text else _inert(name, column), dialect)
+        if name not in without_nulls and not pa.types.is_primitive(column.type):
+            # As databases do, so that an empty text differs from a missing cell.
+            cells = pc.if_else(pc.equal(cells, ""), '""', cells)
+        return cells.fill_null("")
+
     with pa.output_stream(path) as stream:
 
-        def write(names: list[str], columns: Iterable[pa.ChunkedArray]) -> None:
-            lines = _lines([c.fill_null("") for c in map(convert, names, columns)], dialect)
+        def write(columns: list[pa.Array]) -> None:
+            columns[-1] = join(columns[-1], dialect.newline)
+            lines = _bytes(pc.binary_join_element_wise(*columns, dialect.separator))
             stream.write(lines if dialect.encoding == "utf-8" else encode(str(lines, "utf-8")))
 
         for i, batch in enumerate(batches):
             names = batch.column_names
-            if i == 0 and source.has_header:
-                write(names, [pa.chunked_array([[source.headings.get(n, n)]]) for n in names])
-            elif i == 0 and len(names) > len(source.schema):  # Provenance must go by its name.
-                write(names, [pa.chunked_array([[name]]) for name in names])
-            write(names, batch.columns)
+            # Columns of provenance are known by their names, so they need a header.
+            if i == 0 and (source.has_header or SYNTHETIC in names):
+                headings = source.headings if source.has_header else {}
+                write([spell(n, pa.chunked_array([[headings.get(n, n)]])) for n in names])
+            write(list(map(spell, names, batch.columns)))

@@ -14,9 +14,13 @@ import pyarrow.csv
 from upwell.files.reading import Reading
 from upwell.runtime.types import Indices
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _BYTES_SEARCHED = 2**26
 """The first letter that tells UTF-8 from Windows-1252 may lie far into a file."""
+_SNIFFED_BYTES, _SNIFFED_LINES = 2**16, 30
+_LINE = re.compile(r'(?:"[^"]*+"|[^\r\n])++[\r\n]*')
+_QUOTED_WORD = re.compile(r'(?m)(^|\t)"[^"\t\r\n]+"[^"\t\r\n]')
+"""A cell such as `"Hi" she said`, which shows that a TSV file was written without quoting."""
 
 
 class OpenQuote(ValueError):
@@ -37,6 +41,8 @@ class Dialect:
     escape: str = ""
     comment: str = ""
     """A pattern for the start of a line that holds no row."""
+    width: int = 1
+    """The usual number of cells in a row. Other rows take longer to read."""
 
     @classmethod
     def detect(cls, path: Path, reading: Reading) -> "Dialect":
@@ -45,51 +51,58 @@ class Dialect:
         with pa.input_stream(path) as stream:
             start = stream.read(_BYTES_SEARCHED)
         found = chardet.detect(start, max_bytes=_BYTES_SEARCHED, include_encodings=_ENCODINGS)
-        encoding = (reading.encoding or found["encoding"] or "utf-8").lower()
+        encoding = (reading.encoding or found["encoding"] or "ascii").lower()
+        encoding = "utf-8" if encoding == "ascii" else encoding
         try:
-            lines = start[: 2**16].decode(encoding, "ignore").replace("\0", "").splitlines(True)
+            text = start[:_SNIFFED_BYTES].decode(encoding, "ignore").replace("\0", "")
         except LookupError:
             raise ValueError(f"Unknown encoding {encoding!r}.") from None
-        # Enough lines to outweigh a preamble, but few long ones, on which the sniffer is slow.
-        count = max(4, min(300, len("".join(lines)[: 2**13].splitlines()) - 1))
-        sample = "".join([line for line in lines if line.strip()][:count])
-        given = {"tab": "\t", "\\t": "\t"}.get(reading.separator or "", reading.separator)
+        given = "\t" if reading.separator in ("tab", "\\t") else reading.separator
         if given is not None and (len(given) != 1 or not given.isascii()):
             raise ValueError(f"--separator takes one character or 'tab', not {given!r}.")
-        sniffed = clevercsv.Sniffer().sniff(sample, list(given or ",;\t| ")) if sample else None
+        if not (lines := _typical_lines(text)):
+            return cls()
+        sniffed = clevercsv.Sniffer().sniff("".join(lines), list(given or ",;\t| "))
         separator = given or (sniffed and sniffed.delimiter) or ","
-        # Many programs write TSV without quoting, so that a cell may start with a quotation mark.
-        unquoted = separator == "\t" and sniffed and sniffed.quotechar != '"'
-        bare = unquoted and re.search(r'(?m)(^|\t)"[^"\t]*"[^"\t\r\n]', sample)
-        newline = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
-        return cls(separator, encoding, newline, "" if bare else '"')
+        return cls(
+            separator,
+            encoding,
+            newline="\r\n" if lines[0].endswith("\r\n") else "\n",
+            quote="" if separator == "\t" and _QUOTED_WORD.search(text) else '"',
+            width=len(lines[-1].split(None if separator == " " else separator)),
+        )
 
     def open(self, path: Path, errors: str = "strict") -> io.TextIOWrapper:
         """Open a text file, which may be compressed."""
         return io.TextIOWrapper(pa.input_stream(path), self.encoding, errors, newline="")
 
-    def parse(self, text: str, width: int) -> tuple[pa.Table, Indices]:
+    def parse(self, text: str) -> tuple[pa.Table, Indices]:
         """The rows of `text`, padded to at least `width` cells, and how many cells each had."""
         sign, quote = re.escape(self.separator), self.quote or '"'
-        escaped = r"|\\." * bool(self.escape)
-        cell = rf"{quote}(?:[^{quote}{self.escape * 2}]++|{quote}{quote}{escaped})*+"
-        start = rf"(?<![^{sign}\r\n])"
+        inside = rf"[^{quote}\\]++|\\." if self.escape else f"[^{quote}]++"
+        opened = f"{quote}(?:{inside}|{quote}{quote})*+"
+        cell_start = rf"(?<![^{sign}\r\n])"
+        text = text.removesuffix("\x1a")  # DOS marked the end of a file so.
         text += "" if text.endswith(("\r", "\n")) else "\n"
         if self.comment:
             text = re.sub(rf"(?m)^[ \t]*{self.comment}[^\r\n]*", "", text)
         # Arrow knows no padding between cells, nor before a quotation mark.
-        spaced = quote in text and re.search(rf"{sign} +{quote}[^{quote}{sign}\r\n]", text)
-        if spaced or self.separator == " ":
-            text = re.sub(rf"{start} *+({cell}{quote})?", r"\1", text)
+        if self.separator == " ":
+            padding = rf"(?<!\S)({opened}{quote})|(?<![^\r\n])[ \t]+|([ \t]{{2,}}|\t)"
+            text = re.sub(padding, lambda found: " " if found[2] else found[1] or "", text)
+        elif quote in text and re.search(rf"{sign} +{quote}[^{quote}{sign}\r\n]", text):
+            text = re.sub(rf"{cell_start} *+({opened}{quote})?", r"\1", text)
         # An empty line at the end stays a row of its own unless a quoted cell is still open.
-        table, widths = self._split(text + text[-1], width)
+        table, widths = self._split(text + text[-1])
         if self.quote and len(table) != (text.count("\n") or text.count("\r")) + 1:
-            for quoted in re.finditer(rf"{start}{cell}(?:{quote} *(?=[{sign}\r\n])|())", text):
-                if quoted[1] is not None:
-                    raise OpenQuote(quoted.start(), quoted.end() == len(text))
+            closed = rf"{quote} *(?=[{sign}\r\n])"
+            for cell in re.finditer(f"{cell_start}{opened}({closed})?", text):
+                if not cell[1]:
+                    raise OpenQuote(cell.start(), cell.end() == len(text))
         return table[:-1], widths[:-1]
 
-    def _split(self, text: str, width: int) -> tuple[pa.Table, Indices]:
+    def _split(self, text: str) -> tuple[pa.Table, Indices]:
+        """Arrow reads rows of one width, so the others are set aside and read width by width."""
         others: dict[int, list[pyarrow.csv.InvalidRow]] = defaultdict(list)
 
         def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -118,13 +131,20 @@ class Dialect:
                 ),
             )
 
-        table = read(text, width)
+        parts = [read(text, self.width)]
         if not others:
-            return table, np.full(len(table), width)
-        groups = list(others.items())
-        parts = [table, *(read("".join(r.text + "\n" for r in rows), n) for n, rows in groups)]
-        aside = [row.number - 1 for _, rows in groups for row in rows]
-        order = np.argsort([*np.setdiff1d(range(len(table) + len(aside)), aside), *aside])
+            return parts[0], np.full(len(parts[0]), self.width)
+        parts += [read("".join(f"{row.text}\n" for row in others[n]), n) for n in list(others)]
         widths = np.repeat([part.num_columns for part in parts], [len(part) for part in parts])
+        aside = [row.number - 1 for rows in others.values() for row in rows]
+        order = np.argsort(np.append(np.delete(np.arange(len(widths)), aside), aside))
         table = pa.concat_tables(parts, promote_options="default").take(order)
         return pa.table([cells.fill_null("") for cells in table], table.schema), widths[order]
+
+
+def _typical_lines(text: str) -> list[str]:
+    """The first line, and a few from further on, where a preamble is over."""
+    lines = [line for line in _LINE.findall(text) if line.strip()]
+    # The sniffer is slow on long lines, and the last one may be cut short.
+    count = min(_SNIFFED_LINES, max(3, 2**13 * len(lines) // (len(text) or 1)))
+    return lines if len(lines) <= count + 1 else [lines[0], *lines[-count - 1 : -1]]

@@ -4,13 +4,30 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median_low
+from typing import NamedTuple
 
-from upwell.files.source import check_width, loosely
+from upwell.files.source import check_width
+from upwell.tables.names import loosely
 
 HEAD_ROWS = 200
 _NUMBER = re.compile(r"\s*[-+]?[0-9.,]*[0-9][0-9.,]*([eE][-+]?[0-9]+)?\s*")
 _POSITION = re.compile(r"(?:column )?(-?[0-9]+|first|last)")
 Rows = Sequence[Sequence[str]]
+
+
+class Head(NamedTuple):
+    """What the first rows say about a table."""
+
+    cells: Sequence[str]
+    """The header's cells, which are blank if there is none."""
+    data_start: int
+    needed: int
+    """How many cells a row must have. Those past it come from separators at the end of a line."""
+    notes: list[str]
+
+
+def _length(row: Sequence[str]) -> int:
+    return max((i for i, cell in enumerate(row, 1) if cell.strip()), default=0)
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -29,10 +46,11 @@ def find_header(rows: Rows, target: str | None) -> int:
         raise ValueError("The file is empty.")
     usual = median_low([count for count in filled if count > 1] or [1])
     wide = [i for i, count in enumerate(filled) if count >= min(usual, 2) and 2 * count > usual]
-    for i in wide[1:30] if not _names_target(rows, wide[0], target) else ():
-        widest = max(filled[:i]) < filled[i]
-        if _names_target(rows, i, target) and (widest or not any(map(_NUMBER.fullmatch, rows[i]))):
-            return i
+    if not _names_target(rows, wide[0], target):
+        for i in wide[1:30]:
+            like_names = max(filled[:i]) < filled[i] or not any(map(_NUMBER.fullmatch, rows[i]))
+            if like_names and _names_target(rows, i, target):
+                return i
     return wide[0]
 
 
@@ -46,7 +64,7 @@ def is_header(rows: Rows, row: int, target: str | None) -> bool:
     """Whether the table's first row holds names. It does unless it looks like the rows below."""
     cells = [loosely(cell) for cell in rows[row]]
     counted = [str(column) for column in range(len(cells) + 1)]
-    if cells in (counted[:-1], counted[1:], ["", *counted[:-2]]):
+    if cells in (counted[:-1], counted[1:], ["", *counted[:-2]]):  # As pandas numbers columns.
         return True
     if not _POSITION.fullmatch(loosely(target or "")) and _names_target(rows, row, target):
         return True
@@ -62,19 +80,21 @@ def is_header(rows: Rows, row: int, target: str | None) -> bool:
     return 2 * alike < len(cells[:HEAD_ROWS])
 
 
-def split_head(
-    rows: Rows, target: str | None, named: bool | None
-) -> tuple[Sequence[str], int, list[str]]:
-    """The header's cells, blank if there is none, the first row of data, and notes for the user."""
+def split_head(rows: Rows, target: str | None, named: bool | None) -> Head:
+    """Tell the header from the data. `named` is whether there is one, if the user has said so."""
     first = find_header(rows, target)
-    named = is_header(rows, first, target) if named is None else named
     above = sum(_filled(row) > 0 for row in rows[:first])
-    notes = [f"{above} line{'s' * (above > 1)} above the table left out"] * bool(above)
-    return (
-        (rows[first], first + 1, notes)
-        if named
-        else ([""] * len(rows[first]), first, [*notes, "no header"])
-    )
+    notes = [f"{above} line{'s' if above > 1 else ''} above the table left out"] if above else []
+    if not (is_header(rows, first, target) if named is None else named):
+        return Head([""] * len(rows[first]), first, _length(rows[first]), [*notes, "no header"])
+    cells, below = rows[first], [row for row in rows[first + 1 :] if _filled(row)]
+    lengths, starts = {len(row) for row in below}, {row[0] for row in below}
+    longest = max(map(_length, below), default=0)
+    if cells[0] == "#" and lengths == {len(cells) - 1}:  # As NumPy writes a header.
+        cells = cells[1:]
+    elif len(starts) == len(below) >= 5 and lengths == {len(cells) + 1} == {longest}:
+        cells, notes = ["", *cells], [*notes, "row names in the first column"]  # As R writes them.
+    return Head(cells, first + 1, _length(cells), notes)
 
 
 def column_at(position: str, names: Sequence[str]) -> str | None:
@@ -89,6 +109,8 @@ def name_columns(header: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """A distinct name for each column, and the header cell of those whose name is another."""
     check_width(len(header))
     names = [cell.strip() or f"column {i}" for i, cell in enumerate(header, 1)]
+    if any(header) and not header[0].strip():  # Row names, which pandas reads under this name.
+        names[0] = "Unnamed: 0"
     counts = Counter(names)
     names = [
         f"{name} (column {i})" if counts[name] > 1 else name for i, name in enumerate(names, 1)

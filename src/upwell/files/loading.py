@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from upwell.domains.registry import find_domain
 from upwell.files.formats import open_source
 from upwell.files.media import is_media, open_media
 from upwell.files.reading import Reading
 from upwell.files.table import TableFile, with_columns
 from upwell.tables.labels import Labels, check_classes
-from upwell.tables.notations.base import Notation
 from upwell.tables.provenance import find_new_rows
 
 
@@ -39,9 +39,7 @@ class Dataset:
     per_row : dict
         Further values per row, such as "live_time".
     domain : str
-        "image" or "spectra" where the input says so, and otherwise "auto".
-    notations : dict
-        How each column of text is written.
+        "image" or "spectra" where the input holds them, and otherwise "auto".
     """
 
     X: Any
@@ -51,7 +49,6 @@ class Dataset:
     groups: NDArray[Any] | None = None
     per_row: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     domain: str = "auto"
-    notations: dict[str, Notation] = field(default_factory=dict)
 
 
 def load_dataset(
@@ -117,8 +114,8 @@ def load_dataset(
             "good to be true. Give the original file, or pass --all-real if every row is real."
         )
     aside_values = {name: typed[column].to_numpy() for name, column in columns.items()}
-    notations = {name: written.notation for name, written in file.written.items()}
-    return Dataset(X, y, aside_values, kinds, notations=notations)
+    domain = find_domain(X).name if X.ndim > 2 else "table"
+    return Dataset(X, y, aside_values, kinds, domain="auto" if domain == "table" else domain)
 
 
 def _with_marks(file: TableFile) -> dict[str, pa.Array]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from upwell.files.cells import is_blank
 from upwell.files.table import TableFile, with_columns
 from upwell.runtime.types import Indices
 from upwell.tables.notations.base import Typed
@@ -29,7 +29,7 @@ class Output:
         self._allow_for({name: each.texts for name, each in file.written.items()})
 
     def _allow_for(self, texts: Mapping[str, pa.Array]) -> None:
-        self.dropped = {name for name in self.dropped if _is_blank(texts[name])}
+        self.dropped = {name for name in self.dropped if is_blank(texts[name])}
         for name, notation in list(self.types.items()):
             whole = getattr(notation, "whole", False)
             wider = [notation, replace(notation, whole=False)] if whole else [notation]  # type: ignore[call-arg]
@@ -50,7 +50,7 @@ class Output:
     def real_rows(self, stored: pa.Table) -> pa.Table:
         values = {n: how.lossless(stored[n].combine_chunks()) for n, how in self.types.items()}
         if any(v is None for v in values.values()) or not all(
-            _is_blank(stored[n]) for n in self.dropped
+            is_blank(stored[n]) for n in self.dropped
         ):
             raise Misfit
         return with_columns(stored, values).drop_columns(list(self.dropped))
@@ -73,7 +73,3 @@ class Output:
                 cells = real.take(rows).combine_chunks()
             columns[name] = notation.lossless(cells) if notation else cells.cast(real.type)
         return with_columns(sample, columns).drop_columns(list(self.dropped))
-
-
-def _is_blank(texts: pa.Array) -> bool:
-    return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(texts), "")).as_py()

@@ -1,9 +1,8 @@
 """A table file, whatever its format, as batches of rows that can be read more than once."""
 
 import difflib
-import unicodedata
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -11,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from upwell.tables.names import loosely
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -71,24 +72,44 @@ class Source:
         return len(self.headings) < len(self.schema) or any(self.headings.values())
 
     def without_synthetic(self) -> "Source":
-        """The real rows alone, without any columns of provenance."""
-        if self.synthetic is None:
+        """The rows that are not marked as synthetic, without any columns of provenance."""
+        marks = provenance_columns(self.schema.names)
+        if self.synthetic is None and not marks:
             return self
-        real = ~self.synthetic
-        fields = [field for field in self.schema if field.name not in (SYNTHETIC, SEED_ROW)]
-        schema = pa.schema(fields, self.schema.metadata)
+        schema = pa.schema([f for f in self.schema if f.name not in marks], self.schema.metadata)
+        real = None if self.synthetic is None else ~self.synthetic
 
         def batches() -> Iterator[pa.Table]:
-            start, stop = 0, len(real) - real[::-1].argmax()
+            start = 0
             for table in self.batches():
-                yield table.select(schema.names).filter(real[start : start + len(table)])
-                if (start := start + len(table)) >= stop:
+                rows = table.select(schema.names)
+                yield rows if real is None else rows.filter(real[start : start + len(rows)])
+                start += len(rows)
+                if real is not None and not real[start:].any():
                     return
 
-        carried = [name for name in self.carried if name in schema.names]
-        rows = int(real.sum())
         return replace(
-            self, schema=schema, batches=batches, carried=carried, rows=rows, synthetic=None
+            self,
+            schema=schema,
+            batches=batches,
+            written=[name for name in self.written if name not in marks],
+            carried=[name for name in self.carried if name not in marks],
+            rows=self.rows if real is None else int(real.sum()),
+            synthetic=None,
+        )
+
+
+def provenance_columns(names: Iterable[Hashable]) -> list[str]:
+    """Those of `names` that `--provenance` added. Spark and databases may change their case."""
+    return [str(name) for name in names if str(name).lower() in (SYNTHETIC, SEED_ROW)]
+
+
+def refuse_resampled(names: Iterable[Hashable]) -> None:
+    """Keep upwell's own rows from passing for real ones, where they cannot be left out."""
+    if marks := provenance_columns(names):
+        raise ValueError(
+            f"The column {marks[0]!r} shows that this table was resampled. Keep the rows where "
+            f"{SYNTHETIC} is false, and drop that column and {SEED_ROW}."
         )
 
 
@@ -127,11 +148,6 @@ def check_unpacked_size(path: Path) -> None:
             f"The file unpacks to {size / 2**30:.1f} GB, and the limit for a workbook or npz is "
             f"{MOST_UNPACKED_BYTES / 2**30:.0f} GB. Save it as Parquet or CSV, which are streamed."
         )
-
-
-def loosely(name: str) -> str:
-    """`name` without the differences that people overlook."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def find_name(wanted: str, names: Sequence[str], what: str = "column") -> str:

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from upwell.files.delimited import read_rows
-from upwell.files.reading import Reading
 from upwell.files.spectra_records import Record
 from upwell.runtime.types import Floats
 from upwell.tables.notations.inference import MISSING
@@ -22,11 +21,8 @@ _TIME = r"(?im){}[ _]?time\W*(?:s|secs?|seconds)?\W*(\d[\d.,eE+]*?) ?(?:s|secs?|
 
 def read_channel_csv(path: Path) -> Record:
     """Read a column of counts, beside channel numbers, energies, both or neither."""
-    # The separator is named, since the lines of prose above the channels would mislead a sniffer.
-    channels = path.read_bytes()[path.stat().st_size * 3 // 4 :][:128]
-    reading = Reading(separator=next((s for s in "\t;|," if s.encode() in channels), " "))
     try:
-        rows = ([cell.strip() for cell in row if cell.strip()] for row in read_rows(path, reading))
+        rows = ([cell.strip() for cell in row if cell.strip()] for row in read_rows(path))
         return _spectrum(path, {i: r for i, r in enumerate(rows, 1) if r and r[0][0] != "$"})
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None

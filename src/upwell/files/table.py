@@ -2,18 +2,22 @@
 
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from upwell.files.cells import is_blank
 from upwell.files.header import column_at
 from upwell.files.reading import Reading
-from upwell.files.source import SEED_ROW, SYNTHETIC, Source, find_name, listing, loosely
+from upwell.files.source import SYNTHETIC, Source, find_name, listing, refuse_resampled
 from upwell.runtime.types import Indices
 from upwell.tables import kinds
 from upwell.tables.labels import plainly
-from upwell.tables.notations.base import Typed, Written, is_text
+from upwell.tables.names import loosely
+from upwell.tables.notations.base import Typed, Written, among, is_text
 from upwell.tables.notations.inference import MISSING, Doubt, Hints, as_words, infer_all
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"}
@@ -25,10 +29,7 @@ class TableFile:
     def __init__(self, source: Source, target: str | None, reading: Reading) -> None:
         if reading.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal takes . or , and not {reading.decimal!r}.")
-        self.source, self.reading = source, reading
-        if source.synthetic is not None and not reading.all_real:
-            _warn_of_synthetic(int(source.synthetic.sum()))
-            self.source = source.without_synthetic()
+        self.source, self.reading = _real_rows(source, reading.all_real), reading
         if not (target := target or source.target):
             raise ValueError(f"Name the column of classes with --target. {self._choices()}")
         self.target = self.find(target)
@@ -54,11 +55,20 @@ class TableFile:
         if len(twins) > 1:
             raise ValueError(f"Several columns are named {name!r}. Choose from {listing(twins)}.")
         if loosely(name) not in map(loosely, names):
-            if column := column_at(name, names):
+            if column := column_at(name, self._counted_columns()):
                 return column
             if not self.source.has_header:
                 raise ValueError(f"There is no column {name!r}. {self._choices()}")
         return find_name(name, names)
+
+    def _counted_columns(self) -> list[str]:
+        """All but the empty columns that come from separators at the end of each line."""
+        names, source = self.source.schema.names, self.source
+        while len(names) > 1 and source.headings.get(names[-1]) == "":
+            if not all(is_blank(rows[names[-1]]) for rows in islice(source.batches(), 1)):
+                break
+            names.pop()
+        return names
 
     def feature(self, name: Hashable) -> Hashable:
         """What a sampler calls the column: its name, or its position in an array."""
@@ -72,20 +82,16 @@ class TableFile:
 
     def batches(self) -> Iterator[pa.Table]:
         """The rows as the file stores them."""
-        last, marked = None, 0
+        last = None
         for last in filter(len, self.source.batches()):
-            if SYNTHETIC in last.column_names and not self.reading.all_real:
-                real = pc.is_in(_flags(last[SYNTHETIC]), pa.array(["false", "0"]))
-                marked += len(last) - len(last := last.filter(real))
             yield last
         if last is None:
             raise ValueError("The table has a header but no rows.")
-        _warn_of_synthetic(marked)
-        for name in set(self.source.written) - self.as_text if len(last) > 1 else ():
+        for name in set(self.source.written) - self.as_text:
             cell = last[name][-1].as_py() or ""
-            if loosely(cell).rstrip(":") in _TOTALS and pc.index(
-                last[name], cell
-            ).as_py() + 1 == len(last):
+            if loosely(cell).rstrip(":") not in _TOTALS:
+                continue
+            if 0 < pc.index(last[name], cell).as_py() == len(last) - 1:  # It is in no other row.
                 raise ValueError(
                     f"The last row has {cell!r} in column {name!r}, so it seems to hold "
                     f"totals. Delete it, or pass --text {name!r} if it is a real row."
@@ -160,7 +166,7 @@ class TableFile:
 
     def features(self, typed: pa.Table, aside: Sequence[str] = ()) -> pa.Table:
         """The columns to learn from. Words come as dictionaries, so that none is read again."""
-        left_out = {self.target, SYNTHETIC, SEED_ROW, *aside, *self.source.carried}
+        left_out = {self.target, *aside, *self.source.carried}
         names = [
             n for n in typed.column_names if n not in left_out and typed[n].null_count < len(typed)
         ]
@@ -190,10 +196,19 @@ def with_columns(table: pa.Table, columns: Mapping[str, pa.Array]) -> pa.Table:
     return pa.table(arrays, schema=pa.schema(fields, table.schema.metadata))
 
 
-def _flags(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_lower(pc.utf8_trim_whitespace(column.cast(pa.string())))
-
-
-def _warn_of_synthetic(count: int) -> None:
-    if count:
+def _real_rows(source: Source, all_real: bool) -> Source:
+    """Leave out the rows that the file, or its column of provenance, marks as synthetic."""
+    if all_real:
+        source = replace(source, synthetic=None)
+    elif SYNTHETIC in source.schema.names:
+        parts = [rows[SYNTHETIC].cast(pa.string()).combine_chunks() for rows in source.batches()]
+        flags = pc.utf8_lower(pc.utf8_trim_whitespace(pa.chunked_array(parts, pa.string())))
+        source = replace(source, synthetic=~among(flags, ["false", "0"]).to_numpy())
+    elif source.synthetic is None:
+        refuse_resampled(source.schema.names)
+    if source.synthetic is not None:
+        if source.synthetic.all():
+            raise ValueError("Every row is marked synthetic. Give the real data.")
+        count = source.synthetic.sum()
         warnings.warn(f"{count:,} rows are marked synthetic and were left out.", stacklevel=3)
+    return source.without_synthetic()

@@ -16,8 +16,9 @@ from upwell.files import marks
 from upwell.files.cells import as_text, cannot_hold, decoded
 from upwell.files.header import HEAD_ROWS, find_header, name_columns, split_head
 from upwell.files.reading import Reading
-from upwell.files.source import Source, find_name, listing, loosely
+from upwell.files.source import Source, find_name, listing
 from upwell.files.workbook_xml import UNCOMPUTED, repaired
+from upwell.tables.names import loosely
 
 Cell = float | str | dt.date | dt.time | dt.timedelta | CellError
 
@@ -104,7 +105,7 @@ def read_workbook(path: Path, reading: Reading, target: str | None) -> Source:
         raise ValueError(
             f"The input is no workbook, or is damaged or has a password ({error})."
         ) from error
-    header, first, more_notes = split_head(_head(rows), target, reading.header)
+    header, first, _, more_notes = split_head(_head(rows), target, reading.header)
     names, headings = name_columns(header)
     body = [row for row in rows[first:] if any(str(cell).strip() for cell in row)]
     columns, written, mixed = {}, [], {}

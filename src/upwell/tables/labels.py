@@ -1,6 +1,5 @@
 """Class labels, whatever their container."""
 
-import unicodedata
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from upwell.tables import series as native
+from upwell.tables.names import loosely
 from upwell.tables.table import keep_index, stack_rows, take_rows
 
 MOST_CLASSES = 10_000
@@ -152,7 +152,7 @@ def check_class_count(classes: int) -> None:
 
 def plainly(label: str) -> str:
     """A label without the differences that a slip of the hand makes."""
-    plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".:")
+    plain = loosely(label).rstrip(".:")
     # Single letters are often classes by their case.
     return plain if len(plain) > 1 else label
 
