@@ -32,6 +32,7 @@ def _blocks(path: Path, dialect: Dialect, size: int) -> Iterator[tuple[pa.Table,
     try:
         with dialect.open(path) as stream:
             text = ""
+            # A block that ends inside a quoted cell is read again, twice as long.
             while more := _read_lines(stream, max(size, len(text))):
                 text += more
                 try:
@@ -117,7 +118,7 @@ def _batches(
             )
         done += len(table)
         table = table.select(range(width)).rename_columns(names)
-        yield table[above:] if kept[above:].all() and done == len(table) else table.filter(kept)
+        yield table if kept.all() else table.filter(kept)
 
 
 def _blank(table: pa.Table) -> np.ndarray:

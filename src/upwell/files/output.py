@@ -1,7 +1,6 @@
 """The rows of a resampled table file, typed as far as its format can without changing a cell."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -21,39 +20,31 @@ class Output:
 
     def __init__(self, file: TableFile, format: str) -> None:
         self.file, source = file, file.source
-        as_text = format in ("csv", "tsv", source.format)
-        self.types = {name: file.written[name].notation for name in source.written if not as_text}
+        retyped = () if format in ("csv", "tsv", source.format) else source.written
+        self.choices = {name: file.written[name].notation.widening() for name in retyped}
+        """The notations that hold every cell seen so far, the narrowest first."""
         # A separator at the end of each line gives a column with neither name nor values.
-        unnamed = [name for name, cell in source.headings.items() if not cell.strip()]
-        self.dropped = set(unnamed) & set(source.written) if source.has_header else set()
+        unnamed = [name for name in source.written if not source.headings.get(name, name).strip()]
+        self.dropped = unnamed if source.has_header else []
         self._allow_for({name: each.texts for name, each in file.written.items()})
 
     def _allow_for(self, texts: Mapping[str, pa.Array]) -> None:
-        self.dropped = {name for name in self.dropped if is_blank(texts[name])}
-        for name, notation in list(self.types.items()):
-            whole = getattr(notation, "whole", False)
-            wider = [notation, replace(notation, whole=False)] if whole else [notation]  # type: ignore[call-arg]
-            if fitting := next((n for n in wider if n.lossless(texts[name]) is not None), None):
-                self.types[name] = fitting
-            else:
-                del self.types[name]
+        self.dropped = [name for name in self.dropped if is_blank(texts[name])]
+        for name, choices in self.choices.items():
+            choices[:] = [each for each in choices if each.lossless(texts[name]) is not None]
+        self.types = {name: choices[0] for name, choices in self.choices.items() if choices}
 
     def allow_for_all_rows(self) -> None:
         """After a `Misfit`, choose the types by every cell of the file."""
-        before = None
-        while before != (before := dict(self.types)):  # A wider type may not hold earlier cells.
-            for stored in self.file.batches():
-                self._allow_for(
-                    {name: stored[name].combine_chunks() for name in self.file.source.written}
-                )
+        for stored in self.file.batches():
+            self._allow_for({n: stored[n].combine_chunks() for n in self.file.source.written})
 
     def real_rows(self, stored: pa.Table) -> pa.Table:
         values = {n: how.lossless(stored[n].combine_chunks()) for n, how in self.types.items()}
-        if any(v is None for v in values.values()) or not all(
-            is_blank(stored[n]) for n in self.dropped
-        ):
+        changed = any(cells is None for cells in values.values())
+        if changed or not all(is_blank(stored[name]) for name in self.dropped):
             raise Misfit
-        return with_columns(stored, values).drop_columns(list(self.dropped))
+        return with_columns(stored, values).drop_columns(self.dropped)
 
     def new_rows(
         self, made: Mapping[str, pa.Array], sample: pa.Table, parents: Indices, label_row: int
@@ -72,4 +63,4 @@ class Output:
                 rows = np.full(len(parents), label_row) if name == self.file.target else parents
                 cells = real.take(rows).combine_chunks()
             columns[name] = notation.lossless(cells) if notation else cells.cast(real.type)
-        return with_columns(sample, columns).drop_columns(list(self.dropped))
+        return with_columns(sample, columns).drop_columns(self.dropped)

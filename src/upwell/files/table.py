@@ -1,6 +1,7 @@
 """A labelled table file: its text read as values, and new rows written like the real ones."""
 
 import warnings
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -119,16 +120,17 @@ class TableFile:
     def _settle(
         self, name: str, found: Written | Doubt, texts: pa.Array, missing: Sequence[str]
     ) -> Written:
-        levels = name == self.target or self.column_kinds.get(name) in (
-            kinds.CATEGORY,
-            *kinds.CARRIED,
-        )
-        if isinstance(found, Written):
-            plain = found.notation.lossless(texts) is not None if levels else True
-            if plain and not (name == self.target and pa.types.is_temporal(found.values.type)):
-                return found
-        elif name in self.source.written and not levels:
-            raise ValueError(f"In column {name!r}, {found}. For words, pass --text {name!r}.")
+        """Classes, categories and ids are words, unless their values say all that they do."""
+        is_target = name == self.target
+        levels = is_target or self.column_kinds.get(name) in (kinds.CATEGORY, *kinds.CARRIED)
+        if isinstance(found, Doubt):
+            if name in self.source.written and not levels:
+                raise ValueError(f"In column {name!r}, {found}. For words, pass --text {name!r}.")
+        elif not levels or (
+            found.notation.lossless(texts) is not None
+            and not (is_target and pa.types.is_temporal(found.values.type))
+        ):
+            return found
         return as_words(texts, [*missing, *MISSING])
 
     def _check_classes(self, labels: pa.Array, positions: Indices) -> None:
@@ -143,15 +145,16 @@ class TableFile:
             return
         # Words in a row of units or a repeated header would pass for marks, and it for a class.
         typed = [each for each in self.written.values() if isinstance(each.notation, Typed)]
-        for label, count in zip(*labels.value_counts().flatten(), strict=True):
-            if count.as_py() == 1 or label.as_py() == self.target:
-                row = pc.index(labels, label).as_py()
-                marks = sum(w.texts[row].as_py() in w.notation.marks for w in typed)
-                if 2 * marks > len(typed) or label.as_py() == self.target:
-                    raise ValueError(
-                        f"Data row {positions[row] + 1:,} seems to hold units or the header again. "
-                        f"Delete it, or pass --text {self.target!r} if {str(label)!r} is a class."
-                    )
+        for label, count in Counter(labels.to_pylist()).items():
+            if count > 1 and label != self.target:
+                continue
+            row = pc.index(labels, label).as_py()
+            marks = sum(each.texts[row].as_py() in each.notation.marks for each in typed)
+            if label == self.target or 2 * marks > len(typed):
+                raise ValueError(
+                    f"Data row {positions[row] + 1:,} seems to hold units or the header again. "
+                    f"Delete it, or pass --text {self.target!r} if {label!r} is a class."
+                )
 
     def labels(self, typed: pa.Table) -> np.ndarray:
         """The class of each row."""
@@ -162,7 +165,7 @@ class TableFile:
         names, codes = np.unique(labels, return_inverse=True)
         plain = [plainly(name) for name in names]
         twins = [plain[:i].count(each) for i, each in enumerate(plain)]
-        return (names + [f" ({n + 1})" * bool(n) for n in twins])[codes]
+        return (names + [f" ({n + 1})" if n else "" for n in twins])[codes]
 
     def features(self, typed: pa.Table, aside: Sequence[str] = ()) -> pa.Table:
         """The columns to learn from. Words come as dictionaries, so that none is read again."""
@@ -183,8 +186,8 @@ class TableFile:
         if name not in self.written:
             return ""
         notation = self.written[name].notation
-        marks = notation.marks and f"keeping {listing(notation.marks, 5)}"
-        return ", ".join(part for part in (notation.describe(), marks) if part)
+        marks = f"keeping {listing(notation.marks, 5)}" if notation.marks else ""
+        return ", ".join(filter(None, [notation.describe(), marks]))
 
 
 def with_columns(table: pa.Table, columns: Mapping[str, pa.Array]) -> pa.Table:

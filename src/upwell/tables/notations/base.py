@@ -63,9 +63,13 @@ class Notation:
         kept = pc.utf8_ltrim(texts, self.indent) if self.indent else texts
         return blank_out(kept, self.cells(texts).is_null())
 
-    def format(self, values: pa.Array, real_values: pa.Array, real_texts: pa.Array) -> pa.Array:
+    def widening(self) -> list["Notation"]:
+        """This notation, and any that holds more, for cells that a sample lacked."""
+        return [self]
+
+    def format(self, values: pa.Array, real: "Written") -> pa.Array:
         """The text of each new value. Words and booleans are spelled as in a real cell."""
-        return real_texts.take(pc.index_in(values, real_values))
+        return real.texts.take(pc.index_in(values, real.values))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +83,7 @@ class Typed(Notation):
         return values if fits else None
 
     def holds_all(self, cells: pa.Array, values: pa.Array) -> bool:
+        """Whether `values` say all that `cells` do: no unit, digit or offset is lost."""
         return True
 
 
@@ -102,5 +107,5 @@ class Written:
         """New values as text. One that is missing or equals its parent's has the parent's text."""
         new = new.cast(self.values.type)
         inherited = pc.equal(new, self.values.take(parents)).fill_null(False)
-        texts = blank_out(self.notation.format(new, self.values, self.texts), inherited)
+        texts = blank_out(self.notation.format(new, self), inherited)
         return pc.coalesce(texts, self.texts.take(parents)) if texts.null_count else texts

@@ -8,12 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.tables.notations.base import Typed
+from upwell.tables.notations.base import Typed, Written
 
 _TIME = re.compile(
     r"(?P<gap>^|T|,? )(?:[0-9]{1,2}(?P<colon>:)|(?<=T)[0-9]{2})[0-9]{2}(?P<seconds>:?[0-9]{2})?"
-    r"(?P<fraction>\.[0-9]{1,9})?(?P<noon> ?[AP]M)?"
-    r"(?P<zone> ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?))?$"
+    r"(?P<fraction>\.[0-9]{1,9})?(?P<noon> ?[AP]M|)"
+    r"(?P<zone> ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)|)$"
 )
 _SHAPE = str.maketrans("123456789", "0" * 9)
 _YEAR = r"(?:[0-9]{2}){1,2}"
@@ -36,19 +36,16 @@ class Date(Typed):
     fraction: int = 0
     zone: str = ""
     """The offset from UTC in which new cells are written."""
-    unpadded: str = ""
-    """The directives, out of d, m, H and I, that are written without a zero in front."""
+    unpadded: tuple[str, ...] = ()
+    """The directives, out of %d, %m, %H and %I, that are written without a zero in front."""
 
     def describe(self) -> str:
         return self.pattern
 
     def holds_all(self, cells: pa.Array, values: pa.Array) -> bool:
-        shifted = pc.match_substring_regex(cells, "[-+][0:]*[1-9][0-9:]*$") if self.zone else None
-        return (
-            "%d" in self.pattern
-            and "%y" not in self.pattern
-            and not (shifted and shifted.true_count)
-        )
+        if self.zone and pc.match_substring_regex(cells, "[-+][0:]*[1-9][0-9:]*$").true_count:
+            return False
+        return "%d" in self.pattern and "%y" not in self.pattern
 
     def values(self, cells: pa.Array) -> pa.Array:
         encoded = cells.dictionary_encode()
@@ -63,7 +60,7 @@ class Date(Typed):
         timed = re.search("%[HIM]", self.pattern)
         return parsed.cast(dtype if timed else pa.date32(), safe=False).take(encoded.indices)
 
-    def format(self, values: pa.Array, real_values: pa.Array, real_texts: pa.Array) -> pa.Array:
+    def format(self, values: pa.Array, real: Written) -> pa.Array:
         encoded = values.dictionary_encode()
         # Arrow writes a fraction with the seconds, as fine as the unit.
         unit = "s" if not self.fraction else "us" if self.fraction <= 6 else "ns"
@@ -72,24 +69,32 @@ class Date(Typed):
             offset = pd.Timestamp(f"2000-01-01 00:00{self.zone}").utcoffset()
             moments = pc.add(moments, pa.scalar(offset, pa.duration(unit)))
         pattern = re.sub(" ?%z", self.zone, self.pattern).replace(".%f", "")
-        pattern = re.sub(f"%[{self.unpadded}]", r"~\g<0>", pattern) if self.unpadded else pattern
-        surplus = rf"~0?|([0-9]{{2}}\.[0-9]{{{self.fraction}}})[0-9]*" if self.fraction else "~0?()"
-        texts = pc.replace_substring_regex(
-            pc.strftime(moments, self.indent + pattern), surplus, r"\1"
-        )
+        for directive in self.unpadded:  # Arrow always pads, so these are tagged with ~.
+            pattern = pattern.replace(directive, f"~{directive}")
+        texts = pc.strftime(moments, self.indent + pattern)
+        if self.unpadded:
+            texts = pc.replace_substring_regex(texts, "~0?", "")
+        if self.fraction:
+            surplus = rf"([0-9]{{2}}\.[0-9]{{{self.fraction}}})[0-9]*([^.]*)$"
+            texts = pc.replace_substring_regex(texts, surplus, r"\1\2")
         return texts.take(encoded.indices)
+
+
+def _clock(time: re.Match[str]) -> str:
+    """The pattern of a time of day."""
+    fields = ["%I" if time["noon"] else "%H", "%M", *(["%S"] if time["seconds"] else [])]
+    clock = time["gap"] + (time["colon"] or "").join(fields) + (".%f" if time["fraction"] else "")
+    return clock + re.sub(r"\S+", "%p", time["noon"]) + re.sub(r"\S+", "%z", time["zone"])
 
 
 def _patterns(cell: str) -> list[str]:
     """The patterns that `cell` may be in."""
-    clock = ""
-    if time := _TIME.search(cell):
-        cell, colon = cell[: time.start()], time["colon"] or ""
-        clock = time["gap"] + ("%I" if time["noon"] else "%H") + colon + "%M"
-        clock += f"{colon}%S" * bool(time["seconds"]) + ".%f" * bool(time["fraction"])
-        clock += re.sub(r"\S+", "%p", time["noon"] or "") + re.sub(r"\S+", "%z", time["zone"] or "")
-        if re.fullmatch("([0-9]{8})?" if colon else "[0-9]{8}", cell):
-            return ["%Y%m%d" * bool(cell) + clock]
+    time = _TIME.search(cell)
+    cell, clock = (cell[: time.start()], _clock(time)) if time else (cell, "")
+    if time and re.fullmatch("[0-9]{8}", cell):
+        return ["%Y%m%d" + clock]
+    if time and time["colon"] and not cell:
+        return [clock]
     year = "%Y" if re.search("[0-9]{4}$", cell) else "%y"
     for shape, patterns in _DAYS.items():
         if day := re.fullmatch(shape, cell):
@@ -104,26 +109,27 @@ def guess_dates(cells: Sequence[str], given: str | None) -> list[Date]:
     probes = sorted([*shapes.values()][:20], key=len, reverse=True)
     patterns = list(dict.fromkeys(pattern for cell in probes for pattern in _patterns(cell)))
     if given is not None:
-        for pattern in [*(given + re.sub("^.*%[yYd]", "", each) for each in patterns[:1]), given]:
+        # A format for the day alone also serves cells that have a time.
+        clocks = [_clock(time) for time in map(_TIME.search, probes[:1]) if time]
+        for pattern in [*(given + clock for clock in clocks), given]:
             if Date(pattern=pattern).values(pa.array(cells)).null_count <= len(cells) / 2:
                 patterns = [pattern]
-    times = [time for time in map(_TIME.search, cells if patterns else ()) if time]
-    fraction = max((len(time["fraction"] or ".") - 1 for time in times), default=0)
-    zone = max((time["zone"] or "" for time in times), default="")
+    return [_styled_like(cells, pattern) for pattern in patterns]
 
-    def unpadded(pattern: str) -> str:
-        directives = re.findall("%([dmyYHIMSf])", pattern)
-        pairs = (zip(directives, re.findall("[0-9]+", cell), strict=False) for cell in cells)
-        return "".join(
-            {d for pair in pairs for d, digits in pair if len(digits) == 1} & set("dmHI")
-        )
 
-    return [
-        Date(
-            pattern=p,
-            fraction=fraction * ("%f" in p),
-            zone=zone * ("%z" in p),
-            unpadded=unpadded(p),
-        )
-        for p in patterns
-    ]
+def _styled_like(cells: Sequence[str], pattern: str) -> Date:
+    times = list(filter(None, map(_TIME.search, cells)))
+    fractions = [len(time["fraction"]) - 1 for time in times if time["fraction"]]
+    directives = re.findall("%[dmyYHIMSf]", pattern)
+    short = {
+        directive
+        for cell in cells
+        for directive, digits in zip(directives, re.findall("[0-9]+", cell), strict=False)
+        if len(digits) == 1
+    }
+    return Date(
+        pattern=pattern,
+        fraction=max(fractions, default=0) if "%f" in pattern else 0,
+        zone=max((time["zone"] for time in times), default="") if "%z" in pattern else "",
+        unpadded=tuple(sorted(short & {"%d", "%m", "%H", "%I"})),
+    )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.tables.notations.base import Boolean, Notation, Typed, Written, among
+from upwell.tables.notations.base import Boolean, Notation, Typed, Written
 from upwell.tables.notations.dates import Date, guess_dates
 from upwell.tables.notations.numerals import Number, guess_numbers
 
@@ -20,6 +20,8 @@ MISSING = (
 MISSING_UNLESS_TEXT = ("-", "--", "–", "—", ".", "None", "none", "na", "n.a.", "NAN", "NaT", "Null")
 _EXAMPLES, _MOST_MARKS = 200, 10
 _CODE = re.compile(r"0[0-9]+|0[0-9]{2,}\.[0-9]+|0x[0-9A-Fa-f]+|[0-9]{19,}|\+[0-9 ]{8,}")
+_DOTTED = re.compile(r"(?m)^\D*[1-9]\d{0,2}(\.\d{3})+\D*$")
+"""A cell such as 1.234, whose points could mark thousands."""
 _LIMIT = re.compile(r"[<>≤≥]=?\s*-?[0-9.,]+\D{0,10}")
 
 
@@ -37,9 +39,9 @@ class Hints:
 class Doubt(ValueError):
     """The cells can be read in more than one way."""
 
-    def __init__(self, problem: str, remedy: str) -> None:
-        super().__init__(f"{problem} {remedy}")
-        self.remedy = remedy
+
+class DecimalDoubt(Doubt):
+    """A point or comma could mark decimals or thousands."""
 
 
 class _Fit(NamedTuple):
@@ -49,10 +51,14 @@ class _Fit(NamedTuple):
     """The distinct cells that do not fit."""
 
 
+def _indent(texts: pa.Array) -> str:
+    first = texts[:_EXAMPLES]
+    return " " if pc.starts_with(first, " ").true_count > len(first) / 2 else ""
+
+
 def as_words(texts: pa.Array, missing: Sequence[str]) -> Written:
     """Read `texts` as words, of which `missing` stand for none."""
-    indented = pc.starts_with(texts[:_EXAMPLES], " ").true_count > min(len(texts), _EXAMPLES) / 2
-    notation = Notation(missing=("", *missing), indent=" " * indented)
+    notation = Notation(missing=("", *missing), indent=_indent(texts))
     return Written(notation, texts, notation.parse(texts))
 
 
@@ -66,75 +72,83 @@ def infer(texts: pa.Array, hints: Hints) -> Written:
     if fits and len(fits[0].strays):  # Late cells may show decimals, a sign or a finer time.
         examples += fits[0].strays[:_EXAMPLES].to_pylist()
         fits = _fits(cells, examples, hints)
-    if not fits or not _few_strays(fits, present, hints):
+    if fits and not hints.numeric:
+        _refuse_mixture(fits)
+    if not fits or not (hints.numeric or _strays_are_marks(fits[0], present)):
         # Beside DE and FR, or EMEA and APAC, NA is Namibia or North America.
         codes = bool(examples) and all(re.fullmatch("[A-Z][A-Z_&/-]{1,7}", e) for e in examples)
         return as_words(texts, [*hints.missing, *(m for m in MISSING if m != "NA" or not codes)])
-    _refuse_rivals(fits, examples)
+    _refuse_ties(fits, examples)
     notation, values, strays = fits[0]
-    indent = as_words(texts[:_EXAMPLES], ()).notation.indent
     marks = tuple(strays.to_pylist())
-    return Written(replace(notation, missing=missing, marks=marks, indent=indent), texts, values)
+    notation = replace(notation, missing=missing, marks=marks, indent=_indent(texts))
+    return Written(notation, texts, values)
+
+
+def _guesses(examples: list[str], hints: Hints) -> Sequence[Typed]:
+    lines = "\n".join(examples)
+    if not re.search("[0-9]", lines):
+        return [Boolean()] if {cell.lower() for cell in examples} <= {"true", "false"} else []
+    dates = guess_dates(examples, hints.date_format)
+    # A code or two among decimals is a slip of the hand, but among whole numbers a postcode.
+    slips = len(examples) / 50 if re.search("[0-9][.,][0-9]", lines) else 0
+    if sum(map(bool, map(_CODE.fullmatch, examples))) > slips and not hints.numeric:
+        return dates
+    points = hints.decimal or (".," if "," in lines or _DOTTED.search(lines) else ".")
+    return [*dates, *guess_numbers(examples, points, hints.numeric)]
 
 
 def _fits(cells: pa.Array, examples: list[str], hints: Hints) -> list[_Fit]:
-    """How well each likely notation fits, the best first."""
-    guesses: list[Typed] = []
-    if examples and {cell.lower() for cell in examples} <= {"true", "false"}:
-        guesses = [Boolean()]
-    elif re.search("[0-9]", lines := "\n".join(examples)):
-        guesses += guess_dates(examples, hints.date_format)
-        # A code or two among decimals is a slip of the hand, but among whole numbers a postcode.
-        codes = sum(map(bool, map(_CODE.fullmatch, examples)))
-        if hints.numeric or codes <= len(examples) / 50 * bool(re.search("[0-9][.,][0-9]", lines)):
-            plain = "," not in lines and not re.search(r"(?m)^\D*[1-9]\d{0,2}(\.\d{3})+\D*$", lines)
-            guesses += guess_numbers(examples, hints.decimal or ".,"[: 2 - plain], hints.numeric)
+    """How well each likely notation fits, the best and its rivals of the same type."""
     fits = []
-    for guess in guesses:
+    for guess in _guesses(examples, hints) if examples else ():
         if guess.values(pa.array(examples)).null_count < len(examples):
             values = guess.values(cells)
             strays = cells.filter(pc.and_(cells.is_valid(), values.is_null())).unique()
             fits.append(_Fit(guess, values, strays))
-    return sorted(fits, key=lambda fit: len(fit.strays))
+    fits.sort(key=lambda fit: len(fit.strays))
+    return [fit for fit in fits if type(fit.notation) is type(fits[0].notation)]
 
 
-def _few_strays(fits: list[_Fit], present: pa.Array, hints: Hints) -> bool:
+def _strays_are_marks(fit: _Fit, present: pa.Array) -> bool:
     """Whether the cells that do not fit are marks among measurements, and not levels."""
-    notation, _, strays = fits[0]
-    if not len(strays) or hints.numeric:
+    if not len(fit.strays):
         return True
-    fitting = len(present.unique()) - len(strays)
-    marks = strays[: 10 * _EXAMPLES].to_pylist()
-    for rival in fits[1:]:
-        rescued = rival.notation.values(pa.array(marks)).drop_null()
-        if type(rival.notation) is type(notation) and 2 * len(rescued) >= len(marks):
-            stray = strays.filter(pc.invert(among(strays, rival.strays.to_pylist())))[0].as_py()
-            option = "--date-format" if isinstance(notation, Date) else "--decimal"
-            problem = f"{stray!r} is written in another way than the other cells."
-            raise Doubt(problem, f"Correct it, or name the usual way with {option}")
-    words = sum(not _LIMIT.fullmatch(mark) for mark in marks)
+    words = sum(not _LIMIT.fullmatch(mark) for mark in fit.strays[:2000].to_pylist())
     # Whole numbers beside a word, as in 0, 1, 2, 3+, are levels unless there are many.
-    least = 10 if isinstance(notation, Number) and notation.whole else 3
+    least = 10 if pa.types.is_integer(fit.values.type) else 3
+    fitting = len(present.unique()) - len(fit.strays)
     return words <= _MOST_MARKS and fitting >= max(least, 4 * words - 1)
 
 
-def _refuse_rivals(fits: list[_Fit], examples: list[str]) -> None:
+def _refuse_mixture(fits: list[_Fit]) -> None:
+    """The cells that the best notation leaves must not be mostly in a rival one."""
+    notation, _, strays = fits[0]
+    for rival in fits[1:]:
+        rescued = strays.filter(pc.invert(pc.is_in(strays, rival.strays)))
+        if 2 * len(rescued) >= len(strays) > 0:
+            option = "--date-format" if isinstance(notation, Date) else "--decimal"
+            raise Doubt(
+                f"{rescued[0].as_py()!r} is written in another way than the other cells. "
+                f"Correct it, or name the usual way with {option}"
+            )
+
+
+def _refuse_ties(fits: list[_Fit], examples: list[str]) -> None:
     """Two notations must not fit equally well and give different values."""
     best = fits[0]
-    for notation, values, strays in fits[1:]:
-        if len(strays) > len(best.strays) or type(notation) is not type(best.notation):
-            continue
+    for notation, values, _ in (fit for fit in fits[1:] if len(fit.strays) == len(best.strays)):
         if isinstance(notation, Date) and isinstance(best.notation, Date):
             if notation.pattern[:2] != best.notation.pattern[:2] and "%m" in notation.pattern:
                 raise Doubt(
-                    f"dates such as {examples[0]!r} could have the day or the month first.",
-                    f"Pass --date-format '{best.notation.pattern}' or '{notation.pattern}'",
+                    f"dates such as {examples[0]!r} could have the day or the month first. "
+                    f"Pass --date-format '{best.notation.pattern}' or '{notation.pattern}'"
                 )
         elif values.cast(pa.float64(), safe=False) != best.values.cast(pa.float64(), safe=False):
             example = next(cell for cell in examples if "." in cell or "," in cell)
-            raise Doubt(
-                f"{example!r} could have decimals or thousands.",
-                "Pass --decimal . or --decimal , to say which is the decimal mark",
+            raise DecimalDoubt(
+                f"{example!r} could have decimals or thousands. "
+                "Pass --decimal . or --decimal , to say which is the decimal mark"
             )
 
 
@@ -154,8 +168,10 @@ def infer_all(
     numbers = [each for each in notations if isinstance(each, Number)]
     shown = {each.point for each in numbers if not each.whole or each.thousands in (".", ",")}
     for name, (texts, hints) in columns.items():
-        if isinstance(doubt := read[name], Doubt) and doubt.remedy.startswith("Pass --decimal"):
-            usual = point_is_usual and not pc.match_substring(texts, ",").true_count
-            if decimal := "".join(shown) if len(shown) == 1 else "." * usual:
-                read[name] = attempt(texts, replace(hints, decimal=decimal))
+        if not isinstance(read[name], DecimalDoubt):
+            continue
+        if len(shown) == 1:
+            read[name] = attempt(texts, replace(hints, decimal=min(shown)))
+        elif point_is_usual and not pc.match_substring(texts, ",").true_count:
+            read[name] = attempt(texts, replace(hints, decimal="."))
     return read

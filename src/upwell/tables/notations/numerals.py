@@ -4,19 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.tables.notations.base import Typed, blank_out, join
+from upwell.tables.notations.base import Notation, Typed, Written, blank_out, join
 
 _THOUSANDS = re.compile("(?<=[0-9])([.,'\u2019 \u00a0\u202f])[0-9]{3}")
 _PREFIX = re.compile(r"[-−(]?([$€£¥₹]\s?)")
 _SUFFIX = re.compile(r"[0-9](\s?[%‰$€£¥]|\s?°[CF]?|\s[^\W\d_][^\s\d()]{0,9}|[kmc]?[gm])[-)]?$")
-_NEGATIVE = re.compile(r"^(\(|[-−])[0-9].*?(\)?)$|^()[0-9].*(-)$", re.MULTILINE)
+_BARE = re.compile(r"(?mi)^[-+−(]?(?:[.,]?[0-9][-+0-9.,'\u2019e \u00a0\u202f]*|inf\w*)\)?$")
+_NEGATIVE = {r"(?m)^\([0-9]": ("(", ")"), "(?m)^−[0-9]": ("−", ""), "(?m)[0-9]-$": ("", "-")}
 _SAFE_DIGITS = 15
 """A float holds any number of this many digits."""
 
@@ -31,6 +32,7 @@ class Number(Typed):
     suffix: str = ""
     whole: bool = False
     negative: tuple[str, str] = ("-", "")
+    """What stands before and after a number below zero."""
     decimals: int = 0
     """The fewest decimals that a cell has or, with `exponent`, the most."""
     exponent: str = ""
@@ -42,8 +44,11 @@ class Number(Typed):
 
     def describe(self) -> str:
         unit = (self.prefix + self.suffix).strip()
-        comma = self.point == "," and not self.whole
-        return ", ".join(["decimal comma"] * comma + [f"in {unit}"] * bool(unit))
+        comma = "decimal comma" if self.point == "," and not self.whole else ""
+        return ", ".join(filter(None, [comma, unit and f"in {unit}"]))
+
+    def widening(self) -> list[Notation]:
+        return [self, replace(self, whole=False)] if self.whole else [self]
 
     def values(self, cells: pa.Array) -> pa.Array:
         dtype = pa.int64() if self.whole else pa.float64()
@@ -60,10 +65,11 @@ class Number(Typed):
         return pc.if_else(negative, pc.negate(values), values)
 
     def _pattern(self) -> str:
-        # Zeros before a whole number make it a code, such as 00501.
-        digits = "[0-9]{1,18}" if self.width else "0|[1-9][0-9]{0,17}" if self.whole else "[0-9]+"
+        digits = "[0-9]+"
+        if self.whole:  # Zeros before a whole number make it a code, such as 00501.
+            digits = "[0-9]{1,18}" if self.width else "0|[1-9][0-9]{0,17}"
         if self.thousands:
-            lakhs = "(?:,[0-9]{2})*" * (self.thousands == ",")
+            lakhs = "(?:,[0-9]{2})*" if self.thousands == "," else ""
             digits += f"|[1-9][0-9]{{0,2}}{lakhs}(?:[{self.thousands}][0-9]{{3}}){{1,5}}"
         body, point = f"(?:{digits})", f"[{self.point}]"
         if not self.whole:
@@ -86,7 +92,7 @@ class Number(Typed):
         pairs = zip(cells.filter(other).to_pylist(), values.filter(other).to_pylist(), strict=True)
         return all(_same_digits(cell, value, self.dumped) for cell, value in pairs)
 
-    def format(self, values: pa.Array, real_values: pa.Array, real_texts: pa.Array) -> pa.Array:
+    def format(self, values: pa.Array, real: Written) -> pa.Array:
         texts = self._digits(pc.abs(values))
         if self.point != ".":
             texts = pc.replace_substring(texts, ".", self.point)
@@ -95,14 +101,8 @@ class Number(Typed):
             texts = grouped
         if self.width:
             texts = pc.ascii_lpad(texts, self.width, "0")
-        ends = zip(
-            self.negative, (self.indent + "{}" + self.prefix, self.suffix + "{}"), strict=True
-        )
-        negative = pc.less(values, 0)
-        before, after = (
-            pc.if_else(negative, end.format(sign), end.format("")) for sign, end in ends
-        )
-        return join(before, texts, after)
+        before, after = (pc.if_else(pc.less(values, 0), sign, "") for sign in self.negative)
+        return join(self.indent, before, self.prefix, texts, self.suffix, after)
 
     def _digits(self, sizes: pa.Array) -> pa.Array:
         if self.exponent:
@@ -114,6 +114,7 @@ class Number(Typed):
             texts = pc.replace_with_mask(texts, extreme, pa.array(plain))
         if not self.decimals:
             return texts
+        # Add the zeros, and perhaps the point, that each number lacks.
         point = pc.find_substring(texts, ".").fill_null(0).to_numpy()
         length = pc.binary_length(texts).fill_null(0).to_numpy()
         lacking = np.where(point < 0, self.decimals + 1, self.decimals + 1 + point - length).clip(0)
@@ -137,40 +138,27 @@ def _commonest(found: Iterable[str], at_least: float = 1) -> str:
 
 def guess_numbers(cells: Sequence[str], points: str, padded: bool = False) -> list[Number]:
     """For each decimal mark in `points`, the notation that `cells` would have as numbers."""
-    prefix = _commonest((m[1] for m in map(_PREFIX.match, cells[:20]) if m), len(cells[:20]) / 2)
-    suffix = _commonest((m[1] for m in map(_SUFFIX.search, cells[:20]) if m), len(cells[:20]) / 2)
-    lines = "\n".join(cells).replace(prefix, "").replace(suffix, "")
+    first = cells[:20]
+    prefix = _commonest((m[1] for m in map(_PREFIX.match, first) if m), len(first) / 2)
+    suffix = _commonest((m[1] for m in map(_SUFFIX.search, first) if m), len(first) / 2)
     # Marks such as "<0.5" say nothing about the column's numbers.
-    bare = re.findall(
-        r"(?mi)^[-+−(]?(?:[.,]?[0-9][-+0-9.,'\u2019e \u00a0\u202f]*|inf\w*)\)?$", lines
+    bare = _BARE.findall("\n".join(cells).replace(prefix, "").replace(suffix, ""))
+    lines, fixed = "\n".join(bare), [cell for cell in bare if "e" not in cell.lower()]
+    shared = Number(
+        prefix=prefix,
+        suffix=suffix,
+        negative=next((ends for s, ends in _NEGATIVE.items() if re.search(s, lines)), ("-", "")),
+        exponent="" if fixed else _commonest(re.findall("[eE]", lines)),
+        dumped=sum(len(_digits_of(cell)) > _SAFE_DIGITS for cell in bare[:40]) >= 5,
+        width=min(map(len, bare)) if padded and re.search("(?m)^0[0-9]", lines) else 0,
     )
-    lines = "\n".join(bare)
-    exponents = re.findall("[eE]", lines)
-    scientific = bool(bare) and len(exponents) == len(bare)
-    typical = bare if scientific else [cell for cell in bare if "e" not in cell.lower()]
-    sign = _NEGATIVE.search(lines)
-    between = _THOUSANDS.findall(lines)
-
-    def decimals(point: str) -> int:
-        found = [*map(len, re.findall(f"[{point}]([0-9]*)", "\n".join(typical)))]
-        return (
-            max(found, default=0)
-            if scientific
-            else min(found or [0]) * (len(found) == len(typical))
+    guesses = []
+    for point in points:
+        places = [len(re.split("[^0-9]", cell.partition(point)[2])[0]) for cell in fixed or bare]
+        thousands = _commonest(each for each in _THOUSANDS.findall(lines) if each != point)
+        whole = not re.search(f"(?i)[{point}e]|inf", lines)
+        decimals = min(places) if fixed else max(places, default=0)
+        guesses.append(
+            replace(shared, point=point, thousands=thousands, whole=whole, decimals=decimals)
         )
-
-    return [
-        Number(
-            point=point,
-            thousands=_commonest(each for each in between if each != point),
-            prefix=prefix,
-            suffix=suffix,
-            whole=not (point in lines or exponents or "inf" in lines.lower()),
-            negative=(sign[1] or "", sign[2] or sign[4] or "") if sign else ("-", ""),
-            decimals=decimals(point),
-            exponent=exponents[0] if scientific else "",
-            dumped=sum(len(_digits_of(cell)) > _SAFE_DIGITS for cell in bare[:40]) >= 5,
-            width=min(map(len, bare)) if padded and re.search("(?m)^0[0-9]", lines) else 0,
-        )
-        for point in points
-    ]
+    return guesses
