@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.model_selection import KFold, TimeSeriesSplit
 
-from upwell.scoring.splits import make_splits
+from upwell.scoring.splits import make_splits, with_whole_groups
 
 
 @settings(derandomize=True, max_examples=30, deadline=None)
@@ -52,3 +53,17 @@ def test_time_order_trains_on_the_past_and_keeps_equal_times_together(rare):
 def test_impossible_splits_name_the_cause(options, message):
     with pytest.raises(ValueError, match=message):
         make_splits(list("aaaabb"), **options)
+
+
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(st.lists(st.integers(0, 12), min_size=8, max_size=60), st.integers(2, 4))
+def test_regrouped_splits_share_no_group_and_keep_their_nature(labels, folds):
+    groups = np.array(labels)
+    partition, forward = (
+        with_whole_groups(list(splitter(folds).split(groups)), groups)
+        for splitter in (KFold, TimeSeriesSplit)
+    )
+    for train, test in partition + forward:
+        assert not set(groups[train]) & set(groups[test])
+    assert sorted(np.concatenate([test for _, test in partition])) == list(range(len(groups)))
+    assert all(train.max(initial=0) < test.min() for train, test in forward)

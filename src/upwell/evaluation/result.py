@@ -55,7 +55,7 @@ class Comparison:
     left_out : dict
         The columns that reached no classifier, with their kinds: "id", "text" or "constant".
     giveaways : list
-        The columns that each alone give a class away. They were not left out.
+        The columns that each alone give a class away. That does not leave them out.
     samplers, classifiers : dict
         What was compared, by name.
 
