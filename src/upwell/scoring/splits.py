@@ -94,7 +94,7 @@ def listed_splits(cv: CV, X: Any, y: NDArray[Any], groups: Indices | None) -> li
 
 def with_whole_groups(splits: list[Split], groups: Indices) -> list[Split]:
     """The nearest splits that have no group on both sides."""
-    if all(train.max(initial=0) < test.min(initial=0) for train, test in splits):
+    if all(train.max(initial=0) < test.min(initial=len(groups)) for train, test in splits):
         # The rows may be in time order, so no later row may move to the training side.
         return [(train[~np.isin(groups[train], groups[test])], test) for train, test in splits]
     # Each group follows one of its rows, picked at random so that the sides keep their sizes.
