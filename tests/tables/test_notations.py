@@ -141,6 +141,8 @@ def test_doubts_are_named(cells, options, words):
     [
         (["01/02/2024"], {"date_format": "%m/%d/%Y"}, dt.date(2024, 1, 2)),
         (["01/02/2024 10:00"], {"date_format": "%m/%d/%Y"}, moment(1, 2, 10)),
+        (["01/02/2024 10:00"], {"date_format": "%m/%d/%Y %H:%M"}, moment(1, 2, 10)),
+        (["01/02/2024"], {"date_format": "%m/%d/%Y %H:%M"}, dt.date(2024, 1, 2)),
         (["20240131"], {"date_format": "%Y%m%d"}, dt.date(2024, 1, 31)),
         (["1234", "2011"], {"date_format": "%Y%m%d"}, 1234),
         (["01/02/2024"] * 500 + ["01/31/2024"], {}, dt.date(2024, 1, 2)),

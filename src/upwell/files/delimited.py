@@ -188,6 +188,5 @@ def write_delimited(
             names = batch.column_names
             # Columns of provenance are known by their names, so they need a header.
             if i == 0 and (source.has_header or SYNTHETIC in names):
-                headings = source.headings if source.has_header else {}
-                write([spell(n, pa.chunked_array([[headings.get(n, n)]])) for n in names])
+                write([spell(n, pa.chunked_array([[source.heading(n)]])) for n in names])
             write(list(map(spell, names, batch.columns)))

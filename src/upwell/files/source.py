@@ -71,6 +71,10 @@ class Source:
     def has_header(self) -> bool:
         return len(self.headings) < len(self.schema) or any(self.headings.values())
 
+    def heading(self, name: str) -> str:
+        """What stands above a column in an output."""
+        return self.headings.get(name, name) if self.has_header else name
+
     def without_synthetic(self) -> "Source":
         """The rows that are not marked as synthetic, without any columns of provenance."""
         marks = provenance_columns(self.schema.names)

@@ -233,12 +233,7 @@ def write_workbook(
             check_fits_sheet(marker.rows, len(names))
             if not done:
                 for column, name in enumerate(names):
-                    write(
-                        0,
-                        column,
-                        name,
-                        source.headings.get(name, name) if source.has_header else name,
-                    )
+                    write(0, column, name, source.heading(name))
                     if pa.types.is_temporal(batch.field(column).type):
                         sheet.set_column(column, column, 19)
             for cells in zip(*map(_storable, names, batch.columns), strict=True):

@@ -109,9 +109,10 @@ def guess_dates(cells: Sequence[str], given: str | None) -> list[Date]:
     probes = sorted([*shapes.values()][:20], key=len, reverse=True)
     patterns = list(dict.fromkeys(pattern for cell in probes for pattern in _patterns(cell)))
     if given is not None:
-        # A format for the day alone also serves cells that have a time.
-        clocks = [_clock(time) for time in map(_TIME.search, probes[:1]) if time]
-        for pattern in [*(given + clock for clock in clocks), given]:
+        # Its order of day and month also serves columns with another clock, or none.
+        time = _TIME.search(probes[0])
+        adapted = re.sub("[T, ]*%[HI].*", "", given) + (_clock(time) if time else "")
+        for pattern in filter(None, [adapted, given]):
             if Date(pattern=pattern).values(pa.array(cells)).null_count <= len(cells) / 2:
                 patterns = [pattern]
     return [_styled_like(cells, pattern) for pattern in patterns]
