@@ -1,0 +1,1 @@
+"""RareClassifier: a blend of classifiers for a handful of minority rows."""

@@ -1,0 +1,153 @@
+"""The blend: its members, their weights, and the held-out scores that set those weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from upwell.models.rare.arrays import Rows, Stored, check, require, stack
+from upwell.models.rare.members import MEMBERS, SYNTHETIC_ROWS, Members, class_quota
+from upwell.runtime.types import Floats, Indices, Mask
+from upwell.scoring.calibration import Calibration
+from upwell.scoring.splits import assign_folds
+from upwell.scoring.thresholds import HeldOut
+
+Synthesise = Callable[[Indices, Indices, int], tuple[Rows, Indices]]
+"""From training rows' positions, how many to add to each class, and a seed: the new rows, and
+the position of each one's parent among those training rows."""
+
+PRIOR_WEIGHTS = np.array([0.22, 0.16, 0.22, 0.10, 0.30])
+"""Of the `MEMBERS`, each in units of its spread over the rows of other classes."""
+_PRIOR_WIDTH = 1.25
+"""How far, as a logarithm, held-out rows can easily move a member's weight."""
+_LEAST_SPREADS = np.array([0.3, 0.3, 1e-3, 1e-3, 1e-3])
+"""Trees can give every majority row the same score, which must not make their weight infinite."""
+_FOLDS = 5
+_BATCH_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class Blend(Stored):
+    """Calibrated log probabilities from a weighted sum of the members' scores."""
+
+    members: Members
+    weights: Floats
+    intercepts: Floats
+    ranks: Indices
+    """The members number the classes from the largest down. This is each class's number."""
+
+    def __post_init__(self) -> None:
+        classes = len(self.members.references.neighbours)
+        check("weights", self.weights, np.float64, len(MEMBERS))
+        check("intercepts", self.intercepts, np.float64, classes)
+        check("ranks", self.ranks, np.int64, classes)
+        require(np.array_equal(np.sort(self.ranks), np.arange(classes)), "ranks")
+
+    @classmethod
+    def fit(
+        cls,
+        X: Rows,
+        codes: Indices,
+        weights: Floats,
+        units: Indices,
+        synthesise: Synthesise | None,
+        rng: np.random.Generator,
+    ) -> tuple[Self, HeldOut]:
+        """Also gives held-out log probabilities. Rows of one unit are held out together.
+
+        A class that lies in one fold cannot be held out, and its rows are not among those.
+        """
+        totals = np.bincount(codes, weights)
+        ranks = np.lexsort((-totals, -np.bincount(codes))).argsort()
+        ranked = ranks[codes]
+
+        def fitted(rows: Indices) -> Members:
+            matrix, parents = X[rows], rows
+            added = _rows_to_add(np.bincount(codes[rows]))
+            if synthesise is not None and added.any():
+                new, positions = synthesise(rows, added, int(rng.integers(2**32)))
+                matrix, parents = stack(matrix, new), np.append(rows, rows[positions])
+            real = np.arange(len(parents)) < len(rows)
+            return Members.fit(matrix, ranked[parents], weights[parents], real, rng)
+
+        members = fitted(np.arange(len(codes)))
+        scores = np.empty((len(codes), members.coefficients.shape[1], len(MEMBERS)))
+        held_out = np.ones(len(codes), bool)
+        fold_of = assign_folds(codes, units, _FOLDS, rng)
+        for fold in np.unique(fold_of):
+            test = fold_of == fold
+            indispensable = ~np.isin(codes, codes[~test])
+            held_out[indispensable] = False
+            model = fitted(np.flatnonzero(~test | indispensable))
+            scores[test] = np.concatenate([model.predict(rows) for rows in _batches(X[test])])
+
+        member_weights = _weigh(scores, ranked, weights, held_out)
+        evidence = _evidence(scores, member_weights)
+        for code in np.unique(ranked[~held_out]):
+            # A model knows its own rows too well. A fresh one is guessed to score like the
+            # highest hundredth of the other classes' rows.
+            own, lead = ranked == code, evidence[:, code] - np.delete(evidence, code, 1).max(axis=1)
+            evidence[own, code] -= np.maximum(lead[own] - np.quantile(lead[~own], 0.99), 0)
+        centre = evidence.mean(axis=0)
+        calibration = Calibration.learn(evidence - centre, ranked, weights, held_out=True)
+        logits = calibration.log_probabilities(evidence - centre)[:, ranks]
+        intercepts = calibration.intercepts - calibration.slope * centre
+        blend = cls(members, calibration.slope * member_weights, intercepts, ranks)
+        return blend, HeldOut(logits[held_out], codes[held_out], weights[held_out])
+
+    def log_probabilities(self, X: Rows) -> Floats:
+        if X.shape[1] != len(self.members.coefficients):
+            raise ValueError(f"X has {X.shape[1]} columns, not {len(self.members.coefficients)}.")
+        parts = [_evidence(self.members.predict(rows), self.weights) for rows in _batches(X)]
+        return log_softmax(np.concatenate(parts) + self.intercepts, axis=1)[:, self.ranks]
+
+
+def _batches(X: Rows) -> list[Rows]:
+    return [X[start : start + _BATCH_ROWS] for start in range(0, X.shape[0], _BATCH_ROWS)]
+
+
+def _rows_to_add(sizes: Indices) -> Indices:
+    """The classes of under half the largest one's size share the synthetic rows."""
+    wanted = np.where(2 * sizes < sizes.max(), SYNTHETIC_ROWS, 0)
+    return np.minimum(wanted, class_quota(wanted, SYNTHETIC_ROWS))
+
+
+def _evidence(scores: Floats, weights: Floats) -> Floats:
+    """A column for each class. Of two classes, the first has 0."""
+    summed = (scores * weights).sum(axis=2)
+    return summed if summed.shape[1] > 1 else np.c_[np.zeros(len(summed)), summed]
+
+
+def _weigh(scores: Floats, codes: Indices, weights: Floats, held_out: Mask) -> Floats:
+    """The members' most probable weights, under a log-normal prior about `PRIOR_WEIGHTS`."""
+    classes, outputs = codes.max() + 1, scores.shape[1]
+    truth = np.eye(classes)[codes]
+    others = ((1 - truth[:, -outputs:]) * weights[:, None])[:, :, None]
+    centred = scores - (others * scores).sum(axis=0) / others.sum(axis=0)
+    spreads = np.sqrt((others * centred**2).sum(axis=(0, 1)) / others.sum())
+    prior = PRIOR_WEIGHTS / np.maximum(spreads, _LEAST_SPREADS)
+    if len(np.unique(codes[held_out])) < 2:
+        return prior
+    # Weights within a class are scaled to its count of rows, which is the evidence there is.
+    counted = held_out * weights * (np.bincount(codes) / np.bincount(codes, weights))[codes]
+    count = len(MEMBERS)
+    widths = np.append(np.full(count, _PRIOR_WIDTH), 1)
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        """The parameters: a log factor for each member, one for all, and the intercepts."""
+        logs = parameters[: count + 1]
+        trial = prior * np.exp(logs[:count] + logs[count])
+        fitted = log_softmax(_evidence(centred, trial) + parameters[count + 1 :], axis=1)
+        error = counted[:, None] * (np.exp(fitted) - truth)
+        by_member = np.tensordot(error[:, -outputs:], centred, 2) * trial
+        by_log = np.append(by_member, by_member.sum()) + logs / widths**2
+        value = np.sum((logs / widths) ** 2) / 2 - counted @ (truth * fitted).sum(axis=1)
+        return value, np.append(by_log, error.sum(axis=0))
+
+    start = np.append(np.zeros(count + 1), np.log(truth.mean(axis=0)))
+    limits = [(-5, 5)] * (count + 1) + [(-50, 50)] * classes
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=limits).x
+    return prior * np.exp(best[:count] + best[count])

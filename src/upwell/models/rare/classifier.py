@@ -1,0 +1,294 @@
+"""A classifier for a handful of minority rows that needs no estimator, encoder or setting."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from upwell.models.rare.alarms import offsets_for_rate, recalls
+from upwell.models.rare.arrays import Rows
+from upwell.models.rare.blend import Blend
+from upwell.models.rare.features import BlendFeatures
+from upwell.models.rare.members import balanced_weights
+from upwell.models.rare.sampling import MOST_ROWS, sample_rows
+from upwell.models.rare.trees import fit_forest
+from upwell.models.rows import Groups, LabelledRows
+from upwell.models.training import per_row_taken
+from upwell.runtime.threads import run_all, serial_blas
+from upwell.runtime.types import Floats, Indices, Seed
+from upwell.samplers.default import Oversampler
+from upwell.samplers.methods import METHODS, make_sampler
+from upwell.samplers.seeding import draw_seed
+from upwell.scoring.splits import units_per_class
+from upwell.scoring.thresholds import margins
+from upwell.synthesis.domain import PerRow
+from upwell.tables.kinds import Kinds
+from upwell.tables.table import count_rows, take_rows
+
+_CHUNK_ROWS = 4096
+
+
+class RareClassifier(ClassifierMixin, BaseEstimator):
+    """Find rare classes from as little as one example, with no estimator, encoder or setting.
+
+    It blends extra trees, gradient boosting, a kernel machine, logistic regression and the
+    distance to other classes' rows, fitted on the real rows and on `Oversampler`'s. Held-out real
+    rows set the members' weights, the probabilities and the threshold.
+
+    Parameters
+    ----------
+    false_alarm_rate : float, default=None
+        The share of fresh rows of the largest class that `predict` may call anything else. None
+        predicts a class when its probability is furthest above its share of the training rows,
+        which weighs all classes' recalls alike. Setting it on a fitted model needs no refit.
+    column_kinds : dict, default=None
+        Overrides how columns are read, as for the samplers. The words of a "text" column are
+        features, and an "id" never is.
+    domain : str, default="auto"
+        The kind of data, as for `Oversampler`.
+    random_state : int, RandomState, Generator or None, default=None
+        An int repeats the result.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    class_shares_ : ndarray
+        Each class's share of the training rows, by weight.
+    threshold_ : float or None
+        With two classes, the rarer one's probability above which it is predicted.
+    recall_ : ndarray
+        The share of each class's held-out rows that `predict` gets right. It is NaN for a class
+        of one row or group, which cannot be held out.
+    columns_ : dict
+        How each column was read.
+    group_column_ : str or None
+        The id that set the groups of the folds.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only where the columns have names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> train = [*y.index[y == 1][:300], *y.index[y == 0][:5]]
+    >>> model = RareClassifier(false_alarm_rate=0.02, random_state=0)
+    >>> model = model.fit(X.loc[train], y[train])
+    >>> model.score(X.drop(train), y.drop(train)) > 0.7
+    True
+    """
+
+    # Both change how the model is validated, so they are taken without being requested.
+    __metadata_request__fit = {"sample_weight": True, "groups": True}  # noqa: RUF012
+
+    def __init__(
+        self,
+        *,
+        false_alarm_rate: float | None = None,
+        column_kinds: Kinds | None = None,
+        domain: str = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.false_alarm_rate = false_alarm_rate
+        self.column_kinds = column_kinds
+        self.domain = domain
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: Groups = None,
+        **per_row: ArrayLike,
+    ) -> Self:
+        """Fit on raw rows.
+
+        Parameters
+        ----------
+        X : table, sparse matrix or array
+            Anything that the samplers take.
+        y : labels
+            Two or more classes, of one row or more each.
+        sample_weight : array-like, optional
+            How many rows each row stands for.
+        groups : array-like or False, optional
+            Rows of one group are held out together. By default an id that repeats sets the
+            groups, and False turns that off.
+        **per_row
+            What the domain takes for each row, such as the `live_time` of spectra.
+
+        Returns
+        -------
+        self
+        """
+        self._rate()
+        seed = draw_seed(self.random_state)
+        rows = LabelledRows.read(
+            X,
+            column_or_1d(y, warn=True) if np.asarray(y).ndim == 2 else y,
+            groups=groups,
+            column_kinds=self.column_kinds,
+            domain=self.domain,
+            arguments={"sample_weight": sample_weight, **per_row},
+        )
+        if unknown := [name for name in per_row if name not in rows.domain.per_row]:
+            raise TypeError(f"RareClassifier.fit does not take {unknown[0]}.")
+        rows, rng = rows.counted().prepared(seed)[0], np.random.default_rng(seed)
+        self.classes_, self.class_shares_ = rows.classes, rows.shares
+        self.group_column_, self._majority = rows.group_column, int(rows.counts.argmax())
+        with serial_blas(), config_context(skip_parameter_validation=True):
+            rows, weights = _bounded(rows, rng)
+            self.features_ = features = BlendFeatures.learn(rows)
+            synthesise = partial(_synthesise, rows, features)
+            self.blend_, self.held_out_ = Blend.fit(
+                features.of(rows.X, rows.domain_values),
+                rows.codes,
+                weights,
+                _units(rows),
+                synthesise if len(features.encoder.scale_) else None,
+                rng,
+            )
+        features.encoded.columns.describe(self)
+        self.columns_ = features.encoder.columns_
+        self._rule = self._rate(), self._find_offsets()
+        return self
+
+    def _rate(self) -> float | None:
+        rate = self.false_alarm_rate
+        if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) < 1):
+            raise ValueError(f"false_alarm_rate must lie between 0 and 1, not {rate!r}.")
+        return rate
+
+    def _find_offsets(self) -> Floats:
+        offsets, rate = -np.log(self.class_shares_), self._rate()
+        if rate is None:
+            return offsets
+        return offsets_for_rate(rate, offsets, self._majority, self.held_out_)
+
+    @property
+    def _offsets(self) -> Floats:
+        """What the decision rule adds to each class's log probability."""
+        check_is_fitted(self)
+        return self._rule[1] if self._rule[0] == self.false_alarm_rate else self._find_offsets()
+
+    @property
+    def threshold_(self) -> float | None:
+        offsets = self._offsets
+        log_share = offsets[self._majority] - np.logaddexp.reduce(offsets)
+        return float(np.exp(log_share)) if len(offsets) == 2 else None
+
+    @property
+    def recall_(self) -> Floats:
+        return recalls(self._offsets, self.held_out_)
+
+    def predict_log_proba(self, X: Any, **per_row: ArrayLike) -> Floats:
+        """The logarithm of `predict_proba`."""
+        check_is_fitted(self)
+        X = self.features_.match(X)
+        values = self.features_.encoded.domain.check_per_row(per_row, count_rows(X))
+        return _score(self.blend_.log_probabilities, len(self.classes_), self.features_, X, values)
+
+    def predict_proba(self, X: Any, **per_row: ArrayLike) -> Floats:
+        """Each class's probability where classes are as common as in the training rows.
+
+        Parameters
+        ----------
+        X : table, sparse matrix or array
+            A frame's columns are matched by name, and others are ignored.
+        **per_row
+            The per-row values that `fit` had, such as `live_time`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
+        return np.exp(self.predict_log_proba(X, **per_row))
+
+    def decision_function(self, X: Any, **per_row: ArrayLike) -> Floats:
+        """Log odds with the threshold taken off. With two classes, above 0 means the second."""
+        return margins(self.predict_log_proba(X, **per_row), self._offsets)
+
+    def predict(self, X: Any, **per_row: ArrayLike) -> NDArray[Any]:
+        """Each row's class by the threshold, which need not be the most probable one."""
+        codes = (self.predict_log_proba(X, **per_row) + self._offsets).argmax(axis=1)
+        return self.classes_[codes]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_rule")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def _score(
+    score: Callable[[Rows], Floats], width: int, features: BlendFeatures, X: Any, values: PerRow
+) -> Floats:
+    """Encode and score a chunk at a time, so that memory does not grow with the rows."""
+    scores = np.empty((count_rows(X), width))
+
+    def fill(start: int) -> None:
+        chunk = np.arange(start, min(start + _CHUNK_ROWS, len(scores)))
+        own = {name: each[chunk] for name, each in values.items()}
+        scores[chunk] = score(features.of(take_rows(X, chunk), own))
+
+    with serial_blas():
+        run_all(fill, range(0, len(scores), _CHUNK_ROWS))
+    return scores
+
+
+def _bounded(rows: LabelledRows, rng: np.random.Generator) -> tuple[LabelledRows, Floats]:
+    """The rows to train on, and their weights. A pilot forest finds a large table's hard rows."""
+    if len(rows) <= MOST_ROWS:
+        return rows, rows.weights
+    drawn, _ = sample_rows(rows.codes, np.ones(len(rows)), MOST_ROWS // 3, rng)
+    pilot, classes = rows.take(drawn), len(rows.classes)
+    features = BlendFeatures.learn(pilot)
+    weights = balanced_weights(pilot.codes, pilot.weights, np.ones(len(pilot), bool))
+    matrix = features.of(pilot.X, pilot.domain_values)
+    forest, _ = fit_forest(matrix, pilot.codes, weights, classes, rng)
+    shares = _score(forest.predict, classes, features, rows.X, rows.domain_values)
+    errors = 1 - shares[np.arange(len(rows)), rows.codes]
+    drawn, stands_for = sample_rows(rows.codes, rows.weights * errors**2, MOST_ROWS, rng)
+    return rows.take(drawn), rows.weights[drawn] * stands_for
+
+
+def _units(rows: LabelledRows) -> Indices:
+    """What is held out together. Groups that the user did not give yield if they must."""
+    units = rows.units
+    if rows.group_column is None or units_per_class(rows.codes, units)[rows.counts.argmax()] > 1:
+        return units
+    warnings.warn(
+        f"The largest class has one value of {rows.group_column!r}, so the folds ignore that id.",
+        stacklevel=3,
+    )
+    return np.arange(len(rows))
+
+
+def _synthesise(
+    rows: LabelledRows, features: BlendFeatures, training: Indices, added: Indices, seed: int
+) -> tuple[Rows, Indices]:
+    part = rows.take(training)
+    sizes = {int(code): int(part.counts[code] + added[code]) for code in np.flatnonzero(added)}
+    settings: dict[str, Any] = {"sampling_strategy": sizes, "column_kinds": rows.kinds or None}
+    if part.domain_values:  # Only the domain's own sampler takes them.
+        suited = rows.domain.sampler_name(rows.X)
+        method = next(name for name, (kind, _) in METHODS.items() if kind == suited)
+        sampler = make_sampler(method, random_state=seed, **settings)
+    else:
+        sampler = Oversampler(domain=rows.domain.name, random_state=seed, **settings)
+    taken = {name: part.per_row[name] for name in per_row_taken(sampler, part.domain_values)}
+    X, _ = sampler.fit_resample(part.X, part.codes, **taken)
+    new = np.flatnonzero(sampler.synthetic_mask_)
+    values = {name: sampler.follow_seeds(each)[new] for name, each in part.domain_values.items()}
+    return features.of(take_rows(X, new), values), sampler.seed_indices_[new]

@@ -1,0 +1,109 @@
+"""From the user's rows to the blend's matrix: the encoder's columns, missing cells and words."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.preprocessing import normalize
+
+from upwell.models.rare.arrays import Rows
+from upwell.models.rows import LabelledRows
+from upwell.models.training import Features
+from upwell.runtime.types import Indices, Vector
+from upwell.synthesis.domain import PerRow
+from upwell.tables.encoding import Encoder
+from upwell.tables.forms import to_core
+from upwell.tables.kinds import TEXT
+from upwell.tables.matching import TrainingColumns
+from upwell.tables.series import split_columns, to_text
+
+_HASHER = HashingVectorizer(
+    n_features=2**20, alternate_sign=False, norm=None, binary=True, dtype=np.float32
+)
+_LEAST_TEXTS = 2
+"""A word in fewer training texts teaches nothing, and may be a name or an id."""
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """TF-IDF of one column of free text. Words are kept only as their hashes."""
+
+    position: int
+    hashes: Indices
+    idf: Vector
+
+    @classmethod
+    def learn(cls, X: Any, position: int) -> Self:
+        hashes, texts = np.unique(_words(X, position).indices, return_counts=True)
+        kept = texts >= _LEAST_TEXTS
+        return cls(position, hashes[kept], 1 + np.log(len(X) / texts[kept], dtype=np.float32))
+
+    def transform(self, X: Any) -> sp.csr_array:
+        return normalize(_words(X, self.position)[:, self.hashes] @ sp.diags_array(self.idf))
+
+
+def _words(X: Any, position: int) -> sp.csr_array:
+    column = split_columns(to_core(X, by_column=True)[0])[position]
+    return sp.csr_array(_HASHER.transform(to_text(column).fill_null("").to_pylist()))
+
+
+@dataclass(frozen=True)
+class BlendFeatures:
+    """The encoder's columns, then flags for missing cells, then each text column's words."""
+
+    encoded: Features
+    flagged: Indices
+    """The encoder's columns that get a flag. It makes a missing cell exactly 0."""
+    vocabularies: list[Vocabulary]
+    unused: list[Hashable]
+    """The columns that new rows need not have."""
+
+    @classmethod
+    def learn(cls, rows: LabelledRows) -> Self:
+        values, columns = rows.domain_values, TrainingColumns.of(rows.X)
+        table = rows.domain.features(rows.X, values, rows.kinds)
+        encoder = Encoder.learn(table, rows.kinds or None, rows.domain.feature_validity)
+        matrix, names = encoder.encode(table), list(encoder.columns_)
+        flagged, vocabularies = np.empty(0, np.intp), []
+        if not sp.issparse(matrix):
+            gappy = np.flatnonzero((matrix == 0).any(axis=0))
+            # A category's columns are all missing together, and one flag serves them.
+            patterns = {(matrix[:, j] == 0).tobytes(): j for j in gappy}
+            flagged = np.array(sorted(patterns.values()), np.intp)
+            texts = [j for j, kind in enumerate(encoder.columns_.values()) if kind == TEXT]
+            vocabularies = [Vocabulary.learn(rows.X, j) for j in texts]
+            vocabularies = [each for each in vocabularies if len(each.hashes)]
+        if not matrix.shape[1] and not vocabularies:
+            raise ValueError("No column is left to learn from: all are ids or constant.")
+        used = [names[each.position] for each in vocabularies]
+        unused = [name for name in encoder.left_out_ if name not in used]
+        encoded = Features(columns, rows.kinds, rows.domain, tuple(values), encoder)
+        return cls(encoded, flagged, vocabularies, unused)
+
+    @property
+    def encoder(self) -> Encoder:
+        assert self.encoded.encoder is not None
+        return self.encoded.encoder
+
+    def match(self, X: Any) -> Any:
+        return self.encoded.columns.match(X, "RareClassifier", self.unused)
+
+    def of(self, X: Any, per_row: PerRow) -> Rows:
+        """`X` must have been through `match`, or have the training rows' columns."""
+        matrix = self.encoded.of(X, per_row, "RareClassifier")
+        if sp.issparse(matrix):
+            # The encoder's scales would make a rare word as heavy as a telling one.
+            parts = [matrix @ sp.diags_array(self.encoder.scale_)]
+        else:
+            parts = [matrix, matrix[:, self.flagged] == 0]
+            if not self.vocabularies:
+                return np.ascontiguousarray(np.hstack(parts), np.float32)
+            parts += [each.transform(X) for each in self.vocabularies]
+        joined = sp.csr_array(sp.hstack([sp.csr_array(p, dtype=np.float32) for p in parts]))
+        joined.sort_indices()
+        # scikit-learn's trees take only 32-bit indices.
+        indices, starts = joined.indices.astype(np.int32), joined.indptr.astype(np.int32)
+        return sp.csr_array((joined.data, indices, starts), joined.shape)

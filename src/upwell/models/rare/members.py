@@ -1,0 +1,125 @@
+"""The members of the blend, fitted together on real and synthetic rows."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import logit
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from upwell.models.rare.arrays import Rows, Stored, check, require, variances
+from upwell.models.rare.distances import References, Scaler
+from upwell.models.rare.trees import Trees, fit_boosting, fit_forest
+from upwell.runtime.types import Floats, Indices, Mask
+
+MEMBERS = ("forest", "boosting", "kernel", "linear", "novelty")
+
+SYNTHETIC_ROWS = 600
+_REFERENCE_ROWS = 2200
+_SOFTENING = 0.02
+"""Keeps the logit of a unanimous forest finite."""
+_LINEAR_C = 0.3
+_SYNTHETIC_WORTH, _REAL_PRIOR = 30, 10
+"""A class's synthetic rows weigh as much as 30 real ones, and its m real ones as m + 10."""
+_KERNEL_BALANCE = 0.25
+"""In the kernel member a small class weighs only this share of the largest."""
+
+
+@dataclass(frozen=True)
+class Members(Stored):
+    """Each member scores every class or, of two classes, only the second."""
+
+    forest: Trees
+    boosting: Trees
+    scaler: Scaler
+    references: References
+    coefficients: Floats
+
+    def __post_init__(self) -> None:
+        width, classes = len(self.scaler.scale), len(self.references.neighbours)
+        check("coefficients", self.coefficients, np.float64, width, count_outputs(classes))
+        require(classes > 1 and len(self.references.stretch) == width, "references")
+        for values in (self.forest.values, self.boosting.values, self.references.dual):
+            require(values.shape[1] == count_outputs(classes), "values")
+        require(max(self.forest.features.max(), self.boosting.features.max()) < width, "features")
+
+    @classmethod
+    def fit(
+        cls, X: Rows, codes: Indices, weights: Floats, real: Mask, rng: np.random.Generator
+    ) -> Self:
+        """Every class must have a real row, and class 0 the most. Weights count within a class."""
+        classes = codes.max() + 1
+        outputs = count_outputs(classes)
+        targets = np.eye(classes)[codes, -outputs:]
+        balanced = balanced_weights(codes, weights, real)
+        forest, importances = fit_forest(X, codes, balanced, outputs, rng)
+        boosting = fit_boosting(X, targets, balanced, rng)
+
+        scaler = Scaler.fit(X[real])
+        scaled = scaler.transform(X)
+        # Rows of unit length, such as TF-IDF, need larger coefficients.
+        C = max(_LINEAR_C, 1 / max(variances(scaled).sum(), 1e-3))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early only regularises
+            linear = LogisticRegression(C=C, tol=1e-3).fit(scaled, codes, balanced)
+
+        kept_real = _spread_sample(codes, real, _REFERENCE_ROWS, rng)
+        kept = np.append(kept_real, _spread_sample(codes, ~real, SYNTHETIC_ROWS, rng))
+        references = References.fit(
+            scaled[kept],
+            targets[kept],
+            balanced_weights(codes[kept], weights[kept], real[kept], _KERNEL_BALANCE),
+            np.bincount(codes[kept_real]),
+            np.sqrt(1 + importances * len(importances)),
+        )
+        return cls(forest, boosting, scaler, references, linear.coef_.T.astype(float, order="C"))
+
+    def predict(self, X: Rows) -> Floats:
+        """Scores by row, output and member, in the order of `MEMBERS`."""
+        shares = self.forest.predict(X).clip(0, 1)
+        scaled = self.scaler.transform(X)
+        regression, distances = self.references.predict(scaled)
+        first, second = np.sort(distances, axis=1)[:, :2].T[:, :, None]
+        to_other_classes = np.where(distances == first, second, first)
+        outputs = shares.shape[1]
+        scores = (
+            logit((shares + _SOFTENING) / (1 + 2 * _SOFTENING)),
+            self.boosting.predict(X),
+            regression,
+            scaled @ self.coefficients,
+            to_other_classes[:, -outputs:],
+        )
+        return np.stack(scores, axis=2)
+
+
+def count_outputs(classes: int) -> int:
+    return 1 if classes == 2 else classes
+
+
+def class_quota(sizes: Indices, total: int) -> int:
+    """The most rows that each class may keep, so that all together keep about `total`."""
+    ordered = np.sort(sizes)
+    left = total - (ordered.cumsum() - ordered)
+    return max(int(np.max(left // np.arange(len(sizes), 0, -1))), 1)
+
+
+def _spread_sample(codes: Indices, among: Mask, total: int, rng: np.random.Generator) -> Indices:
+    """About `total` rows, sorted by class. The largest classes are cut first."""
+    rows = [np.flatnonzero(among & (codes == code)) for code in range(codes.max() + 1)]
+    quota = class_quota(np.array([len(own) for own in rows]), total)
+    return np.concatenate([rng.permutation(own)[:quota] for own in rows])
+
+
+def balanced_weights(codes: Indices, weights: Floats, real: Mask, balance: float = 1) -> Floats:
+    """Give each class the same weight, and its synthetic rows less as its real ones multiply."""
+    sizes = np.bincount(codes[real])
+    has_synthetic = np.bincount(codes[~real], minlength=len(sizes)) > 0
+    synthetic_share = has_synthetic * _SYNTHETIC_WORTH / (sizes + _REAL_PRIOR + _SYNTHETIC_WORTH)
+    totals = (
+        np.c_[synthetic_share, 1 - synthetic_share]
+        * np.maximum(sizes, sizes.max() * balance)[:, None]
+    )
+    parts = 2 * codes + real
+    return weights * totals.ravel()[parts] / np.bincount(parts, weights)[parts]

@@ -1,0 +1,151 @@
+"""Extra trees and gradient boosting, grown by scikit-learn and kept as flat arrays of nodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from scipy.special import expit, softmax
+from sklearn.tree import BaseDecisionTree, ExtraTreeClassifier, ExtraTreeRegressor
+
+from upwell.models.rare.arrays import Rows, Stored, check, dense, require
+from upwell.runtime.compiler import kernel
+from upwell.runtime.types import Floats, Indices, Matrix, Vector
+
+_FOREST_TREES, _FOREST_LEAF_ROWS = 64, 3
+_CELLS_PER_LEAF_ROW = 50_000
+"""Leaves grow with rows times classes, which bounds the size of the model."""
+_ROUNDS, _DEPTH, _LEAF_ROWS, _LEARNING_RATE, _L2 = 50, 6, 5, 0.25, 10.0
+_LEAST_CURVATURE = 0.02
+_LANES = 16
+"""Rows that descend a tree together, so that the processor overlaps their memory reads."""
+
+
+@dataclass(frozen=True)
+class Trees(Stored):
+    """A sum of trees. A node's children come after it, and a leaf is its own two children."""
+
+    roots: NDArray[np.uint32]
+    children: NDArray[np.uint32]
+    features: NDArray[np.uint32]
+    thresholds: Vector
+    values: Matrix
+
+    def __post_init__(self) -> None:
+        check("features", self.features, np.uint32, None)
+        nodes = len(self.features)
+        check("roots", self.roots, np.uint32, None)
+        check("children", self.children, np.uint32, nodes, 2)
+        check("thresholds", self.thresholds, np.float32, nodes)
+        check("values", self.values, np.float32, nodes, None)
+        require(len(self.roots) and self.roots.max() < nodes, "roots")
+        onward = self.children >= np.arange(nodes)[:, None]
+        require(onward.all() and self.children.max() < nodes, "children")
+
+    @classmethod
+    def flatten(cls, fitted: Sequence[BaseDecisionTree], values: Sequence[Floats]) -> Self:
+        """`values` holds, for each tree, what each of its nodes adds to the sum."""
+        trees = [tree.tree_ for tree in fitted]
+        sizes = [tree.node_count for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        children = np.concatenate([np.c_[t.children_left, t.children_right] for t in trees])
+        leaves = children[:, :1] < 0
+        children += np.repeat(roots, sizes)[:, None]
+        exact = np.concatenate([tree.threshold for tree in trees])
+        rounded = exact.astype(np.float32)
+        return cls(
+            roots.astype(np.uint32),
+            np.where(leaves, np.arange(len(leaves))[:, None], children).astype(np.uint32),
+            np.concatenate([tree.feature for tree in trees]).clip(0).astype(np.uint32),
+            # Rounding down keeps every comparison with a float32 cell as it was.
+            np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded),
+            (np.concatenate(values) * leaves).astype(np.float32),
+        )
+
+    @cached_property
+    def _used(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+        columns, positions = np.unique(self.features, return_inverse=True)
+        return columns, positions.astype(np.uint32)
+
+    def predict(self, X: Rows) -> Floats:
+        columns, features = self._used  # Indexing by them checks them against X.
+        rows = np.ascontiguousarray(dense(X[:, columns]))
+        return _descend(rows, self.roots, self.children, features, self.thresholds, self.values)
+
+
+@kernel()
+def _descend(
+    X: Matrix,
+    roots: NDArray[np.uint32],
+    children: NDArray[np.uint32],
+    features: NDArray[np.uint32],
+    thresholds: Vector,
+    values: Matrix,
+) -> Floats:
+    sums = np.zeros((len(X), values.shape[1]))
+    nodes = np.empty(_LANES, np.uint32)
+    for root in roots:
+        for start in range(0, len(X), _LANES):
+            rows = X[start : start + _LANES]
+            nodes[:] = root
+            moved = True
+            while moved:
+                moved = False
+                for lane in range(len(rows)):
+                    node = nodes[lane]
+                    child = children[node, np.uint32(rows[lane, features[node]] > thresholds[node])]
+                    moved |= child != node
+                    nodes[lane] = child
+            for lane in range(len(rows)):
+                for output in range(values.shape[1]):
+                    sums[start + lane, output] += values[nodes[lane], output]
+    return sums
+
+
+def _by_column(X: Rows) -> Matrix | sp.csc_array:
+    return X.tocsc() if isinstance(X, sp.csr_array) else np.asfortranarray(X)
+
+
+def fit_forest(
+    X: Rows, codes: Indices, weights: Floats, outputs: int, rng: np.random.Generator
+) -> tuple[Trees, Floats]:
+    """Extra trees that give the last `outputs` classes' shares, and each column's importance."""
+    columns, state = _by_column(X), np.random.RandomState(rng.integers(2**32))
+    leaf_rows = max(_FOREST_LEAF_ROWS, len(codes) * outputs // _CELLS_PER_LEAF_ROW)
+    trees = [
+        ExtraTreeClassifier(min_samples_leaf=leaf_rows, random_state=state).fit(
+            columns, codes, weights, check_input=False
+        )
+        for _ in range(_FOREST_TREES)
+    ]
+    shares = [tree.tree_.value[:, 0, -outputs:] / len(trees) for tree in trees]
+    return Trees.flatten(trees, shares), np.mean([t.feature_importances_ for t in trees], axis=0)
+
+
+def fit_boosting(X: Rows, targets: Floats, weights: Floats, rng: np.random.Generator) -> Trees:
+    """Newton boosting of the log loss. Each round is one extra tree, shared by all the classes."""
+    columns, state = _by_column(X), np.random.RandomState(rng.integers(2**32))
+    tried = min(X.shape[1], int(6 * X.shape[1] ** 0.5))
+    logits, trees, values = np.zeros(targets.shape), [], []
+    for _ in range(_ROUNDS):
+        fitted = expit(logits) if targets.shape[1] == 1 else softmax(logits, axis=1)
+        residuals, curvatures = targets - fitted, fitted * (1 - fitted)
+        curvature = np.maximum(curvatures.sum(axis=1), _LEAST_CURVATURE)
+        # Half of the light rows choose the splits. The few heavy ones always do.
+        chance = np.clip(weights / weights.mean() / 2, 0.5, 1)
+        drawn = (rng.random(len(weights)) < chance) / chance
+        tree = ExtraTreeRegressor(
+            max_features=tried, max_depth=_DEPTH, min_samples_leaf=_LEAF_ROWS, random_state=state
+        ).fit(columns, residuals / curvature[:, None], weights * curvature * drawn, False)
+        leaves = tree.apply(X, check_input=False)
+        gradient, hessian = (
+            np.stack([np.bincount(leaves, weights * c, tree.tree_.node_count) for c in part.T], 1)
+            for part in (residuals, curvatures)
+        )
+        trees.append(tree)
+        values.append(_LEARNING_RATE * gradient / (hessian + _L2))
+        logits += values[-1][leaves]
+    return Trees.flatten(trees, values)

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.kernel_ridge import KernelRidge
+
+from upwell.models.rare.alarms import offsets_for_rate
+from upwell.models.rare.blend import Blend
+from upwell.models.rare.distances import References
+from upwell.models.rare.sampling import sample_rows
+from upwell.models.rare.trees import Trees
+from upwell.scoring.thresholds import HeldOut
+
+
+def simulated(sizes, seed=0):
+    codes = np.repeat(np.arange(len(sizes)), sizes)
+    X = np.random.default_rng(seed).normal(size=(len(codes), 5)) + 2 * np.eye(5)[codes]
+    return X.astype(np.float32), codes
+
+
+@pytest.fixture(scope="module")
+def blend():
+    X, codes = simulated([6, 80, 1])
+    units = np.arange(len(X))
+    return Blend.fit(X, codes, np.ones(len(X)), units, None, np.random.default_rng(0))[0]
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_flat_trees_predict_as_scikit_learn_does(container):
+    forest = ExtraTreesClassifier(7, random_state=0).fit(*simulated([90, 30, 9]))
+    trees = Trees.flatten(forest.estimators_, [t.tree_.value[:, 0] / 7 for t in forest.estimators_])
+    # Cells on and just above the thresholds would show any rounding of them.
+    edges = np.r_[trees.thresholds, np.nextafter(trees.thresholds, np.float32(np.inf))]
+    X = np.r_[simulated([50, 50, 1], seed=1)[0], np.repeat(edges[:, None], 5, axis=1)]
+    assert np.allclose(trees.predict(container(X)), forest.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_references_give_kernel_ridge_regression_and_nearest_distances(container):
+    (X, codes), new = simulated([70, 3]), simulated([40, 40], seed=1)[0]
+    targets, weights = codes[:, None].astype(float), 1.0 + 9 * codes
+    fitted = References.fit(container(X), targets, weights, np.bincount(codes), np.ones(5))
+    regression, nearest = fitted.predict(container(new))
+
+    def distances(rows):
+        return np.hypot(cdist(rows, X) / np.sqrt(X.var(axis=0).sum()), 0.05)
+
+    ridge = KernelRidge(alpha=2, kernel="precomputed")
+    ridge.fit(np.exp(-distances(X)), targets - np.average(codes, weights=weights), weights)
+    assert np.allclose(regression, ridge.predict(np.exp(-distances(new))), atol=1e-4)
+    expected = [np.sort(part)[:, :5].mean(axis=1) for part in np.hsplit(distances(new), [70])]
+    assert np.allclose(np.exp(nearest).T, expected, atol=1e-4)
+
+
+def test_a_blend_is_rebuilt_from_plain_arrays(blend, tmp_path):
+    np.savez(tmp_path / "blend.npz", **blend.to_arrays())
+    with np.load(tmp_path / "blend.npz", allow_pickle=False) as arrays:
+        rebuilt = Blend.from_arrays(arrays)
+    X = simulated([9, 9, 9], seed=1)[0]
+    assert np.array_equal(rebuilt.log_probabilities(X), blend.log_probabilities(X))
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(st.data())
+def test_damaged_arrays_are_refused_or_harmless(blend, data):
+    arrays = {name: array.copy() for name, array in blend.to_arrays().items()}
+    name = data.draw(st.sampled_from(sorted(arrays)))
+    damage = data.draw(st.sampled_from(["drop", "cut", "retype", 0, 1, -1, 10**6]))
+    if damage == "drop":
+        del arrays[name]
+    elif damage == "cut":
+        arrays[name] = arrays[name][:-1]
+    elif damage == "retype":
+        arrays[name] = arrays[name].astype(np.int16)
+    else:
+        cell = data.draw(st.integers(0, arrays[name].size - 1))
+        arrays[name].flat[cell] = np.array(damage).astype(arrays[name].dtype)
+    try:
+        rebuilt = Blend.from_arrays(arrays)
+    except ValueError as error:
+        assert "damaged" in str(error)
+    else:
+        assert np.isfinite(rebuilt.log_probabilities(simulated([9, 9, 9])[0])).all()
+
+
+def test_a_tree_with_a_loop_is_refused(blend):
+    arrays = blend.members.forest.to_arrays() | {"children": blend.members.forest.children.copy()}
+    arrays["children"][1] = 0
+    with pytest.raises(ValueError, match="'children' is not valid"):
+        Trees.from_arrays(arrays)
+
+
+def test_a_sample_keeps_small_classes_and_hard_rows_and_stands_for_the_rest():
+    codes, hardness = np.repeat([0, 1], [100_000, 20]), np.zeros(100_020)
+    hardness[500:600] = 1
+    rows, stands_for = sample_rows(codes, hardness, 4000, np.random.default_rng(0))
+    assert np.isin([*range(500, 600), *range(100_000, 100_020)], rows).all()
+    assert len(rows) < 4000
+    assert np.bincount(codes[rows], stands_for) == pytest.approx([100_000, 20], rel=0.06)
+
+
+@pytest.mark.parametrize(("rate", "alarms"), [(0.01, 1), (0.05, 9), (0.5, 99)])
+def test_the_threshold_is_the_conformal_one(rate, alarms):
+    logits = np.c_[np.zeros(199), np.random.default_rng(0).normal(size=199)]
+    held_out = HeldOut(logits, np.zeros(199, int), np.ones(199))
+    assert (logits + offsets_for_rate(rate, np.zeros(2), 0, held_out)).argmax(1).sum() == alarms

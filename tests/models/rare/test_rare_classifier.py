@@ -1,0 +1,161 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+from sklearn.datasets import load_digits
+from sklearn.metrics import roc_auc_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from upwell.models.rare import classifier, trees
+from upwell.models.rare.classifier import RareClassifier
+
+EXPECTED_FAILURES = {
+    "check_complex_data": "a complex column is read as two, as by the samplers",
+    "check_sample_weight_equivalence_on_dense_data": "a repeated row can be in several folds",
+    "check_sample_weight_equivalence_on_sparse_data": "a repeated row can be in several folds",
+}
+
+
+def simulated(majority, minority, seed=0, shift=1.0):
+    y = np.repeat([0, 1], [majority, minority])
+    return np.random.default_rng(seed).normal(size=(len(y), 4)) + shift * y[:, None], y
+
+
+def fitted(X, y, **arguments):
+    return RareClassifier(random_state=0).fit(X, y, **arguments)
+
+
+@pytest.fixture
+def few_trees(monkeypatch):
+    monkeypatch.setattr(trees, "_FOREST_TREES", 6)
+    monkeypatch.setattr(trees, "_ROUNDS", 6)
+
+
+@parametrize_with_checks([RareClassifier()], expected_failed_checks=lambda _: EXPECTED_FAILURES)
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_checks(estimator, check, few_trees):
+    check(estimator)
+
+
+def test_probabilities_false_alarms_and_recall_hold_on_fresh_rows():
+    model = RareClassifier(false_alarm_rate=0.02, random_state=0).fit(*simulated(2940, 60))
+    X, y = simulated(19_600, 400, seed=1)
+    truth = 1 / (1 + 49 * np.exp(2 - X.sum(axis=1)))
+    probability, alarms = model.predict_proba(X)[:, 1], model.predict(X)
+    assert probability.mean() == pytest.approx(0.02, abs=0.004)
+    assert np.abs(probability - truth).mean() < 0.01
+    assert np.array_equal(alarms, probability > model.threshold_)
+    assert alarms[y == 0].mean() == pytest.approx(0.02, abs=0.007)
+    assert alarms[y == 1].mean() == pytest.approx(model.recall_[1], abs=0.15)
+    model.set_params(false_alarm_rate=0.1)
+    assert model.predict(X)[y == 0].mean() == pytest.approx(0.1, abs=0.02)
+
+
+@pytest.mark.parametrize("rare", ["a", "z"])
+def test_one_row_is_enough_and_claims_no_recall(rare):
+    (X, y), (new, truth) = simulated(600, 1, shift=2.5), simulated(2000, 200, 1, shift=2.5)
+    model = RareClassifier(false_alarm_rate=0.05, random_state=0).fit(X, np.where(y, rare, "m"))
+    alarms = model.predict(new) == rare
+    assert alarms[truth == 1].mean() > 0.8
+    assert alarms[truth == 0].mean() == pytest.approx(0.05, abs=0.025)
+    assert np.array_equal(np.isnan(model.recall_), model.classes_ == rare)
+
+
+def test_groups_keep_the_recall_honest():
+    # Each subject's rows are nearly equal, and the class has nothing to do with them.
+    X, y = simulated(100, 10, shift=0)
+    subject = np.repeat(np.arange(110), 5)
+    X, y = X[subject] + 0.01 * simulated(550, 0, seed=1)[0], y[subject]
+    model = RareClassifier(false_alarm_rate=0.05, random_state=0)
+    assert model.fit(X, y).recall_[1] > 0.9
+    assert model.fit(X, y, groups=subject).recall_[1] < 0.35
+
+
+def test_weights_set_the_shares(few_trees):
+    X, y = simulated(300, 100)
+    model = fitted(X, y, sample_weight=np.where(y, 0.1, 1))
+    mean = np.average(model.predict_proba(X)[:, 1], weights=np.where(y, 0.1, 1))
+    assert mean == pytest.approx(10 / 310, abs=0.012)
+
+
+def messages(majority, minority, seed):
+    rng, y = np.random.default_rng(seed), np.repeat([0, 1], [majority, minority])
+    words = [f"word{number}" for number in range(60)]
+    texts = [" ".join(rng.choice(words, 6)) + " refund" * label for label in y]
+    ids = [f"C{seed}-{row}" for row in range(len(y))]
+    columns = {"case_id": ids, "note": texts, "ward": rng.choice(["a", "b"], len(y))}
+    return pd.DataFrame(columns | {"age": rng.normal(50, 9, len(y))}), y
+
+
+def test_text_is_a_feature_and_new_frames_may_differ():
+    model, (X, y) = fitted(*messages(300, 8, 0)), messages(200, 30, 1)
+    expected = model.predict_proba(X)
+    assert roc_auc_score(y, expected[:, 1]) > 0.97
+    changed = X[["age", "ward", "note"]].assign(extra=1)
+    assert np.array_equal(model.predict_proba(changed), expected)
+    assert np.array_equal(model.predict_proba(pl.from_pandas(changed)), expected)
+    assert np.isfinite(model.predict_proba(X.assign(ward="new", age=np.nan, note=None))).all()
+    with pytest.raises(ValueError, match="lacks the column 'note'"):
+        model.predict(X.drop(columns="note"))
+    assert b"refund" not in pickle.dumps(model) and b"C0-17" not in pickle.dumps(model)
+
+
+def test_text_alone_is_enough():
+    (X, y), (new, truth) = messages(300, 8, 0), messages(200, 30, 1)
+    assert roc_auc_score(truth, fitted(X[["note"]], y).decision_function(new)) > 0.97
+
+
+def test_a_missing_cell_can_be_the_sign(few_trees):
+    (X, y), (new, truth) = simulated(300, 8, shift=0), simulated(200, 30, 1, shift=0)
+    X[y == 1, 0] = new[truth == 1, 0] = np.nan
+    assert roc_auc_score(truth, fitted(X, y).decision_function(new)) > 0.97
+
+
+def test_a_wide_sparse_matrix_with_a_long_tail():
+    def rows(sizes, seed):
+        y = np.repeat(np.arange(len(sizes)), sizes)
+        noise = sp.random_array((len(y), 200_000), density=2e-5, rng=seed)
+        return sp.hstack([noise, sp.csr_array(2 * np.eye(4)[y])], format="csr"), y
+
+    new, truth = rows([20] * 4, 1)
+    assert np.mean(fitted(*rows([150, 30, 4, 2], 0)).predict(new) == truth) > 0.9
+
+
+def test_pictures():
+    digits = load_digits()
+    X, y = digits.images, digits.target == 4
+    train = np.r_[np.flatnonzero(~y)[:300], np.flatnonzero(y)[:4]]
+    assert roc_auc_score(y[900:], fitted(X[train], y[train]).decision_function(X[900:])) > 0.95
+
+
+def test_spectra_are_judged_by_their_rates(few_trees):
+    def spectra(majority, minority, seed):
+        rng, y = np.random.default_rng(seed), np.repeat([0, 1], [majority, minority])
+        channels, time = np.arange(64), rng.uniform(30, 90, len(y))
+        rates = 5 * np.exp(-channels / 30) + y[:, None] * np.exp(-((channels - 40) ** 2) / 8)
+        return rng.poisson(rates * time[:, None]), y, time
+
+    (X, y, time), (new, truth, new_time) = spectra(200, 4, 0), spectra(200, 30, 1)
+    model = fitted(X, y, live_time=time)
+    assert roc_auc_score(truth, model.decision_function(new, live_time=new_time)) > 0.97
+    with pytest.raises(ValueError, match="live_time"):
+        model.predict(new)
+
+
+def test_a_large_majority_is_sampled_and_the_rate_still_holds(monkeypatch, few_trees):
+    monkeypatch.setattr(classifier, "MOST_ROWS", 1500)
+    model = RareClassifier(false_alarm_rate=0.005, random_state=0).fit(*simulated(30_000, 60))
+    X, y = simulated(30_000, 60, seed=1)
+    assert len(model.held_out_.codes) < 1700
+    assert model.predict(X)[y == 0].mean() == pytest.approx(0.005, abs=0.003)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.002, abs=0.001)
+
+
+def test_rates_that_cannot_be_met(few_trees):
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        RareClassifier(false_alarm_rate=5).fit(*simulated(50, 5))
+    with pytest.warns(UserWarning, match="too few to hold false alarms"):
+        RareClassifier(false_alarm_rate=0.001).fit(*simulated(50, 5))
