@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from scipy.special import gammaln
 from scipy.stats import hypergeom
 
-from upwell.files.source import SEED_ROW, SYNTHETIC
+from upwell.files.source import provenance_columns
 from upwell.models.rows import LabelledRows
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.scoring.metrics import Codes, minority_classes
@@ -28,7 +28,7 @@ _MOST_CLASSES = 10
 
 def refuse_synthetic_rows(rows: LabelledRows) -> None:
     """Refuse a table that is marked, or laid out, as a sampler's output."""
-    if marks := [name for name in Table.open(rows.X).names if name in (SYNTHETIC, SEED_ROW)]:
+    if marks := provenance_columns(Table.open(rows.X).names):
         cause = f"it has the column {marks[0]!r}"
     elif found := find_new_rows(rows.X, rows.y):
         cause = f"from row {found[1]:,} on, class {found[0]!r} is laid out as new rows are"
