@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from upwell.files.spectra import read_spectra as read_spectra
     from upwell.models.classifier import ResampledClassifier as ResampledClassifier
     from upwell.models.pipeline import ResamplingPipeline as ResamplingPipeline
+    from upwell.models.rare.classifier import RareClassifier as RareClassifier
     from upwell.models.selection import OversamplerCV as OversamplerCV
     from upwell.resampling import resample_file as resample_file
     from upwell.samplers.base import NothingToAddWarning as NothingToAddWarning
@@ -45,6 +46,7 @@ _MODULE_OF = {
     "Oversampler": "samplers.default",
     "OversamplerCV": "models.selection",
     "PCAOversampler": "samplers.pca",
+    "RareClassifier": "models.rare.classifier",
     "ResampledClassifier": "models.classifier",
     "ResamplingPipeline": "models.pipeline",
     "SWIM": "samplers.swim",

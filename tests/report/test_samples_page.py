@@ -168,7 +168,7 @@ def test_the_report_is_checked_before_any_work(report, message):
 
 def test_a_failed_report_costs_neither_the_output_nor_an_older_page(monkeypatch, capsys):
     FRAME.to_csv("in.csv", index=False)
-    command = "resample in.csv --target y -o out.csv --report page.html".split()
+    command = ["resample", "in.csv", "--target", "y", "-o", "out.csv", "--report", "page.html"]
     assert run(command) == 0 and "page.html" in capsys.readouterr().out
     page, output = Path("page.html").read_bytes(), Path("out.csv").read_bytes()
     assert run([*command[:5], "plain.csv"]) == 0 and Path("plain.csv").read_bytes() == output
