@@ -16,6 +16,8 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#555555")
 GREY = "#b4bac1"
 GROUPS = {"majority": GREY, "real minority": COLOURS[1], "new": COLOURS[0]}
 """The name and colour of each group of rows."""
+_MOST_ON_TOP = 300
+"""More real minority points would hide the others."""
 
 
 def plane(numbers: Matrix | sp.csr_matrix, is_minority: Mask) -> Floats:
@@ -32,13 +34,15 @@ def plane(numbers: Matrix | sp.csr_matrix, is_minority: Mask) -> Floats:
 
 def scatter(ax: "Axes", majority: Floats, minority: Floats, new: Floats) -> None:
     """Draw points of a `plane`. The real ones alone set the frame, so that samplers compare."""
-    size = np.clip(60 / len(minority) ** 0.5, 3.5, 7)
+    size = np.clip(70 / len(minority) ** 0.5, 4.5, 7)
     styles = (
         {"markersize": 3, "markeredgewidth": 0, "alpha": 0.8},
         {"markersize": size, "markeredgewidth": size / 10, "markeredgecolor": "white", "zorder": 3},
         {"markersize": 3, "markeredgewidth": 0, "alpha": 0.5},
     )
-    for points, name, style in zip((majority, minority, new), GROUPS, styles, strict=True):
+    for points, name, style in zip(
+        (majority, minority[:_MOST_ON_TOP], new), GROUPS, styles, strict=True
+    ):
         ax.plot(*points.T, "o", color=GROUPS[name], label=name)[0].set(**style)
     ends = np.vstack([np.quantile(majority, [0.005, 0.995], axis=0), minority])
     margin = 0.2 * np.ptp(ends, axis=0) + 1e-3

@@ -115,7 +115,8 @@ def _draw_histogram(column: Histogram, size: tuple[float, float] = (3.4, 1.9)) -
             axes.set_xticks(ticks[:: 1 + len(ticks) // 6])
             axes.minorticks_off()
         else:
-            axes.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
+            gaps = 5 if 0.01 < np.abs(edges).max() < 100_000 else 3  # Long numbers need room.
+            axes.xaxis.set_major_locator(ticker.MaxNLocator(gaps, steps=[1, 2, 5, 10]))
         # Years take no separator.
         comma = "," * bool(np.abs(edges).max() >= 10_000)
         axes.xaxis.set_major_formatter(lambda x, _: format(x + 0.0, f"{comma}.10g"))

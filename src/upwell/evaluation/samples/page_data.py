@@ -26,7 +26,7 @@ from upwell.tables.kinds import CARRIED, CONSTANT
 from upwell.tables.table import stack_rows, take_rows
 
 _CLASSES, _PARENTS, _CHILDREN, _PLOTTED_CHILDREN, _MOST_CELLS = 3, 3, 2, 7, 40
-_WIDE_WORD = 12
+_WIDE_WORD = 9
 """With a longer word in a cell, the page has room for one parent less."""
 
 
@@ -80,7 +80,7 @@ def _class_page(resampled: Resampled, read_as: dict[str, str], label: Hashable) 
     ]
     encoder = Encoder.learn(stack_rows(features[:2]), kinds, domain.feature_validity)
     majority, minority, encoded = map(encoder.encode, features)
-    project(projection := new_axes((5.4, 4)), majority, minority[:shown], encoded)
+    project(projection := new_axes((5.4, 4)), majority, minority, encoded)
     frames = as_frames(groups, list(read_as))
     varied = [name for name in frames[0] if read_as[name] not in CARRIED]
     copies = _hashes(frames[2][varied]).isin(_hashes(frames[1][varied])).to_numpy()

@@ -20,7 +20,7 @@ from upwell.synthesis.summary import Summary
 from upwell.tables.encoding import Encoder
 from upwell.tables.ids import find_ids
 from upwell.tables.labels import label_array
-from upwell.tables.table import Table, count_rows, take_rows
+from upwell.tables.table import Table, take_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -104,9 +104,8 @@ def plot_samples(
         from matplotlib import pyplot
 
         ax = pyplot.figure(layout="constrained").subplots()
-    minority = take_rows(real.minority, range(min(count_rows(real.minority), rows_shown(summary))))
     kinds = find_ids(X, y, getattr(sampler, "column_kinds", None), shown_as.validity).kinds
-    shown_as.plot(ax, real.majority, minority, new, kinds)
+    shown_as.plot(ax, real.majority, real.minority, new, kinds)
     title = f"{type(sampler).__name__}: class {label} beside {real.majority_label}"
     ax.set_title(title, parse_math=False, usetex=False)
     return ax
