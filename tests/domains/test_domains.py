@@ -39,6 +39,26 @@ def test_sensor_windows_are_no_pictures_in_any_channel_order(shape, time_last, s
     assert find_domain(X.swapaxes(1, 2) if time_last else X).name == "table"
 
 
+@given(
+    shape=st.sampled_from([(100, 30), (48, 36), (30, 30)]),
+    group=st.integers(2, 6),
+    time_last=st.booleans(),
+    seed=st.integers(0, 1000),
+)
+def test_windows_of_sensors_in_correlated_groups_are_no_pictures(shape, group, time_last, seed):
+    own, shared = np.random.default_rng(seed).normal(size=(2, 66, *shape)).cumsum(axis=2)
+    X = 0.4 * own + shared.repeat(group, axis=2)[..., : shape[1]]
+    assert find_domain(X.swapaxes(1, 2) if time_last else X).name == "table"
+
+
+@pytest.mark.parametrize(
+    "X",
+    [DIGITS.repeat(3, 1).repeat(3, 2), np.block([[DIGITS, DIGITS[::-1]], [DIGITS[::-1], DIGITS]])],
+)
+def test_enlarged_and_tiled_pictures_are_pictures(X):
+    assert find_domain(X).name == "image"
+
+
 def test_windows_keep_their_flags_levels_and_sentinels():
     X, rng = windows(), np.random.default_rng(0)
     X[..., 0], X[..., 1] = rng.integers(2, size=(66, 32)), rng.choice([1, 5, 20], (66, 32))

@@ -15,6 +15,9 @@ _MOST_ROUGHNESS, _MOST_ROUGHNESS_OF_A_SQUARE = 0.8, 0.93
 _ALIKE = 0.5
 _MOST_BREAKS = 0.25
 """The share of neighbouring lines that may be no more alike than any two."""
+_GROUP_END, _ABRUPT, _LEAST_GROWTH = 0.6, 1.5, 1.1
+"""A group of sensors ends where two lines differ by this share of how much any two do, and by this
+many times as much as the lines on either side. In a picture, differences grow so with the lag."""
 _MOST_JUMP = 4
 """In standard deviations. A larger step in level between two lines is a change of unit."""
 
@@ -52,12 +55,17 @@ def are_pictures(rows: NDArray[np.number], shape: tuple[int, ...]) -> bool:
         judged = np.where(known, judged, judged.sum(0, where=known) / known.sum(0).clip(1))
     pictures = as_pictures(judged, axes, channels_first)
     for axis, side in enumerate(axes[:2], start=1):
-        steps, any_two = _differences(np.moveaxis(pictures, axis, 0).reshape(side, -1))
+        lines = _standardised(np.moveaxis(pictures, axis, 0).reshape(side, -1))
+        steps, any_two = np.ones(1), 0.0
+        if lines is not None:
+            steps, any_two = _differences(lines, 1), lines.var(axis=0, ddof=1).mean()
+            if _come_in_groups(lines, any_two):
+                return False
         if long <= _SQUARE * short:
             # Along a stripe, far lines are as alike as near ones.
             ordered = steps.mean() < _MOST_ROUGHNESS_OF_A_SQUARE * max(any_two, _ALIKE)
         else:
-            # Such breaks along the shorter side mark the edges of groups of sensors.
+            # Along the shorter side, unrelated neighbours are taken for unrelated sensors.
             breaks = np.mean(steps >= any_two) if side == short else 0
             narrow = long > _OBLONG * short and short <= _NARROW
             most = 0 if narrow else _MOST_BREAKS
@@ -67,15 +75,33 @@ def are_pictures(rows: NDArray[np.number], shape: tuple[int, ...]) -> bool:
     return True
 
 
-def _differences(lines: NDArray[np.number]) -> tuple[Floats, float]:
-    """1 less the correlation of each line with the next, and its mean over all pairs of lines.
-
-    Unlike a distance, a correlation gives no sensor more weight because of its unit.
-    """
+def _standardised(lines: NDArray[np.number]) -> Floats | None:
+    """The lines that vary, or None if they are too few or seem to be in different units."""
     level, deviation = lines.mean(axis=1), lines.std(axis=1)
     varying = deviation > 1e-6 * deviation.max()
     jump = np.abs(np.diff(level[varying])).max(initial=0)
     if varying.sum() < 3 or jump > max(_MOST_JUMP * deviation.max(), np.ptp(level) / 2):
-        return np.ones(1), 0.0
-    lines = (lines[varying] - level[varying, None]) / deviation[varying, None]
-    return np.mean(np.diff(lines, axis=0) ** 2, axis=1) / 2, lines.var(axis=0, ddof=1).mean()
+        return None
+    return (lines[varying] - level[varying, None]) / deviation[varying, None]
+
+
+def _differences(lines: Floats, lag: int) -> Floats:
+    """1 less the correlation of each line with the one `lag` further on.
+
+    Unlike a distance, a correlation gives no sensor more weight because of its unit.
+    """
+    return np.mean((lines[lag:] - lines[:-lag]) ** 2, axis=1) / 2
+
+
+def _come_in_groups(lines: Floats, any_two: float) -> bool:
+    """Whether alike lines come in runs that end abruptly and have no order within them.
+
+    A picture may have sharp edges too, but its lines differ more at a lag of 2 than of 1.
+    """
+    lines = lines[np.append(True, _differences(lines, 1) > 1e-9)]  # Enlarging repeats lines.
+    steps = _differences(lines, 1)
+    beside = np.maximum(steps[:-2], steps[2:])
+    if np.sum(steps[1:-1] > np.maximum(_GROUP_END * any_two, _ABRUPT * beside)) < 2:
+        return False
+    growth = _differences(lines, 2) / np.maximum(steps[:-1], steps[1:])
+    return bool(np.median(growth) < _LEAST_GROWTH)
