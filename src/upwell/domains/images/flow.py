@@ -59,7 +59,7 @@ def limit_strain(flow: Array, limit: float) -> Array:
 
 
 def halfway(first: Array, second: Array, flow: Array) -> tuple[Array, Array]:
-    """Both pictures of each pair, bent to meet in the middle."""
+    """Both pictures of each pair, warped to meet in the middle."""
     half = flow * np.float32(0.5)
     return warp(first, -half), warp(second, half)
 

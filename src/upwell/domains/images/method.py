@@ -1,8 +1,8 @@
-"""The default's idea for pictures, in which shapes move and no pixel changes on its own.
+"""New pictures by mixup of aligned minority pictures, and deformations from the majority.
 
-A parent is morphed towards a similar minority picture. Both are bent onto each other first, so
-that the result has one outline and not two. Borrowed from the majority, and fading as the minority
-grows, are the smooth bending and shading by which similar majority pictures differ.
+A parent and a similar minority picture are aligned by optical flow before they are mixed, so that
+the result has one outline and not two. Added to that are the smooth deformation and shading by
+which similar majority pictures differ, with less weight as the minority grows.
 """
 
 from dataclasses import dataclass
@@ -31,11 +31,12 @@ _MOST_PAIRS = 600
 _DONORS = 128
 _PRIOR_PICTURES = 6
 """The majority's variation has as much weight as this many minority pictures."""
-_BORROWED_STRAIN, _MORPH_STRAIN = 0.5, 1.5
+_BORROWED_STRAIN, _MIXUP_STRAIN = 0.5, 1.5
+"""The most that each kind of flow may stretch any part of a picture."""
 
 
 @dataclass(frozen=True)
-class Layout:
+class PixelLayout:
     """Between standardised rows and pictures of shape (height, width, channels)."""
 
     shape: tuple[int, int, int]
@@ -44,7 +45,7 @@ class Layout:
     scale: Array
 
     @classmethod
-    def of(cls, context: FitContext) -> "Layout":
+    def of(cls, context: FitContext) -> "PixelLayout":
         offset, scale = context.offset, context.scale
         # Only differences between pixels matter, and float32 would lose them beside a large level.
         unit = max(np.ptp(offset), scale.max(), 1e-300)
@@ -72,65 +73,75 @@ class Layout:
 
 @dataclass(frozen=True)
 class PictureModel:
-    layout: Layout
+    layout: PixelLayout
     minority: Array
     partners: Indices
-    """For each minority picture, the others that it can be morphed into."""
-    odds: Array
-    """Cumulative, per partner."""
-    reach: Array
-    """How far towards each partner a new picture may go: halfway, or less if they fit badly."""
-    morphs: Array
-    bends: Array
-    shades: Array
-    shaded: Array
+    """For each minority picture, the others that it can be mixed with."""
+    partner_cdf: Array
+    """The probability of each partner, summed along a row."""
+    most_mixup: Array
+    """The largest mixup weight of each partner: a half, or less if the two align badly."""
+    flows: Array
+    """The optical flow from each minority picture to each partner."""
+    deformations: Array
+    shadings: Array
+    """The flow between a pair of similar majority pictures, and the brightness that it leaves."""
+    shading_mask: Array
     """Near 0 for the pixels that hardly vary, such as a plain backdrop, and 1 for most."""
 
     def sample(self, parents: Indices, key: int) -> Matrix:
         u = uniforms(subkey(key, 0), 7, len(parents))
-        choice = (u[0, :, None] > self.odds[parents, :-1]).sum(axis=1)
-        way = u[1] * self.reach[parents, choice]
-        first, second = (u[2:4] * len(self.bends)).astype(np.intp) % len(self.bends)
+        choice = (u[0, :, None] > self.partner_cdf[parents, :-1]).sum(axis=1)
+        mixup = u[1] * self.most_mixup[parents, choice]
+        first, second = (u[2:4] * len(self.deformations)).astype(np.intp) % len(self.deformations)
         a, b, c = (2 * u[4:] - 1).reshape(3, -1, 1, 1, 1)
-        bend = limit_strain(a * self.bends[first] + b * self.bends[second], _BORROWED_STRAIN)
-        morph = self.morphs[parents, choice]
-        here = bend - way[:, None, None, None] * morph
+        deformation = limit_strain(
+            a * self.deformations[first] + b * self.deformations[second], _BORROWED_STRAIN
+        )
+        flow = self.flows[parents, choice]
+        parent_flow = deformation - mixup[:, None, None, None] * flow
 
-        out = _blur(c * self.shades[first], 0.5 / self.shades.shape[1], self.layout.shape[:2])
-        out *= self.shaded
-        add_warped(out, self.minority, parents, here, 1 - way)
-        add_warped(out, self.minority, self.partners[parents, choice], here + morph, way)
+        out = _blur(c * self.shadings[first], 0.5 / self.shadings.shape[1], self.layout.shape[:2])
+        out *= self.shading_mask
+        add_warped(out, self.minority, parents, parent_flow, 1 - mixup)
+        add_warped(out, self.minority, self.partners[parents, choice], parent_flow + flow, mixup)
         return self.layout.rows(out)
 
 
 def fit_pictures(
     minority: Matrix, majority: Majority, rng: np.random.Generator, *, context: FitContext
 ) -> Model:
-    """`context.spread` scales the borrowed bending and shading."""
-    layout = Layout.of(context)
-    small, others = layout.thumbnails(minority), layout.thumbnails(majority.rows[: 8 * _DONORS])
+    """`context.spread` scales the borrowed deformation and shading."""
+    layout = PixelLayout.of(context)
+    small, majority_small = (
+        layout.thumbnails(minority),
+        layout.thumbnails(majority.rows[: 8 * _DONORS]),
+    )
     grid = min(small.shape[1], 24), min(small.shape[2], 24)
 
     candidates = _nearest(small, len(small), np.clip(_MOST_PAIRS // len(minority), 1, _CANDIDATES))
     parents = np.arange(len(minority))[:, None]
-    morphs, left = _align(small, parents.repeat(candidates.shape[1]), candidates.ravel(), grid)
-    misfit = np.mean(left**2, axis=(1, 2, 3), dtype=float).reshape(candidates.shape) + 1e-12
-    best = parents, misfit.argsort(axis=1)[:, :_PARTNERS]
-    odds = np.cumsum((misfit[best][:, :1] / misfit[best]) ** 2, axis=1)
-    # Pictures that stay unlike after bending would blend into a double exposure.
-    unlike = misfit[best] / (small.var(axis=(1, 2)).mean(axis=1)[:, None] + 1e-12)
-    reach = np.interp(unlike, [0.25, 0.6], [0.5, 0.1]).astype(np.float32)
-    morphs = limit_strain(morphs, _MORPH_STRAIN).reshape(*candidates.shape, 2, *grid)[best]
+    flows, residuals = _align(small, parents.repeat(candidates.shape[1]), candidates.ravel(), grid)
+    error = np.mean(residuals**2, axis=(1, 2, 3), dtype=float).reshape(candidates.shape) + 1e-12
+    best = parents, error.argsort(axis=1)[:, :_PARTNERS]
+    partner_cdf = np.cumsum((error[best][:, :1] / error[best]) ** 2, axis=1)
+    # A mix of pictures that still differ after alignment shows both outlines.
+    relative_error = error[best] / (small.var(axis=(1, 2)).mean(axis=1)[:, None] + 1e-12)
+    most_mixup = np.interp(relative_error, [0.25, 0.6], [0.5, 0.1]).astype(np.float32)
+    flows = limit_strain(flows, _MIXUP_STRAIN).reshape(*candidates.shape, 2, *grid)[best]
 
-    near = _nearest(others, _DONORS, 3)
+    near = _nearest(majority_small, _DONORS, 3)
     donors = np.arange(len(near))
-    bends, shades = _align(others, donors, rng.permuted(near, axis=1)[:, 0], grid)
-    bends, shades = blur(bends, 0.08), _blur(shades, 0.08, grid)
-    own_shades = _blur(left[:_DONORS], 0.08, grid)
-    bends, shades = _at_most(bends, blur(morphs[:, 0], 0.08)), _at_most(shades, own_shades)
-    if np.abs(bends).max() < 1e-6:  # the majority pictures are copies of each other
-        bends = blur(rng.normal(0, 0.1, (_DONORS, 2, *grid)).astype(np.float32), 0.15)
-        shades = np.zeros((_DONORS, *shades.shape[1:]), np.float32)
+    deformations, shadings = _align(majority_small, donors, rng.permuted(near, axis=1)[:, 0], grid)
+    deformations, shadings = blur(deformations, 0.08), _blur(shadings, 0.08, grid)
+    own_shadings = _blur(residuals[:_DONORS], 0.08, grid)
+    deformations, shadings = (
+        _scaled_to_minority(deformations, blur(flows[:, 0], 0.08)),
+        _scaled_to_minority(shadings, own_shadings),
+    )
+    if np.abs(deformations).max() < 1e-6:  # the majority pictures are copies of each other
+        deformations = blur(rng.normal(0, 0.1, (_DONORS, 2, *grid)).astype(np.float32), 0.15)
+        shadings = np.zeros((_DONORS, *shadings.shape[1:]), np.float32)
 
     weight = context.spread * _PRIOR_PICTURES / (_PRIOR_PICTURES + len(minority))
     ones = np.ones_like(minority[:1])
@@ -139,12 +150,12 @@ def fit_pictures(
         layout=layout,
         minority=layout.pictures(minority),
         partners=candidates[best],
-        odds=(odds / odds[:, -1:]).astype(np.float32),
-        reach=reach,
-        morphs=morphs,
-        bends=2.5 * weight * bends,
-        shades=3 * weight * shades,
-        shaded=np.minimum(deviation / max(deviation.mean(), 1e-20), 1),
+        partner_cdf=(partner_cdf / partner_cdf[:, -1:]).astype(np.float32),
+        most_mixup=most_mixup,
+        flows=flows,
+        deformations=2.5 * weight * deformations,
+        shadings=3 * weight * shadings,
+        shading_mask=np.minimum(deviation / max(deviation.mean(), 1e-20), 1),
     )
 
 
@@ -174,10 +185,10 @@ def _align(
     return np.concatenate(flows), np.concatenate(differences)
 
 
-def _at_most(borrowed: Array, own: Array) -> NDArray[np.float32]:
-    """Borrow no larger changes than the minority pictures show, if they show any.
+def _scaled_to_minority(borrowed: Array, own: Array) -> NDArray[np.float32]:
+    """Scale the majority's changes down to the minority's median size, unless that is 0.
 
-    Outsized changes come from pairs that could not be aligned, and are cut down too.
+    Sizes are first winsorised, since the largest come from pairs that could not be aligned.
     """
     sizes, own_sizes = (np.sqrt(np.mean(x**2, axis=(1, 2, 3))) + 1e-12 for x in (borrowed, own))
     theirs, ours = np.median(sizes), np.median(own_sizes)

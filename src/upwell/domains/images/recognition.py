@@ -12,7 +12,8 @@ _LEAST_SIDE, _LEAST_SIDE_OF_A_STRIP, _NARROW = 5, 10, 24
 _JUDGED_CELLS, _FEWEST_JUDGED, _MOST_JUDGED = 1 << 16, 4, 128
 _MOST_ROUGHNESS, _MOST_ROUGHNESS_OF_A_SQUARE = 0.8, 0.93
 """How much neighbouring lines may differ, as a share of how much any two do."""
-_ALIKE = 0.5
+_LEAST_BASELINE = 0.5
+"""In a square, any two lines are taken to differ by at least this."""
 _MOST_BREAKS = 0.25
 """The share of neighbouring lines that may be no more alike than any two."""
 _GROUP_END, _ABRUPT, _LEAST_GROWTH = 0.6, 1.5, 1.1
@@ -62,8 +63,8 @@ def are_pictures(rows: NDArray[np.number], shape: tuple[int, ...]) -> bool:
             if _come_in_groups(lines, any_two):
                 return False
         if long <= _SQUARE * short:
-            # Along a stripe, far lines are as alike as near ones.
-            ordered = steps.mean() < _MOST_ROUGHNESS_OF_A_SQUARE * max(any_two, _ALIKE)
+            # Lines along a stripe are all alike, so `any_two` alone would ask too much.
+            ordered = steps.mean() < _MOST_ROUGHNESS_OF_A_SQUARE * max(any_two, _LEAST_BASELINE)
         else:
             # Along the shorter side, unrelated neighbours are taken for unrelated sensors.
             breaks = np.mean(steps >= any_two) if side == short else 0

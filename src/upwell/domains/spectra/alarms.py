@@ -15,9 +15,9 @@ from upwell.domains.spectra.smoothing import Array
 from upwell.domains.spectra.sources import Sources
 from upwell.runtime.types import Indices
 
-_MOST_LIFT = 8
-"""Beyond this factor a faint spectrum's shape, which is mostly noise, would be overtrusted."""
-_MOST_DETOUR = 4
+_MOST_RAISE = 8
+"""A faint source is raised by at most this factor, since its estimated shape is mostly noise."""
+_MOST_COST_OF_SHARING = 4
 """A source shares another's alarm channel if that takes at most this many times the strength."""
 _OVERSHOOT = 0.5
 """The level varies by this many standard deviations, or new spectra would pile up at one count."""
@@ -25,12 +25,12 @@ _OVERSHOOT = 0.5
 
 @dataclass(frozen=True)
 class Alarms:
-    """For each minority spectrum."""
+    """The alarm channel and level of each minority spectrum."""
 
     channel: Indices
-    """Where little of its source shows above the backgrounds."""
+    """Where few source counts are enough to pass the level."""
     level: Array
-    strongest: Array
+    most_strength: Array
     """The most source counts that it is raised to."""
 
     def count_until_raised(
@@ -52,13 +52,13 @@ class Alarms:
         missing = np.maximum(np.ceil(level).astype(np.int64) - counts[at], 0)
         share = np.maximum(source[at], 1e-30)
         passes_at = rng.gamma(missing) / share
-        strength = np.maximum(strength, np.minimum(passes_at, self.strongest[parents]))
-        short = strength < passes_at
+        strength = np.maximum(strength, np.minimum(passes_at, self.most_strength[parents]))
+        stopped_early = strength < passes_at
         before = rng.binomial(
-            (missing - 1) * short, strength / np.maximum(passes_at, strength + 1e-30)
+            (missing - 1) * stopped_early, strength / np.maximum(passes_at, strength + 1e-30)
         )
         after = rng.poisson(np.maximum(strength - passes_at, 0) * share)
-        counts[at] += np.where(short, before, missing + after)
+        counts[at] += np.where(stopped_early, before, missing + after)
         background[at] = source[at] = 0
         return strength
 
@@ -66,29 +66,30 @@ class Alarms:
 def set_alarms(
     sources: Sources, seconds: Array, backgrounds: Backgrounds, clearance: float
 ) -> Alarms:
-    busiest = np.outer(seconds, backgrounds.busiest_rates())
-    levels = busiest + clearance * np.sqrt(busiest + 1) + 1
+    highest = np.outer(seconds, backgrounds.extreme_rates())
+    levels = highest + clearance * np.sqrt(highest + 1) + 1
     usual = np.outer(seconds, backgrounds.mean)
     channel = _shared_channels(sources.shapes[sources.shape] / np.maximum(levels - usual, 1))
-    lift = sources.significance.max() / np.maximum(sources.significance, 1e-9)
+    factor = sources.significance.max() / np.maximum(sources.significance, 1e-9)
     return Alarms(
         channel=channel,
         level=levels[np.arange(len(channel)), channel],
-        strongest=sources.strength * np.minimum(lift, _MOST_LIFT),
+        most_strength=sources.strength * np.minimum(factor, _MOST_RAISE),
     )
 
 
-def _shared_channels(ease: Array) -> Indices:
-    """A channel per row of `ease`, with few different ones in all.
+def _shared_channels(sensitivity: Array) -> Indices:
+    """A channel per row of `sensitivity`, with few different ones in all.
 
-    A source that passes its alarm in one channel still looks like rain in another source's, and a
-    tree that splits there cuts into the backgrounds. In a shared channel one split takes both.
+    `sensitivity` is how far one source count goes towards each channel's alarm level.
+    Sources share channels so that one split of a decision tree separates them all. A split in
+    another source's channel would leave this one among the high backgrounds, such as in rain.
     """
-    ease = (ease + 1e-300) / (ease + 1e-300).max(axis=1, keepdims=True)
-    votes = np.where(_MOST_DETOUR * ease >= 1, 1 + 0.3 * ease, 0)
-    channels, waiting = np.empty(len(ease), np.intp), np.arange(len(ease))
-    while len(waiting):
-        best = votes[waiting].sum(axis=0).argmax()
-        channels[waiting] = best
-        waiting = waiting[votes[waiting, best] == 0]
+    sensitivity = (sensitivity + 1e-300) / (sensitivity + 1e-300).max(axis=1, keepdims=True)
+    votes = np.where(_MOST_COST_OF_SHARING * sensitivity >= 1, 1 + 0.3 * sensitivity, 0)
+    channels, unassigned = np.empty(len(sensitivity), np.intp), np.arange(len(sensitivity))
+    while len(unassigned):
+        best = votes[unassigned].sum(axis=0).argmax()
+        channels[unassigned] = best
+        unassigned = unassigned[votes[unassigned, best] == 0]
     return channels

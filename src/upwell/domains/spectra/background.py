@@ -25,8 +25,8 @@ class Backgrounds:
         """Counts per second in each channel, without counting noise."""
         return np.maximum(self.mean + self.scores[which] @ self.components, 0)
 
-    def busiest_rates(self) -> Array:
-        """What each channel's rate exceeds about once in 10,000 spectra.
+    def extreme_rates(self) -> Array:
+        """The rate in each channel that about one spectrum in 10,000 exceeds.
 
         The tail is extended as an exponential, so a stray source in one spectrum does not set it.
         """
@@ -43,13 +43,15 @@ def learn_backgrounds(counts: Matrix, seconds: Array, starts: NDArray[np.intp]) 
     banded = np.add.reduceat(counts, starts, axis=1, dtype=float)
     band_mean = np.add.reduceat(mean, starts)
     spread = np.outer(root_time, np.sqrt(band_mean + 1 / seconds.sum()))
-    left, sizes, _ = np.linalg.svd((banded - np.outer(seconds, band_mean)) / spread, False)
+    left, singular_values, _ = np.linalg.svd(
+        (banded - np.outer(seconds, band_mean)) / spread, False
+    )
 
     # Noise of variance 1 has no singular value above sqrt(rows) + sqrt(bands) (Marchenko-Pastur).
-    rank = min(_MAX_RANK, np.count_nonzero(sizes > 1.05 * np.sqrt(banded.shape).sum()))
+    rank = min(_MAX_RANK, np.count_nonzero(singular_values > 1.05 * np.sqrt(banded.shape).sum()))
     weights = left[:, :rank] / root_time[:, None]
     raw = weights.T.astype(np.float32) @ counts - np.outer(seconds @ weights, mean)
     components = np.array([denoise(each, mean) for each in raw]).reshape(raw.shape)
-    signal_share = np.sqrt(1 - sum(banded.shape) / sizes[:rank] ** 2)
+    signal_share = np.sqrt(1 - sum(banded.shape) / singular_values[:rank] ** 2)
     smooth_mean = denoise(mean, mean / seconds.sum())
     return Backgrounds(counts, seconds, smooth_mean, weights * signal_share, components)

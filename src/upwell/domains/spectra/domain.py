@@ -61,7 +61,7 @@ class Spectra(Domain):
         return {} if seconds is None else {"live_time": seconds}
 
     def majority_class(self, counts: Counts) -> Hashable:
-        """Never several classes: the other large ones hold sources of their own."""
+        """The class of backgrounds. Other large classes hold sources, so they must not join it."""
         if self.background is None:
             return max(counts, key=lambda name: (str(name).lower() == "background", counts[name]))
         if self.background not in counts:

@@ -19,8 +19,8 @@ from upwell.tables.kinds import Kinds, Wishes
 from upwell.tables.labels import Labels
 from upwell.tables.table import Table, count_rows, keep_index, restore, take_rows
 
-_ALIKE = 1.15
-"""Classes' usual times may differ by this factor, as dead time makes them, and hardly show."""
+_MOST_TIME_RATIO = 1.15
+"""Classes' median times may differ by this factor, as dead time causes, without being cut."""
 _JUDGED_ROWS = 2048
 
 
@@ -95,11 +95,11 @@ def equally_long(
     seconds = checked_seconds(live_time, rows)
     if seconds is None:
         return counts, np.full(rows, np.nan)
-    usual = _usual_seconds(seconds, Labels.read(y, rows))
-    if usual.max() <= _ALIKE * usual.min():
+    medians = _median_seconds(seconds, Labels.read(y, rows))
+    if medians.max() <= _MOST_TIME_RATIO * medians.min():
         return counts, seconds
     kinds = find_ids(counts, y, column_kinds, Channels()).kinds
-    shorter = np.minimum(seconds, usual.min())
+    shorter = np.minimum(seconds, medians.min())
     kept, rng = shorter / seconds, np.random.default_rng(seed)
 
     def thin(cells: Floats, rows: Indices) -> Floats:
@@ -116,12 +116,13 @@ def refuse_short_classes(live_time: ArrayLike, labels: Labels) -> None:
     seconds = checked_seconds(live_time, len(labels.codes))
     if seconds is None:
         return
-    usual = _usual_seconds(seconds, labels)
-    common = usual[np.bincount(labels.codes).argmax()]
-    if common > _ALIKE * usual.min():
+    medians = _median_seconds(seconds, labels)
+    majority = medians[np.bincount(labels.codes).argmax()]
+    shortest = medians.argmin()
+    if majority > _MOST_TIME_RATIO * medians[shortest]:
         raise ValueError(
-            f"Spectra of class {labels.classes[usual.argmin()]!r} last about {usual.min():g} s, "
-            f"the commonest class's {common:g} s. A classifier would tell them apart by length. "
+            f"Spectra of class {labels.classes[shortest]!r} last about {medians[shortest]:g} s, "
+            f"the commonest class's {majority:g} s. A classifier would tell them apart by length. "
             "Cut them with upwell.equally_long, and predict on spectra of that length."
         )
 
@@ -137,7 +138,7 @@ def channels_of(
     return raw[:, codec.valid.scale > 0]
 
 
-def _usual_seconds(seconds: Floats, labels: Labels) -> Floats:
+def _median_seconds(seconds: Floats, labels: Labels) -> Floats:
     return pd.Series(seconds).groupby(labels.codes).median().to_numpy()
 
 
@@ -158,13 +159,13 @@ def _on_channels(
         core = core.astype(dtype or core.dtype)
         core.sum_duplicates()
         stored, rows = is_channel[core.indices], rows.repeat(np.diff(core.indptr))
-        core.data[stored] = _fitting(change(core.data[stored] * 1.0, rows[stored]), core.dtype)
+        core.data[stored] = _rounded_for(change(core.data[stored] * 1.0, rows[stored]), core.dtype)
         core.eliminate_zeros()
         return core
     if isinstance(core, np.ndarray):
         core = core.astype(dtype or core.dtype)
         changed = change(core[:, is_channel].astype(float), rows[:, None])
-        core[:, is_channel] = _fitting(changed, core.dtype)
+        core[:, is_channel] = _rounded_for(changed, core.dtype)
         return core
     columns = native.split_columns(core)
     channels = [j for j in np.flatnonzero(is_channel).tolist() if may_be_counts(columns[j])]
@@ -178,12 +179,12 @@ def _on_channels(
     for j, array, cut in zip(channels, arrays, changed.T, strict=True):
         column, nulls = NumberColumn(array.type), np.array(array.is_null())
         columns[j] = native.from_arrow(
-            column.values(_fitting(cut, column.dtype), nulls), columns[j]
+            column.values(_rounded_for(cut, column.dtype), nulls), columns[j]
         )
     if isinstance(core, pd.DataFrame):
         columns = [column.reset_index(drop=True) for column in columns]
     return native.join_columns(columns, core)
 
 
-def _fitting(values: Floats, dtype: np.dtype[Any]) -> Floats:
+def _rounded_for(values: Floats, dtype: np.dtype[Any]) -> Floats:
     return values if dtype.kind == "f" else np.rint(values)

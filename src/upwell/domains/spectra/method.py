@@ -31,24 +31,25 @@ class SpectraModel:
     alarms: Alarms | None
     strength_spread: float
     gain_spread: Array
-    live: NDArray[np.bool_]
+    working: NDArray[np.bool_]
     """False for dead channels, such as those below the detector's threshold."""
 
     def sample(self, parents: Indices, key: int) -> Matrix:
         rng = np.random.default_rng(key)
         shape, spread = self.sources.shape[parents], self.strength_spread
-        louder, higher = rng.standard_normal((2, len(parents))).clip(-2.5, 2.5)
-        strength = self.sources.strength[parents] * np.exp(spread * louder - spread**2 / 2)
-        source = _with_gain(self.sources.shapes[shape], np.exp(self.gain_spread[shape] * higher))
-        source *= self.live
+        strength_draw, gain_draw = rng.standard_normal((2, len(parents))).clip(-2.5, 2.5)
+        strength = self.sources.strength[parents] * np.exp(spread * strength_draw - spread**2 / 2)
+        source = _with_gain(self.sources.shapes[shape], np.exp(self.gain_spread[shape] * gain_draw))
+        source *= self.working
 
-        # Thinned Poisson counts are Poisson, as is their sum with fresh ones: noise enters once.
+        # Thinned Poisson counts are Poisson, as is their sum with fresh ones, so the variance
+        # stays that of one measurement.
         donors = rng.integers(len(self.backgrounds.counts), size=len(parents))
         wanted = self.seconds[parents] * self.sources.level[parents]
         measured = self.backgrounds.seconds[donors]
         kept = _KEPT * np.minimum(wanted / measured, 1)
         counts = rng.binomial(self.backgrounds.counts[donors].astype(np.int64), kept[:, None])
-        fresh = (wanted - kept * measured)[:, None] * self.backgrounds.rates(donors) * self.live
+        fresh = (wanted - kept * measured)[:, None] * self.backgrounds.rates(donors) * self.working
         if self.alarms is not None:
             strength = self.alarms.count_until_raised(parents, counts, fresh, source, strength, rng)
         return (counts + rng.poisson(fresh + strength[:, None] * source)).astype(np.float32)
@@ -84,18 +85,21 @@ def fit_spectra(
         alarms=None if clearance is None else set_alarms(sources, seconds, backgrounds, clearance),
         strength_spread=context.spread * strength_spread,
         gain_spread=context.spread * gains,
-        live=_live_channels(totals[0] + totals[1]),
+        working=_working_channels(totals[0] + totals[1]),
     )
 
 
-def _live_channels(total: Array) -> NDArray[np.bool_]:
+def _working_channels(total: Array) -> NDArray[np.bool_]:
     """An empty channel is dead if it lies beyond the last count, or beside well-filled ones."""
     inside = (total.cumsum() > 0) & (total[::-1].cumsum()[::-1] > 0)
     return (total > 0) | (inside & (uniform_filter1d(total, 9) < 5))
 
 
 def _natural_gain_spread(shapes: Array) -> Array:
-    """A drift of about 0.4 of the peaks' own standard deviation: germanium drifts far less."""
+    """A gain drift that moves the peaks by about 0.4 of their own standard deviation.
+
+    Detectors with narrow peaks, such as germanium, drift far less than others.
+    """
     inner = shapes[:, :-1]
     slope = np.diff(inner, axis=1) * np.arange(1, max(inner.shape[1], 1))
     ratio = np.linalg.norm(inner, axis=1) / (np.linalg.norm(slope, axis=1) + 1e-300)

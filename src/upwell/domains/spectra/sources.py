@@ -19,13 +19,13 @@ _POOL = 128
 """Spectra are pooled within batches of this many, which bounds the cost for a large class."""
 _REFINEMENTS = 4
 _LEAST_LEVEL = 0.2
-_APART = 2
+_SPLIT_DEVIATIONS = 2
 """Groups stay apart if chi-squared is this many standard deviations above its mean."""
 
 
 @dataclass(frozen=True)
 class Sources:
-    """Rare spectrum i is level[i] times a background, plus strength[i] times shapes[shape[i]]."""
+    """Minority spectrum i is level[i] * a background + strength[i] * shapes[shape[i]]."""
 
     shapes: Array
     """Each adds up to 1, or to 0 where nothing stands above the background."""
@@ -49,16 +49,20 @@ def learn_sources(
     chosen = rng.permutation(len(backgrounds.counts))[:_CANDIDATES]
     rates = backgrounds.rates(chosen)
     band_rates = np.add.reduceat(rates, starts, axis=1) + 0.1 / backgrounds.seconds.sum()
-    seen = np.add.reduceat(minority, starts, axis=1, dtype=float)
-    level = np.array([_level(row, t * band_rates) for row, t in zip(seen, seconds, strict=True)])
+    observed = np.add.reduceat(minority, starts, axis=1, dtype=float)
+    level = np.array(
+        [_level(row, t * band_rates) for row, t in zip(observed, seconds, strict=True)]
+    )
     exposure = level * seconds
 
-    odds = np.array([_first_odds(seen[i], t * band_rates) for i, t in enumerate(exposure)])
-    under = exposure[:, None] * (odds @ band_rates)
+    posterior = np.array(
+        [_first_posterior(observed[i], t * band_rates) for i, t in enumerate(exposure)]
+    )
+    under = exposure[:, None] * (posterior @ band_rates)
     shape = np.empty(len(minority), np.intp)
     for start in range(0, len(minority), _POOL):
         batch = slice(start, start + _POOL)
-        shape[batch] = start + _pool(seen[batch], under[batch])
+        shape[batch] = start + _pool(observed[batch], under[batch])
     shape = np.unique(shape, return_inverse=True)[1]
 
     shapes, strength = np.empty((shape.max() + 1, minority.shape[1])), np.empty(len(minority))
@@ -66,61 +70,61 @@ def learn_sources(
     for k in range(len(shapes)):
         members = np.flatnonzero(shape == k)
         for _ in range(_REFINEMENTS):
-            excess = np.maximum((seen[members] - under[members]).sum(axis=0), 0)
+            excess = np.maximum((observed[members] - under[members]).sum(axis=0), 0)
             for i in members:
-                odds[i] = _fit(seen[i], exposure[i] * band_rates, excess)[0]
-            under[members] = exposure[members, None] * (odds[members] @ band_rates)
+                posterior[i] = _fit(observed[i], exposure[i] * band_rates, excess)[0]
+            under[members] = exposure[members, None] * (posterior[members] @ band_rates)
         total = minority[members].sum(axis=0, dtype=float)
-        below = exposure[members] @ odds[members] @ rates
+        below = exposure[members] @ posterior[members] @ rates
         source = np.maximum(denoise(total - below, np.maximum(total, below)), 0)
         shapes[k] = source / max(source.sum(), 1e-300)
         in_bands = np.add.reduceat(shapes[k], starts)
         for i in members:
             expected = exposure[i] * band_rates
-            weights, amounts = _fit(seen[i], expected, in_bands)
+            weights, amounts = _fit(observed[i], expected, in_bands)
             strength[i] = weights @ amounts
-            alone = _deviance(under[i] + strength[i] * in_bands, expected).sum(axis=1)
-            significance[i] = np.sqrt(max(alone.min(), 0))
+            without_source = _deviance(under[i] + strength[i] * in_bands, expected).sum(axis=1)
+            significance[i] = np.sqrt(max(without_source.min(), 0))
     return Sources(shapes, shape, strength, level, significance)
 
 
-def _deviance(seen: Array, expected: Array) -> Array:
+def _deviance(observed: Array, expected: Array) -> Array:
     """Poisson's counterpart of the squared error in standard deviations."""
-    return 2 * (xlogy(seen, seen / expected) - seen + expected)
+    return 2 * (xlogy(observed, observed / expected) - observed + expected)
 
 
-def _level(seen: Array, candidates: Array) -> float:
+def _level(observed: Array, candidates: Array) -> float:
     """1 if some background fits under the spectrum, or else the share of their mean that does."""
-    shortfall = np.where(seen < candidates, _deviance(seen, candidates), 0)
+    shortfall = np.where(observed < candidates, _deviance(observed, candidates), 0)
     if (shortfall.max(axis=1) < 4**2).any():
         return 1.0
-    share = ((seen + np.sqrt(seen) + 0.5) / candidates.mean(axis=0)).min()
-    # A background that hardly fits is another one altogether, and must leave no trace.
+    share = ((observed + np.sqrt(observed) + 0.5) / candidates.mean(axis=0)).min()
+    # Below this share the spectrum comes from another site, so none of this background is used.
     return float(min(1, share)) if share > _LEAST_LEVEL else 1e-9
 
 
-def _first_odds(seen: Array, candidates: Array) -> Array:
-    """How likely each background is while the source is unknown: a surplus costs little."""
-    deviance = np.maximum(_deviance(seen, candidates), 0)
-    return softmax(-np.where(seen > candidates, np.log1p(deviance), deviance).sum(axis=1) / 2)
+def _first_posterior(observed: Array, candidates: Array) -> Array:
+    """Each background's probability before the source is known, which may explain any surplus."""
+    deviance = np.maximum(_deviance(observed, candidates), 0)
+    return softmax(-np.where(observed > candidates, np.log1p(deviance), deviance).sum(axis=1) / 2)
 
 
-def _fit(seen: Array, candidates: Array, source: Array) -> tuple[Array, Array]:
+def _fit(observed: Array, candidates: Array, source: Array) -> tuple[Array, Array]:
     """How likely each background is beside this source, and the best multiple of it for each."""
     amounts = np.zeros(len(candidates))
-    expected = (candidates + seen) / 2
+    expected = (candidates + observed) / 2
     for _ in range(2):
         weights = source / expected
-        amounts = (weights * (seen - candidates)).sum(axis=1) / (weights @ source + 1e-300)
+        amounts = (weights * (observed - candidates)).sum(axis=1) / (weights @ source + 1e-300)
         amounts = np.maximum(amounts, 0)
         expected = candidates + amounts[:, None] * source
-    return softmax(-_deviance(seen, expected).sum(axis=1) / 2), amounts
+    return softmax(-_deviance(observed, expected).sum(axis=1) / 2), amounts
 
 
-def _pool(seen: Array, under: Array) -> Indices:
+def _pool(observed: Array, under: Array) -> Indices:
     """Join the two most alike groups until a chi-squared test tells all that remain apart."""
-    excess, variance = seen - under, np.maximum((seen + under) / 2, seen) + 0.5
-    group, bands = np.arange(len(seen)), seen.shape[1]
+    excess, variance = observed - under, np.maximum((observed + under) / 2, observed) + 0.5
+    group, bands = np.arange(len(observed)), observed.shape[1]
 
     def distances(i: int) -> Array:
         # Each excess is scaled to unit length, in units of the pair's noise.
@@ -128,14 +132,15 @@ def _pool(seen: Array, under: Array) -> Indices:
         own = np.sqrt((excess[i] ** 2 / noise).sum(axis=1, keepdims=True)) + 1e-12
         other = np.sqrt((excess**2 / noise).sum(axis=1, keepdims=True)) + 1e-12
         gap = (other * excess[i] - own * excess) ** 2 / (other**2 * variance[i] + own**2 * variance)
-        open_ = (group == np.arange(len(group))) & (group != i)
-        # Groups that were picked for being alike differ by chance: allow for the ways to pick them.
+        unmerged = (group == np.arange(len(group))) & (group != i)
+        # Groups formed by likeness differ by chance alone, so the statistic is lowered by twice the
+        # log of the number of ways to form them.
         sizes = np.bincount(group, minlength=len(group))
-        ways = -betaln(sizes + 1, sizes[i] + 1) - np.log(sizes + sizes[i] + 1)
-        return np.where(open_, gap.sum(axis=1) - 2 * ways, np.inf)
+        log_ways = -betaln(sizes + 1, sizes[i] + 1) - np.log(sizes + sizes[i] + 1)
+        return np.where(unmerged, gap.sum(axis=1) - 2 * log_ways, np.inf)
 
     table = np.array([distances(i) for i in range(len(group))])
-    while table.min() < bands + _APART * np.sqrt(2 * bands):
+    while table.min() < bands + _SPLIT_DEVIATIONS * np.sqrt(2 * bands):
         i, j = divmod(int(table.argmin()), len(table))
         excess[i] += excess[j]
         variance[i] += variance[j]

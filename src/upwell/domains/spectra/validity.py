@@ -15,7 +15,7 @@ from upwell.tables.inference import Profile, Validity
 from upwell.tables.names import named_like_id
 
 _UNIX_TIME = 1e9
-"""Times since 2001 are above this, and no channel is in every spectrum."""
+"""A column that is always above this holds timestamps since 2001, and no counts."""
 
 
 class Channels(Validity):
