@@ -10,6 +10,7 @@ nav:
       - Training a classifier: classifier.md
       - Does oversampling help?: compare.md
       - Diagnosing a table: diagnose.md
+      - Looking at new rows: looking.md
       - The command: command.md
   - Data:
       - Tables: tables.md

@@ -22,6 +22,8 @@ _MOST_ON_TOP = 300
 
 def plane(numbers: Matrix | sp.csr_matrix, is_minority: Mask) -> Floats:
     """Two directions: towards the minority, which principal components would miss, and across."""
+    if not numbers.shape[1]:
+        raise ValueError("No column varies, so there is nothing to draw.")
     towards = np.ravel(
         np.asarray(numbers[is_minority].mean(axis=0) - numbers[~is_minority].mean(axis=0))
     )
@@ -49,6 +51,9 @@ def scatter(ax: "Axes", majority: Floats, minority: Floats, new: Floats) -> None
     limits = np.column_stack([ends.min(axis=0) - margin, ends.max(axis=0) + margin])
     ax.set(xlim=limits[0], ylim=limits[1], xticks=[], yticks=[])
     ax.set(xlabel="From the majority towards the minority", ylabel="Widest remaining spread")
+    if outside := np.sum(((new < limits[:, 0]) | (new > limits[:, 1])).any(axis=1)):
+        note = f"{outside:,} new outside the frame"
+        ax.text(0.01, 0.01, note, transform=ax.transAxes, color=GROUPS["new"], size="small")
 
 
 def project(ax: "Axes", *groups: Matrix | sp.csr_matrix) -> None:
@@ -56,4 +61,10 @@ def project(ax: "Axes", *groups: Matrix | sp.csr_matrix) -> None:
     real = sp.vstack(groups[:2], "csr") if sp.issparse(groups[0]) else np.vstack(groups[:2])
     directions = plane(real, np.arange(real.shape[0]) >= groups[0].shape[0])
     scatter(ax, *(rows @ directions for rows in groups))
-    ax.legend(loc="best", markerscale=1.3, edgecolor="0.9", handletextpad=0.2)
+    add_legend(ax)
+
+
+def add_legend(ax: "Axes") -> None:
+    """Name the groups in a line above the axes, where no row can be hidden."""
+    spacing = {"handletextpad": 0.3, "columnspacing": 1, "borderaxespad": 0}
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, **spacing)

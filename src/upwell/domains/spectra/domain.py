@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from upwell.domains.plotting import COLOURS, GROUPS
+from upwell.domains.plotting import COLOURS, GROUPS, add_legend
 from upwell.domains.spectra import live_times
 from upwell.domains.spectra.method import fit_spectra
 from upwell.domains.spectra.validity import Channels, not_counts
@@ -135,4 +135,4 @@ class Spectra(Domain):
         ax.set_yscale("symlog", linthresh=1, linscale=0.5)
         ax.yaxis.set_major_formatter("{x:,.0f}")
         ax.set(xlabel="Channel", ylabel="Counts per channel", ylim=(0, None), xmargin=0)
-        ax.legend(frameon=False, loc="upper right")
+        add_legend(ax)

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from upwell.evaluation.samples.columns import as_frames, cell_text, chosen_colum
 from upwell.evaluation.samples.rows import RealRows, first_chunk, rows_shown
 from upwell.report.pages import axes_url, new_axes
 from upwell.report.samples import ClassPage, Family, Nearness, render_page
-from upwell.runtime.types import Floats, Indices, Matrix
+from upwell.runtime.types import Floats, Indices, Mask, Matrix
 from upwell.samplers.base import BaseOversampler
 from upwell.synthesis.domain import PerRow
 from upwell.synthesis.summary import Summary
@@ -82,8 +81,7 @@ def _class_page(resampled: Resampled, read_as: dict[str, str], label: Hashable) 
     majority, minority, encoded = map(encoder.encode, features)
     project(projection := new_axes((5.4, 4)), majority, minority, encoded)
     frames = as_frames(groups, list(read_as))
-    varied = [name for name in frames[0] if read_as[name] not in CARRIED]
-    copies = _hashes(frames[2][varied]).isin(_hashes(frames[1][varied])).to_numpy()
+    copies = _copies(*frames[1:], [read_as[name] not in CARRIED for name in frames[0]])
     families = {int(at): np.flatnonzero(parents == at) for at in pd.unique(parents)[:_PARENTS]}
     own = pd.Index(real.minority_positions).get_indexer(parents)
     columns, overview, shown_families = [], None, []
@@ -121,8 +119,14 @@ def _class_page(resampled: Resampled, read_as: dict[str, str], label: Hashable) 
     )
 
 
-def _hashes(frame: pd.DataFrame) -> pd.Series:
-    return pd.util.hash_pandas_object(frame, index=False)
+def _copies(real: pd.DataFrame, new: pd.DataFrame, compared: list[bool]) -> Mask:
+    """The new rows that equal a real one in the `compared` columns."""
+    both = pd.concat([real, new]).loc[:, compared]
+    if both.dtypes.nunique() > 1 or not pd.api.types.is_any_real_numeric_dtype(both.dtypes.iloc[0]):
+        keys = pd.util.hash_pandas_object(both, index=False).to_numpy()
+    else:  # far quicker for thousands of pixels
+        keys = np.array([hash(row.tobytes()) for row in both.to_numpy()])
+    return np.isin(keys[len(real) :], keys[: len(real)])
 
 
 def _family(position: int, rows: Indices, parents: pd.DataFrame, new: pd.DataFrame) -> Family:
@@ -135,7 +139,7 @@ def _family(position: int, rows: Indices, parents: pd.DataFrame, new: pd.DataFra
     return Family(f"Row {position + 1:,}", cells)
 
 
-def _nearness(real: Matrix, new: Matrix, same_cells: Any, most: int) -> Nearness:
+def _nearness(real: Matrix, new: Matrix, same_cells: Mask, most: int) -> Nearness:
     """Encoding loses missing cells and rare levels, so a copy must have the `same_cells` too."""
     search = NearestNeighbors(algorithm="brute").fit(real)
     groups = [_distances(new, real[search.kneighbors(new, 1, return_distance=False)[:, 0]])]

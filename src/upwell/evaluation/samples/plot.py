@@ -107,7 +107,7 @@ def plot_samples(
     kinds = find_ids(X, y, getattr(sampler, "column_kinds", None), shown_as.validity).kinds
     shown_as.plot(ax, real.majority, real.minority, new, kinds)
     title = f"{type(sampler).__name__}: class {label} beside {real.majority_label}"
-    ax.set_title(title, parse_math=False, usetex=False)
+    ax.set_title(title, parse_math=False, usetex=False, pad=24 if ax.get_legend() else None)
     return ax
 
 
