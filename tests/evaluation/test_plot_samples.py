@@ -84,8 +84,8 @@ def test_pictures_and_spectra_get_their_own_plots(sampler):
     ax = plot_samples(load_digits().images[:88], Y, sampler, Figure().subplots())
     assert [image.get_array().shape for image in ax.images] == [(8, 8)] * (10 + 8 + 30)
     counts = np.random.default_rng(0).poisson(20 + 30 * np.outer(Y, np.arange(32) == 9))
-    lines = drawn(counts, Y, sampler, live_time=np.full(88, 60))
-    assert lines["majority, mean"][:, 1] == pytest.approx(counts[:80].mean(axis=0))
+    lines = drawn(counts, Y, sampler, live_time=np.where(Y, 60, 120))
+    assert lines["majority, mean"][:, 1] == pytest.approx(counts[:80].mean(axis=0) / 2)
     assert lines["new, mean"][:, 1].argmax() == 9
 
 

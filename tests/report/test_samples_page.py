@@ -132,7 +132,7 @@ def test_a_long_file_is_drawn_from_a_sample():
     rows = np.random.default_rng(0).normal(size=(80_000, 2))
     frame = pd.DataFrame(rows, columns=["a", "b"]).assign(y=np.arange(80_000) % 40 == 0)
     page = text(page_of(frame, "in.parquet", "out.parquet"))
-    assert "76,000 new rows" in page and "from 1,500 majority rows, 2,000 real" in page
+    assert "76,000 new rows" in page and "1,500 of the majority (class False), 2,000 real" in page
 
 
 def test_pictures_and_spectra_are_drawn_whole():
@@ -141,7 +141,7 @@ def test_pictures_and_spectra_are_drawn_whole():
         Image.fromarray((15 * picture).astype("u1")).save(f"in/{Y[number]}/{number}.png")
     counts = np.random.default_rng(0).poisson(20 + 30 * np.outer(Y, np.arange(32) == 9))
     np.savez("in.npz", counts=counts, label=Y, live_time_s=np.full(100, 60))
-    for path, parent in (("in", ".png, in orange"), ("in.npz", "in.npz, in orange")):
+    for path, parent in (("in", ".png) in orange"), ("in.npz", "in.npz) in orange")):
         page = page_of(None, path, "out.npz", None)
         assert len(page.find_class("us-wide")) == 4 and not captions(page) and parent in text(page)
 

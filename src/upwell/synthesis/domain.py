@@ -111,6 +111,12 @@ class Domain(ABC):
         """What a classifier should see of `X`. Each row's features depend on that row alone."""
         return X
 
+    def scaled_like(
+        self, X: TableLike, per_row: PerRow, others: PerRow, column_kinds: Kinds | None = None
+    ) -> Any:
+        """`X` as it compares in a plot with rows whose per-row values are `others`."""
+        return X
+
     @abstractmethod
     def plot(
         self,

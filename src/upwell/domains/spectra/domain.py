@@ -107,6 +107,15 @@ class Spectra(Domain):
             return X
         return live_times.per_second(X, per_row["live_time"], column_kinds)
 
+    def scaled_like(
+        self, X: TableLike, per_row: PerRow, others: PerRow, column_kinds: Kinds | None = None
+    ) -> Any:
+        """The counts that the others' median live time would give."""
+        if "live_time" not in per_row:
+            return X
+        ratios = per_row["live_time"] / np.median(others["live_time"])
+        return live_times.per_second(X, ratios, column_kinds)
+
     def plot(
         self,
         ax: "Axes",
@@ -116,9 +125,9 @@ class Spectra(Domain):
         column_kinds: Kinds | None = None,
     ) -> None:
         """Draw each group's mean spectrum, and faintly the first few of the minority's."""
-        groups = live_times.channels_of(
-            stack_rows([majority, minority, new]), column_kinds, most=None
-        )
+        # As rates of 1 second, the groups come in one kind of container, and can be stacked.
+        parts = [live_times.per_second(rows, 1, column_kinds) for rows in (majority, minority, new)]
+        groups = live_times.channels_of(stack_rows(parts), column_kinds, most=None)
         # Wider bins keep the counting noise of a finely divided spectrum from hiding its peaks.
         width = -(-groups.shape[1] // _MOST_POINTS)
         starts = np.arange(0, groups.shape[1], width)

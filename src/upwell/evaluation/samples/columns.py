@@ -101,10 +101,14 @@ def histogram(name: str, groups: Sequence[Floats], unit: str = "") -> Histogram:
     low, high = distinct[0], distinct[-1]
     finest = max(1e-14 * max(-low, high), 1e-290)  # that floats can tell apart
     step = max(np.diff(distinct).min(initial=(high - low) or 1), finest)
+    if np.abs(((distinct - low) / step + 0.5) % 1 - 0.5).max() > 0.01:  # on no grid
+        step = max((high - low) * 1e-6, finest)
     sizes = np.abs(values[values != 0])
     linear_below = None
     if unit != "date" and len(sizes) and sizes.max() > _SKEWED * np.median(sizes):
-        linear_below = 10 ** np.ceil(np.log10(max(np.quantile(sizes, 0.02), 4 * step)))
+        # A logarithm on both sides of 0 would split one hump there in two.
+        small = np.quantile(sizes, 0.5 if low < 0 < high else 0.02)
+        linear_below = 10 ** np.ceil(np.log10(max(small, 4 * step)))
         ends = np.arcsinh(np.array([low - step / 2, high + step / 2]) / linear_below)
         edges = linear_below * np.sinh(np.linspace(ends[0], ends[1], _BINS + 1))
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from upwell.distributed.streaming import StreamedTable
 from upwell.domains.plotting import project
 from upwell.evaluation.leaks import listed
 from upwell.evaluation.samples.columns import as_frames, cell_text, chosen_columns, histogram
-from upwell.evaluation.samples.rows import RealRows, first_chunk, rows_shown
+from upwell.evaluation.samples.rows import RealRows, first_chunk, rows_shown, values_at
 from upwell.report.pages import axes_url, new_axes
 from upwell.report.samples import ClassPage, Family, Nearness, render_page
 from upwell.runtime.types import Floats, Indices, Mask, Matrix
@@ -74,14 +75,14 @@ def _class_page(resampled: Resampled, read_as: dict[str, str], label: Hashable) 
     positions = real.majority_positions, real.minority_positions, parents
     kinds = {name: kind for name, kind in synthesiser.columns.items() if kind in CARRIED}
     features = [
-        domain.features(rows, {name: each[at] for name, each in resampled.per_row.items()}, kinds)
+        domain.features(rows, values_at(resampled.per_row, at), kinds)
         for rows, at in zip(groups, positions, strict=True)
     ]
     encoder = Encoder.learn(stack_rows(features[:2]), kinds, domain.feature_validity)
     majority, minority, encoded = map(encoder.encode, features)
     project(projection := new_axes((5.4, 4)), majority, minority, encoded)
     frames = as_frames(groups, list(read_as))
-    copies = _copies(*frames[1:], [read_as[name] not in CARRIED for name in frames[0]])
+    copies = _copies(frames[1], frames[2], [read_as[name] not in CARRIED for name in frames[0]])
     families = {int(at): np.flatnonzero(parents == at) for at in pd.unique(parents)[:_PARENTS]}
     own = pd.Index(real.minority_positions).get_indexer(parents)
     columns, overview, shown_families = [], None, []
@@ -96,15 +97,21 @@ def _class_page(resampled: Resampled, read_as: dict[str, str], label: Hashable) 
         words = " ".join(cells[0] for cells in shown_families[0].cells.values()).split()
         del shown_families[_PARENTS - any(len(word) > _WIDE_WORD for word in words) :]
     else:
-        domain.plot(axes := new_axes((9, 4.2)), *groups, kinds)
-        overview = axes_url(axes)
+        like = partial(
+            real.majority_like, domain=domain, per_row=resampled.per_row, column_kinds=kinds
+        )
+        axes = new_axes((9, 4.2))
+        domain.plot(axes, like(real.minority_positions), real.minority, new, kinds)
+        overview = axes_url(axes, cropped=True)
         for at, rows in families.items():
             parent, children = (
                 take_rows(real.minority, own[rows[:1]]),
                 take_rows(new, rows[:_PLOTTED_CHILDREN]),
             )
-            domain.plot_parent(axes := new_axes((9, 2.4)), real.majority, parent, children, kinds)
-            where = f", in {Path(resampled.files[at]).name}" if len(resampled.files) else ""
+            domain.plot_parent(
+                axes := new_axes((9, 2.4)), like(parents[rows]), parent, children, kinds
+            )
+            where = f" ({Path(resampled.files[at]).name})" if len(resampled.files) else ""
             picture = axes_url(axes, cropped=True)
             shown_families.append(Family(f"Row {at + 1:,}{where}", picture=picture))
     return ClassPage(

@@ -61,7 +61,7 @@ def plot_samples(
     domain : {"auto", "table", "image", "spectra"}, default="auto"
         How to draw the rows. "auto" follows an upwell sampler, and else guesses as one would.
     **per_row : array-like of shape (rows,)
-        Values such as `live_time`, for a sampler that takes them and is yet to be fitted.
+        Values such as `live_time`, for the plot and for a sampler that takes them.
 
     Returns
     -------
@@ -86,10 +86,10 @@ def plot_samples(
         sampler = make_sampler(
             next(key for key in METHODS if METHODS[key][0] == name), domain=domain
         )
-    per_row = {name: each for name, each in per_row.items() if has_fit_parameter(sampler, name)}
+    taken = {name: each for name, each in per_row.items() if has_fit_parameter(sampler, name)}
     if isinstance(sampler, BaseOversampler):
         fitted = (
-            sampler if hasattr(sampler, "synthesiser_") else seeded(sampler, 0).fit(X, y, **per_row)
+            sampler if hasattr(sampler, "synthesiser_") else seeded(sampler, 0).fit(X, y, **taken)
         )
         synthesiser = fitted.synthesiser_
         if list(synthesiser.names) != list(Table.open(X).names):
@@ -98,14 +98,16 @@ def plot_samples(
         new = synthesiser.generate(first_chunk(synthesiser, label, rows_shown(summary))).X
         shown_as = synthesiser.domain if domain == "auto" else shown_as
     else:
-        label, new = _added_by(seeded(sampler, 0), X, y, per_row, label, summary)
+        label, new = _added_by(seeded(sampler, 0), X, y, taken, label, summary)
     real = RealRows.of(summary, label, shown_as)
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.figure(layout="constrained").subplots()
     kinds = find_ids(X, y, getattr(sampler, "column_kinds", None), shown_as.validity).kinds
-    shown_as.plot(ax, real.majority, real.minority, new, kinds)
+    values = shown_as.check_per_row(per_row, sum(summary.counts.values()))
+    majority = real.majority_like(real.minority_positions, shown_as, values, kinds)
+    shown_as.plot(ax, majority, real.minority, new, kinds)
     title = f"{type(sampler).__name__}: class {label} beside {real.majority_label}"
     ax.set_title(title, parse_math=False, usetex=False, pad=24 if ax.get_legend() else None)
     return ax

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from upwell.runtime.types import Indices
-from upwell.synthesis.domain import Domain
+from upwell.synthesis.domain import Domain, PerRow
 from upwell.synthesis.summary import Summary
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
+from upwell.tables.kinds import Kinds
 from upwell.tables.table import Table, take_rows
 
 _MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 1 << 22, 64, 1500
@@ -35,6 +36,17 @@ class RealRows:
         theirs, own = rows[summary.spans[named]][: rows_shown(summary)], rows[summary.spans[label]]
         parts = take_rows(summary.rows, theirs), take_rows(summary.rows, own)
         return cls(named, *parts, summary.positions[theirs], summary.positions[own])
+
+    def majority_like(
+        self, positions: Indices, domain: Domain, per_row: PerRow, column_kinds: Kinds
+    ) -> Any:
+        """The majority as it compares in a plot with the table's rows at `positions`."""
+        theirs, others = (values_at(per_row, at) for at in (self.majority_positions, positions))
+        return domain.scaled_like(self.majority, theirs, others, column_kinds)
+
+
+def values_at(per_row: PerRow, positions: Indices) -> PerRow:
+    return {name: values[positions] for name, values in per_row.items()}
 
 
 def rows_shown(summary: Summary) -> int:
