@@ -39,6 +39,9 @@ class Channels(Validity):
 
     def refine(self, profile: Profile, table_rows: int) -> None:
         ids = profile.ids(profile.grid == 1, table_rows)
+        # A constant passes for a channel, so an id with one value is known by its name alone.
+        constants = np.flatnonzero(profile.low == profile.high).tolist()
+        ids += [j for j in constants if named_like_id(profile.names[j])]
         profile.kinds[:] = kind.INTEGER
         profile.kinds[ids] = profile.kinds[profile.low >= _UNIX_TIME] = kind.ID
         profile.grid[:], profile.offset[:], profile.scale[:], profile.low[:] = 1, 0, 1, 0
