@@ -4,7 +4,7 @@ import pytest
 from imblearn.over_sampling import SMOTE
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import VotingClassifier
+from sklearn.ensemble import ExtraTreesClassifier, VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, fbeta_score, recall_score
@@ -12,6 +12,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -30,7 +31,8 @@ def simulated(common, rare, seed=0, shift=1.0):
 
 
 def classifier(estimator=None, **settings):
-    return ResampledClassifier(estimator or LogisticRegression(), random_state=0, **settings)
+    estimator = LogisticRegression() if estimator is None else estimator
+    return ResampledClassifier(estimator, random_state=0, **settings)
 
 
 @parametrize_with_checks(
@@ -52,6 +54,42 @@ def test_probabilities_match_the_true_posterior_while_predict_finds_the_rare_cla
     assert model.threshold_ == pytest.approx(0.02)
     assert np.array_equal(model.predict(X), probability > model.threshold_)
     assert recall_score(y, model.predict(X)) > 0.75
+
+
+@pytest.mark.parametrize("given_to_fit", [True, False])
+@pytest.mark.parametrize(
+    "estimator", [LogisticRegression(), ExtraTreesClassifier(10), DecisionTreeClassifier()], ids=str
+)
+def test_the_false_alarm_rate_holds_on_fresh_rows_and_moves_without_a_refit(
+    estimator, given_to_fit
+):
+    rates, alarms = np.array([0.02, 0.05, 0.12, 0.2]), []
+    fresh = simulated(4000, 0, seed=99)[0]
+    for seed in range(4):
+        model = classifier(estimator, false_alarm_rate=0.01 if given_to_fit else None)
+        model.fit(*simulated(600, 10, seed))
+        alarms.append([model.set_params(false_alarm_rate=r).predict(fresh).mean() for r in rates])
+    # Three standard errors of a rate that was measured on 2,400 rows.
+    noise = 3 * np.sqrt(rates * (1 - rates) / 2400)
+    assert np.all(np.mean(alarms, axis=0) < rates + noise)
+    if given_to_fit:
+        # A lone tree has too few distinct scores to spend a small budget.
+        spendable = rates >= (0.2 if isinstance(estimator, DecisionTreeClassifier) else 0.05)
+        assert np.all((np.mean(alarms, axis=0) > 0.5 * rates)[spendable])
+
+
+@pytest.mark.parametrize(
+    ("settings", "rare", "cause"),
+    [
+        ({"false_alarm_rate": 5}, 10, "between 0 and 1"),
+        ({"false_alarm_rate": 0.1, "threshold": 0.2}, 10, "give no other"),
+        ({"false_alarm_rate": 0.1, "costs": {1: 2}}, 10, "nor costs"),
+        ({"false_alarm_rate": 0.1}, 1, "two rows or groups"),
+    ],
+)
+def test_a_false_alarm_rate_that_cannot_be_set_is_refused(settings, rare, cause):
+    with pytest.raises(ValueError, match=cause):
+        classifier(**settings).fit(*simulated(60, rare))
 
 
 def test_thresholds_by_number_cost_and_metric():

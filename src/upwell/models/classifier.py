@@ -24,10 +24,12 @@ from upwell.scoring.splits import CV, Split
 from upwell.scoring.thresholds import (
     HeldOut,
     Threshold,
+    check_rate,
     margins,
     needs_tuning,
     offsets_for,
     offsets_for_costs,
+    offsets_for_rate,
 )
 from upwell.tables.kinds import Kinds
 
@@ -54,6 +56,10 @@ class ResampledClassifier(SamplingClassifier):
     costs : dict, default=None
         Class to the cost of missing one of its rows, 1 if not given. `predict` then minimises the
         expected cost. Leave `threshold` at its default.
+    false_alarm_rate : float, default=None
+        The share of fresh rows of the largest class that `predict` may call anything else, set on
+        held-out rows. Leave `threshold` at its default. Setting it needs no refit, though
+        given before `fit` it makes each fold average `n_draws` fits, and so uses the budget better.
     n_draws : int, default=3
         How many classifiers are averaged, each fitted on synthetic rows of its own.
     cv : int, splitter or list of (train, test), default=4
@@ -104,6 +110,7 @@ class ResampledClassifier(SamplingClassifier):
         *,
         threshold: Threshold = "share",
         costs: Mapping[Hashable, float] | None = None,
+        false_alarm_rate: float | None = None,
         n_draws: int = 3,
         cv: CV = 4,
         column_kinds: Kinds | None = None,
@@ -114,6 +121,7 @@ class ResampledClassifier(SamplingClassifier):
         self.sampler = sampler
         self.threshold = threshold
         self.costs = costs
+        self.false_alarm_rate = false_alarm_rate
         self.n_draws = n_draws
         self.cv = cv
         self.column_kinds = column_kinds
@@ -177,11 +185,14 @@ class ResampledClassifier(SamplingClassifier):
             drawn = seeded(sampler, key, always=True)
             return ResamplingPipeline(self.estimator, drawn, encode=False, random_state=key)
 
+        # One draw's scores have longer tails than an average's, which would waste the budget.
+        draws = 1 if self.false_alarm_rate is None else self.n_draws
+        numbers = self.n_draws + np.arange(draws * len(splits)).reshape(draws, len(splits))
         # The final fits come last, so that callbacks that record a fit are left with one of those.
         results = Parallel(self.n_jobs)(
             [
-                delayed(_score_fold)(pipeline(self.n_draws + n), rows, s)
-                for n, s in enumerate(splits)
+                delayed(_score_fold)([pipeline(number) for number in own], rows, split)
+                for own, split in zip(numbers.T.tolist(), splits, strict=True)
             ]
             + [delayed(_fit_draw)(pipeline(n), real) for n in range(self.n_draws)]
         )
@@ -189,8 +200,6 @@ class ResampledClassifier(SamplingClassifier):
         self._features, self._labels = results[-1].features_, labels_for(self.estimator, rows)
         self._features.columns.describe(self)
 
-        if not splits and needs_tuning(self.threshold):
-            raise ValueError(_CANNOT_TUNE)
         tested = np.concatenate([test for _, test in splits] or [np.flatnonzero(rows.weights)])
         logs = np.concatenate(results[: len(splits)]) if splits else self._evidence(real.X)
         codes, weights = rows.codes[tested], rows.weights[tested]
@@ -199,26 +208,39 @@ class ResampledClassifier(SamplingClassifier):
         self.calibration_ = Calibration.learn(logs, codes, weights, held_out=bool(splits))
         if splits:
             self._held_out = HeldOut(self.calibration_.log_probabilities(logs), codes, weights)
+        self._check_held_out()
         self._move_threshold()
         return self
 
+    def _check_held_out(self) -> None:
+        tuned = needs_tuning(self.threshold) or self.false_alarm_rate is not None
+        if tuned and self._held_out is None:
+            raise ValueError(_CANNOT_TUNE)
+
+    def _stated_rule(self) -> tuple[object, ...]:
+        return self.threshold, self.costs and dict(self.costs), self.false_alarm_rate
+
     def _move_threshold(self) -> None:
-        if self.costs is None:
-            self._offsets = offsets_for(
-                self.threshold, self.classes_, self._counts, self.class_shares_, self._held_out
-            )
-        elif self.threshold == "share":
-            self._offsets = offsets_for_costs(self.costs, self.classes_)
-        else:
+        rate, held_out = check_rate(self.false_alarm_rate), self._held_out
+        if self.costs is not None and self.threshold != "share":
             raise ValueError("Give either costs or a threshold, not both.")
-        self._rule = self.threshold, self.costs and dict(self.costs)
+        if rate is not None and (self.costs is not None or self.threshold != "share"):
+            raise ValueError("false_alarm_rate sets the threshold, so give no other, nor costs.")
+        if self.costs is None:
+            offsets = offsets_for(
+                self.threshold, self.classes_, self._counts, self.class_shares_, held_out
+            )
+        else:
+            offsets = offsets_for_costs(self.costs, self.classes_)
+        if rate is not None and held_out is not None:
+            offsets = offsets_for_rate(rate, offsets, int(self._counts.argmax()), held_out)
+        self._offsets, self._rule = offsets, self._stated_rule()
 
     @property
     def costs_(self) -> Floats:
         check_is_fitted(self)
-        if self._rule != (self.threshold, self.costs):
-            if self._held_out is None and needs_tuning(self.threshold):
-                raise ValueError(_CANNOT_TUNE)
+        if self._rule != self._stated_rule():
+            self._check_held_out()
             self._move_threshold()
         return np.exp(self._offsets)
 
@@ -231,12 +253,11 @@ class ResampledClassifier(SamplingClassifier):
     @threshold_.setter
     def threshold_(self, value: float) -> None:
         self._offsets = offsets_for(value, self.classes_, self._counts, self.class_shares_, None)
-        self._rule = self.threshold, self.costs and dict(self.costs)
+        self._rule = self._stated_rule()
 
     def _evidence(self, X: TableLike) -> Floats:
         X = self._features.of(X, {}, type(self).__name__)
-        outputs = [Outputs(model, X, self._labels) for model in self.estimators_]
-        return evidence(np.mean([o.scores for o in outputs], axis=0), outputs[0].probabilities)
+        return _mean_evidence([Outputs(model, X, self._labels) for model in self.estimators_])
 
     def _logits(self, X: TableLike) -> Floats:
         check_is_fitted(self)
@@ -263,8 +284,12 @@ def _fit_draw(pipeline: ResamplingPipeline, rows: LabelledRows) -> ResamplingPip
     return pipeline.fit_on(TrainingSet(rows, encode=False))
 
 
-def _score_fold(pipeline: ResamplingPipeline, rows: LabelledRows, split: Split) -> Floats:
+def _score_fold(pipelines: list[ResamplingPipeline], rows: LabelledRows, split: Split) -> Floats:
     fold = Fold(rows, split, encode=False)
-    outputs = fold.outputs(pipeline.fit_on(fold.training).estimator_)
+    outputs = [fold.outputs(each.fit_on(fold.training).estimator_) for each in pipelines]
     with scoring_held_out_rows("ResampledClassifier"):
-        return evidence(outputs.scores, outputs.probabilities)
+        return _mean_evidence(outputs)
+
+
+def _mean_evidence(outputs: list[Outputs]) -> Floats:
+    return evidence(np.mean([each.scores for each in outputs], axis=0), outputs[0].probabilities)

@@ -4,6 +4,7 @@ A rule is an offset per class: it predicts the class with the greatest log proba
 plus offset. An offset is thus the logarithm of the cost of missing that class.
 """
 
+import warnings
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from inspect import signature
@@ -80,6 +81,52 @@ def offsets_for(
         for code in [majority, *minority] if len(classes) > 2 else [majority]:
             offsets[code] += _best_shift(held_out.logits + offsets, held_out.codes, code, score)
     return offsets
+
+
+def check_rate(rate: float | None) -> float | None:
+    """Refuse a `false_alarm_rate` that is neither None nor a share."""
+    if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) < 1):
+        raise ValueError(f"false_alarm_rate must lie between 0 and 1, not {rate!r}.")
+    return rate
+
+
+def offsets_for_rate(rate: float, offsets: Floats, majority: int, held_out: HeldOut) -> Floats:
+    """Move the majority's offset until `rate` of its fresh rows would be called anything else.
+
+    This is the conformal rule: the fresh row is counted among the held-out ones, as an alarm.
+    """
+    own = held_out.codes == majority
+    if not own.any():
+        raise ValueError(
+            "false_alarm_rate needs two rows or groups of the largest class, to hold one out."
+        )
+    scores = held_out.logits[own] + offsets
+    leads = np.delete(scores, majority, axis=1).max(axis=1) - scores[:, majority]
+    order = np.argsort(-leads)
+    weights = held_out.weights[own][order]
+    # Row k may be the last one that is not an alarm if the rows above it, and one like it, fit.
+    allowed = np.searchsorted(weights.cumsum(), rate * (weights.sum() + weights[0]), "right")
+    if not allowed:
+        warnings.warn(
+            f"{len(leads)} rows of the largest class are too few to hold false alarms to {rate:g}. "
+            f"The threshold lies above all of them, so expect about {1 / (len(leads) + 1):.2g}.",
+            stacklevel=3,
+        )
+    cut = leads[order[max(allowed - 1, 0)]]
+    # Where rows tie, as a tree's do, fresh scores just above theirs may be as common as they are.
+    if np.sum(leads == cut) > 1 and cut < leads.max():
+        cut = (cut + leads[leads > cut].min()) / 2
+    cut += 1e-9
+    return offsets + cut * (np.arange(len(offsets)) == majority)
+
+
+def recalls(offsets: Floats, held_out: HeldOut) -> Floats:
+    """The share of each class's held-out rows that the rule gets right. NaN without any."""
+    right = (held_out.logits + offsets).argmax(axis=1) == held_out.codes
+    found, total = (
+        np.bincount(held_out.codes, held_out.weights * part, len(offsets)) for part in (right, 1)
+    )
+    return np.divide(found, total, out=np.full(len(offsets), np.nan), where=total > 0)
 
 
 def margins(logits: Floats, offsets: Floats | float) -> Floats:

@@ -7,12 +7,11 @@ from scipy.spatial.distance import cdist
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.kernel_ridge import KernelRidge
 
-from upwell.models.rare.alarms import offsets_for_rate
 from upwell.models.rare.blend import Blend
 from upwell.models.rare.distances import References
 from upwell.models.rare.sampling import sample_rows
 from upwell.models.rare.trees import Trees
-from upwell.scoring.thresholds import HeldOut
+from upwell.scoring.thresholds import HeldOut, offsets_for_rate
 
 
 def simulated(sizes, seed=0):

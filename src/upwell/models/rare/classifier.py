@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from upwell.models.rare.alarms import offsets_for_rate, recalls
 from upwell.models.rare.arrays import Rows
 from upwell.models.rare.blend import Blend
 from upwell.models.rare.features import BlendFeatures
@@ -28,7 +26,7 @@ from upwell.samplers.default import Oversampler
 from upwell.samplers.methods import METHODS, make_sampler
 from upwell.samplers.seeding import draw_seed
 from upwell.scoring.splits import units_per_class
-from upwell.scoring.thresholds import margins
+from upwell.scoring.thresholds import check_rate, margins, offsets_for_rate, recalls
 from upwell.synthesis.domain import PerRow
 from upwell.tables.kinds import Kinds
 from upwell.tables.table import count_rows, take_rows
@@ -130,7 +128,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
         -------
         self
         """
-        self._rate()
+        check_rate(self.false_alarm_rate)
         seed = draw_seed(self.random_state)
         rows = LabelledRows.read(
             X,
@@ -159,17 +157,11 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
             )
         features.encoded.columns.describe(self)
         self.columns_ = features.encoder.columns_
-        self._rule = self._rate(), self._find_offsets()
+        self._rule = check_rate(self.false_alarm_rate), self._find_offsets()
         return self
 
-    def _rate(self) -> float | None:
-        rate = self.false_alarm_rate
-        if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) < 1):
-            raise ValueError(f"false_alarm_rate must lie between 0 and 1, not {rate!r}.")
-        return rate
-
     def _find_offsets(self) -> Floats:
-        offsets, rate = -np.log(self.class_shares_), self._rate()
+        offsets, rate = -np.log(self.class_shares_), check_rate(self.false_alarm_rate)
         if rate is None:
             return offsets
         return offsets_for_rate(rate, offsets, self._majority, self.held_out_)
