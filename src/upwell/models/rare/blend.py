@@ -110,8 +110,13 @@ def _batches(X: Rows) -> list[Rows]:
 
 
 def _rows_to_add(sizes: Indices) -> Indices:
-    """The classes of under half the largest one's size share the synthetic rows."""
-    wanted = np.where(2 * sizes < sizes.max(), SYNTHETIC_ROWS, 0)
+    """The classes of under half the largest one's size share the synthetic rows.
+
+    These borrow the majority's variation. In a long tail, where no class has half the rows, they
+    would only spill into the classes nearby.
+    """
+    has_majority = 2 * sizes.max() > sizes.sum()
+    wanted = np.where(has_majority & (2 * sizes < sizes.max()), SYNTHETIC_ROWS, 0)
     return np.minimum(wanted, class_quota(wanted, SYNTHETIC_ROWS))
 
 
