@@ -182,6 +182,7 @@ def test_times_above_a_channel_csv(save):
         ("a.csv", "\n".join(f"{i},{'n/a' if i == 1 else 4}" for i in range(20)), "line 2"),
         ("a.csv", "\n".join(f"{i},{'x' if i == 9 else 4}" for i in range(20)), "line 10"),
         ("a.csv", "\n".join(f"{i},4" for i in range(20) if i != 9), "missing after 8"),
+        ("a.csv", "\n".join(f"{i * 3},5 {40 + i % 7}" for i in range(20)), "line 1"),
         ("a.csv", "\n".join(f"{i},4,5" for i in range(20)), "which column"),
         ("a.csv", "\n".join(f"{i};{'1.234' if i else 4}" for i in range(20)), "thousands"),
     ],

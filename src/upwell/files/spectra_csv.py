@@ -36,7 +36,11 @@ def _spectrum(path: Path, rows: dict[int, list[str]]) -> Record:
     # Names and units may have a line each. A column without numbers is a note.
     worded = [row for row in above[-2:] if not _has_number(row)]
     header = [row for row in worded if len(row) == len(body[0])]
-    columns = [*filter(_has_number, zip_longest(*header, *body, fillvalue=""))]
+    columns = [
+        column
+        for column in zip_longest(*header, *body, fillvalue="")
+        if _has_number(cell.replace(" ", "") for cell in column)
+    ]
     table = np.array([_numbers(list(column[len(header) :])) for column in columns])
     for i in np.flatnonzero(~np.isfinite(table).all(axis=0))[:1]:
         raise ValueError(f"line {[*rows][start + i]} needs {len(table)} number(s): {body[i]}.")
