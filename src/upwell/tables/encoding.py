@@ -1,6 +1,6 @@
 """Any table as plain numbers, for classifiers."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from upwell.runtime.types import Floats, Matrix, TableLike
+from upwell.runtime.types import Floats, Indices, Mask, Matrix, TableLike
 from upwell.tables.codec import Codec
 from upwell.tables.columns import CategoryColumn, Column
 from upwell.tables.forms import to_core
@@ -54,6 +54,11 @@ class Encoder(TransformerMixin, BaseEstimator):
         The columns that give no output, with their kinds. New rows need not have them.
     offset_, scale_ : ndarray
         Each output column is (value - offset) / scale.
+    readers_ : dict or None
+        How each used column becomes numbers, by position. None if all are plain numbers.
+    kept_ : ndarray of bool
+        Which of those numbers are output columns.
+    sparse_ : bool
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only where the columns have names.
@@ -99,35 +104,64 @@ class Encoder(TransformerMixin, BaseEstimator):
     def _learn(self, X: Any, column_kinds: Kinds | None, validity: Validity | None = None) -> Self:
         X = as_rows(X)
         table = Table.open(X, column_kinds)
-        self._readers: dict[int, Column] | None = None
-        self._sparse = sp.issparse(X)
-        if self._sparse:
+        self.readers_: dict[int, Column] | None = None
+        self.sparse_ = sp.issparse(X)
+        if self.sparse_:
             table.refuse_infinities()
             wished = Wishes.resolve(table.names, column_kinds, None).kinds
             self.left_out_: dict[Hashable, str] = {j: k for j, k in wished.items() if k in CARRIED}
             self.columns_ = dict.fromkeys(table.names, SPARSE) | self.left_out_
             scale = abs(_filled(X)).max(axis=0).toarray().ravel()
             scale[list(self.left_out_)] = 0
-            offset, self._kept = np.zeros_like(scale), scale > 0
+            offset, self.kept_ = np.zeros_like(scale), scale > 0
         else:
             codec = learn_codec(table, column_kinds, validity)
             kinds = codec.kinds
             self.columns_ = dict(zip(table.names, kinds, strict=True))
             offset, scale = codec.valid.offset, codec.valid.scale
-            used = self._kept = scale > 0
+            used = self.kept_ = scale > 0
             if isinstance(codec, FrameCodec):
                 parts = np.split(used, codec.starts[1:-1])
                 used = np.array([part.any() for part in parts])
-                self._readers = {j: codec.columns[j] for j in np.flatnonzero(used).tolist()}
-                self._kept = np.concatenate([used[:0], *(parts[j] for j in self._readers)])
-            self.left_out_ = {
-                table.names[j]: kinds[j] if kinds[j] in CARRIED else CONSTANT
-                for j in np.flatnonzero(~used).tolist()
-            }
+                self.readers_ = {j: codec.columns[j] for j in np.flatnonzero(used).tolist()}
+                self.kept_ = np.concatenate([used[:0], *(parts[j] for j in self.readers_)])
+            self._leave_out(table.names[j] for j in np.flatnonzero(~used).tolist())
         self.offset_, self.scale_ = offset[scale > 0], scale[scale > 0]
         self._columns = TrainingColumns.of(X)
         self._columns.describe(self)
         return self
+
+    def _leave_out(self, names: Iterable[Hashable]) -> None:
+        kinds = self.columns_
+        self.left_out_ = {n: kinds[n] if kinds[n] in CARRIED else CONSTANT for n in names}
+
+    @classmethod
+    def restored(
+        cls,
+        columns: TrainingColumns,
+        kinds: dict[Hashable, str],
+        left_out: Iterable[Hashable],
+        readers: dict[int, Column] | None,
+        sparse: bool,
+        kept: Mask,
+        offset: Floats,
+        scale: Floats,
+    ) -> Self:
+        """A fitted encoder, from what a model file holds."""
+        self = cls()
+        self._columns, self.columns_, self.readers_, self.sparse_ = columns, kinds, readers, sparse
+        self.kept_, self.offset_, self.scale_ = kept, offset, scale
+        self._leave_out(left_out)
+        columns.describe(self)
+        return self
+
+    @property
+    def owners(self) -> Indices:
+        """For each output column, the position of the column that it comes from."""
+        if self.readers_ is None:
+            return np.flatnonzero(self.kept_)
+        widths = [reader.width for reader in self.readers_.values()]
+        return np.repeat(np.array(list(self.readers_), np.intp), widths)[self.kept_]
 
     @property
     def columns(self) -> dict[Hashable, str]:
@@ -142,8 +176,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         """As `transform`, whatever output container scikit-learn is set to."""
         check_is_fitted(self)
         X = self._columns.match(X, type(self).__name__, self.left_out_)
-        if self._sparse:
-            matrix = _filled(X)[:, np.flatnonzero(self._kept)]
+        if self.sparse_:
+            matrix = _filled(X)[:, np.flatnonzero(self.kept_)]
             cells = matrix.data = matrix.data / self.scale_[matrix.indices]
             matrix.sort_indices()
         else:
@@ -155,12 +189,12 @@ class Encoder(TransformerMixin, BaseEstimator):
         return matrix
 
     def _numbers(self, X: Any) -> Floats:
-        core, _ = to_core(X, by_column=self._readers is not None)
-        if self._readers is not None:
+        core, _ = to_core(X, by_column=self.readers_ is not None)
+        if self.readers_ is not None:
             series = split_columns(core)
-            parts = [reader.numbers(series[j]) for j, reader in self._readers.items()]
+            parts = [reader.numbers(series[j]) for j, reader in self.readers_.items()]
             core = np.hstack([np.empty((len(core), 0)), *parts])
-        core = core if self._kept.all() else np.asarray(core)[:, self._kept]
+        core = core if self.kept_.all() else np.asarray(core)[:, self.kept_]
         return np.ascontiguousarray(core, np.float64)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
@@ -174,10 +208,10 @@ class Encoder(TransformerMixin, BaseEstimator):
             names = np.array([f"x{j}" for j in range(len(self.columns_))], object)
         elif len(names) != self.n_features_in_:
             raise ValueError(f"input_features should have length equal to {self.n_features_in_}.")
-        if self._readers is not None:
-            expanded = [_names(names[j], reader) for j, reader in self._readers.items()]
+        if self.readers_ is not None:
+            expanded = [_names(names[j], reader) for j, reader in self.readers_.items()]
             names = np.array([name for each in expanded for name in each], object)
-        return names[self._kept]
+        return names[self.kept_]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
