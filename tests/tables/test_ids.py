@@ -83,3 +83,10 @@ def test_the_coarsest_repeating_id_gives_the_groups():
     assert found.group_column == "Patient"
     assert pd.crosstab(found.groups, patient).astype(bool).sum().eq(1).all()
     assert find_ids(X[["x", "weight"]], patient < 3, {"weight": "id"}).groups is None
+
+
+@pytest.mark.parametrize("rows", [12, 20])
+def test_a_shuffled_row_number_in_a_tiny_table(rows):
+    numbers = np.random.default_rng(1).permutation(rows) + 1
+    assert kinds(numbers, numbers > rows - 3) == "id"
+    assert kinds(numbers * 3, numbers > rows - 3) == "integer"

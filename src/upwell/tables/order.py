@@ -89,7 +89,9 @@ def _counts_rows(values: Floats, positions: Indices, columns: int, widest_gap: f
 def is_shuffled_row_number(values: Floats, table_rows: int) -> bool:
     """Whether whole numbers are all distinct, though so dense that chance would repeat some."""
     span, rows = np.ptp(values) + 1, len(values)
-    if not span >= table_rows * (1 - 20 / rows) or rows < _FEWEST_SHUFFLED:
+    # Twelve draws from twelve numbers are all distinct once in 18,000 times.
+    fewest = 12 if span == rows else _FEWEST_SHUFFLED
+    if not span >= table_rows * (1 - 20 / rows) or rows < fewest:
         return False
     # A small sample of a large table has no repeats either way. Its span must then match.
     dense = rows**2 / (2 * span) > 12 or span <= 1.2 * table_rows
