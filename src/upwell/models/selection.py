@@ -1,7 +1,7 @@
 """Choose a method for one classifier, inside the training data."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -76,7 +76,7 @@ class OversamplerCV(BaseOversampler):
         after a round is dropped.
     n_jobs : int, default=None
         Parallel fits, as in joblib.
-    sampling_strategy, random_state, column_kinds, bounds, domain
+    sampling_strategy, random_state, column_kinds, bounds, rules, find_rules, domain
         As for `Oversampler`. They apply to every candidate.
 
     Attributes
@@ -115,6 +115,8 @@ class OversamplerCV(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Kinds | None = None,
         bounds: Bounds = None,
+        rules: Sequence[str] | None = None,
+        find_rules: bool = True,
         domain: str = "auto",
     ) -> None:
         super().__init__(
@@ -122,6 +124,8 @@ class OversamplerCV(BaseOversampler):
             random_state=random_state,
             column_kinds=column_kinds,
             bounds=bounds,
+            rules=rules,
+            find_rules=find_rules,
             domain=domain,
             n_jobs=n_jobs,
         )
@@ -168,9 +172,10 @@ class OversamplerCV(BaseOversampler):
 
     def _configured(self, sampler: BaseOversampler) -> BaseOversampler:
         shared = ("sampling_strategy", "random_state", "column_kinds", "bounds", "domain")
+        shared += ("rules", "find_rules")
         given = {name: getattr(self, name) for name in shared}
         return clone(sampler).set_params(
-            **{k: v for k, v in given.items() if v not in (None, "auto")}
+            **{k: v for k, v in given.items() if v not in (None, "auto") and v is not True}
         )
 
     def _candidates(self) -> Candidates:

@@ -2,7 +2,7 @@
 
 import copyreg
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -24,6 +24,7 @@ from upwell.domains.registry import domain_named, find_domain
 from upwell.generators.base import Fit, Model
 from upwell.runtime.threads import thread_limit
 from upwell.runtime.types import Seed, TableLike
+from upwell.samplers.checks import checked_rules
 from upwell.samplers.docstrings import with_shared_entries
 from upwell.samplers.saving import pack, unpack
 from upwell.samplers.seeding import draw_seed
@@ -58,6 +59,12 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
     bounds : dict or pair, default=None
         Column to (low, high), or one pair for all numeric columns. By default, and where an end
         is None, new values stay within the range of the real ones.
+    rules : list of str, default=None
+        Rules that new rows must keep, such as "end >= start" or "total == a + b", beside those
+        that are found. They are parsed, never run. Real rows that break one are reported.
+    find_rules : bool, default=True
+        Whether to search the real rows for rules: steps, calendars, sums, products, orders, and
+        what a level says of other columns. Pictures and spectra are never searched.
     domain : {"auto", "table", "image", "spectra"}, default="auto"
         The kind of data, which decides how columns are read and which method `Oversampler` uses.
         "auto" takes an array for pictures if neighbouring cells are alike along both of its axes,
@@ -74,6 +81,8 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
         The kind of data that X was read as.
     columns_ : dict
         How each column was read.
+    rules_ : list of str
+        The declared and the found rules that new rows keep, in plain words.
     synthetic_mask_ : ndarray of bool
         Which rows of the output are new.
     seed_indices_ : ndarray of int
@@ -100,6 +109,8 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
         bounds: Bounds = None,
         domain: str = "auto",
         n_jobs: int | None = None,
+        rules: Sequence[str] | None = None,
+        find_rules: bool = True,
     ) -> None:
         self.sampling_strategy = sampling_strategy
         self.random_state = random_state
@@ -107,6 +118,8 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
         self.bounds = bounds
         self.domain = domain
         self.n_jobs = n_jobs
+        self.rules = rules
+        self.find_rules = find_rules
 
     def _method(self) -> Fit | None:
         """Check this sampler's own parameters, and bind them to its method.
@@ -128,6 +141,8 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
             self.sampling_strategy,
             self.column_kinds,
             self.bounds,
+            checked_rules(self.rules, self.find_rules),
+            self.find_rules,
         )
 
     def fit(self, X: TableLike, y: ArrayLike) -> Self:
@@ -257,6 +272,10 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
     @property
     def columns_(self) -> dict[Hashable, str]:
         return self.synthesiser_.columns
+
+    @property
+    def rules_(self) -> list[str]:
+        return list(self.synthesiser_.rules.descriptions)
 
     @property
     def models_(self) -> dict[Hashable, Model]:

@@ -42,3 +42,15 @@ def checked_range(
     if len(ends) != 2 or ends[0] > ends[1]:
         raise ValueError(f"{name} must be one number or a pair (low, high), not {value!r}.")
     return ends[0], ends[1]
+
+
+def checked_rules(rules: object, find_rules: object) -> tuple[str, ...]:
+    if not isinstance(find_rules, bool | np.bool_):
+        raise ValueError(f"find_rules must be True or False, not {find_rules!r}.")
+    rules = () if rules is None else rules
+    if not isinstance(rules, list | tuple) or not all(isinstance(rule, str) for rule in rules):
+        raise ValueError(
+            f"rules must be a list of strings such as ['end >= start'], not {rules!r}. "
+            "To turn the search for rules off, pass find_rules=False."
+        )
+    return tuple(rules)

@@ -1,5 +1,6 @@
 """The default sampler."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from upwell.generators.base import Fit
@@ -48,10 +49,14 @@ class Oversampler(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Kinds | None = None,
         bounds: Bounds = None,
+        rules: Sequence[str] | None = None,
+        find_rules: bool = True,
         domain: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs)
+        super().__init__(
+            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
+        )
         self.spread = spread
 
     def _method(self) -> Fit | None:

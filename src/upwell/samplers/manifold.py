@@ -1,6 +1,6 @@
 """The manifold paper's framework, and its nonlinear instantiations."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any, cast, get_args
 
@@ -75,10 +75,14 @@ class DAEOversampler(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Kinds | None = None,
         bounds: Bounds = None,
+        rules: Sequence[str] | None = None,
+        find_rules: bool = True,
         domain: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs)
+        super().__init__(
+            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
+        )
         self.sigma = sigma
         self.n_candidates = n_candidates
         self.hidden_units = hidden_units
@@ -140,10 +144,14 @@ class KernelPCAOversampler(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Kinds | None = None,
         bounds: Bounds = None,
+        rules: Sequence[str] | None = None,
+        find_rules: bool = True,
         domain: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs)
+        super().__init__(
+            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
+        )
         self.beta = beta
         self.gamma = gamma
         self.n_components = n_components
@@ -200,10 +208,14 @@ class LocalPCAOversampler(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Kinds | None = None,
         bounds: Bounds = None,
+        rules: Sequence[str] | None = None,
+        find_rules: bool = True,
         domain: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs)
+        super().__init__(
+            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
+        )
         self.beta = beta
         self.n_neighbors = n_neighbors
         self.n_components = n_components
@@ -278,10 +290,14 @@ class ManifoldOversampler(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Kinds | None = None,
         bounds: Bounds = None,
+        rules: Sequence[str] | None = None,
+        find_rules: bool = True,
         domain: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs)
+        super().__init__(
+            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
+        )
         self.manifold = manifold
         self.threshold = threshold
         self.dimension_method = dimension_method

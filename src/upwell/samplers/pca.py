@@ -1,5 +1,6 @@
 """The paper's PCA instantiation."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from upwell.generators.base import Fit
@@ -46,10 +47,14 @@ class PCAOversampler(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Kinds | None = None,
         bounds: Bounds = None,
+        rules: Sequence[str] | None = None,
+        find_rules: bool = True,
         domain: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs)
+        super().__init__(
+            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
+        )
         self.beta = beta
         self.n_components = n_components
 

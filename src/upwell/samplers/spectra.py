@@ -1,6 +1,6 @@
 """The sampler for spectra of counts."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -60,10 +60,14 @@ class SpectraOversampler(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Kinds | None = None,
         bounds: Bounds = None,
+        rules: Sequence[str] | None = None,
+        find_rules: bool = True,
         domain: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs)
+        super().__init__(
+            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
+        )
         self.background = background
         self.strength_spread = strength_spread
         self.gain_spread = gain_spread

@@ -1,5 +1,6 @@
 """Sampling with the majority."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -51,10 +52,14 @@ class SWIM(BaseOversampler):
         random_state: Seed = None,
         column_kinds: Kinds | None = None,
         bounds: Bounds = None,
+        rules: Sequence[str] | None = None,
+        find_rules: bool = True,
         domain: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs)
+        super().__init__(
+            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
+        )
         self.density = density
         self.alpha = alpha
         self.n_components = n_components

@@ -1,6 +1,6 @@
 """Everything that a sampler's parameters decide, as one picklable value."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
@@ -22,6 +22,8 @@ class Recipe:
     sampling_strategy: Strategy = "auto"
     column_kinds: Mapping[Hashable, str] | None = None
     bounds: Bounds = None
+    rules: Sequence[str] = ()
+    find_rules: bool = True
     spread: float = 1.0
     """For the domain's own method."""
     majority_rows: int = 2048
@@ -33,9 +35,9 @@ class Recipe:
         """How many rows of each class the fit reads."""
         most = rows_kept(width)
         modelled = modelled_classes(counts, to_add)
-        return {
-            name: most if name in modelled else min(most, self.majority_rows) for name in counts
-        }
+        # A declared rule is checked on as many rows as a summary holds.
+        others = most if self.rules else min(most, self.majority_rows)
+        return {name: most if name in modelled else others for name in counts}
 
 
 def modelled_classes(counts: Counts, to_add: Counts) -> list[Hashable]:

@@ -22,6 +22,8 @@ from upwell.tables.inference import Setting
 from upwell.tables.kinds import Wishes
 from upwell.tables.labels import Labels
 from upwell.tables.order import RowOrder
+from upwell.tables.rules.learning import Request, learn_rules
+from upwell.tables.rules.repair import RuleSet
 from upwell.tables.table import Table, count_rows, follow_seeds, restore
 
 # A block stays in the processor's cache from the method through to the output.
@@ -59,6 +61,7 @@ class Synthesiser:
     spans: dict[Hashable, slice]
     positions: Indices
     codec: Codec
+    rules: RuleSet
     names: Sequence[Hashable]
     steps_back: Steps
     row_bytes: float
@@ -92,25 +95,32 @@ class Synthesiser:
         wishes = Wishes.resolve(sample.names, recipe.column_kinds, recipe.bounds)
         sizes = np.array(list(summary.sizes.values()))
         order = RowOrder(summary.positions, np.arange(len(sizes)).repeat(sizes))
+        rows, search = sum(counts.values()), recipe.find_rules and domain.validity.special_values
         setting = Setting(
-            sum(counts.values()), wishes, domain.validity, hide_sentinels=True, order=order
+            rows, wishes, domain.validity, hide_sentinels=True, order=order, find_steps=search
         )
         codec, raw = sample.learn(setting, (1 / sizes).repeat(sizes))
         valid = codec.valid
         domain.check_values(raw, summary.positions, valid)
+        rules, modelled = RuleSet(), modelled_classes(counts, to_add)
+        if search or recipe.rules:
+            growing = {code: label for code, label in enumerate(spans) if label in modelled}
+            request = Request(recipe.rules, search, order, growing, rows)
+            with serial_blas():
+                rules = learn_rules(raw, valid, codec.layout(raw, sample.names), request)
         matrix = valid.standardise(raw)
         del raw
         if len(valid.inherited):
             fill_missing(matrix, valid, summary)
         models, named = {}, domain.majority_class(counts)
         with serial_blas():
-            for label in modelled_classes(counts, to_add):
+            for label in modelled:
                 majority, positions = majority_of(
                     label, named, matrix, summary, valid, recipe.majority_rows
                 )
                 own, theirs = (
-                    {name: values[rows] for name, values in per_row.items()}
-                    for rows in (summary.positions[spans[label]], positions)
+                    {name: values[at] for name, values in per_row.items()}
+                    for at in (summary.positions[spans[label]], positions)
                 )
                 context = FitContext(
                     recipe.spread, sample.shape, valid.offset, valid.scale, own, theirs
@@ -126,6 +136,7 @@ class Synthesiser:
             spans=spans,
             positions=summary.positions,
             codec=codec,
+            rules=rules,
             names=sample.names,
             steps_back=sample.steps_back,
             row_bytes=sample.row_bytes,
@@ -141,6 +152,8 @@ class Synthesiser:
     def block_rows(self) -> int:
         # On a small table a full block would weigh as much as the output.
         share = max(max(self.counts.values()) // _FEWEST_BLOCKS, _SMALL_BLOCK_ROWS)
+        if self.rules.steps:  # Each block pays for each rule, however few its rows.
+            share = _MOST_BLOCK_ROWS
         rows = min(_CELLS_PER_BLOCK // len(self.codec.valid.scale), share)
         return min(max(rows, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS)
 
@@ -159,7 +172,7 @@ class Synthesiser:
         """The chunks' rows in the table's own container, behind the real rows `after` if given."""
         count = sum(chunk.stop - chunk.start for chunk in chunks)
         self._refuse_too_large(count + (0 if after is None else len(after)))
-        sink = self.codec.sink(count, None if after is None else after.core)
+        sink = self.codec.sink(count, self.rules, None if after is None else after.core)
         parent_rows = np.empty(count, np.intp)
         block_rows = self.block_rows
         blocks = _split(chunks, block_rows)

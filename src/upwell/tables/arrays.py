@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from upwell.runtime.threads import row_slices, run_all
 from upwell.runtime.types import Floats, Indices
 from upwell.tables.inference import Setting, learn_valid_values
+from upwell.tables.rules.repair import RuleSet
+from upwell.tables.rules.variables import Layout
 from upwell.tables.validity import ValidValues
 
 
@@ -32,28 +34,31 @@ class ArrayCodec:
     def numbers(self, rows: NDArray[Any]) -> Floats:
         return np.ascontiguousarray(rows, np.float64)
 
-    def sink(self, count: int, real: NDArray[Any] | None = None) -> "_ArraySink":
+    def layout(self, raw: Floats, names: Sequence[Hashable]) -> Layout:
+        return Layout(names)
+
+    def sink(self, count: int, rules: RuleSet, real: NDArray[Any] | None = None) -> "_ArraySink":
         first = 0 if real is None else len(real)
         out = np.empty((first + count, len(self.valid.scale)), self.dtype)
         if real is not None:
             run_all(lambda rows: np.copyto(out[rows], real[rows]), row_slices(*real.shape))
-        return _ArraySink(self.valid, out, out[first:])
+        return _ArraySink(self.valid, rules, out, out[first:])
 
 
 @dataclass(frozen=True)
 class _ArraySink:
     valid: ValidValues
+    rules: RuleSet
     out: NDArray[Any]
     new: NDArray[Any]
 
     def write(self, at: int, z: NDArray[np.float32], seeds: Indices, key: int) -> None:
         target = self.new[at : at + len(z)]
-        if target.dtype.char in "fd":
-            self.valid.write(z, seeds, key, target)
-        else:
-            # Through floats, so that the kernels are not compiled again for each other type.
-            floats = np.empty(z.shape)
-            self.valid.write(z, seeds, key, floats)
+        # Other types go through floats, so that the kernels are not compiled again for each.
+        floats = target if target.dtype.char in "fd" else np.empty(z.shape)
+        self.valid.write(z, seeds, key, floats)
+        self.rules.impose(floats, seeds)
+        if floats is not target:
             target[:] = floats
 
     def finish(self) -> NDArray[Any]:

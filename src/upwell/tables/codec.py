@@ -1,11 +1,14 @@
 """What every container's codec provides."""
 
+from collections.abc import Hashable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from upwell.runtime.types import Floats, Indices
+from upwell.tables.rules.repair import RuleSet
+from upwell.tables.rules.variables import Layout
 from upwell.tables.validity import ValidValues
 
 
@@ -32,4 +35,7 @@ class Codec(Protocol):
     def numbers(self, rows: Any) -> Floats:
         """The rows as an unscaled matrix, with NaN for missing cells."""
 
-    def sink(self, count: int, real: Any = None) -> Sink: ...
+    def layout(self, raw: Floats, names: Sequence[Hashable]) -> Layout:
+        """What rules need to know of the columns, given the sample's numbers."""
+
+    def sink(self, count: int, rules: RuleSet, real: Any = None) -> Sink: ...

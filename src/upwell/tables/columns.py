@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from upwell.tables import series as native
 from upwell.tables.names import named_like_code, named_like_id, named_like_subject
 from upwell.tables.notations.base import Notation, Typed, Written, is_text
 from upwell.tables.notations.inference import Doubt, Hints, as_words, infer
+from upwell.tables.rules.variables import DATE, DURATION, Clock
 
 MOST_CATEGORY_COLUMNS = 32
 """A category's commonest levels get a column each. The others share one, and stay the seed's."""
@@ -59,6 +61,19 @@ class NumberColumn:
         if self.base or pa.types.is_temporal(self.type):
             return np.dtype(np.int64)
         return np.dtype(self.type.to_pandas_dtype())
+
+    @property
+    def clock(self) -> Clock | None:
+        """How the numbers become seconds, if they are times."""
+        if not pa.types.is_temporal(self.type):
+            return None
+        tick = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}[getattr(self.type, "unit", "ms")]
+        tick = 86400 if pa.types.is_date32(self.type) else tick
+        dated = pa.types.is_date(self.type) or pa.types.is_timestamp(self.type)
+        base, unit = (round(Fraction(str(tick)) * ticks, 9) for ticks in (self.base, self.unit))
+        return Clock(
+            DATE if dated else DURATION, float(base), float(unit), getattr(self.type, "tz", None)
+        )
 
     def numbers(self, series: Any) -> Floats:
         array = native.to_arrow(series)
@@ -178,6 +193,15 @@ class CategoryColumn:
         hot[pd.isna(values)] = np.nan
         return hot
 
+    def codes(self, series: Any, hot: Floats) -> tuple[Floats, list[str]]:
+        """Each cell's level by number, the common ones first, and the levels."""
+        codes = hot.argmax(axis=1) + 0 * hot[:, 0]
+        others: Any = []
+        if (uncommon := codes == len(self.levels)).any():
+            more, others = pd.factorize(_tidied(series, self.notation)[uncommon])
+            codes[uncommon] += more
+        return codes, [str(level) for level in (*self.levels, *others)]
+
     def sample_rows(self, hot: Floats, seeds: Indices) -> Indices:
         rows = self.examples[hot.argmax(axis=1)]
         return np.where((rows < 0) | np.isnan(hot[:, 0]), seeds, rows)
@@ -192,6 +216,13 @@ class CarriedColumn:
 
     def numbers(self, series: Any) -> Floats:
         return np.empty((len(series), 0))
+
+    def codes(self, series: Any, hot: Floats) -> tuple[Floats, list[str]]:
+        try:
+            codes, levels = pd.factorize(native.to_numpy(series))
+        except TypeError:  # lists, dicts and other unhashable cells
+            return hot, []
+        return np.where(codes < 0, np.nan, codes), list(map(str, levels))
 
 
 Column = NumberColumn | CategoryColumn | CarriedColumn

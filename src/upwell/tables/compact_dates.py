@@ -57,6 +57,18 @@ class CompactDates(NamedTuple):
         ticks = moments.astype(f"M8[{_UNITS[self.digits]}]").astype(np.int64).astype(float)
         return np.where(valid & (self.to_numbers(ticks) == numbers), ticks, np.nan)
 
+    @property
+    def seconds(self) -> float:
+        """The length of a tick, which for a month is its mean."""
+        return {6: 2_629_746.0, 8: 86_400.0, 12: 60.0, 14: 1.0}[self.digits]
+
+    def to_seconds(self, ticks: Floats) -> Floats:
+        moments = np.clip(np.nan_to_num(ticks), -1e11, 1e11).astype(f"M8[{_UNITS[self.digits]}]")
+        return moments.astype("M8[s]").astype(float) + 0 * ticks
+
+    def from_seconds(self, seconds: Floats) -> Floats:
+        return np.rint(seconds / self.seconds)
+
     def to_numbers(self, ticks: Floats) -> Floats:
         moments = ticks.astype(np.int64).astype(f"M8[{_UNITS[self.digits]}]").astype("M8[s]")
         months, days = moments.astype("M8[M]"), moments.astype("M8[D]")

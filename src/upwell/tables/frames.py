@@ -20,6 +20,8 @@ from upwell.tables.columns import (
     learn_column,
 )
 from upwell.tables.inference import Setting, learn_valid_values
+from upwell.tables.rules.repair import RuleSet
+from upwell.tables.rules.variables import CATEGORY, Category, Layout, Variable, label_of
 from upwell.tables.validity import ValidValues
 
 
@@ -79,8 +81,33 @@ class FrameCodec:
     def numbers(self, rows: Any) -> Floats:
         return _numbers(self.columns, rows)
 
-    def sink(self, count: int, real: Any = None) -> "_FrameSink":
-        return _FrameSink(self, count, real)
+    def layout(self, raw: Floats, names: Sequence[Hashable]) -> Layout:
+        owners: list[Hashable] = [None] * raw.shape[1]
+        layout = Layout(owners)
+        samples = native.split_columns(self.sample)
+        for column, start, name, sample in zip(
+            self.columns, self.starts, names, samples, strict=False
+        ):
+            if isinstance(column, NumberColumn):
+                owners[start] = name
+                layout.clocks |= {start: column.clock} if column.clock else {}
+                continue
+            codes, labels = column.codes(sample, raw[:, start : start + column.width])
+            variable = Variable(
+                label_of(name), CATEGORY, True, np.arange(len(labels)) * 1.0, labels
+            )
+            if isinstance(column, CategoryColumn):
+                variable = Category(
+                    **vars(variable) | {"carried": False},
+                    columns=np.arange(start, start + column.width),
+                    patterns=np.eye(column.width),
+                    reachable=len(column.levels),
+                )
+            layout.others += [(variable, codes)] if len(labels) else []
+        return layout
+
+    def sink(self, count: int, rules: RuleSet, real: Any = None) -> "_FrameSink":
+        return _FrameSink(self, count, rules, real)
 
 
 def _numbers(columns: Sequence[Column], frame: Any) -> Floats:
@@ -125,8 +152,8 @@ def _matrix_wishes(
 class _FrameSink:
     """A buffer per column, each freed as its column is built, to keep the peak near the output."""
 
-    def __init__(self, codec: FrameCodec, count: int, real: Any) -> None:
-        self.codec, self.real = codec, real
+    def __init__(self, codec: FrameCodec, count: int, rules: RuleSet, real: Any) -> None:
+        self.codec, self.rules, self.real = codec, rules, real
         self.seeds: NDArray[Any] = np.empty(count, np.int32)
         self.buffers: dict[int, NDArray[Any]] = {}
         for j, column in enumerate(codec.columns):
@@ -138,6 +165,7 @@ class _FrameSink:
     def write(self, at: int, z: NDArray[np.float32], seeds: Indices, key: int) -> None:
         raw, rows = np.empty(z.shape), slice(at, at + len(z))
         self.codec.valid.write(z, seeds, key, raw)
+        self.rules.impose(raw, seeds)
         self.seeds[rows] = seeds
         for j, buffer in self.buffers.items():
             column, start = self.codec.columns[j], self.codec.starts[j]

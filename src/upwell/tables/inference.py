@@ -16,9 +16,9 @@ from upwell.tables.blocks import NO_BLOCKS, Blocks, find_blocks
 from upwell.tables.compact_dates import CompactDates, as_ticks
 from upwell.tables.names import named_like_id, named_like_subject
 from upwell.tables.order import RowOrder, is_shuffled_row_number
-from upwell.tables.profile import distinct_values, grids, moments, spikes, usual_grids
+from upwell.tables.profile import distinct_values, grids, mirrors, moments, spikes, usual_grids
+from upwell.tables.rules.steps import Steps
 from upwell.tables.sentinels import without_sentinels
-from upwell.tables.ties import find_ties
 from upwell.tables.validity import ValidValues
 
 _MOST_CHOSEN_LEVELS = 1000
@@ -74,7 +74,7 @@ class Validity:
     """
 
     special_values = True
-    """Whether to look for sentinels, and for columns that are often at their minimum."""
+    """Whether to look for sentinels, for columns that are often at an end, and for rules."""
 
     def frame_kind(self, series: Any, name: Hashable, wish: str | None) -> str | None:
         """The kind to read a frame's column as, given the user's `wish`. None infers it."""
@@ -109,6 +109,7 @@ class Setting:
     hide_sentinels: bool = False
     """Treat a sentinel as a missing cell. Classifiers must see it, so this is optional."""
     order: RowOrder | None = None
+    find_steps: bool = False
 
     def gives_class_away(self, times: Floats) -> bool:
         """Whether a classifier could learn the class from `times`. A sampler may vary them."""
@@ -134,8 +135,12 @@ def learn_valid_values(
         _bounds_as_ticks(setting.wishes, counted, names, allowed),
     )
     profile = _profile(ticks, names, dtypes, most, _allowed(wishes, names) if hide else None)
-    profile.order, plain = setting.order, profile.kinds.copy()
+    profile.order, plain, exact_grid = setting.order, profile.kinds.copy(), profile.grid
     setting.validity.refine(profile, setting.table_rows)
+    if (
+        setting.find_steps
+    ):  # A step covers the usual precision, and spares the rows that are off it.
+        profile.grid = exact_grid
     for j in () if wishes.blanket else wishes.bounds:  # Bounds say that a column is measured.
         if profile.kinds[j] == kind.ID and not named_like_id(names[j]):
             profile.kinds[j] = plain[j]
@@ -164,10 +169,15 @@ def learn_valid_values(
     for j, bound in bounds.items():
         _apply_bound(profile, j, bound, has_levels[j])
 
-    profile.grid[has_levels | carried | (low == high)] = 0
-    profile.grid[blocks.columns] = 0
+    varied = ~(has_levels | carried | (low == high))
+    varied[blocks.columns] = False
+    steps = Steps.find(profile.raw, profile.grid, low, varied & setting.find_steps)
+    profile.grid[~varied] = 0
+    ends = np.repeat([[-np.inf], [np.inf]], len(low), axis=1)
+    if hide:
+        grid, step, _ = steps.lattices.T
+        ends = mirrors(profile.raw, low, high, np.divide(step, grid, out=0 * grid, where=grid > 0))
     few_valued = np.flatnonzero(has_levels)
-    unbounded = np.setdiff1d(few_valued, list(bounds)) if groups else few_valued
     inherited = np.flatnonzero(carried | (profile.count < len(raw)))
     cells = np.ascontiguousarray(raw[:, inherited])
     # A sentinel passes from parent to new row, unless the user's bounds rule it out.
@@ -180,13 +190,15 @@ def learn_valid_values(
         low=low,
         high=high,
         grid=profile.grid,
+        steps=steps,
+        epsilon=profile.epsilon,
+        mirrors=ends,
         few_valued=few_valued,
         levels=profile.levels[few_valued],
         level_counts=profile.level_counts[few_valued],
         spiked=spiked,
         above_spikes=above_spikes,
         blocks=blocks,
-        ties=find_ties(profile.raw, high, groups, unbounded) if groups else [],
         dates=counted,
         inherited=inherited,
         inherited_cells=cells,

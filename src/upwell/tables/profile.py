@@ -140,6 +140,28 @@ def spikes(raw: Floats, columns: NDArray[np.intp], low: Floats) -> tuple[NDArray
     return spiked[:count], lowest[:count]
 
 
+@kernel(error_model="numpy")
+def mirrors(raw: Floats, low: Floats, high: Floats, step: Floats) -> Floats:
+    """Half a step outside each end, or infinity where real values pile up at the end itself."""
+    width, band = raw.shape[1], np.maximum((high - low) / 20, step * 1.001)
+    at, near = np.zeros((2, width), np.int32), np.zeros((2, width), np.int32)
+    at_low, at_high, near_low, near_high = at[0], at[1], near[0], near[1]
+    for i in range(len(raw)):
+        row = raw[i]
+        for j in range(width):
+            at_low[j] += row[j] <= low[j]
+            at_high[j] += row[j] >= high[j]
+            near_low[j] += row[j] <= low[j] + band[j]
+            near_high[j] += row[j] >= high[j] - band[j]
+    out = np.empty((2, width))
+    for j in range(width):
+        for end in range(2):
+            usual = (near[end, j] - at[end, j]) / np.floor(band[j] / step[j]) if step[j] else 0.0
+            margin = np.inf if at[end, j] >= 3 + 2 * usual else step[j] / 2
+            out[end, j] = high[j] + margin if end else low[j] - margin
+    return out
+
+
 @kernel()
 def standardise(raw: Floats, offset: Floats, factor: Floats) -> NDArray[np.float32]:
     out = np.empty(raw.shape, np.float32)

@@ -18,6 +18,8 @@ from upwell.runtime.types import Floats, Indices
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import MOST_HOT
 from upwell.tables.inference import Setting, learn_valid_values
+from upwell.tables.rules.repair import RuleSet
+from upwell.tables.rules.variables import Layout
 from upwell.tables.validity import ValidValues
 
 WIDEST_HEAD = 1024
@@ -85,8 +87,11 @@ class SparseCodec:
     def numbers(self, rows: sp.csr_array) -> Floats:
         return rows[:, self.head].toarray().astype(np.float64, copy=False)
 
-    def sink(self, count: int, real: sp.csr_array | None = None) -> "_SparseSink":
-        return _SparseSink(self, {} if real is None else {-1: real})
+    def layout(self, raw: Floats, names: Sequence[Hashable]) -> Layout:
+        return Layout([names[j] for j in self.head])
+
+    def sink(self, count: int, rules: RuleSet, real: sp.csr_array | None = None) -> "_SparseSink":
+        return _SparseSink(self, rules, {} if real is None else {-1: real})
 
 
 def _one_hot_cells(sample: sp.csr_array) -> NDArray[np.int32]:
@@ -135,6 +140,7 @@ def _choose_head(
 @dataclass(frozen=True)
 class _SparseSink:
     codec: SparseCodec
+    rules: RuleSet
     parts: dict[int, sp.csr_array]
 
     def write(self, at: int, z: NDArray[np.float32], seeds: Indices, key: int) -> None:
@@ -152,6 +158,7 @@ class _SparseSink:
                 np.arange(len(z)), len(thin) - codec.stored[seeds]
             ]
             head[:, thin] = np.where(size >= least[:, None], head[:, thin], 0)
+        self.rules.impose(head, seeds)
         dense = sp.csr_array(head.astype(codec.tail.dtype, copy=False))
         columns = codec.head.astype(dense.indices.dtype)[dense.indices]
         rows = sp.csr_array((dense.data, columns, dense.indptr), (len(z), codec.tail.shape[1]))

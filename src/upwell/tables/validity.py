@@ -12,7 +12,7 @@ from upwell.runtime.types import Floats, Indices
 from upwell.tables.blocks import Blocks
 from upwell.tables.compact_dates import CompactDates, as_ticks
 from upwell.tables.profile import standardise
-from upwell.tables.ties import Tie
+from upwell.tables.rules.steps import Steps, reflect, round_to_steps
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,10 @@ class ValidValues:
     high: Floats
     grid: Floats
     """Values are multiples of 1 / grid. 0 for no rounding."""
+    steps: Steps
+    epsilon: Floats
+    mirrors: Floats
+    """Two rows: where a value that passes each end is reflected. Infinite where it is clipped."""
     few_valued: Indices
     levels: Floats
     level_counts: NDArray[np.int64]
@@ -35,7 +39,6 @@ class ValidValues:
     above_spikes: Floats
     """Real values from the lowest quarter of each spiked column's others."""
     blocks: Blocks
-    ties: list[Tie]
     dates: list[CompactDates]
     """Columns whose ranges and grids count days or the like."""
     inherited: Indices
@@ -63,8 +66,11 @@ class ValidValues:
 
     def write(self, z: NDArray[np.float32], seeds: Indices, key: int, out: NDArray[Any]) -> None:
         """Write the standardised rows `z` to `out` as valid values. `seeds` are sample rows."""
-        if _scale_and_round(z, self.offset, self.scale, self.low, self.high, self.grid, key, out):
+        ranges = self.offset, self.scale, self.low, self.high, self.mirrors
+        if _scale_and_round(z, *ranges, self.grid, key, out):
             raise FloatingPointError("The method made a value that is not a number.")
+        if len(self.steps.columns):
+            round_to_steps(z, *ranges, self.steps, seeds, key, out)
         if len(self.few_valued):
             _round_to_levels(
                 z,
@@ -80,8 +86,6 @@ class ValidValues:
             _clear_gaps(self.spiked, self.above_spikes, self.low, key, out)
         if len(self.blocks.columns):
             _choose_patterns(z, self.offset, self.scale, self.low, self.high, *self.blocks, out)
-        for tie in self.ties:
-            tie.write(self.high, out)
         for dates in self.dates:
             out[:, dates.column] = dates.to_numbers(out[:, dates.column])
         if len(self.inherited):
@@ -95,18 +99,20 @@ def _scale_and_round(
     scale: Floats,
     low: Floats,
     high: Floats,
+    mirrors: Floats,
     grid: Floats,
     key: int,
     out: NDArray[Any],
 ) -> int:
     """Returns how many cells are NaN. Rounding is random, so that it adds no bias."""
     rounding = grid.any()
-    broken = 0
+    broken, floors, ceilings = 0, mirrors[0], mirrors[1]
     for i in range(z.shape[0]):
         source, target, bits = z[i], out[i], row_bits(key, i)
         for j in range(z.shape[1]):
             x = offset[j] + scale[j] * source[j]
             broken += x != x
+            x = reflect(x, floors[j], ceilings[j])
             if rounding:
                 rounded = np.floor(x * grid[j] + unit(cell_bits(bits, j))) / grid[j]
                 x = rounded if grid[j] > 0 else x

@@ -1,0 +1,143 @@
+"""What every rule provides, and what every search for one shares."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import lgamma, log
+
+import numpy as np
+
+from upwell.runtime.compiler import kernel
+from upwell.runtime.types import Floats, Indices, Mask
+from upwell.tables.rules.expressions import DAY, Cells, Expression, show
+from upwell.tables.rules.variables import DATE, NUMBER, Number, Variable
+
+_FALSE_ALARMS = 0.001
+"""For each of the seven searches, the share of tables in which chance may pass for a rule."""
+DIRTY_SHARE = 0.02
+
+
+def needed_evidence(candidates: float) -> float:
+    """The -log p that the best of so many candidates must reach, by Bonferroni's correction."""
+    return log(max(candidates, 1) / _FALSE_ALARMS)
+
+
+@kernel()
+def surprise(expected: float, seen: int) -> float:
+    """-log p, at least, of so few exceptions where chance expects a Poisson count of more."""
+    if seen >= expected:
+        return 0.0
+    return expected - seen * log(expected) + lgamma(seen + 1) + log(1 - seen / expected)
+
+
+def fold(excess: Floats, room: Floats) -> Floats:
+    """How far inside a limit to put a value that is `excess` beyond it: as far, if there is room."""
+    return np.where(room > 0, excess % room, 0)
+
+
+class Rule:
+    """Something that holds in a row. It is kept wherever a cell that it names is missing."""
+
+    derives = False
+    """Whether the other variables decide the one that is repaired."""
+
+    @property
+    def variables(self) -> Sequence[int]:
+        raise NotImplementedError
+
+    @property
+    def targets(self) -> Sequence[int]:
+        """The variables that `repair` can change."""
+        return self.variables
+
+    def broken(self, cells: Cells, parents: Cells) -> Mask:
+        raise NotImplementedError
+
+    def repair(self, target: int, variable: Variable, cells: Cells, parents: Cells) -> Floats:
+        """Values of `target` that should mend each row. They are rounded and checked later."""
+        return parents[target]
+
+    def describe(self, variables: Sequence[Variable]) -> str:
+        raise NotImplementedError
+
+
+def words(expression: Expression, variables: Sequence[Variable]) -> str:
+    return show(expression, lambda k: variables[k].name)
+
+
+@dataclass
+class Search:
+    """A sample's variables, and the rules that have been accepted so far."""
+
+    variables: list[Variable]
+    rows: Floats
+    """The evidence: a row for each real row that is no copy, and a column for each variable."""
+    classes: Indices
+    growing: dict[int, Hashable]
+    """The label of each class that gets new rows, by its number in `classes`."""
+    table_rows: int
+    rules: list[Rule] = field(default_factory=list)
+    inputs: dict[int, set[int]] = field(default_factory=dict)
+    """For each derived variable, all that it follows from."""
+
+    @property
+    def cells(self) -> Floats:
+        return self.rows.T
+
+    @property
+    def dirty(self) -> int:
+        """How many rows may break a rule."""
+        return int(DIRTY_SHARE * len(self.rows))
+
+    @cached_property
+    def parents(self) -> Mask:
+        """The rows of the growing classes. They are never taken for dirty ones."""
+        return np.isin(self.classes, list(self.growing))
+
+    @cached_property
+    def numbers(self) -> dict[int, Number]:
+        """The variables that hold measurements or times."""
+        return {
+            k: each
+            for k, each in enumerate(self.variables)
+            if isinstance(each, Number) and each.low < each.high
+            if not (each.carried and each.role == NUMBER)
+        }
+
+    @cached_property
+    def dates(self) -> dict[int, Number]:
+        return {k: each for k, each in self.numbers.items() if each.role == DATE}
+
+    def operand(self, k: int) -> Expression:
+        """A variable to compare or subtract. Clocks in zones jump, so their instants are used."""
+        number = self.numbers[k]
+        return ("utc", k, number.clock.zone) if number.clock.zone and number.step < DAY else k
+
+    def exempt_classes(self, broken: Mask) -> list[int]:
+        """The growing classes that break a rule too often for dirt. That may be their signal."""
+        return [code for code in self.growing if broken[self.classes == code].mean() > DIRTY_SHARE]
+
+    def can_derive(self, target: int, sources: Sequence[int]) -> bool:
+        circular = any(target in self.inputs.get(k, ()) for k in sources)
+        return not (circular or target in self.inputs or self.variables[target].carried)
+
+    def accept(self, rule: Rule) -> bool:
+        """Add the rule, unless many rows break it, or each growing class does."""
+        broken = rule.broken(self.cells, self.cells)
+        if (count := broken.sum()) and (
+            count > self.dirty or len(self.exempt_classes(broken)) == len(self.growing)
+        ):
+            return False
+        self.add(rule)
+        return True
+
+    def add(self, rule: Rule) -> None:
+        self.rules.append(rule)
+        if rule.derives:
+            target = rule.targets[0]
+            sources = [k for k in rule.variables if k != target]
+            if self.can_derive(target, sources):
+                upstream = set(sources).union(*(self.inputs.get(k, ()) for k in sources))
+                for inputs in self.inputs.values():
+                    inputs |= upstream if target in inputs else set()
+                self.inputs[target] = upstream

@@ -1,0 +1,102 @@
+"""Dates that keep to month starts, working days, office hours and the like."""
+
+import calendar
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import comb, log
+
+import numpy as np
+
+from upwell.runtime.types import Floats, Mask
+from upwell.tables.rules.base import DIRTY_SHARE, Rule, Search, needed_evidence
+from upwell.tables.rules.expressions import DATE_PARTS, DAY, Cells
+from upwell.tables.rules.variables import Variable
+
+_PARTS = {
+    "month end": lambda t: 1.0 * (DATE_PARTS["day"](t + DAY) == 1),
+    **{name: DATE_PARTS[name] for name in ("day", "weekday", "month", "hour")},
+}
+_CYCLES = {"month end": 62, "day": 62, "weekday": 14, "month": 400, "hour": 2}
+"""The days that a column must span for a part to repeat."""
+_MOST_DAYS = 200_000
+
+
+@dataclass
+class Calendar(Rule):
+    date: int
+    allowed: dict[str, Floats]
+    """The values that each part may take."""
+    days: Floats
+    """The midnights of the allowed days in the column's range."""
+
+    @property
+    def variables(self) -> Sequence[int]:
+        return (self.date,)
+
+    def broken(self, cells: Cells, parents: Cells) -> Mask:
+        times = cells[self.date]
+        kept = [np.isin(_PARTS[part](times), values) for part, values in self.allowed.items()]
+        return ~np.all(kept, axis=0) & ~np.isnan(times)
+
+    def repair(self, target: int, variable: Variable, cells: Cells, parents: Cells) -> Floats:
+        """The nearest allowed day. A time at an hour that is not allowed becomes the parent's."""
+        times, clock = cells[target], cells[target] % DAY
+        if "hour" in self.allowed:
+            clock = np.where(
+                np.isin(clock // 3600, self.allowed["hour"]), clock, parents[target] % DAY
+            )
+        middles = (self.days[1:] + self.days[:-1]) / 2
+        return self.days[np.searchsorted(middles, times // DAY * DAY)] + clock
+
+    def describe(self, variables: Sequence[Variable]) -> str:
+        phrases = []
+        for part, values in self.allowed.items():
+            names = {"weekday": calendar.day_name, "month": calendar.month_name}.get(
+                part, range(32)
+            )
+            runs = np.split(values.astype(int), np.flatnonzero(np.diff(values) > 1) + 1)
+            listed = ", ".join(
+                f"{names[run[0]]}" + f" to {names[run[-1]]}" * (len(run) > 1) for run in runs
+            )
+            phrases.append(
+                {
+                    "month end": f"{'on' if values[0] else 'before'} the last day of a month",
+                    "day": f"on day {listed} of a month",
+                    "weekday": f"on {listed}",
+                    "month": f"in {listed}",
+                    "hour": f"in the hours {listed}",
+                }[part]
+            )
+        return f"{variables[self.date].name} falls {' and '.join(phrases)}"
+
+
+def find_calendars(search: Search) -> None:
+    """Keep a part to its seen values, if dates spread over the range would have had others."""
+    for k, date in search.dates.items():
+        (low, high), present = date.ends // DAY, ~np.isnan(search.cells[k])
+        times = search.cells[k][present]
+        low, high = max(low, times.min() // DAY - 4000), min(high, times.max() // DAY + 4000)
+        if date.carried or date.levels is not None or high - low > _MOST_DAYS:
+            continue
+        days, allowed = np.arange(low, high + 1) * DAY, {}
+        if date.step > DAY:
+            days = days[date.nearest(days + times[0] % DAY) // DAY * DAY == days]
+        for part, value_of in _PARTS.items():
+            hourly = part == "hour"
+            if np.ptp(times) < _CYCLES[part] * DAY or (hourly and date.step >= DAY):
+                continue
+            possible = value_of(times[0] + np.arange(24) * max(date.step, 3600) if hourly else days)
+            values = value_of(times)
+            seen, counts = np.unique(values, return_counts=True)
+            stray = (counts < DIRTY_SHARE * counts.max()) & ~np.isin(
+                seen, values[search.parents[present]]
+            )
+            seen = seen[~stray] if counts[stray].sum() <= search.dirty else seen
+            kept = np.isin(possible, seen)
+            trials = len(np.unique((times if hourly else times // DAY)[np.isin(values, seen)]))
+            options = len(np.unique(possible))
+            subsets = comb(options, min(len(seen), options)) * len(_PARTS) * len(search.dates)
+            if kept.any() and -trials * log(kept.mean()) >= needed_evidence(subsets):
+                allowed[part], days = seen, days if hourly else days[kept]
+        if allowed:
+            search.accept(Calendar(k, allowed, days))

@@ -1,0 +1,286 @@
+"""Rules that the user writes. Python's parser reads them, and nothing is ever run."""
+
+import ast
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from upwell.runtime.types import Floats, Indices, Mask
+from upwell.tables.rules.base import Rule, Search, fold
+from upwell.tables.rules.expressions import (
+    FUNCTIONS,
+    UNITS,
+    Cells,
+    Expression,
+    evaluate,
+    solve,
+    variables_in,
+)
+from upwell.tables.rules.formulas import candidates
+from upwell.tables.rules.variables import DATE, DURATION, Category, Number, Variable
+
+_OPERATORS: dict[type, str] = {
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**", ast.Mod: "%"},
+    **{ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!=", ast.GtE: ">=", ast.Gt: ">"},
+    **{ast.FloorDiv: "//", ast.And: "and", ast.Or: "or"},
+}
+_SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "=": "=="}
+_LONGEST, _DEEPEST = 2000, 200
+
+
+class BrokenRuleWarning(UserWarning):
+    """Real rows break a rule that was declared.
+
+    Attributes
+    ----------
+    rows : ndarray of int
+        Their positions in the table.
+    """
+
+    rows: Indices
+
+
+@dataclass
+class Condition(Rule):
+    """Any test. A plain inequality has a repair, and others are mended by nearing the parent."""
+
+    test: tuple[str, Expression, Expression]
+    text: str
+
+    @property
+    def variables(self) -> Sequence[int]:
+        return list(dict.fromkeys(variables_in(self.test)))
+
+    @property
+    def targets(self) -> Sequence[int]:
+        if self.test[0] not in ("<", "<=", ">", ">="):
+            return ()
+        return [k for k in self.variables if solve(*self.test[1:], k) is not None]
+
+    def broken(self, cells: Cells, parents: Cells) -> Mask:
+        return evaluate(self.test, cells) == 0
+
+    def repair(self, target: int, variable: Variable, cells: Cells, parents: Cells) -> Floats:
+        """Mirror the value at the limit."""
+        solved = solve(*self.test[1:], target)
+        if solved is None or not isinstance(variable, Number):
+            return parents[target]
+        limit, values, (low, high) = evaluate(solved, cells), cells[target], variable.ends
+        excess = np.maximum(np.abs(limit - values), variable.step)
+        rises = np.where(
+            limit == values, parents[target] > evaluate(solved, parents), limit > values
+        )
+        return np.where(
+            rises, limit + fold(excess, high - limit), limit - fold(excess, limit - low)
+        )
+
+    def describe(self, variables: Sequence[Variable]) -> str:
+        return self.text
+
+
+def declare(search: Search, text: str, names: dict[str, Expression]) -> list[Rule]:
+    """Add the rules that `text` states. `names` gives the value of each column."""
+    try:
+        tests = _conjuncts(_Parser(search, names).parse(text))
+    except (SyntaxError, ValueError, OverflowError, RecursionError) as error:
+        reason = error if isinstance(error, ValueError) else "It is not well formed."
+        raise ValueError(
+            f"Cannot read the rule {text[:200]!r}. {reason} Rules look like 'end >= start', "
+            "'total == a + b' or \"if kind == 'child' then age < 18\"."
+        ) from None
+    rules: list[Rule] = []
+    for test in tests:
+        options: list[Rule] = []
+        if test[0] == "==":
+            # A column that stands alone on one side is the one to compute.
+            order = sorted(variables_in(test), key=lambda k: k not in test[1:])
+            solved = {k: solve(test[1], test[2], k) for k in order if k in search.numbers}
+            for formula in candidates(search, {k: v for k, v in solved.items() if v is not None}):
+                formula.text = text
+                options += [] if formula.bias else [formula]
+        options = options or [Condition(test, text)]
+        # A looser reading must explain nearly all exceptions, or they are the user's to see.
+        broken = [int(each.broken(search.cells, search.cells).sum()) for each in options]
+        best = int(np.argmin(broken))
+        rules.append(options[best if broken[0] > max(search.dirty, 10 * broken[best]) else 0])
+        search.add(rules[-1])
+    return rules
+
+
+def _conjuncts(test: Expression) -> list[tuple[str, Expression, Expression]]:
+    if not isinstance(test, tuple) or not any(True for _ in variables_in(test)):
+        raise ValueError("It must compare a column with something.")
+    if test[0] == "and":
+        return _conjuncts(test[1]) + _conjuncts(test[2])
+    return [("==", test[1], 0.0) if test[0] == "not" else test]
+
+
+@dataclass
+class _Parser:
+    search: Search
+    names: dict[str, Expression]
+
+    def parse(self, text: str) -> Expression:
+        if len(text) > _LONGEST:
+            raise ValueError(f"It is longer than {_LONGEST} characters.")
+        # Columns become plain identifiers first, since their names may hold spaces or signs.
+        present = sorted((n for n in self.names if n.strip() and n in text), key=len, reverse=True)
+        bare = [
+            re.escape(name)
+            for name in present
+            if not re.fullmatch(r"[\d.]+|if|then|and|or|not|in", name)
+        ]
+        pattern = rf"""`[^`]*`|(?<![\w.])(?:{"|".join(bare) or "(?!)"})(?![\w(])|"[^"]*"|'[^']*'|[≤≥≠]|(?<![<>=!])=(?!=)"""
+        self.used: list[str] = []
+        plain = re.sub(pattern, self._replace, text).strip()
+        plain = re.sub(r"^if\b(.*?)\bthen\b(.*)$", r"not (\1) or (\2)", plain)
+        tree = ast.parse(plain, mode="eval").body
+        if sum(isinstance(node, ast.expr) for node in ast.walk(tree)) > _DEEPEST:
+            raise ValueError(f"It has more than {_DEEPEST} parts.")
+        return self._test(tree)
+
+    def _replace(self, match: re.Match[str]) -> str:
+        if match[0] in _SPELLINGS or (match[0][0] in "\"'" and match[0] not in self.names):
+            return _SPELLINGS.get(match[0], match[0])
+        self.used.append(match[0].strip("`"))
+        return f"_column_{len(self.used) - 1}"
+
+    def _test(self, node: ast.expr) -> Expression:
+        match node:
+            case ast.BoolOp(op, values):
+                return reduce(lambda a, b: (_OPERATORS[type(op)], a, b), map(self._test, values))
+            case ast.UnaryOp(ast.Not(), operand):
+                return "not", self._test(operand)
+            case ast.Compare(
+                left, [ast.In() | ast.NotIn() as op], [ast.List(items) | ast.Tuple(items)]
+            ) if items:
+                among = reduce(
+                    lambda a, b: ("or", a, b), [self._compare("==", left, item) for item in items]
+                )
+                return among if isinstance(op, ast.In) else ("not", among)
+            case ast.Compare(left, ops, others) if all(type(op) in _OPERATORS for op in ops):
+                signs = [_OPERATORS[type(op)] for op in ops]
+                return reduce(
+                    lambda a, b: ("and", a, b), map(self._compare, signs, [left, *others], others)
+                )
+            case ast.Name():
+                return "!=", self._number(node), 0.0
+        raise ValueError("It must compare two things.")
+
+    def _compare(self, sign: str, left: ast.expr, right: ast.expr) -> Expression:
+        for column, other, flipped in ((left, right, False), (right, left, True)):
+            if not isinstance(column, ast.Name) or not isinstance(k := self._column(column), int):
+                continue
+            variable, literal = self.search.variables[k], getattr(other, "value", None)
+            if not isinstance(variable, Number) and sign in ("==", "!="):
+                if isinstance(other, ast.Constant):
+                    return sign, self._level(k, literal), 1.0
+            elif isinstance(literal, str) and variable.role in (DATE, DURATION):
+                given = (
+                    pd.Timedelta(literal)
+                    if variable.role == DURATION
+                    else pd.Timestamp(literal).tz_localize(None) - pd.Timestamp(0)
+                )
+                sides = k, given.total_seconds()
+                return sign, *(sides[::-1] if flipped else sides)
+        # A number beside a time counts days, unless an equation holds in another unit.
+        options = [(sign, *self._alike(left, right, unit)) for unit in UNITS]
+        if sign != "==" or options[0] == options[1]:
+            return options[0]
+        cells = self.search.cells
+        return min(
+            options, key=lambda test: np.nanmedian(np.abs(evaluate(("-", *test[1:]), cells)))
+        )
+
+    def _level(self, k: int, literal: object) -> Expression:
+        variable = self.search.variables[k]
+        hits = np.array(
+            [label.strip() in (str(literal).strip(), f"{literal}.0") for label in variable.labels],
+            float,
+        )
+        if not hits.any():
+            raise ValueError(f"No real row has the level {literal!r} in {variable.name!r}.")
+        return "pick", k, hits
+
+    def _alike(self, left: ast.expr, right: ast.expr, unit: str) -> list[Expression]:
+        sides = [self._number(left, unit), self._number(right, unit)]
+        timed = [self._is_time(side) for side in sides]
+        return [
+            side if is_time or not any(timed) else (unit, side)
+            for side, is_time in zip(sides, timed, strict=True)
+        ]
+
+    def _is_time(self, expression: Expression) -> bool:
+        if not isinstance(expression, tuple):
+            return isinstance(expression, int) and self.search.variables[expression].role in (
+                DATE,
+                DURATION,
+            )
+        if expression[0] in ("/", "//"):
+            return self._is_time(expression[1]) and not self._is_time(expression[2])
+        passes_on = expression[0] in ("+", "-", "*", "abs", "min", "max", "utc", "date")
+        return expression[0] in UNITS or (passes_on and any(map(self._is_time, expression[1:])))
+
+    def _number(self, node: ast.expr, unit: str = "days") -> Expression:
+        match node:
+            case ast.Constant(int() | float() as value):
+                return float(value)
+            case ast.Name():
+                k = self._column(node)
+                if isinstance(k, int) and not isinstance(
+                    variable := self.search.variables[k], Number
+                ):
+                    raise ValueError(
+                        f"{variable.name!r} holds levels, which only == and != compare with a quoted one."
+                    )
+                return (
+                    self.search.operand(k) if isinstance(k, int) and k in self.search.numbers else k
+                )
+            case ast.UnaryOp(ast.USub(), operand):
+                return "*", -1.0, self._number(operand, unit)
+            case ast.BinOp(left, ast.Add() | ast.Sub() as op, right):
+                return _OPERATORS[type(op)], *self._alike(left, right, unit)
+            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+                return _OPERATORS[type(op)], self._number(left, unit), self._number(right, unit)
+            case ast.Call(ast.Name(name), operands, []) if (
+                name in FUNCTIONS and operands and (len(operands) > 1) == (name in ("min", "max"))
+            ):
+                values = [self._number(operand, unit) for operand in operands]
+                if (
+                    name not in ("min", "max")
+                    and isinstance(values[0], tuple)
+                    and values[0][0] == "utc"
+                ):
+                    values = [values[0][1]]  # A date's parts are those of its own clock.
+                return name, *values
+            case ast.Constant(str() as name) if name in self.names:
+                self.used.append(name)
+                return self._number(ast.Name(f"_column_{len(self.used) - 1}"))
+        raise ValueError(
+            f"It may hold only columns, numbers, + - * / ** %, and {', '.join(FUNCTIONS)}."
+        )
+
+    def _column(self, node: ast.Name) -> Expression:
+        number = node.id.removeprefix("_column_")
+        name = (
+            self.used[int(number)] if number.isdigit() and int(number) < len(self.used) else node.id
+        )
+        if name not in self.names:
+            known = ", ".join(map(repr, list(self.names)[:12])) + ", ..." * (len(self.names) > 12)
+            raise ValueError(f"There is no column {name!r}. The columns are {known}.")
+        return self.names[name]
+
+
+def column_values(variables: Sequence[Variable], names: Sequence[str]) -> dict[str, Expression]:
+    """What each name stands for. A column of a one-hot block is looked up from its level."""
+    values: dict[str, Expression] = {}
+    for k, variable in enumerate(variables):
+        values.setdefault(variable.name, k)
+        if isinstance(variable, Category):
+            for j, cells in zip(variable.columns, variable.patterns.T, strict=True):
+                values |= {names[j]: ("pick", k, cells)} if names[j] else {}
+    return values

@@ -1,0 +1,139 @@
+"""Arithmetic on a table's variables, as small trees that are walked and never run as code."""
+
+from collections.abc import Callable, Iterator
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from upwell.runtime.types import Floats
+
+Expression: TypeAlias = int | float | tuple[Any, ...]
+"""A variable's number, a constant, or an operation's name and its operands."""
+Cells: TypeAlias = Floats | dict[int, Floats]
+"""Each variable's values in some rows. Times are in seconds, and missing cells are NaN."""
+
+DAY = 86400.0
+UNITS = {"days": DAY, "hours": 3600.0, "minutes": 60.0, "seconds": 1.0}
+
+
+def _count(unit: str, seconds: Floats) -> Floats:
+    """Whole months or years since 1970."""
+    moments = np.floor(np.nan_to_num(seconds) / DAY).astype("M8[D]")
+    return moments.astype(f"M8[{unit}]").astype(float) + 0 * seconds
+
+
+def _days_into(unit: str, seconds: Floats) -> Floats:
+    starts = np.nan_to_num(_count(unit, seconds)).astype(f"M8[{unit}]").astype("M8[D]")
+    return np.floor(seconds / DAY) - starts.astype(float)
+
+
+def _weekday(seconds: Floats) -> Floats:
+    return (np.floor(seconds / DAY) + 3) % 7
+
+
+def _rezoned(seconds: Floats, zone: str, to_utc: bool) -> Floats:
+    whole = np.nan_to_num(seconds).astype(np.int64)
+    moments = pa.array(whole, pa.timestamp("s", None if to_utc else zone))
+    if to_utc:
+        moments = pc.assume_timezone(moments, zone, ambiguous="earliest", nonexistent="latest")
+    else:
+        moments = pc.local_timestamp(moments)
+    return seconds + (moments.cast(pa.int64()).to_numpy() - whole)
+
+
+DATE_PARTS: dict[str, Callable[[Floats], Floats]] = {
+    "year": lambda t: _count("Y", t) + 1970,
+    "quarter": lambda t: _count("M", t) % 12 // 3 + 1,
+    "month": lambda t: _count("M", t) % 12 + 1,
+    "weekday": _weekday,
+    "day": lambda t: _days_into("M", t) + 1,
+    "hour": lambda t: t % DAY // 3600,
+    "minute": lambda t: t % 3600 // 60,
+    "week": lambda t: _days_into("Y", t + (3 - _weekday(t)) * DAY) // 7 + 1,  # as in ISO 8601
+    "day_of_year": lambda t: _days_into("Y", t) + 1,
+    "date": lambda t: t // DAY * DAY,
+}
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **DATE_PARTS,
+    **{name: lambda x, seconds=seconds: x * seconds for name, seconds in UNITS.items()},
+    "abs": np.abs,
+    "min": lambda *operands: reduce(np.minimum, operands),
+    "max": lambda *operands: reduce(np.maximum, operands),
+}
+_OPERATIONS: dict[str, Callable[..., Any]] = {
+    **FUNCTIONS,
+    **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.power},
+    **{"%": np.mod, "//": np.floor_divide, "and": np.minimum, "or": np.maximum},
+    "not": lambda x: 1 - x,
+    "nonzero": lambda x: np.where(x == 0, np.nan, x),
+    "utc": lambda t, zone: _rezoned(t, zone, True),
+    "local": lambda t, zone: _rezoned(t, zone, False),
+    "pick": lambda codes, values: np.append(values, np.nan)[
+        np.nan_to_num(codes, nan=-1).astype(int)
+    ],
+}
+_SIGNS = {"<": (-1,), "<=": (-1, 0), "==": (0,), "!=": (-1, 1), ">=": (0, 1), ">": (1,)}
+_INVERSES = {"+": "-", "-": "+", "*": "/", "/": "*", "utc": "local"}
+_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "**": 3}
+
+
+def evaluate(expression: Expression, cells: Cells) -> Any:
+    """The value in each row. A comparison gives 1 or 0, or NaN if a cell is missing."""
+    if not isinstance(expression, tuple):
+        return cells[expression] if isinstance(expression, int) else expression
+    name, *operands = expression
+    values = [evaluate(operand, cells) for operand in operands]
+    if name not in _SIGNS:
+        return _OPERATIONS[name](*values)
+    gap = values[0] - values[1]
+    tied = np.abs(gap) <= 1e-15 * (np.abs(values[0]) + np.abs(values[1]))  # as 0.1 + 0.2 and 0.3
+    return np.isin(np.where(tied, 0, np.sign(gap)), _SIGNS[name]) + 0 * np.sign(gap)
+
+
+def variables_in(expression: Expression) -> Iterator[int]:
+    if isinstance(expression, int):
+        yield expression
+    elif isinstance(expression, tuple):
+        for operand in expression[1:]:
+            yield from variables_in(operand)
+
+
+def solve(left: Expression, right: Expression, variable: int) -> Expression | None:
+    """The value of `variable` at which the sides are equal, if plain inversion gives it."""
+    if variable in variables_in(right):
+        left, right = right, left
+    if [*variables_in(left), *variables_in(right)].count(variable) != 1:
+        return None
+    while isinstance(left, tuple):
+        name, first, second = (*left, None)[:3]
+        if name == "nonzero":
+            left = first
+        elif name in UNITS:
+            left, right = first, ("/", right, UNITS[name])
+        elif name not in _INVERSES:
+            return None
+        elif variable in variables_in(first):
+            left, right = first, (_INVERSES[name], right, second)
+        else:
+            left, right = (
+                second,
+                (_INVERSES[name], right, first) if name in "+*" else (name, first, right),
+            )
+    return right
+
+
+def show(expression: Expression, name_of: Callable[[int], str], within: float = 0) -> str:
+    """The expression as it would be declared. `within` is the enclosing operator's precedence."""
+    if not isinstance(expression, tuple):
+        return name_of(expression) if isinstance(expression, int) else f"{expression:.10g}"
+    name, first, *others = expression
+    if name in ("utc", "local", "nonzero"):
+        return show(first, name_of, within)
+    if name not in _PRECEDENCE:
+        return f"{name}({show(first, name_of)})"
+    rank = _PRECEDENCE[name]
+    text = f"{show(first, name_of, rank)} {name} {show(others[0], name_of, rank + 0.5)}"
+    return f"({text})" if rank < within else text

@@ -1,0 +1,334 @@
+"""Sums, shares, products, ratios and durations, to the data's own rounding.
+
+A sum is a linear dependence among the columns, and a product is one among their logarithms.
+A Cholesky factor shows all dependences at once, however many terms each has.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from scipy.linalg import lapack
+
+from upwell.runtime.types import Floats, Indices, Mask
+from upwell.tables.rules.base import Rule, Search, needed_evidence, surprise, words
+from upwell.tables.rules.expressions import (
+    DATE_PARTS,
+    UNITS,
+    Cells,
+    Expression,
+    evaluate,
+    solve,
+    variables_in,
+)
+from upwell.tables.rules.variables import NUMBER, Number, Variable
+
+_WINDOW, _SPARE_ROWS, _FEWEST_SPARE_ROWS = 64, 20, 8
+_FIRST_ROWS, _SMALL_SUBSETS, _MOST_MISSES = 192, 5, 12
+_RIDGE = 1e-13
+_HALF = 0.4999999
+ROUNDINGS = ((0.0, False), (-_HALF, False), (_HALF, False), (0.0, True))
+"""The bias in steps, and whether the inputs were rounded too: nearest, down, up, each by itself."""
+
+
+@dataclass
+class Formula(Rule):
+    target: int
+    value: Expression
+    numbers: dict[int, Number]
+    """The variables that it names, for their precision."""
+    bias: float = 0.0
+    loose: bool = False
+    text: str = ""
+    derives = True
+
+    @property
+    def variables(self) -> Sequence[int]:
+        return self.target, *dict.fromkeys(variables_in(self.value))
+
+    @property
+    def targets(self) -> Sequence[int]:
+        return (self.target,)
+
+    def _value(self, cells: Cells) -> Floats:
+        return (
+            evaluate(self.value, cells)
+            + self.bias * self.numbers[self.target].step
+            + 0 * cells[self.target]
+        )
+
+    def broken(self, cells: Cells, parents: Cells) -> Mask:
+        value, own = self._value(cells), self.numbers[self.target]
+        allowed = own.error(cells[self.target]) + own.step / 2 * (1 + 1e-9)
+        for k, number in self.numbers.items():
+            if k != self.target and self.value not in [(part, k) for part in DATE_PARTS]:
+                moved = {j: cells[j] for j in self.variables}
+                moved[k] = cells[k] + np.sign(cells[k] + 1e-300) * (
+                    number.error(cells[k]) + self.loose * number.step / 2
+                )
+                allowed = allowed + np.abs(self._value(moved) - value)
+        undefined = ~np.isfinite(value)  # a missing cell, or a division by zero
+        kept = np.abs(cells[self.target] - value) <= allowed
+        return np.where(undefined, np.isfinite(self._value(parents)), ~kept)
+
+    def repair(self, target: int, variable: Variable, cells: Cells, parents: Cells) -> Floats:
+        """The formula's value, and the parent's own cell where the inputs are the parent's."""
+        value, usual = self._value(cells), self._value(parents)
+        kept = ~self.broken(parents, parents)
+        if self.loose:
+            value = value + np.where(kept, parents[target] - usual, 0)
+        return np.where(kept & (value == usual), parents[target], value)
+
+    def describe(self, variables: Sequence[Variable]) -> str:
+        how = (
+            ", to rounding"
+            if self.loose
+            else {-_HALF: ", rounded down", _HALF: ", rounded up"}.get(self.bias, "")
+        )
+        return self.text or f"{variables[self.target].name} = {words(self.value, variables)}{how}"
+
+
+def candidates(search: Search, values: dict[int, Expression]) -> Iterator[Formula]:
+    """The readings of one equation, given solved for each variable, with the strictest first."""
+    named = {k for target, value in values.items() for k in (target, *variables_in(value))}
+    numbers = {k: each for k in sorted(named) if isinstance(each := search.variables[k], Number)}
+    free = [k for k in values if search.can_derive(k, sorted(named - {k}))]
+    for bias, loose in ROUNDINGS:
+        for target in free or values:
+            if numbers[target].step or not bias:
+                yield Formula(target, values[target], numbers, bias, loose)
+
+
+def find_date_parts(search: Search) -> None:
+    """Columns that equal the year, month or another part of a date."""
+    numbers, probes = search.numbers, search.cells[:, -32:]
+    for date in list(search.dates)[:16]:
+        for part, value_of in DATE_PARTS.items():
+            values = value_of(probes[date])
+            equal, unequal = (
+                (probes == values).sum(axis=1),
+                (np.abs(probes - values) > 0).sum(axis=1),
+            )
+            for k in np.flatnonzero(equal > 4 * unequal).tolist():
+                if k in numbers and k != date and search.can_derive(k, [date]):
+                    formula = Formula(k, (part, date), {k: numbers[k]})
+                    _try(search, formula, len(numbers) * len(DATE_PARTS) * len(search.dates))
+
+
+def _try(search: Search, formula: Formula, rivals: float) -> bool:
+    """Accept the formula if it holds, and would not with its target taken from another row."""
+    cells = {k: search.cells[k] for k in formula.variables}
+    broken = int(formula.broken(cells, cells).sum())
+    if broken > search.dirty:
+        return False
+    cells[formula.target] = np.roll(cells[formula.target], len(search.rows) // 3)
+    expected = float(formula.broken(cells, cells).sum())
+    enough = 10 * broken <= expected and surprise(expected, broken) >= needed_evidence(rivals)
+    return enough and search.accept(formula)
+
+
+def find_formulas(search: Search) -> None:
+    numbers = search.numbers
+    factors = [
+        k
+        for k, each in numbers.items()
+        if each.role == NUMBER and (each.levels is None or len(each.levels) > 2 or each.low)
+    ]
+    width = min(_WINDOW, len(search.rows) - _FEWEST_SPARE_ROWS)
+    for product, columns in ((False, list(numbers)), (True, factors)):
+        misses = 0
+        for start in range(0, max(len(columns) - width // 4, 1), max(width * 3 // 4, 1)):
+            window = np.array(columns[start : start + width], int)
+            for terms, fit in (
+                _dependences(search, window, product) if len(window) > 1 and width > 1 else ()
+            ):
+                known = any(
+                    rule.derives and set(rule.variables) == set(terms) for rule in search.rules
+                )
+                # A date and its own month are nearly in line, which says nothing new.
+                known |= sum(not search.inputs.get(k, {-1}) <= set(terms) for k in terms) < 2
+                if not known and misses < _MOST_MISSES:
+                    options = [*candidates(search, _solutions(search, terms, fit, product))]
+                    if (
+                        options
+                        and options[-1].broken(search.cells, search.cells).sum() > 3 * search.dirty
+                    ):
+                        options = []  # Not even the loosest reading comes near.
+                    rivals = float(len(columns)) ** min(len(terms), 4)
+                    misses += not any(_try(search, each, rivals) for each in options)
+
+
+def _dependences(
+    search: Search, window: Indices, product: bool
+) -> Iterator[tuple[tuple[int, ...], tuple[Floats, Floats]]]:
+    """Variables that are linked in some rows, with those rows' values and rounding variances.
+
+    One dirty row hides a dependence, so small sets of rows are tried wherever one may be near.
+    """
+    steps = np.array([search.numbers[k].step for k in window.tolist()])
+    values = search.rows[-8 * _FIRST_ROWS :]
+    values = values if len(window) == values.shape[1] else values[:, window]
+    gaps = (
+        any(search.numbers[k].low <= 0 <= search.numbers[k].high for k in window.tolist())
+        and product
+    )
+    absent = np.isnan(values) | (values == 0) if gaps else np.isnan(values)
+    gaps, small = absent.any(), len(window) + _SPARE_ROWS
+    for attempt in range(1 + _SMALL_SUBSETS):
+        rows, used = np.arange(len(values))[::-1], np.ones(len(window), bool)
+        if gaps:
+            rows, used = _complete(absent, attempt)
+        rows = rows[:_FIRST_ROWS] if not attempt else np.roll(rows, -small * attempt)[:small]
+        part = values[rows]
+        used &= (part != part[:1]).any(axis=0)
+        if not 1 < used.sum() <= len(rows) - _FEWEST_SPARE_ROWS:
+            continue
+        part = part[:, used]
+        if product:
+            noise = np.mean(np.square(steps[used] / part), axis=0) / 12
+            part = np.log(np.abs(part))
+        else:
+            noise = np.square(steps[used]) / 12
+        centred = part - part.mean(axis=0)
+        centred /= (size := np.abs(centred).max(axis=0) + 1e-300)
+        gram = centred.T @ centred
+        length = np.sqrt(gram.diagonal()) + 1e-300
+        gram /= np.outer(length, length)
+        factor, failed = lapack.dpotrf(gram + _RIDGE * np.eye(len(gram)), lower=True)
+        unexplained = np.square(factor.diagonal())
+        if failed:
+            continue
+        if unexplained.min() < 0.05:
+            relative = noise * len(rows) / np.square(size * length) + 1e-11
+            within = np.square(lapack.dtrtri(factor, lower=True)[0]) @ relative
+            for last in np.flatnonzero((within > 0.4) & (unexplained < 0.05))[: _WINDOW // 2]:
+                terms = _needed_terms(gram, last, len(rows))
+                if len(terms) > 1:
+                    yield tuple(window[used][terms].tolist()), (part[:, terms], noise[terms])
+        elif (
+            not (attempt or gaps) and unexplained.min() > 0.2 and length.min() ** 2 > len(rows) / 36
+        ):
+            return  # Nothing is near a dependence, and no outlier could hide one.
+
+
+def _complete(absent: Mask, attempt: int) -> tuple[Indices, Mask]:
+    """Many columns, and the rows that have them all. Attempts begin from different rows."""
+    gaps = absent.sum(axis=0)
+    used = (
+        ~absent[attempt * len(absent) // (1 + _SMALL_SUBSETS)]
+        if attempt % 2
+        else gaps < len(absent)
+    )
+    complete = np.ones(len(absent), bool)
+    enough = min(used.sum() + _SPARE_ROWS, len(absent) // 2)
+    for j in np.argsort(gaps, kind="stable")[np.sum(gaps == 0) :]:
+        fewer = complete & ~absent[:, j]
+        used[j] &= fewer.sum() >= enough
+        complete = fewer if used[j] else complete
+    return np.flatnonzero(complete)[::-1], used
+
+
+def _needed_terms(gram: Floats, last: int, rows: int) -> Indices:
+    """Backward elimination in the regression of column `last` on those before it."""
+    terms = np.arange(last)
+    while len(terms):
+        inverse = np.linalg.inv(gram[np.ix_(terms, terms)] + 10 * _RIDGE * np.eye(len(terms)))
+        weights = inverse @ gram[terms, last]
+        residual = gram[last, last] - 2 * weights @ gram[terms, last]
+        residual += weights @ gram[np.ix_(terms, terms)] @ weights
+        t_squared = (
+            weights**2 / inverse.diagonal() / max(residual, 100 * _RIDGE) * (rows - len(terms))
+        )
+        if t_squared.min() > 25:
+            break
+        # Terms that repeat each other look idle together, so of those only one goes at a time.
+        idle = (t_squared < 4) & (inverse.diagonal() < 100)
+        idle[t_squared.argmin()] = True
+        terms = terms[~idle]
+    return np.append(terms, last)
+
+
+def _solutions(
+    search: Search, terms: tuple[int, ...], fit: tuple[Floats, Floats], product: bool
+) -> dict[int, Expression]:
+    """The dependence in round numbers, solved for each of its likeliest targets.
+
+    The variable with the finest rounding comes first: it can take whatever the others give.
+    """
+    part, noise = fit
+    centred = part - part.mean(axis=0)
+    spread = centred.std(axis=0)
+    weights = np.append(
+        -np.linalg.lstsq(centred[:, :-1] / spread[:-1], centred[:, -1])[0] / spread[:-1], 1
+    )
+    coarseness = np.rint(np.log(noise * weights**2 + 1e-300))
+    alike = (np.sign(weights) == np.sign(weights)[:, None]).sum(axis=1)
+    order = np.lexsort((-spread * np.abs(weights), alike, coarseness)).tolist()
+    order.sort(key=lambda at: not search.can_derive(terms[at], terms[:at] + terms[at + 1 :]))
+    doubt = np.sqrt(
+        np.linalg.pinv(np.corrcoef(part[:, :-1].T).reshape(len(terms) - 1, -1)).diagonal()
+    )
+    doubt = (
+        np.append(doubt, 1)
+        * 4
+        * np.std(centred @ weights)
+        / spread
+        / np.sqrt(len(part) - len(terms))
+    )
+    relative, solutions = doubt / np.abs(weights) + 1e-12, {}
+    for at in order[:4]:
+        target = search.operand(terms[at])
+        slopes = [
+            (_simplest(slope, abs(slope) * (relative[i] + relative[at])), search.operand(k))
+            for i, (k, slope) in enumerate(zip(terms, -weights / weights[at], strict=True))
+            if i != at
+        ]
+        timed = search.numbers[terms[at]].role != NUMBER
+        real = evaluate(target, search.cells)
+        made = evaluate(_combined(slopes, float(product), product, timed), search.cells)
+        rest = real / made if product else real - made
+        if not len(rest := rest[np.isfinite(rest)]):
+            continue
+        low, middle, high = np.percentile(rest, [25, 50, 75])
+        error = (high - low) * 1.1 + 1e-13 * np.nanmedian(np.abs(rest if product else made))
+        value = _combined(slopes, _simplest(middle, error), product, timed)
+        if (solved := solve(target, value, terms[at])) is not None:
+            solutions[terms[at]] = solved
+    return solutions
+
+
+def _simplest(value: float, error: float) -> float:
+    """The number of fewest digits within `error` of `value`, or one over such a number."""
+    if abs(value) <= error:
+        return 0.0
+    for digits in range(14):
+        options = float(f"{value:.{digits}e}"), 1 / float(f"{1 / value:.{digits}e}")
+        for option in sorted(options, key=lambda option: abs(option - value)):
+            if abs(option - value) <= error:
+                return option
+    return float(value)
+
+
+def _combined(
+    slopes: list[tuple[float, Expression]], constant: float, product: bool, timed: bool
+) -> Expression:
+    """The sum of the terms, or their product with the slopes as powers."""
+    join, remove = "*/" if product else "+-"
+    units = {seconds: name for name, seconds in UNITS.items() if timed and seconds > 1}
+    parts: list[tuple[str, Expression]] = []
+    for slope, operand in sorted(slopes, key=lambda pair: (pair[0] < 0, abs(pair[0]) != 1)):
+        size = abs(slope)
+        if size in units:
+            operand = (units[size], operand)
+        elif size != 1 and product:
+            operand = ("**", operand, size)
+        elif size != 1:
+            operand = (
+                ("/", operand, 1 / size) if size and 1 / size % 1 == 0 else ("*", size, operand)
+            )
+        parts.append((join if slope >= 0 else remove, operand))
+    first: Expression = constant
+    if parts[0][0] == join and constant == product:
+        first = parts.pop(0)[1]
+    return reduce(lambda left, part: (part[0], left, part[1]), parts, first)

@@ -1,0 +1,146 @@
+"""One column that never passes another: low <= high, start <= end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from upwell.runtime.compiler import kernel
+from upwell.runtime.types import Floats, Indices, Mask
+from upwell.tables.rules.base import Rule, Search, needed_evidence, surprise, words
+from upwell.tables.rules.expressions import Cells, Expression, evaluate, solve, variables_in
+from upwell.tables.rules.variables import DATE, DURATION, NUMBER, Variable
+
+_MOST_TRIED, _SHUFFLES = 1000, 8
+
+
+@dataclass
+class Order(Rule):
+    low: Expression
+    high: Expression
+    gaps: tuple[float, float]
+    """The range of high - low, so that a stay of days does not become one of years."""
+    strict: bool
+
+    @property
+    def variables(self) -> Sequence[int]:
+        return *variables_in(self.low), *variables_in(self.high)
+
+    @property
+    def targets(self) -> Sequence[int]:
+        return [k for k in self.variables if solve(self.low, self.high, k) is not None]
+
+    def broken(self, cells: Cells, parents: Cells) -> Mask:
+        gap = evaluate(("-", self.high, self.low), cells)
+        return (gap < self.gaps[0]) | (gap > self.gaps[1])
+
+    def repair(self, target: int, variable: Variable, cells: Cells, parents: Cells) -> Floats:
+        """Give the row its parent's gap, so that rows do not pile up where the two are equal."""
+        level = ("+", self.low, evaluate(("-", self.high, self.low), parents))
+        solved = solve(level, self.high, target)
+        return parents[target] if solved is None else evaluate(solved, cells)
+
+    def describe(self, variables: Sequence[Variable]) -> str:
+        text = f"{words(self.low, variables)} {'<' if self.strict else '<='} {words(self.high, variables)}"
+        unless = isinstance(self.high, tuple) and self.high[0] == "nonzero"
+        return text + f", unless {words(self.high, variables)} is 0" * unless
+
+
+def find_orders(search: Search) -> None:
+    """An order counts if the columns, paired at random, would have broken it many times."""
+    numbers, cells = search.numbers, search.cells
+    operands = [search.operand(k) for k in numbers]
+    roles = [each.role for each in numbers.values()]
+    if years := [
+        k for k, each in numbers.items() if each.role == NUMBER and 1900 < each.high < 2200
+    ]:
+        operands += [("year", k) for k in search.dates]
+    zeros = [k for k, each in numbers.items() if each.low == 0 and each.role == NUMBER]
+    first_nonzero = len(operands)
+    operands += [("nonzero", k) for k in zeros if np.mean(cells[k, :256] == 0) > 0.1]
+    roles += [NUMBER] * (len(operands) - len(roles))
+    if len(operands) < 2:
+        return
+    values = search.rows
+    if operands != list(range(len(cells))):
+        values = np.column_stack([evaluate(operand, cells) for operand in operands])
+    kinds = np.array([(NUMBER, DATE, DURATION).index(role) for role in roles])
+    found = _ordered_pairs(
+        values, kinds, first_nonzero, search.dirty, needed_evidence(len(kinds) ** 2)
+    )
+    if not len(found):
+        return
+    # Near pairs come first, so that those which follow from them can be passed over.
+    means, complete = np.nanmean(values, axis=0), ~np.isnan(values).any(axis=0)
+    found = found[
+        np.lexsort((means[found[:, 1]] - means[found[:, 0]], found[:, 1] >= first_nonzero))
+    ]
+    implied = np.eye(len(cells), dtype=bool)
+    for a, b in found.tolist():
+        low, high = (next(variables_in(operands[side])) for side in (a, b))
+        by_year = [k for k, side in ((low, a), (high, b)) if k in search.dates and not kinds[side]]
+        if implied[low, high] or (by_year and not {low, high} & set(years)):
+            continue
+        if any(rule.derives and {low, high} == set(rule.variables) for rule in search.rules):
+            continue
+        gap = values[:, b] - values[:, a]
+        slack = 0 if by_year else 1e-3 * min(numbers[low].step, numbers[high].step)
+        gap = gap[gap >= -slack]
+        strict = bool(gap.min() > slack)
+        gaps = (gap.min() if strict else 0) - slack, gap.max() + slack
+        if search.accept(Order(operands[a], operands[b], gaps, strict)):
+            below = implied[:, low] if complete[a] else [low]
+            above = implied[high] if complete[b] else [high]
+            implied[np.ix_(below, above)] = True
+
+
+@kernel()
+def _ordered_pairs(
+    values: Floats, kinds: Indices, first_nonzero: int, dirty: int, needed: float
+) -> Indices:
+    """The pairs (low, high) with enough evidence. Neighbouring columns are tried first."""
+    rows, width = values.shape
+    found, count, tried = np.empty((_MOST_TRIED, 2), np.intp), 0, 0
+    # A few rows rule out nearly every pair.
+    early = np.zeros((width, width), np.int8)
+    for i in range(max(rows - 24, 0), rows):
+        row = values[i]
+        for a in range(width):
+            x, line = row[a], early[a]
+            for b in range(width):
+                line[b] += x > row[b]
+    for distance in range(1, width):
+        for at in range(2 * (width - distance)):
+            a, b = at // 2 + distance * (at % 2), at // 2 + distance * (1 - at % 2)
+            if (
+                early[a, b] > 4
+                or a >= first_nonzero
+                or kinds[a] != kinds[b]
+                or tried == _MOST_TRIED
+            ):
+                continue
+            tried += 1
+            broken = both = crossed = paired = 0
+            for shuffle in range(1, _SHUFFLES + 1):
+                other = shuffle * rows // (_SHUFFLES + 3)
+                for i in range(rows):
+                    other = other + 1 if other + 1 < rows else 0
+                    low, high = values[other, a], values[i, b]
+                    crossed += low > high
+                    paired += low - high == low - high
+                if crossed < shuffle * needed * paired / (shuffle * rows) / 4:
+                    break
+                if shuffle == 1:
+                    for i in range(rows):
+                        gap = values[i, b] - values[i, a]
+                        broken += gap < 0
+                        both += gap == gap
+                if broken > min(dirty, 1 + both // 25):
+                    break
+            else:
+                expected = both * crossed / max(paired, 1)
+                # Dirt is rare beside what chance gives. A mere correlation leaves more.
+                if surprise(expected, broken) >= needed and 10 * broken <= expected:
+                    found[count, 0], found[count, 1] = a, b
+                    count += 1
+    return found[:count]

@@ -1,0 +1,130 @@
+"""Steps within a column's decimals: quarters, multiples of 500, prices that end in .99."""
+
+from math import gcd, log
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upwell.runtime.compiler import kernel
+from upwell.runtime.random import cell_bits, row_bits, unit
+from upwell.runtime.types import Floats, Indices, Mask
+
+_USUAL_SHARE, _RULE_SHARE = 0.9, 0.98
+_GROUPS, _GROUP_SIZE = 12, 6
+_FALSE_ALARMS = 0.001
+
+
+class Steps(NamedTuple):
+    """A lattice (grid, step, phase) holds the values (phase + step * k) / grid."""
+
+    lattices: Floats
+    """For each column, the lattice that all values are on but for dirty ones."""
+    columns: Indices
+    choices: Floats
+    """For each of `columns`: the lattice of all its values, and that of the usual ones."""
+    usual: Mask
+    """Which sample rows are on the second. Only their new rows are, since odd amounts may be the
+    mark of a class."""
+
+    @classmethod
+    def find(cls, raw: Floats, grid: Floats, low: Floats, searched: Mask) -> "Steps":
+        lattices = np.zeros((len(grid), 3))
+        lattices[:, 0], lattices[:, 1] = grid, 1
+        columns = np.flatnonzero(searched & (grid > 0))
+        choices, usual = np.empty((0, 2, 3)), np.empty((len(raw), 0), bool)
+        if len(columns):
+            needed = log(len(columns) / _FALSE_ALARMS)
+            choices, shares = _find_steps(raw, columns, grid, low, needed)
+            lattices[columns] = choices[np.arange(len(columns)), (shares >= _RULE_SHARE) * 1]
+            columns, choices = (part[choices[:, 1, 1] > 1] for part in (columns, choices))
+            (scale, step, phase), cells = choices[:, 1].T, raw[:, columns]
+            usual = (np.rint(cells * scale) % step == phase) | (cells == low[columns])
+        return cls(lattices, columns, choices, np.ascontiguousarray(usual))
+
+
+@kernel()
+def _find_steps(
+    raw: Floats, columns: Indices, grid: Floats, low: Floats, needed: float
+) -> tuple[Floats, Floats]:
+    """Each column's two lattices, and the share of its values on the second.
+
+    A step is the greatest common divisor of differences: those of all values, or of a few that
+    happen to be clean. By chance, each further distinct value lies on it once in `step` times.
+    """
+    choices, shares = np.zeros((len(columns), 2, 3)), np.ones(len(columns))
+    ticks, distinct = np.empty(len(raw), np.int64), np.empty(_GROUPS * _GROUP_SIZE, np.int64)
+    for k, j in enumerate(columns):
+        count = found = common = 0
+        for i in range(len(raw)):
+            # The lowest value is often a 0 that stands apart.
+            if raw[i, j] > low[j] and abs(raw[i, j] * grid[j]) < 2.0**53:
+                tick = ticks[count] = round(raw[i, j] * grid[j])
+                count += 1
+                common = common if common == 1 else gcd(common, tick - ticks[0])
+                new = found < len(distinct)
+                for at in range(found * new):
+                    new &= distinct[at] != tick
+                if new:
+                    distinct[found] = tick
+                    found += 1
+        if common < 2 or (found - 2) * log(common) < needed:
+            common = 1
+        best, phase = common, ticks[0] % common
+        choices[k, 0, 0], choices[k, 0, 1], choices[k, 0, 2] = grid[j], best, phase
+        for start in range(0, found - _GROUP_SIZE + 1, _GROUP_SIZE):
+            step = on = 0
+            for at in range(start + 1, start + _GROUP_SIZE):
+                step = gcd(step, distinct[at] - distinct[start])
+            if step <= best:
+                continue
+            for at in range(found):
+                on += (distinct[at] - distinct[start]) % step == 0
+            # Chernoff's bound on so many distinct values sharing a remainder.
+            share, chance = (on - 2) / found, common / step
+            odds = share * log(share / chance) + (1 - share) * log((1 - share) / (1 - chance))
+            if share < max(chance, 0.5) or found * odds < needed:
+                continue
+            on = 0
+            for at in range(count):
+                on += (ticks[at] - distinct[start]) % step == 0
+            if on >= _USUAL_SHARE * count:
+                best, phase, shares[k] = step, distinct[start] % step, on / count
+        choices[k, 1, 0], choices[k, 1, 1], choices[k, 1, 2] = grid[j], best, phase
+    return choices, shares
+
+
+@kernel(inline="always")
+def reflect(x: float, low: float, high: float) -> float:
+    """`x` mirrored at the end that it passes."""
+    return 2 * high - x if x > high else 2 * low - x if x < low else x
+
+
+@kernel()
+def round_to_steps(
+    z: NDArray[np.float32],
+    offset: Floats,
+    scale: Floats,
+    low: Floats,
+    high: Floats,
+    mirrors: Floats,
+    steps: Steps,
+    parents: Indices,
+    key: int,
+    out: NDArray[Any],
+) -> None:
+    """With the same draws as for a step of 1, so that a column's unit changes nothing."""
+    for i in range(len(z)):
+        bits = row_bits(key, i)
+        for k, j in enumerate(steps.columns):
+            choice = int(steps.usual[parents[i], k])
+            grid, step = steps.choices[k, choice, 0], steps.choices[k, choice, 1]
+            phase = steps.choices[k, choice, 2]
+            x = reflect(offset[j] + scale[j] * z[i, j], mirrors[0, j], mirrors[1, j])
+            number = np.floor((x * grid - phase) / step + unit(cell_bits(bits, j)))
+            first = np.ceil((low[j] * grid - phase) / step - 1e-3)
+            last = np.floor((high[j] * grid - phase) / step + 1e-3)
+            x = (min(max(number, first), last) * step + phase) / grid
+            out[i, j] = (
+                low[j] if first > last or (number < first and np.isinf(mirrors[0, j])) else x
+            )

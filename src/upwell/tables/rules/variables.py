@@ -1,0 +1,232 @@
+"""A table as rules see it: one value for each column, whatever the matrix makes of it."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upwell.runtime.types import Floats, Indices, Mask
+from upwell.tables import kinds as kind
+from upwell.tables.blocks import distinct_patterns
+from upwell.tables.compact_dates import CompactDates
+from upwell.tables.rules.expressions import DAY
+from upwell.tables.validity import ValidValues
+
+NUMBER, DATE, DURATION, CATEGORY, GAPS = "number", "date", "duration", "category", "gaps"
+"""The roles of variables. One of gaps is 1 where its column is missing, and otherwise 0."""
+
+
+class Clock(NamedTuple):
+    """A column of times, whose number n in the matrix is base + unit * n seconds."""
+
+    role: str = NUMBER
+    base: float = 0.0
+    unit: float = 1.0
+    zone: str | None = None
+
+
+_NO_CLOCK = Clock()
+
+
+@dataclass
+class Variable:
+    """A column's name and kind. On its own it is one that new rows take from their parents."""
+
+    name: str
+    role: str
+    carried: bool = True
+    levels: Floats | None = None
+    """The values in order, if it takes no others."""
+    labels: Sequence[str] = ()
+    """For a category, whose values count its levels from 0."""
+
+    def read(self, rows: NDArray[np.floating], parents: Floats) -> Floats:
+        """The values in new `rows` of the matrix, given those of their parents."""
+        return parents.copy()
+
+    def write(self, rows: NDArray[np.floating], where: Indices, values: Floats) -> None:
+        raise NotImplementedError
+
+    def nearest(self, values: Floats) -> Floats:
+        """The nearest valid values, or NaN where one is out of reach."""
+        return np.full(len(values), np.nan)
+
+    def show(self, value: float) -> str:
+        return repr(self.labels[int(value)].strip())
+
+
+@dataclass(kw_only=True)
+class Category(Variable):
+    """Levels that are patterns in some columns of the matrix."""
+
+    columns: Indices
+    patterns: Floats
+    reachable: int
+    """Later levels share the last pattern, and a new row has one only if its parent does."""
+
+    def read(self, rows: NDArray[np.floating], parents: Floats) -> Floats:
+        nearness = rows[:, self.columns] @ self.patterns.T - np.square(self.patterns).sum(1) / 2
+        codes = nearness.argmax(axis=1)
+        return np.where((codes < self.reachable) & (parents == parents), codes, parents)
+
+    def write(self, rows: NDArray[np.floating], where: Indices, values: Floats) -> None:
+        rows[np.ix_(where, self.columns)] = self.patterns.take(values.astype(int), 0, mode="clip")
+
+    def nearest(self, values: Floats) -> Floats:
+        return np.where(values < self.reachable, values, np.nan)
+
+
+@dataclass(kw_only=True)
+class Number(Variable):
+    """One column of the matrix. Times become seconds, so that any two can be compared."""
+
+    column: int
+    low: float
+    high: float
+    lattice: tuple[float, float, float]
+    """Valid numbers are (phase + step * k) / grid, given as grid, step, phase. 0 for any."""
+    epsilon: float
+    clock: Clock = _NO_CLOCK
+    compact: CompactDates | None = None
+    decides: bool = False
+    """Whether it is kept to its seen values, since they decide another column."""
+
+    @property
+    def step(self) -> float:
+        """The distance between valid values, or 0."""
+        grid, step, _ = self.lattice
+        return grid and step / grid * (self.compact.seconds if self.compact else self.clock.unit)
+
+    @cached_property
+    def ends(self) -> Floats:
+        return self.from_ticks(np.array([self.low, self.high]))
+
+    def from_ticks(self, ticks: Floats) -> Floats:
+        if self.compact:
+            return self.compact.to_seconds(ticks)
+        if self.role != NUMBER:
+            return self.clock.base + self.clock.unit * ticks
+        stored = "e" if self.epsilon > 1e-4 else "f" if self.epsilon > 1e-10 else "d"
+        return ticks.astype(stored, copy=False).astype(float)
+
+    def to_ticks(self, values: Floats) -> Floats:
+        if self.compact:
+            return self.compact.from_seconds(values)
+        ticks = (values - self.clock.base) / self.clock.unit
+        return ticks if self.role == NUMBER else np.rint(ticks)
+
+    def read(self, rows: NDArray[np.floating], parents: Floats) -> Floats:
+        numbers = rows[:, self.column].astype(float)
+        values = self.from_ticks(self.compact.to_ticks(numbers) if self.compact else numbers)
+        return np.where(np.isnan(parents) | self.carried, parents, values)
+
+    def write(self, rows: NDArray[np.floating], where: Indices, values: Floats) -> None:
+        ticks = self.to_ticks(values)
+        rows[where, self.column] = self.compact.to_numbers(ticks) if self.compact else ticks
+
+    def nearest(self, values: Floats) -> Floats:
+        (grid, step, phase), (low, high) = self.lattice, self.ends
+        if self.levels is not None:
+            middles = (self.levels[1:] + self.levels[:-1]) / 2
+            values = self.levels[np.searchsorted(middles, values)] + 0 * values
+        else:
+            ticks = self.to_ticks(values)
+            if grid:
+                on_step = (np.rint((ticks * grid - phase) / step) * step + phase) / grid
+                ticks = np.where(values == low, ticks, on_step)  # as a 0 among prices in .99
+            values = self.from_ticks(ticks)
+        return np.where((low <= values) & (values <= high) & (not self.carried), values, np.nan)
+
+    def error(self, values: Floats) -> Floats:
+        """How far a value may lie from the true one by the precision of its floats alone."""
+        size = np.abs(values)
+        # Numbers without a grid have often passed through 32 bits or a printout.
+        printed = 0 if self.step else np.minimum(3e-7 * size, 1e-5 * (self.high - self.low))
+        return np.maximum(2 * max(self.epsilon, 1e-15) * size, printed)
+
+    def show(self, value: float) -> str:
+        if self.role == DATE:
+            return str(np.datetime64(round(value), "s")).replace("T", " ").removesuffix(" 00:00:00")
+        return show_duration(value) if self.role == DURATION else f"{value:.7g}"
+
+
+def show_duration(seconds: float) -> str:
+    units = {"day": DAY, "hour": 3600, "minute": 60}
+    name, size = next(((n, s) for n, s in units.items() if seconds % s == 0), ("second", 1))
+    return f"{seconds / size:g} {name}" + "s" * (seconds != size)
+
+
+@dataclass
+class Layout:
+    """What a codec knows of its columns that the matrix does not show."""
+
+    names: Sequence[Hashable]
+    """For each column of the matrix. None marks a category's."""
+    clocks: dict[int, Clock] = field(default_factory=dict)
+    others: list[tuple[Variable, Floats]] = field(default_factory=list)
+    """Categories, ids and text, with their values in the sample."""
+
+
+def read_variables(
+    raw: Floats, valid: ValidValues, layout: Layout, columns: Indices
+) -> tuple[list[Variable], Floats]:
+    """The variables in these `columns` of the matrix and beside it, and their sample values."""
+    names, hidden = layout.names, dict(zip(valid.inherited.tolist(), valid.hidden.T, strict=True))
+    found = list(layout.others)
+    for block in np.split(valid.blocks.columns, valid.blocks.column_starts[1:-1]):
+        if len(block) and names[block[0]] is not None and block[0] in columns:
+            found.append(_one_hot(raw[:, block], block, [label_of(names[j]) for j in block]))
+    columns = np.array(
+        [j for j in columns[valid.kinds[columns] != kind.ONE_HOT] if names[j] is not None], int
+    )
+    values = raw if len(columns) == raw.shape[1] else raw[:, columns]
+    if hidden or layout.clocks or valid.dates:
+        values = values.copy()
+    compact = {each.column: each for each in valid.dates}
+    few = zip(valid.few_valued.tolist(), valid.levels, valid.level_counts, strict=True)
+    levels = {j: row[:count] for j, row, count in few}
+    variables: list[Variable] = []
+    facts = [columns, valid.low[columns], valid.high[columns], valid.epsilon[columns]]
+    facts += [valid.kinds[columns], valid.steps.lattices[columns]]
+    for k, (j, low, high, epsilon, read_as, lattice) in enumerate(
+        zip(*map(np.ndarray.tolist, facts), strict=True)
+    ):
+        clock = layout.clocks.get(j, _NO_CLOCK)
+        number = Number(
+            *(label_of(names[j]), DATE if j in compact else clock.role, read_as in kind.CARRIED),
+            column=j, low=low, high=high, lattice=tuple(lattice), epsilon=epsilon,
+            clock=clock, compact=compact.get(j),
+        )  # fmt: skip
+        if j in levels:
+            number.levels = number.from_ticks(levels[j])
+        if j in compact or j in layout.clocks:
+            ticks = compact[j].to_ticks(values[:, k]) if j in compact else values[:, k]
+            values[:, k] = number.from_ticks(ticks)
+        if j in hidden and not number.carried:
+            values[hidden[j], k] = np.nan
+        variables.append(number)
+    if found:
+        values = np.column_stack([values, *(cells for _, cells in found)])
+    return variables + [variable for variable, _ in found], np.ascontiguousarray(values)
+
+
+def label_of(name: Hashable) -> str:
+    """An array's columns are x0, x1 and so on, as in scikit-learn."""
+    return f"x{name}" if isinstance(name, int | np.integer) else str(name)
+
+
+def _one_hot(cells: Floats, columns: Indices, names: list[str]) -> tuple[Category, Floats]:
+    complete: Mask = ~np.isnan(cells).any(axis=1)
+    hot = cells[complete] == np.nanmax(cells, axis=0)
+    first, pattern = distinct_patterns(hot)
+    codes = np.full(len(cells), np.nan)
+    codes[complete] = pattern
+    labels = [" and ".join(np.compress(hot[row], names)) or "none" for row in first]
+    category = Category(
+        *(f"[{names[0]} to {names[-1]}]", CATEGORY, not len(first), np.arange(len(first)) * 1.0),
+        labels, columns=columns, patterns=cells[complete][first], reachable=len(first),
+    )  # fmt: skip
+    return category, codes
