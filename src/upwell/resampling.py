@@ -31,12 +31,15 @@ class ResampledFile:
         How each column was read, in words.
     notes : list of str
         What the reader chose or left out.
+    rules : list of str
+        The rules that the new rows keep, in words.
     """
 
     counts: dict[Hashable, int]
     added: dict[Hashable, int]
     columns: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    rules: list[str] = field(default_factory=list)
 
 
 def resample_file(
@@ -127,7 +130,8 @@ def resample_file(
         if report:
             write_report(sampler=sampler, summary=table.summary, table=table)
     columns = table.describe(synthesiser)
-    return ResampledFile(synthesiser.counts, synthesiser.to_add, columns, list(source.notes))
+    counts, notes = synthesiser.counts, list(source.notes)
+    return ResampledFile(counts, synthesiser.to_add, columns, notes, sampler.rules_)
 
 
 def _check_report(report: Path, path: Path, output: Path) -> None:

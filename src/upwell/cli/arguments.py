@@ -13,6 +13,8 @@ _OWN_OPTIONS = {
     "random_state": "--seed",
     "column_kinds": "--kind",
     "bounds": "--bounds",
+    "rules": "--rule",
+    "find_rules": "--no-find-rules",
 }
 
 

@@ -9,7 +9,7 @@ from typing import TextIO
 
 from upwell.files.reading import STANDARD_STREAM
 
-MOST_NAMES = 100
+MOST_NAMES, MOST_RULES = 100, 25
 
 Advance = Callable[[int], None]
 Stage = Callable[[str, int | None], Advance]
@@ -80,6 +80,19 @@ def show_columns(columns: Mapping[str, str], notes: Sequence[str], file: TextIO)
         rows += [[kind * (i == 0), line] for i, line in enumerate(lines)]
     show(["read as", "columns"], rows, text_columns=2, file=file)
     print(file=file)
+
+
+def show_rules(rules: Sequence[str], file: TextIO) -> None:
+    """Print the first rules that the new rows keep, if there are any."""
+    more = [f"and {len(rules) - MOST_RULES:,} more, which --report lists"] * (
+        len(rules) > MOST_RULES
+    )
+    lines = [
+        textwrap.fill(printable(rule), 98, initial_indent="  ", subsequent_indent="      ")
+        for rule in (*rules[:MOST_RULES], *more)
+    ]
+    if lines:
+        print("New rows keep these rules:", *lines, "", sep="\n", file=file)
 
 
 def show_counts(

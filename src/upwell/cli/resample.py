@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from upwell.cli import arguments
-from upwell.cli.display import progress, show_columns, show_counts
+from upwell.cli.display import progress, show_columns, show_counts, show_rules
 from upwell.cli.options import Input, Method, Quiet, Seed, Target
 from upwell.files.reading import STANDARD_STREAM, Reading
 
@@ -42,6 +42,17 @@ Bounds = Annotated[
         help="Keep new values within bounds, instead of the real range. Repeatable.",
     ),
 ]
+Rules = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--rule",
+        metavar="RULE",
+        help="A rule for new rows, such as 'end >= start' or 'total == a + b'. Repeatable.",
+    ),
+]
+NoSearch = Annotated[
+    bool, typer.Option("--no-find-rules", help="Do not search the real rows for rules.")
+]
 Provenance = Annotated[
     bool,
     typer.Option(
@@ -69,6 +80,8 @@ def resample(
     settings: Settings = None,
     seed: Seed = 0,
     bounds: Bounds = None,
+    rules: Rules = None,
+    no_find_rules: NoSearch = False,
     provenance: Provenance = False,
     report: Report = None,
     format: Format = None,
@@ -89,6 +102,8 @@ def resample(
         "sampling_strategy": arguments.parse_strategy(strategy or ()),
         "random_state": seed,
         "bounds": arguments.parse_bounds(bounds or ()),
+        "rules": rules,
+        "find_rules": not no_find_rules,
     }
 
     from upwell.resampling import resample_file
@@ -111,6 +126,7 @@ def resample(
         stream = sys.stderr if output == STANDARD_STREAM else sys.stdout
         if done.columns:
             show_columns(done.columns, done.notes, stream)
+        show_rules(done.rules, stream)
         show_counts(done.counts, done.added, output, stream)
         if report:
             print(f"See the new rows in {report}.", file=stream)

@@ -39,6 +39,8 @@ class Diagnosis:
         The `ratio`, and whether it is `extreme`.
     columns : dict
         How each column was read.
+    rules : list of str
+        The rules that the rows keep, and that a sampler would keep in new rows.
     estimates : dict of Estimate
         The twelve estimates of the whole table's dimension, by method.
     whole : Conformance
@@ -72,6 +74,7 @@ class Diagnosis:
     class_counts: dict[Hashable, int]
     imbalance: Imbalance
     columns: dict[Hashable, str]
+    rules: list[str]
     estimates: dict[str, Estimate]
     whole: Conformance
     rare: dict[Hashable, Conformance]
@@ -110,6 +113,7 @@ class Diagnosis:
             "columns": [
                 {"name": plain_name(name), "kind": kind} for name, kind in self.columns.items()
             ],
+            "rules": self.rules,
             "estimates": {
                 method: dict(zip(("acronym", "name"), METHODS[method], strict=True)) | asdict(found)
                 for method, found in self.estimates.items()

@@ -7,6 +7,7 @@ from typing import Any
 from upwell.tables.kinds import CARRIED, CONSTANT
 
 MAX_CLASSES = 12
+MAX_RULES = 25
 MAX_NAMES = 8
 MAX_NAME_LENGTH = 40
 
@@ -31,7 +32,14 @@ class Section:
 
 def sections(found: dict[str, Any]) -> list[Section]:
     """The parts that come before the recommendation, from `Diagnosis.to_dict()`."""
-    return [_classes(found), _columns(found), _estimates(found), _conformance(found)]
+    first = [_classes(found), _columns(found), *_rules(found["rules"])]
+    return [*first, _estimates(found), _conformance(found)]
+
+
+def _rules(rules: list[str]) -> list[Section]:
+    rows = [[rule if rule.isprintable() else repr(rule)] for rule in rules[:MAX_RULES]]
+    more = [f"And {len(rules) - MAX_RULES:,} more."] * (len(rules) > MAX_RULES)
+    return [Section("Rules", ["New rows will keep"], set(), rows, more)] if rules else []
 
 
 def _name(name: object) -> str:

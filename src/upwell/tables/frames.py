@@ -93,12 +93,11 @@ class FrameCodec:
                 layout.clocks |= {start: column.clock} if column.clock else {}
                 continue
             codes, labels = column.codes(sample, raw[:, start : start + column.width])
-            variable = Variable(
-                label_of(name), CATEGORY, True, np.arange(len(labels)) * 1.0, labels
-            )
+            levels = np.arange(len(labels), dtype=float)
+            variable = Variable(label_of(name), CATEGORY, True, levels, labels)
             if isinstance(column, CategoryColumn):
                 variable = Category(
-                    **vars(variable) | {"carried": False},
+                    *(variable.name, CATEGORY, False, levels, labels),
                     columns=np.arange(start, start + column.width),
                     patterns=np.eye(column.width),
                     reachable=len(column.levels),

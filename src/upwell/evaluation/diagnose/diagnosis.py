@@ -117,6 +117,7 @@ def diagnose_rows(
         class_counts=labels.counts,
         imbalance=measure_imbalance(labels.counts),
         columns=reading.columns,
+        rules=list(reading.rules.descriptions),
         estimates=estimates,
         whole=whole,
         rare={

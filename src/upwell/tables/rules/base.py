@@ -31,7 +31,7 @@ def surprise(expected: float, seen: int) -> float:
 
 
 def fold(excess: Floats, room: Floats) -> Floats:
-    """How far inside a limit to put a value that is `excess` beyond it: as far, if there is room."""
+    """How far inside a limit to put a value that is `excess` beyond it: as far, given `room`."""
     return np.where(room > 0, excess % room, 0)
 
 

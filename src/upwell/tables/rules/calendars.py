@@ -8,7 +8,7 @@ from math import comb, log
 import numpy as np
 
 from upwell.runtime.types import Floats, Mask
-from upwell.tables.rules.base import DIRTY_SHARE, Rule, Search, needed_evidence
+from upwell.tables.rules.base import DIRTY_SHARE, Rule, Search, needed_evidence, surprise
 from upwell.tables.rules.expressions import DATE_PARTS, DAY, Cells
 from upwell.tables.rules.variables import Variable
 
@@ -18,6 +18,7 @@ _PARTS = {
 }
 _CYCLES = {"month end": 62, "day": 62, "weekday": 14, "month": 400, "hour": 2}
 """The days that a column must span for a part to repeat."""
+_NAMES: dict[str, Sequence[object]] = {"weekday": calendar.day_name, "month": calendar.month_name}
 _MOST_DAYS = 200_000
 
 
@@ -51,9 +52,7 @@ class Calendar(Rule):
     def describe(self, variables: Sequence[Variable]) -> str:
         phrases = []
         for part, values in self.allowed.items():
-            names = {"weekday": calendar.day_name, "month": calendar.month_name}.get(
-                part, range(32)
-            )
+            names = _NAMES.get(part, range(32))
             runs = np.split(values.astype(int), np.flatnonzero(np.diff(values) > 1) + 1)
             listed = ", ".join(
                 f"{names[run[0]]}" + f" to {names[run[-1]]}" * (len(run) > 1) for run in runs
@@ -93,10 +92,13 @@ def find_calendars(search: Search) -> None:
             )
             seen = seen[~stray] if counts[stray].sum() <= search.dirty else seen
             kept = np.isin(possible, seen)
-            trials = len(np.unique((times if hourly else times // DAY)[np.isin(values, seen)]))
+            distinct = np.unique(times if hourly else times // DAY * DAY)
+            strays = np.count_nonzero(~np.isin(value_of(distinct), seen))
             options = len(np.unique(possible))
             subsets = comb(options, min(len(seen), options)) * len(_PARTS) * len(search.dates)
-            if kept.any() and -trials * log(kept.mean()) >= needed_evidence(subsets):
+            if kept.any() and surprise(
+                -len(distinct) * log(kept.mean()), strays
+            ) >= needed_evidence(subsets):
                 allowed[part], days = seen, days if hourly else days[kept]
         if allowed:
             search.accept(Calendar(k, allowed, days))

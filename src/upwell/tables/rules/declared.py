@@ -134,7 +134,8 @@ class _Parser:
             for name in present
             if not re.fullmatch(r"[\d.]+|if|then|and|or|not|in", name)
         ]
-        pattern = rf"""`[^`]*`|(?<![\w.])(?:{"|".join(bare) or "(?!)"})(?![\w(])|"[^"]*"|'[^']*'|[≤≥≠]|(?<![<>=!])=(?!=)"""
+        named = rf"(?<![\w.])(?:{'|'.join(bare) or '(?!)'})(?![\w(])"
+        pattern = "|".join(["`[^`]*`", named, '"[^"]*"', "'[^']*'", "[≤≥≠]|(?<![<>=!])=(?!=)"])
         self.used: list[str] = []
         plain = re.sub(pattern, self._replace, text).strip()
         plain = re.sub(r"^if\b(.*?)\bthen\b(.*)$", r"not (\1) or (\2)", plain)
@@ -235,7 +236,7 @@ class _Parser:
                     variable := self.search.variables[k], Number
                 ):
                     raise ValueError(
-                        f"{variable.name!r} holds levels, which only == and != compare with a quoted one."
+                        f"{variable.name!r} holds levels. Use == or != with a quoted one."
                     )
                 return (
                     self.search.operand(k) if isinstance(k, int) and k in self.search.numbers else k

@@ -108,7 +108,7 @@ def solve(left: Expression, right: Expression, variable: int) -> Expression | No
     if [*variables_in(left), *variables_in(right)].count(variable) != 1:
         return None
     while isinstance(left, tuple):
-        name, first, second = (*left, None)[:3]
+        name, first, second = left[0], left[1], left[-1]
         if name == "nonzero":
             left = first
         elif name in UNITS:

@@ -15,6 +15,7 @@ from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.rules.base import Rule, Search, needed_evidence, surprise, words
 from upwell.tables.rules.expressions import (
     DATE_PARTS,
+    DAY,
     UNITS,
     Cells,
     Expression,
@@ -25,8 +26,8 @@ from upwell.tables.rules.expressions import (
 from upwell.tables.rules.variables import NUMBER, Number, Variable
 
 _WINDOW, _SPARE_ROWS, _FEWEST_SPARE_ROWS = 64, 20, 8
-_FIRST_ROWS, _SMALL_SUBSETS, _MOST_MISSES = 192, 5, 12
-_RIDGE = 1e-13
+_FIRST_ROWS, _SMALL_SUBSETS, _MOST_MISSES = 192, 5, 8
+_RIDGE, _MOST_UNEXPLAINED = 1e-13, 0.05
 _HALF = 0.4999999
 ROUNDINGS = ((0.0, False), (-_HALF, False), (_HALF, False), (0.0, True))
 """The bias in steps, and whether the inputs were rounded too: nearest, down, up, each by itself."""
@@ -129,104 +130,105 @@ def _try(search: Search, formula: Formula, rivals: float) -> bool:
 
 
 def find_formulas(search: Search) -> None:
-    numbers = search.numbers
-    factors = [
-        k
-        for k, each in numbers.items()
-        if each.role == NUMBER and (each.levels is None or len(each.levels) > 2 or each.low)
-    ]
-    width = min(_WINDOW, len(search.rows) - _FEWEST_SPARE_ROWS)
+    numbers, width = search.numbers, min(_WINDOW, len(search.rows) - _FEWEST_SPARE_ROWS)
+    plain = [k for k, each in numbers.items() if each.role == NUMBER]
+    factors = [k for k in plain if (numbers[k].low, numbers[k].high, numbers[k].step) != (0, 1, 1)]
     for product, columns in ((False, list(numbers)), (True, factors)):
-        misses = 0
-        for start in range(0, max(len(columns) - width // 4, 1), max(width * 3 // 4, 1)):
-            window = np.array(columns[start : start + width], int)
-            for terms, fit in (
-                _dependences(search, window, product) if len(window) > 1 and width > 1 else ()
-            ):
-                known = any(
-                    rule.derives and set(rule.variables) == set(terms) for rule in search.rules
-                )
-                # A date and its own month are nearly in line, which says nothing new.
-                known |= sum(not search.inputs.get(k, {-1}) <= set(terms) for k in terms) < 2
-                if not known and misses < _MOST_MISSES:
-                    options = [*candidates(search, _solutions(search, terms, fit, product))]
-                    if (
-                        options
-                        and options[-1].broken(search.cells, search.cells).sum() > 3 * search.dirty
-                    ):
-                        options = []  # Not even the loosest reading comes near.
-                    rivals = float(len(columns)) ** min(len(terms), 4)
-                    misses += not any(_try(search, each, rivals) for each in options)
+        for start in range(0, max(len(columns) - width // 4, len(columns) > 1), width * 3 // 4):
+            _search_window(search, np.array(columns[start : start + width], int), product)
 
 
-def _dependences(
-    search: Search, window: Indices, product: bool
-) -> Iterator[tuple[tuple[int, ...], tuple[Floats, Floats]]]:
-    """Variables that are linked in some rows, with those rows' values and rounding variances.
-
-    One dirty row hides a dependence, so small sets of rows are tried wherever one may be near.
-    """
+def _search_window(search: Search, window: Indices, product: bool) -> None:
+    """One dirty row hides a dependence, so small sets of rows are tried where one may be near."""
     steps = np.array([search.numbers[k].step for k in window.tolist()])
-    values = search.rows[-8 * _FIRST_ROWS :]
-    values = values if len(window) == values.shape[1] else values[:, window]
-    gaps = (
-        any(search.numbers[k].low <= 0 <= search.numbers[k].high for k in window.tolist())
-        and product
-    )
-    absent = np.isnan(values) | (values == 0) if gaps else np.isnan(values)
-    gaps, small = absent.any(), len(window) + _SPARE_ROWS
+    values = search.rows[: -5 * _FIRST_ROWS : -1, window]
+    absent = ~(np.abs(values) > 0) if product else np.isnan(values)
+    gaps, small, misses, explained = absent.any(), len(window) + _SPARE_ROWS, 0, set()
     for attempt in range(1 + _SMALL_SUBSETS):
-        rows, used = np.arange(len(values))[::-1], np.ones(len(window), bool)
-        if gaps:
-            rows, used = _complete(absent, attempt)
-        rows = rows[:_FIRST_ROWS] if not attempt else np.roll(rows, -small * attempt)[:small]
-        part = values[rows]
+        rows, used = _complete(absent, attempt) if gaps else (np.arange(len(values)), window >= 0)
+        rows = (
+            rows.take(np.arange(small)[: len(rows)] + small * attempt, mode="wrap")
+            if attempt
+            else rows[:_FIRST_ROWS]
+        )
+        part, whole = values[rows], used.all()
         used &= (part != part[:1]).any(axis=0)
         if not 1 < used.sum() <= len(rows) - _FEWEST_SPARE_ROWS:
             continue
-        part = part[:, used]
-        if product:
-            noise = np.mean(np.square(steps[used] / part), axis=0) / 12
-            part = np.log(np.abs(part))
-        else:
-            noise = np.square(steps[used]) / 12
+        part, keys = part[:, used], window[used]
+        noise = (
+            np.mean(np.square(steps[used] / part), axis=0) if product else steps[used] ** 2
+        ) / 12
+        part = np.log(np.abs(part)) if product else part
         centred = part - part.mean(axis=0)
         centred /= (size := np.abs(centred).max(axis=0) + 1e-300)
         gram = centred.T @ centred
         length = np.sqrt(gram.diagonal()) + 1e-300
-        gram /= np.outer(length, length)
+        gram /= length * length[:, None]
         factor, failed = lapack.dpotrf(gram + _RIDGE * np.eye(len(gram)), lower=True)
         unexplained = np.square(factor.diagonal())
-        if failed:
-            continue
-        if unexplained.min() < 0.05:
-            relative = noise * len(rows) / np.square(size * length) + 1e-11
-            within = np.square(lapack.dtrtri(factor, lower=True)[0]) @ relative
-            for last in np.flatnonzero((within > 0.4) & (unexplained < 0.05))[: _WINDOW // 2]:
-                terms = _needed_terms(gram, last, len(rows))
-                if len(terms) > 1:
-                    yield tuple(window[used][terms].tolist()), (part[:, terms], noise[terms])
-        elif (
-            not (attempt or gaps) and unexplained.min() > 0.2 and length.min() ** 2 > len(rows) / 36
-        ):
+        if whole and not attempt and unexplained.min() > 0.2 and length.min() ** 2 > 4.5:
             return  # Nothing is near a dependence, and no outlier could hide one.
+        if failed or unexplained.min() > _MOST_UNEXPLAINED:
+            continue
+        relative = noise * len(rows) / np.square(size * length) + 1e-11
+        rounding = np.square(lapack.dtrtri(factor, lower=True)[0]) @ relative
+        near = np.flatnonzero((rounding > 0.4) & (unexplained < _MOST_UNEXPLAINED))
+        for last in near[unexplained[near].argsort()]:
+            if keys[last] not in explained and misses < _MOST_MISSES:
+                terms = _needed_terms(gram, last, len(rows))
+                if len(terms) > 1 and _adopt(
+                    search, keys[terms].tolist(), part[:, terms], noise[terms], product
+                ):
+                    explained.add(keys[last])
+                else:
+                    misses += 1
 
 
 def _complete(absent: Mask, attempt: int) -> tuple[Indices, Mask]:
-    """Many columns, and the rows that have them all. Attempts begin from different rows."""
-    gaps = absent.sum(axis=0)
-    used = (
-        ~absent[attempt * len(absent) // (1 + _SMALL_SUBSETS)]
-        if attempt % 2
-        else gaps < len(absent)
-    )
-    complete = np.ones(len(absent), bool)
-    enough = min(used.sum() + _SPARE_ROWS, len(absent) // 2)
-    for j in np.argsort(gaps, kind="stable")[np.sum(gaps == 0) :]:
-        fewer = complete & ~absent[:, j]
-        used[j] &= fewer.sum() >= enough
-        complete = fewer if used[j] else complete
-    return np.flatnonzero(complete)[::-1], used
+    """Many columns, and the rows that have them all. Some attempts take one row's columns."""
+    gaps, complete = absent.sum(axis=0), ~absent.any(axis=1)
+    enough, used = min(len(gaps) + _SPARE_ROWS, len(absent) // 2), gaps < len(absent)
+    if complete.sum() < enough:
+        complete[:] = True
+        used &= ~absent[attempt * len(absent) // (1 + _SMALL_SUBSETS)] | (attempt % 2 == 0)
+        for j in np.argsort(gaps, kind="stable")[np.sum(gaps == 0) :]:
+            fewer = complete & ~absent[:, j]
+            used[j] &= np.count_nonzero(fewer) >= enough
+            complete = fewer if used[j] else complete
+    return np.flatnonzero(complete), used
+
+
+def _adopt(search: Search, terms: list[int], part: Floats, noise: Floats, product: bool) -> bool:
+    """Whether the dependence of `terms` in `part` is a rule, or follows from one."""
+    # A date and its own month are nearly in line, which says nothing new.
+    if sum(not search.inputs.get(k, {-1}) <= set(terms) for k in terms) < 2 or any(
+        rule.derives and set(rule.variables) == set(terms) for rule in search.rules
+    ):
+        return True
+    centred = part - part.mean(axis=0)
+    spread = centred.std(axis=0)
+    inverse = np.linalg.pinv(centred[:, :-1] / spread[:-1])
+    weights = np.append(-inverse @ centred[:, -1] / spread[:-1], 1)
+    residual = np.std(centred @ weights)
+    doubt = np.append(np.linalg.norm(inverse, axis=1), len(part) ** -0.5) * 4 * residual / spread
+    doubt = doubt / np.abs(weights) + 1e-12
+    # Coarse columns that are merely correlated also agree to rounding, but with odd weights.
+    ratios = 2 * np.abs(weights) / np.abs(weights).min()
+    simple = (np.abs(ratios - ratios.round()) < 0.15).all() and ratios.max() < 25
+    timed = any(search.numbers[k].role != NUMBER for k in terms)
+    if not (simple or timed or doubt.max() < 0.01):
+        return False
+    # The variable with the finest rounding comes first: it can take whatever the others give.
+    coarseness = np.rint(np.log(noise * weights**2 + 1e-300))
+    alike = (np.sign(weights) == np.sign(weights)[:, None]).sum(axis=1)
+    bound = [not search.can_derive(k, [j for j in terms if j != k]) for k in terms]
+    order = np.lexsort((-spread * np.abs(weights), alike, coarseness, bound))[:4]
+    solved = {terms[at]: _solution(search, terms, at, weights, doubt, product) for at in order}
+    options = [*candidates(search, {k: value for k, value in solved.items() if value is not None})]
+    if not options or options[-1].broken(search.cells, search.cells).mean() > 0.6:
+        return False  # Not even the loosest reading comes near.
+    return any(_try(search, each, len(search.numbers) ** min(len(terms), 4)) for each in options)
 
 
 def _needed_terms(gram: Floats, last: int, rows: int) -> Indices:
@@ -249,59 +251,35 @@ def _needed_terms(gram: Floats, last: int, rows: int) -> Indices:
     return np.append(terms, last)
 
 
-def _solutions(
-    search: Search, terms: tuple[int, ...], fit: tuple[Floats, Floats], product: bool
-) -> dict[int, Expression]:
-    """The dependence in round numbers, solved for each of its likeliest targets.
-
-    The variable with the finest rounding comes first: it can take whatever the others give.
-    """
-    part, noise = fit
-    centred = part - part.mean(axis=0)
-    spread = centred.std(axis=0)
-    weights = np.append(
-        -np.linalg.lstsq(centred[:, :-1] / spread[:-1], centred[:, -1])[0] / spread[:-1], 1
-    )
-    coarseness = np.rint(np.log(noise * weights**2 + 1e-300))
-    alike = (np.sign(weights) == np.sign(weights)[:, None]).sum(axis=1)
-    order = np.lexsort((-spread * np.abs(weights), alike, coarseness)).tolist()
-    order.sort(key=lambda at: not search.can_derive(terms[at], terms[:at] + terms[at + 1 :]))
-    doubt = np.sqrt(
-        np.linalg.pinv(np.corrcoef(part[:, :-1].T).reshape(len(terms) - 1, -1)).diagonal()
-    )
-    doubt = (
-        np.append(doubt, 1)
-        * 4
-        * np.std(centred @ weights)
-        / spread
-        / np.sqrt(len(part) - len(terms))
-    )
-    relative, solutions = doubt / np.abs(weights) + 1e-12, {}
-    for at in order[:4]:
-        target = search.operand(terms[at])
-        slopes = [
-            (_simplest(slope, abs(slope) * (relative[i] + relative[at])), search.operand(k))
-            for i, (k, slope) in enumerate(zip(terms, -weights / weights[at], strict=True))
-            if i != at
-        ]
-        timed = search.numbers[terms[at]].role != NUMBER
-        real = evaluate(target, search.cells)
-        made = evaluate(_combined(slopes, float(product), product, timed), search.cells)
-        rest = real / made if product else real - made
-        if not len(rest := rest[np.isfinite(rest)]):
-            continue
-        low, middle, high = np.percentile(rest, [25, 50, 75])
-        error = (high - low) * 1.1 + 1e-13 * np.nanmedian(np.abs(rest if product else made))
-        value = _combined(slopes, _simplest(middle, error), product, timed)
-        if (solved := solve(target, value, terms[at])) is not None:
-            solutions[terms[at]] = solved
-    return solutions
+def _solution(
+    search: Search, terms: list[int], at: int, weights: Floats, doubt: Floats, product: bool
+) -> Expression | None:
+    """The value of term `at` in round numbers. `doubt` is each weight's relative error."""
+    target, timed = search.operand(terms[at]), search.numbers[terms[at]].role != NUMBER
+    times = any(search.numbers[k].role != NUMBER for k in terms)
+    units = (1.0, *UNITS.values(), 7 * DAY, 365.25 * DAY) if times else ()
+    slopes = [
+        (_simplest(slope, abs(slope) * (doubt[i] + doubt[at]), units), search.operand(terms[i]))
+        for i, slope in enumerate(-weights / weights[at])
+        if i != at
+    ]
+    real = evaluate(target, search.cells)
+    made = evaluate(_combined(slopes, float(product), product, timed), search.cells)
+    rest = real / made if product else real - made
+    if not len(rest := np.sort(rest[np.isfinite(rest)])):
+        return None
+    low, middle, high = rest[np.arange(1, 4) * len(rest) // 4]
+    error = (high - low) * 1.1 + 1e-13 * (abs(middle) if product else np.nanmean(np.abs(made)))
+    return solve(target, _combined(slopes, _simplest(middle, error), product, timed), terms[at])
 
 
-def _simplest(value: float, error: float) -> float:
-    """The number of fewest digits within `error` of `value`, or one over such a number."""
+def _simplest(value: float, error: float, units: Sequence[float] = ()) -> float:
+    """A unit or else the number of fewest digits within `error` of `value`, or one over such."""
     if abs(value) <= error:
         return 0.0
+    for size in (*units, *(1 / unit for unit in units)):
+        if abs(abs(value) - size) <= error:
+            return size if value > 0 else -size
     for digits in range(14):
         options = float(f"{value:.{digits}e}"), 1 / float(f"{1 / value:.{digits}e}")
         for option in sorted(options, key=lambda option: abs(option - value)):
@@ -317,6 +295,14 @@ def _combined(
     join, remove = "*/" if product else "+-"
     units = {seconds: name for name, seconds in UNITS.items() if timed and seconds > 1}
     parts: list[tuple[str, Expression]] = []
+    if (
+        len(slopes) > 1
+        and not product
+        and len(sizes := {abs(slope) for slope, _ in slopes}) == 1
+        and 0 < (size := sizes.pop()) < 1
+    ):
+        signs = [(slope / size, operand) for slope, operand in slopes]
+        return "/", _combined(signs, constant / size, product, timed), float(f"{1 / size:.15g}")
     for slope, operand in sorted(slopes, key=lambda pair: (pair[0] < 0, abs(pair[0]) != 1)):
         size = abs(slope)
         if size in units:

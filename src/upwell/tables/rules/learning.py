@@ -30,6 +30,7 @@ from upwell.tables.validity import ValidValues
 _END_COLUMNS = 128
 """Of a wider matrix, so many columns at each end are searched for rules across columns."""
 _FEWEST_ROWS, _ROWS_SHOWN = 12, 10
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -110,15 +111,16 @@ def _without_copies(
     In a table of levels alone, rows repeat by chance, and all of them count.
     """
     measured = [k for k, each in enumerate(variables) if each.levels is None and not each.carried]
-    if not measured or np.diff(np.sort(real[:, measured[0]])).all():
-        return slice(None)
     free = [k for k, each in enumerate(variables) if not each.carried]
-    cells = np.column_stack([real[:, free], classes]).view(np.uint64)
-    weights = np.random.default_rng(0).integers(2**63, size=cells.shape[1], dtype=np.uint64) * 2 + 1
-    first = np.unique((cells ^ (cells >> 32)) @ weights, return_index=True)[1]
-    if len(first) == len(real) or len(first) <= 64:
-        return slice(None)
-    return np.sort(first)
+    for columns in (measured[:4], free) if measured else ():  # A few columns usually settle it.
+        bits = np.column_stack([real[:, columns], classes]).view(np.uint64)
+        hashes = (bits ^ (bits >> 32)) @ np.cumprod(np.full(bits.shape[1], _MIXER))
+        distinct = 1 + np.count_nonzero(np.diff(np.sort(hashes)))
+        if distinct == len(real):
+            break
+        if columns is free and distinct > 64:
+            return np.sort(np.unique(hashes, return_index=True)[1])
+    return slice(None)
 
 
 def _steps(valid: ValidValues, variables: Sequence[Variable]) -> list[str]:
@@ -133,6 +135,7 @@ def _steps(valid: ValidValues, variables: Sequence[Variable]) -> list[str]:
                     f"is a multiple of {step / grid:.10g}"
                     + f", plus {phase / grid:.10g}" * bool(phase)
                 )
+                text = f"ends in {str(phase / grid)[1:]}" if phase and step == grid else text
                 timed = f"moves in steps of {show_duration(number.step)}"
                 phrases.append(f"{number.name} {text if number.role == NUMBER else timed}")
     return phrases

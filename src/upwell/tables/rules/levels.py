@@ -76,7 +76,11 @@ class Lookup(Rule):
         return self.values[codes_of(self.levels, evaluate(self.by, cells))]
 
     def describe(self, variables: Sequence[Variable]) -> str:
-        return f"{words(self.by, variables)} decides {variables[self.follower].name}"
+        by, follower = words(self.by, variables), variables[self.follower]
+        if isinstance(self.by, int) and variables[self.by].role == GAPS:
+            by = f"whether {by} is missing"
+        gaps = follower.role == GAPS
+        return f"{by} decides {f'whether {follower.name} is missing' if gaps else follower.name}"
 
 
 def find_lookups(search: Search, among_levels: bool) -> None:
@@ -94,8 +98,8 @@ def find_lookups(search: Search, among_levels: bool) -> None:
     if not (deciders := deciders[:_MOST_DECIDERS]):
         return
     keys = np.array([evaluate(by, cells) for by in deciders])
-    pairs = np.argwhere(_may_decide(keys, search.rows)).tolist()
-    pairs = [(at, k) for at, k in pairs if k not in variables_in(deciders[at])][:_MOST_DECIDED]
+    likely = np.argwhere(_may_decide(keys, search.rows)).tolist()
+    pairs = [(at, k) for at, k in likely if k not in variables_in(deciders[at])][:_MOST_DECIDED]
     levels = {at: np.unique(keys[at][~np.isnan(keys[at])]) for at in {at for at, _ in pairs}}
     # Ids and categories lead. Of the others the coarsest does, and finer ones follow from it.
     leads = {at: among_levels and not variables[coded[at]].carried for at in levels}

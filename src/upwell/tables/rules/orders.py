@@ -41,20 +41,21 @@ class Order(Rule):
         return parents[target] if solved is None else evaluate(solved, cells)
 
     def describe(self, variables: Sequence[Variable]) -> str:
-        text = f"{words(self.low, variables)} {'<' if self.strict else '<='} {words(self.high, variables)}"
+        low, high = words(self.low, variables), words(self.high, variables)
         unless = isinstance(self.high, tuple) and self.high[0] == "nonzero"
-        return text + f", unless {words(self.high, variables)} is 0" * unless
+        return f"{low} {'<' if self.strict else '<='} {high}" + f", unless {high} is 0" * unless
 
 
 def find_orders(search: Search) -> None:
     """An order counts if the columns, paired at random, would have broken it many times."""
-    numbers, cells = search.numbers, search.cells
+    cells = search.cells
+    numbers = {k: n for k, n in search.numbers.items() if n.levels is None or len(n.levels) > 2}
     operands = [search.operand(k) for k in numbers]
     roles = [each.role for each in numbers.values()]
     if years := [
         k for k, each in numbers.items() if each.role == NUMBER and 1900 < each.high < 2200
     ]:
-        operands += [("year", k) for k in search.dates]
+        operands += [("year", k) for k in search.dates if k in numbers]
     zeros = [k for k, each in numbers.items() if each.low == 0 and each.role == NUMBER]
     first_nonzero = len(operands)
     operands += [("nonzero", k) for k in zeros if np.mean(cells[k, :256] == 0) > 0.1]
@@ -71,7 +72,8 @@ def find_orders(search: Search) -> None:
     if not len(found):
         return
     # Near pairs come first, so that those which follow from them can be passed over.
-    means, complete = np.nanmean(values, axis=0), ~np.isnan(values).any(axis=0)
+    gaps_in = np.isnan(values).sum(axis=0)
+    means = np.nansum(values, axis=0) / (len(values) - gaps_in)
     found = found[
         np.lexsort((means[found[:, 1]] - means[found[:, 0]], found[:, 1] >= first_nonzero))
     ]
@@ -89,9 +91,9 @@ def find_orders(search: Search) -> None:
         strict = bool(gap.min() > slack)
         gaps = (gap.min() if strict else 0) - slack, gap.max() + slack
         if search.accept(Order(operands[a], operands[b], gaps, strict)):
-            below = implied[:, low] if complete[a] else [low]
-            above = implied[high] if complete[b] else [high]
-            implied[np.ix_(below, above)] = True
+            below = np.eye(1, len(cells), low, bool)[0] if gaps_in[a] else implied[:, low]
+            above = np.eye(1, len(cells), high, bool)[0] if gaps_in[b] else implied[high]
+            implied |= below[:, None] & above
 
 
 @kernel()
@@ -101,6 +103,7 @@ def _ordered_pairs(
     """The pairs (low, high) with enough evidence. Neighbouring columns are tried first."""
     rows, width = values.shape
     found, count, tried = np.empty((_MOST_TRIED, 2), np.intp), 0, 0
+    columns = np.empty((0, 0))
     # A few rows rule out nearly every pair.
     early = np.zeros((width, width), np.int8)
     for i in range(max(rows - 24, 0), rows):
@@ -119,28 +122,31 @@ def _ordered_pairs(
                 or tried == _MOST_TRIED
             ):
                 continue
+            if not tried:
+                columns = values.T.copy()
             tried += 1
-            broken = both = crossed = paired = 0
+            broken, both = _crossings(columns[a], columns[b])
+            if broken > min(dirty, 1 + both // 25):
+                continue
+            crossed = paired = 0
             for shuffle in range(1, _SHUFFLES + 1):
-                other = shuffle * rows // (_SHUFFLES + 3)
-                for i in range(rows):
-                    other = other + 1 if other + 1 < rows else 0
-                    low, high = values[other, a], values[i, b]
-                    crossed += low > high
-                    paired += low - high == low - high
-                if crossed < shuffle * needed * paired / (shuffle * rows) / 4:
-                    break
-                if shuffle == 1:
-                    for i in range(rows):
-                        gap = values[i, b] - values[i, a]
-                        broken += gap < 0
-                        both += gap == gap
-                if broken > min(dirty, 1 + both // 25):
-                    break
-            else:
-                expected = both * crossed / max(paired, 1)
-                # Dirt is rare beside what chance gives. A mere correlation leaves more.
-                if surprise(expected, broken) >= needed and 10 * broken <= expected:
-                    found[count, 0], found[count, 1] = a, b
-                    count += 1
+                shift = shuffle * rows // (_SHUFFLES + 3)
+                first = _crossings(columns[a, shift:], columns[b, : rows - shift])
+                second = _crossings(columns[a, :shift], columns[b, rows - shift :])
+                crossed, paired = crossed + first[0] + second[0], paired + first[1] + second[1]
+            expected = both * crossed / max(paired, 1)
+            # Dirt is rare beside what chance gives. A mere correlation leaves more.
+            if surprise(expected, broken) >= needed and 20 * broken <= expected:
+                found[count, 0], found[count, 1] = a, b
+                count += 1
     return found[:count]
+
+
+@kernel()
+def _crossings(low: Floats, high: Floats) -> tuple[int, int]:
+    """How many rows break the order, and how many have both cells."""
+    crossed = paired = 0
+    for i in range(len(low)):
+        crossed += low[i] > high[i]
+        paired += (low[i] == low[i]) & (high[i] == high[i])
+    return crossed, paired

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.rules.base import Rule, Search
@@ -25,9 +23,9 @@ class Step:
     variables: set[int]
     target: int | None
     """The variable that is changed to mend the rule, if one is free to be."""
-    blamed: list[int]
+    blamed: set[int]
     """The rule's variables, and those that they follow from."""
-    linked: list[int]
+    linked: set[int]
     """All variables that any chain of rules joins to them."""
     exempt: Mask | None
     """The sample rows on whose new rows the rule is not imposed."""
@@ -144,9 +142,11 @@ def plan(search: Search, exempt: list[Mask | None]) -> list[Step]:
     variable follows its last input. Any other rule changes the last of its free variables.
     """
     variables, inputs = search.variables, search.inputs
-    edges = np.array([(rule.variables[0], k) for rule in search.rules for k in rule.variables])
-    graph = coo_array((np.ones(len(edges)), edges.T), (len(variables),) * 2)
-    group, used = connected_components(graph, directed=False)[1], np.unique(edges).tolist()
+    linked: dict[int, set[int]] = {}
+    for rule in search.rules:
+        group = set(rule.variables).union(*(linked.get(k, ()) for k in rule.variables))
+        linked |= dict.fromkeys(group, group)
+    used = sorted(linked)
 
     def precedence(k: int) -> tuple[bool, bool, bool, bool, float]:
         each = variables[k]
@@ -172,8 +172,9 @@ def plan(search: Search, exempt: list[Mask | None]) -> list[Step]:
             target = target if leads and target not in derived else None
             derived.add(target)
         blamed = set(rule.variables).union(*(inputs.get(k, ()) for k in rule.variables))
-        linked = [k for k in used if group[k] == group[rule.variables[0]]]
-        steps.append(Step(rule, set(rule.variables), target, sorted(blamed), linked, spared))
+        steps.append(
+            Step(rule, set(rule.variables), target, blamed, linked[rule.variables[0]], spared)
+        )
     return sorted(
         steps, key=lambda step: (rank.get(step.target, (np.inf, 0)), not step.rule.derives)
     )

@@ -37,7 +37,7 @@ class Steps(NamedTuple):
             needed = log(len(columns) / _FALSE_ALARMS)
             choices, shares = _find_steps(raw, columns, grid, low, needed)
             lattices[columns] = choices[np.arange(len(columns)), (shares >= _RULE_SHARE) * 1]
-            columns, choices = (part[choices[:, 1, 1] > 1] for part in (columns, choices))
+            columns, choices = columns[stepped := choices[:, 1, 1] > 1], choices[stepped]
             (scale, step, phase), cells = choices[:, 1].T, raw[:, columns]
             usual = (np.rint(cells * scale) % step == phase) | (cells == low[columns])
         return cls(lattices, columns, choices, np.ascontiguousarray(usual))

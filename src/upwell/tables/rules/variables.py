@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from upwell.runtime.types import Floats, Indices, Mask
+from upwell.runtime.types import Floats, Indices
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import distinct_patterns
 from upwell.tables.compact_dates import CompactDates
@@ -189,7 +189,12 @@ def read_variables(
     few = zip(valid.few_valued.tolist(), valid.levels, valid.level_counts, strict=True)
     levels = {j: row[:count] for j, row, count in few}
     variables: list[Variable] = []
-    facts = [columns, valid.low[columns], valid.high[columns], valid.epsilon[columns]]
+    facts: list[NDArray[Any]] = [
+        columns,
+        valid.low[columns],
+        valid.high[columns],
+        valid.epsilon[columns],
+    ]
     facts += [valid.kinds[columns], valid.steps.lattices[columns]]
     for k, (j, low, high, epsilon, read_as, lattice) in enumerate(
         zip(*map(np.ndarray.tolist, facts), strict=True)
@@ -219,14 +224,15 @@ def label_of(name: Hashable) -> str:
 
 
 def _one_hot(cells: Floats, columns: Indices, names: list[str]) -> tuple[Category, Floats]:
-    complete: Mask = ~np.isnan(cells).any(axis=1)
+    complete = np.isnan(cells).sum(axis=1) == 0
     hot = cells[complete] == np.nanmax(cells, axis=0)
     first, pattern = distinct_patterns(hot)
     codes = np.full(len(cells), np.nan)
     codes[complete] = pattern
     labels = [" and ".join(np.compress(hot[row], names)) or "none" for row in first]
+    name, levels = f"[{names[0]} to {names[-1]}]", np.arange(len(first), dtype=float)
     category = Category(
-        *(f"[{names[0]} to {names[-1]}]", CATEGORY, not len(first), np.arange(len(first)) * 1.0),
-        labels, columns=columns, patterns=cells[complete][first], reachable=len(first),
+        name, CATEGORY, not len(first), levels, labels,
+        columns=columns, patterns=cells[complete][first], reachable=len(first),
     )  # fmt: skip
     return category, codes
