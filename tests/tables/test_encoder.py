@@ -74,3 +74,18 @@ def test_a_sparse_matrix_stays_sparse_without_its_empty_columns_and_ids():
     assert encoder.get_feature_names_out().tolist() == ["x1", "x2", "x3", "x4"]
     expected = MaxAbsScaler().fit_transform(X[:, 1:5])
     assert np.allclose(encoder.transform(X).toarray(), expected.toarray())
+
+
+@pytest.mark.parametrize("cells", [("yes", None), ("yes", ""), ("x", " "), (1, None), (True, None)])
+def test_one_value_among_blanks_is_a_flag(cells):
+    rows = people().assign(smoker=[cells[0], *[cells[1]] * 3] * 50, same=3.5)
+    encoder = Encoder().fit(rows)
+    is_set = np.arange(200) % 4 == 0
+    assert set(encoder.left_out_) == {"patient_id", "note", "same"}
+    assert np.allclose(encoder.transform(rows)[:, -1], (is_set - 0.25) / is_set.std())
+    assert np.array_equal(encoder.transform(rows[1:2]), encoder.transform(rows)[1:2])
+
+
+def test_another_value_does_not_set_a_flag():
+    encoder = Encoder().fit(np.array([[7.5], [np.nan]] * 5))
+    assert encoder.transform([[7.5], [np.nan], [900]]).tolist() == [[1], [-1], [-1]]

@@ -22,7 +22,7 @@ def as_numbers(X: TableLike) -> Numbers:
     table = Table.open(X)
     if sparse.issparse(table.core):
         return table.core
-    return numbers_of(table, learn_codec(table))
+    return numbers_of(table, learn_codec(table)[0])
 
 
 def numbers_of(table: Table, codec: Codec) -> Numbers:

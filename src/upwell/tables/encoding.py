@@ -18,7 +18,7 @@ from upwell.tables.forms import to_core
 from upwell.tables.frames import FrameCodec
 from upwell.tables.ids import find_ids
 from upwell.tables.inference import Setting, Validity
-from upwell.tables.kinds import CARRIED, CONSTANT, MOST_LEVELS, SPARSE, Kinds, Wishes
+from upwell.tables.kinds import BOOLEAN, CARRIED, CONSTANT, MOST_LEVELS, SPARSE, Kinds, Wishes
 from upwell.tables.matching import TrainingColumns, as_rows
 from upwell.tables.profile import standardise
 from upwell.tables.series import split_columns
@@ -27,18 +27,19 @@ from upwell.tables.table import Table
 
 def learn_codec(
     table: Table, column_kinds: Kinds | None = None, validity: Validity | None = None
-) -> Codec:
-    """How a whole table becomes numbers. It holds the table's rows."""
+) -> tuple[Codec, Floats]:
+    """A whole table's codec, which holds its rows, and the numbers that it gives."""
     table.refuse_infinities()
     wishes = Wishes.resolve(table.names, column_kinds, None)
-    return table.learn(Setting(len(table), wishes, validity or Validity()), np.ones(len(table)))[0]
+    return table.learn(Setting(len(table), wishes, validity or Validity()), np.ones(len(table)))
 
 
 class Encoder(TransformerMixin, BaseEstimator):
     """Standardise numbers, expand categories, and drop ids, free text and constants.
 
-    A missing cell becomes its column's mean. A sparse matrix stays sparse: each column is scaled
-    to at most 1 in size, and a missing cell becomes 0. A frame's columns are matched by name.
+    A missing cell becomes its column's mean. A column with one value, such as "yes", and otherwise
+    blanks is read as a flag. A sparse matrix stays sparse: each column is scaled to at most 1 in
+    size, and a missing cell becomes 0. A frame's columns are matched by name.
     The encoder keeps means, scales and the levels of categories, but no row, id or free text.
 
     Parameters
@@ -54,6 +55,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         The columns that give no output, with their kinds. New rows need not have them.
     offset_, scale_ : ndarray
         Each output column is (value - offset) / scale.
+    flag_values_ : ndarray
+        For an output column that is a flag, the value that counts as 1. NaN for the others.
     readers_ : dict or None
         How each used column becomes numbers, by position. None if all are plain numbers.
     kept_ : ndarray of bool
@@ -66,7 +69,7 @@ class Encoder(TransformerMixin, BaseEstimator):
     Examples
     --------
     >>> import pandas as pd
-    >>> from upwell.tables.encoding import Encoder
+    >>> from upwell import Encoder
     >>> rows = pd.DataFrame({"age": [20.0, 30, None, 40], "ward": ["a", "b", "a", "a"]})
     >>> encoder = Encoder().fit(rows)
     >>> encoder.get_feature_names_out().tolist()
@@ -79,9 +82,17 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.column_kinds = column_kinds
 
     def fit(self, X: TableLike, y: ArrayLike | None = None) -> Self:
-        """Learn the columns of `X`, a frame, array or sparse matrix.
+        """Learn how to read and scale each column.
 
-        Class labels `y` let it see an id that only follows the order of a table sorted by class.
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+        y : array-like of shape (rows,), optional
+            Class labels, which reveal an id that only follows the order of a table sorted by class.
+
+        Returns
+        -------
+        self
         """
         if getattr(getattr(X, "dtype", None), "kind", None) == "c":
             raise ValueError("Complex data not supported. Give the real and imaginary parts.")
@@ -107,29 +118,48 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.readers_: dict[int, Column] | None = None
         self.sparse_ = sp.issparse(X)
         if self.sparse_:
-            table.refuse_infinities()
-            wished = Wishes.resolve(table.names, column_kinds, None).kinds
-            self.left_out_: dict[Hashable, str] = {j: k for j, k in wished.items() if k in CARRIED}
-            self.columns_ = dict.fromkeys(table.names, SPARSE) | self.left_out_
-            scale = abs(_filled(X)).max(axis=0).toarray().ravel()
-            scale[list(self.left_out_)] = 0
-            offset, self.kept_ = np.zeros_like(scale), scale > 0
+            self._learn_sparse(table, X, column_kinds)
         else:
-            codec = learn_codec(table, column_kinds, validity)
-            kinds = codec.kinds
-            self.columns_ = dict(zip(table.names, kinds, strict=True))
-            offset, scale = codec.valid.offset, codec.valid.scale
-            used = self.kept_ = scale > 0
-            if isinstance(codec, FrameCodec):
-                parts = np.split(used, codec.starts[1:-1])
-                used = np.array([part.any() for part in parts])
-                self.readers_ = {j: codec.columns[j] for j in np.flatnonzero(used).tolist()}
-                self.kept_ = np.concatenate([used[:0], *(parts[j] for j in self.readers_)])
-            self._leave_out(table.names[j] for j in np.flatnonzero(~used).tolist())
-        self.offset_, self.scale_ = offset[scale > 0], scale[scale > 0]
+            self._learn_dense(table, *learn_codec(table, column_kinds, validity))
         self._columns = TrainingColumns.of(X)
         self._columns.describe(self)
         return self
+
+    def _learn_sparse(self, table: Table, X: Any, column_kinds: Kinds | None) -> None:
+        table.refuse_infinities()
+        wished = Wishes.resolve(table.names, column_kinds, None).kinds
+        self.left_out_: dict[Hashable, str] = {j: k for j, k in wished.items() if k in CARRIED}
+        self.columns_ = dict.fromkeys(table.names, SPARSE) | self.left_out_
+        scale = abs(_filled(X)).max(axis=0).toarray().ravel()
+        scale[list(self.left_out_)] = 0
+        self.kept_ = scale > 0
+        self.scale_ = scale[self.kept_]
+        self.offset_ = np.zeros_like(self.scale_)
+        self.flag_values_ = np.full_like(self.scale_, np.nan)
+
+    def _learn_dense(self, table: Table, codec: Codec, numbers: Floats) -> None:
+        offset, scale = codec.valid.offset.copy(), codec.valid.scale.copy()
+        flag_values = np.full(len(scale), np.nan)
+        # A constant with blanks is a flag, which filling in the mean would erase.
+        for j in np.flatnonzero((scale == 0) & ~np.isin(codec.valid.kinds, CARRIED)):
+            present = ~np.isnan(numbers[:, j])
+            if present.any():
+                flag_values[j] = numbers[present.argmax(), j]
+                offset[j], scale[j] = present.mean(), present.std()
+        varies = scale > 0
+        self.offset_, self.scale_ = offset[varies], scale[varies]
+        self.flag_values_ = flag_values[varies]
+        used = self.kept_ = varies
+        if isinstance(codec, FrameCodec):
+            parts = np.split(varies, codec.starts[1:-1])
+            used = np.array([part.any() for part in parts])
+            self.readers_ = {j: codec.columns[j] for j in np.flatnonzero(used).tolist()}
+            self.kept_ = varies[np.repeat(used, np.diff(codec.starts))]
+        kinds = [
+            BOOLEAN if k == CONSTANT and u else k for k, u in zip(codec.kinds, used, strict=True)
+        ]
+        self.columns_ = dict(zip(table.names, kinds, strict=True))
+        self._leave_out(table.names[j] for j in np.flatnonzero(~used).tolist())
 
     def _leave_out(self, names: Iterable[Hashable]) -> None:
         kinds = self.columns_
@@ -146,11 +176,12 @@ class Encoder(TransformerMixin, BaseEstimator):
         kept: Mask,
         offset: Floats,
         scale: Floats,
+        flag_values: Floats,
     ) -> Self:
         """A fitted encoder, from what a model file holds."""
         self = cls()
         self._columns, self.columns_, self.readers_, self.sparse_ = columns, kinds, readers, sparse
-        self.kept_, self.offset_, self.scale_ = kept, offset, scale
+        self.kept_, self.offset_, self.scale_, self.flag_values_ = kept, offset, scale, flag_values
         self._leave_out(left_out)
         columns.describe(self)
         return self
@@ -169,23 +200,33 @@ class Encoder(TransformerMixin, BaseEstimator):
         return self.columns_
 
     def transform(self, X: TableLike) -> Matrix | sp.csr_matrix:
-        """The rows as 32-bit floats, or as a sparse matrix if the encoder was fitted on one."""
+        """Encode rows.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+            A frame's columns are matched by name.
+
+        Returns
+        -------
+        ndarray of float32, or a sparse matrix if the encoder was fitted on one
+        """
         return self.encode(X)
 
-    def encode(self, X: Any) -> Matrix | sp.csr_matrix:
+    def encode(self, X: TableLike) -> Matrix | sp.csr_matrix:
         """As `transform`, whatever output container scikit-learn is set to."""
         check_is_fitted(self)
-        X = self._columns.match(X, type(self).__name__, self.left_out_)
+        rows = self._columns.match(X, type(self).__name__, self.left_out_)
         if self.sparse_:
-            matrix = _filled(X)[:, np.flatnonzero(self.kept_)]
+            matrix = _filled(rows)[:, np.flatnonzero(self.kept_)]
             cells = matrix.data = matrix.data / self.scale_[matrix.indices]
             matrix.sort_indices()
         else:
-            numbers = self._numbers(X.toarray() if sp.issparse(X) else X)
+            numbers = self._numbers(rows.toarray() if sp.issparse(rows) else rows)
             cells = matrix = standardise(numbers, self.offset_, 1 / self.scale_)
             matrix[np.isnan(matrix)] = 0
         if np.isinf(cells).any():
-            Table.open(X).refuse_infinities()
+            Table.open(rows).refuse_infinities()
         return matrix
 
     def _numbers(self, X: Any) -> Floats:
@@ -195,10 +236,23 @@ class Encoder(TransformerMixin, BaseEstimator):
             parts = [reader.numbers(series[j]) for j, reader in self.readers_.items()]
             core = np.hstack([np.empty((len(core), 0)), *parts])
         core = core if self.kept_.all() else np.asarray(core)[:, self.kept_]
-        return np.ascontiguousarray(core, np.float64)
+        numbers, is_flag = np.ascontiguousarray(core, np.float64), ~np.isnan(self.flag_values_)
+        return (
+            np.where(is_flag, numbers == self.flag_values_, numbers) if is_flag.any() else numbers
+        )
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
-        """The output columns' names. A category gives ``column_level`` for each common level."""
+        """The output columns' names. A category gives ``column_level`` for each common level.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            The input columns' names, where `fit` had none.
+
+        Returns
+        -------
+        ndarray of str
+        """
         check_is_fitted(self)
         known = getattr(self, "feature_names_in_", None)
         names = known if input_features is None else np.asarray(input_features, object)
