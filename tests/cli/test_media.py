@@ -121,7 +121,7 @@ def test_diagnose_passes_live_times_where_they_are_taken(tmp_path, capsys, array
     assert ("live_time=live_time" in code) == timed
     names = {"X": arrays["counts"], "y": LABELS, "live_time": SECONDS}
     exec(code, names)
-    assert len(names["X_new"]) == 48
+    assert len(names["model"].classes_) == len(set(LABELS))
 
 
 def test_the_command_printed_for_an_n42_file_runs(tmp_path, monkeypatch, capsys):

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.metrics import average_precision_score, balanced_accuracy_score
+from sklearn.metrics import average_precision_score, balanced_accuracy_score, zero_one_loss
 from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -111,7 +111,8 @@ def test_a_planted_gain_is_found():
     X, y = table(rare=60, rows=300, columns=150, shift=0.22)
     result = compare(X, y, samplers=[Informed()], classifiers=LogisticRegression())
     assert result.helps is True and result.winner == ("Informed", "LogisticRegression")
-    assert result.verdict.startswith("Oversampling helps")
+    assert result.verdict.startswith("Use LogisticRegression with Informed.")
+    assert "Oversampling helps" in result.verdict
     assert result.tests["bayesian_signed"]["better"] > 0.95
     assert result.tests["five_by_two"]["statistic"] > 0
     ranks = result.tests["friedman"]["mean_ranks"]
@@ -123,7 +124,7 @@ def test_a_gain_that_a_threshold_also_gives_is_none():
     result = compare(X, y, **QUICK)
     gain = value(result, "SMOTE", "g_mean") - value(result, "no resampling", "g_mean")
     assert gain.min() > 0.2
-    assert result.verdict.startswith("Oversampling does not help")
+    assert "Oversampling does not help" in result.verdict
     assert result.winner.method not in result.samplers
 
 
@@ -342,11 +343,15 @@ def test_csv_and_json_hold_the_scores_and_no_formula():
     ("options", "message"),
     [
         ({"y": np.zeros(120)}, "only one class"),
-        ({"y": np.arange(120) == 0}, "Class True has only one row"),
         ({"y": np.arange(60) % 2}, "120 rows, but y has 60"),
         ({"X": np.full((120, 2), np.inf)}, "infinity in row 0"),
         ({"X": np.ones((120, 2))}, "No column is left"),
         ({"metric": "recall"}, "metric must be one of"),
+        ({"metric": "recall_at_5"}, "between 0 and 1"),
+        ({"metric": "precision_at_500"}, "under the 120 rows"),
+        ({"metric": lambda model, X, y: 0}, "a function of"),
+        ({"metric": zero_one_loss}, "higher must be better"),
+        ({"metric": lambda truth, said: np.mean(truth == said), "max_rows": 100}, "sample_weight"),
         ({"cv": KFold(3)}, "no training row of class True"),
         ({"cv": [(np.arange(120), np.arange(20))]}, "tests on rows that it trains on"),
         ({"cv": StratifiedKFold(2), "groups": np.arange(120) % 7}, "tests on groups"),

@@ -12,8 +12,8 @@ import upwell
 from upwell import ManifoldOversampler, Oversampler, conformance, diagnose
 from upwell.dimension import comparison_data
 from upwell.dimension.analysis import METHODS
+from upwell.evaluation.advice import measure_imbalance, recommend
 from upwell.evaluation.diagnose import diagnosis
-from upwell.evaluation.diagnose.advice import measure_imbalance, recommend
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +71,7 @@ def test_extreme_takes_both_a_steep_ratio_and_few_rows(common, rare, extreme):
     ],
 )
 def test_oversampling_is_advised_only_where_rare_rows_are_few(counts, action):
-    assert recommend(dict(enumerate(counts))).action == action
+    assert recommend(dict(enumerate(counts)), "", "Oversampler", "").action == action
 
 
 INPUTS = {
@@ -91,24 +91,11 @@ def test_takes_what_samplers_take_and_its_code_runs(kind):
     found = diagnose(X, y)
     assert json.loads(found.to_json()) == found.to_dict()
     assert found.columns == Oversampler(random_state=0).fit(X, y).columns_
-    assert found.recommendation.headline in str(found)
+    assert str(found).startswith("Recommendation: Use RareClassifier.")
     namespace = {"X": X, "y": y}
     exec(found.code, namespace)
-    assert len(set(np.unique(namespace["y_new"], return_counts=True)[1])) == 1
-
-
-def test_the_code_for_a_close_call_compares(monkeypatch, capsys):
-    X, y = simulate(rare=30)
-    compare = upwell.compare
-    monkeypatch.setattr(
-        upwell,
-        "compare",
-        lambda X, y: compare(X, y, samplers=Oversampler(), cv=[(a, b)]),
-        raising=False,
-    )
-    a, b = np.arange(0, 120, 2), np.arange(1, 120, 2)
-    exec(diagnose(X, y).code, {"X": X, "y": y})
-    assert "oversampling" in capsys.readouterr().out.lower()
+    assert np.mean(namespace["predict"](X) == np.asarray(y)) > 0.3
+    assert isinstance(namespace["model"], upwell.RareClassifier)
 
 
 def test_reports_the_choice_that_the_sampler_makes():

@@ -6,6 +6,7 @@ from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
+from upwell.scoring.lookup import find_metric
 from upwell.scoring.metrics import METRICS, score_weighted
 from upwell.scoring.predictions import score_model
 
@@ -73,3 +74,27 @@ def test_a_weighting_without_rare_rows_has_no_scores():
         truth, truth, np.eye(2)[truth], rare=[1], probabilities=True, weights=weights
     )
     assert np.isfinite(values[0]).all() and np.isnan(values[1]).all()
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.integers(0, 10_000), st.sampled_from([0.01, 0.1, 0.25]), st.integers(1, 39))
+def test_budgets_match_scikit_learns_roc_curve_with_weights_and_ties(seed, rate, k):
+    rng = np.random.default_rng(seed)
+    truth = np.r_[0, 1, rng.integers(2, size=38)]
+    score, weights = rng.integers(12, size=40) + 3.0 * truth, rng.integers(1, 4, size=40)
+    names = f"recall_at_{rate}", f"recall_at_{100 * rate:g}%", f"precision_at_{k}"
+    values = score_weighted(
+        truth,
+        truth,
+        np.c_[-score, score],
+        rare=[1],
+        probabilities=False,
+        weights=weights[None].astype(float),
+        metrics={name: find_metric(name, np.arange(2), weights.sum()) for name in names},
+    )
+    alarms, recall, _ = reference.roc_curve(
+        truth, score, sample_weight=weights, drop_intermediate=False
+    )
+    found = recall * (weights @ truth)
+    precision = np.interp(k, found + alarms * (weights @ (1 - truth)), found) / k
+    assert values[0] == pytest.approx([*[recall[alarms <= rate].max()] * 2, precision])

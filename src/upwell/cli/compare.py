@@ -1,4 +1,4 @@
-"""`upwell compare`: does oversampling help on this file?"""
+"""`upwell compare`: what is best on this file, and does oversampling help?"""
 
 import shutil
 import sys
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from upwell.cli.diagnose import train_command
 from upwell.cli.options import Input, Quiet, Seed, Target
 from upwell.files.atomic import check_output
 from upwell.files.reading import Reading
@@ -41,7 +42,9 @@ def compare(
     metric: Annotated[
         str,
         _option(
-            "NAME", "The metric that decides, such as g_mean, roc_auc, average_precision or f1."
+            "NAME",
+            "The metric that decides, such as g_mean, roc_auc, average_precision, f1, "
+            "recall_at_1% (of false alarms) or precision_at_50 (top rows).",
         ),
     ] = "balanced_accuracy",
     method: Annotated[
@@ -66,11 +69,12 @@ def compare(
     *,
     reading: Reading,
 ) -> None:
-    """Find out whether oversampling beats class weights and a moved threshold on your data."""
+    """Find the model that is likeliest to be best on your data, and test oversampling."""
     outputs = _check_outputs(path, report, scores or [])
     if jobs == 0:
         raise ValueError("--jobs must be 1 or more, or -1 for one per core.")
 
+    from upwell.evaluation.advice import FAVOURITE
     from upwell.evaluation.compare import comparison
     from upwell.evaluation.compare.checkpoint import Checkpoint
     from upwell.files.loading import load_dataset
@@ -111,8 +115,14 @@ def compare(
     width = min(shutil.get_terminal_size().columns, 100)
     print("\n\n".join(textwrap.fill(part, width) for part in result.verdict.split("\n\n")))
     if not quiet:
-        print()
-        _print_leaderboard(result)
+        if result.winner.method == FAVOURITE:
+            options = [] if groups is None else ["--groups", groups]
+            if rate := result.pipeline(*result.winner).get_params()["false_alarm_rate"]:
+                options += ["--false-alarm-rate", f"{rate:g}"]
+            print(f"\nTo train it:\n\n{train_command(path, target, reading, *options)}")
+        if len(result.summary):
+            print()
+            _print_leaderboard(result)
         print(f"\nCode for the winner:\n\n{result.code}")
     if outputs and not quiet:
         print(f"Wrote {', '.join(map(str, outputs))}", file=sys.stderr)

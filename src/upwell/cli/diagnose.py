@@ -8,7 +8,6 @@ import typer
 
 from upwell.cli.options import Input, Seed, Target, as_arguments
 from upwell.files.atomic import atomic_write, check_output
-from upwell.files.class_folders import INSTRUMENT_SUFFIXES
 from upwell.files.reading import Reading
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -35,12 +34,13 @@ def diagnose(
     *,
     reading: Reading,
 ) -> None:
-    """Say how imbalanced a data set is, how it was read, and whether to oversample it."""
+    """Say what to use on a data set, how imbalanced it is, and how it was read."""
     if plot is not None:
         if plot.suffix.lower() not in PLOT_SUFFIXES:
             raise ValueError(f"The plot's name must end in {', '.join(PLOT_SUFFIXES)}, not {plot}.")
         check_output(plot, path)
 
+    from upwell.evaluation.advice import FAVOURITE
     from upwell.evaluation.diagnose import diagnosis
     from upwell.files.loading import load_dataset
     from upwell.report.diagnosis import print_code, print_diagnosis
@@ -69,24 +69,11 @@ def diagnose(
         return
     console = terminal()
     print_diagnosis(found, console)
-    if result.recommendation.command is not None:
-        console.print("\nOr, from the shell:\n")
-        print_code(_command(result.recommendation.command, path, target, reading), console)
+    console.print(f"\nTo train {FAVOURITE} from the shell:\n")
+    print_code(train_command(path, target, reading), console)
 
 
-def _command(name: str, path: Path, target: str | None, reading: Reading) -> str:
-    """The next command to run, reading the input as this one did."""
-    words = ["upwell", name, str(path), *(["--target", target] if target else [])]
-    words += as_arguments(reading)
-    if name == "resample":
-        words += ["-o", _output_name(path)]
-    return shlex.join(words)
-
-
-def _output_name(path: Path) -> str:
-    if path.is_dir():
-        return f"{path.resolve()}-balanced"
-    suffix = path.suffix if path.suffix.lower() in (".parquet", ".npz", ".tsv") else ".csv"
-    if path.suffix.lower() in INSTRUMENT_SUFFIXES:
-        suffix = ".n42"
-    return f"{path.name.split('.')[0].lstrip('-') or 'data'}-balanced{suffix}"
+def train_command(path: Path, target: str | None, reading: Reading, *options: str) -> str:
+    """`upwell train`, reading the input as this command did."""
+    words = ["upwell", "train", str(path), *(["--target", target] if target else [])]
+    return shlex.join([*words, *as_arguments(reading), *options, "-o", "model.upwell"])

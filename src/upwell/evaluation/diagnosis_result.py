@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from upwell.dimension.analysis import METHODS
 from upwell.dimension.outcome import Estimate
-from upwell.evaluation.diagnose.advice import Imbalance, Recommendation
+from upwell.evaluation.advice import Imbalance, Recommendation
 from upwell.generators.manifolds.choice import Choice
 from upwell.report.diagnosis import render_html, render_text
 

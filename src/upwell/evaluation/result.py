@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from upwell.evaluation.compare.candidates import Candidate
+from upwell.evaluation.compare.candidates import Candidate, Model
 from upwell.evaluation.compare.classic_tests import classic_tests
 from upwell.evaluation.compare.verdict import Verdict
-from upwell.evaluation.compare.winner_code import code_for
 from upwell.evaluation.diagnose.diagnosis import diagnose_rows
 from upwell.evaluation.diagnosis_result import plain_name
+from upwell.evaluation.model_code import code_for
 from upwell.files.atomic import atomic_write
-from upwell.models.pipeline import ResamplingPipeline
 from upwell.models.rows import Groups, LabelledRows
 from upwell.models.training import Sampler
+from upwell.report.diagnosis import render_html
 
 if TYPE_CHECKING:
     from upwell.report.comparison import Report
@@ -31,15 +31,16 @@ class Comparison:
     ----------
     helps : bool
         True only if some oversampled pipeline is shown to beat guessing and every pipeline
-        without oversampling, whatever its classifier. False means not shown, and the verdict
-        says whether a gain is ruled out.
+        without oversampling, whatever its classifier. `RareClassifier` is on neither side. False
+        means not shown, and the verdict says whether a gain is ruled out.
     verdict : str
-        The answer and the advice, in plain words.
+        What to use and why, in plain words.
     winner : (method, classifier)
-        The best oversampled pipeline if `helps`, and otherwise the best one without.
-    best_estimator_ : ResamplingPipeline
-        The winner as it was scored, fitted on all rows when it is first asked for. It takes raw
-        rows, and matches their columns by name.
+        What is likeliest to be best on fresh rows: "RareClassifier" for both, unless the scores
+        are evidence for a rival or you gave other classifiers.
+    best_estimator_ : RareClassifier or ResamplingPipeline
+        The winner, fitted on all rows when it is first asked for. It takes raw rows, and matches
+        their columns by name.
     code : str
         Python that fits the winner on `X` and `y`, and defines ``predict(rows)``.
     scores : DataFrame
@@ -53,7 +54,8 @@ class Comparison:
     group_column : str or None
         The id that repeats and set the groups, if none were given.
     left_out : dict
-        The columns that reached no classifier, with their kinds: "id", "text" or "constant".
+        The columns that were left out, with their kinds: "id", "constant" or "text", which
+        only `RareClassifier` reads.
     giveaways : list
         The columns that each alone give a class away. That does not leave them out.
     samplers, classifiers : dict
@@ -88,8 +90,8 @@ class Comparison:
         self.group_column = design.rows.group_column
         self.left_out, self.giveaways = design.left_out, design.giveaways
         self.code = self.code_for(*self.winner)
-        self.scores = outcome.scores(findings.reported_metrics)
-        self.summary = outcome.summary(findings.reported_metrics)
+        self.scores = outcome.scores()
+        self.summary = outcome.summary()
         self.failures = outcome.failures
         methods = [pipeline.method for pipeline in outcome.pipelines]
         gains = [
@@ -101,7 +103,7 @@ class Comparison:
         self.gains = pd.DataFrame(gains, columns=columns)
 
     @cached_property
-    def best_estimator_(self) -> ResamplingPipeline:
+    def best_estimator_(self) -> Model:
         rows = self._rows
         return self.pipeline(*self.winner).fit(
             rows.X, rows.y, groups=self._groups, **rows.domain_values
@@ -112,11 +114,11 @@ class Comparison:
         """The 5×2 t test, the Bayesian signed test, and Friedman's test with Nemenyi's."""
         return classic_tests(self._findings)
 
-    def pipeline(self, method: str, classifier: str) -> ResamplingPipeline:
+    def pipeline(self, method: str, classifier: str) -> Model:
         """The unfitted pipeline that was scored for a method and classifier named in `scores`."""
         return deepcopy(self._scored(method, classifier))
 
-    def _scored(self, method: str, classifier: str) -> ResamplingPipeline:
+    def _scored(self, method: str, classifier: str) -> Model:
         outcome = self._findings.outcome
         if (method, classifier) not in outcome.pipelines:
             raise ValueError(
@@ -180,7 +182,8 @@ class Comparison:
     def _report(self) -> "Report":
         from upwell.evaluation.compare.page_data import summarise
 
-        diagnosis = diagnose_rows(self._rows, self.giveaways).to_html()
+        # The verdict has taken up the diagnosis's advice, and may have overruled it.
+        diagnosis = render_html(diagnose_rows(self._rows, self.giveaways).to_dict(), advise=False)
         return summarise(self._findings, self.summary, self.gains, self.tests, diagnosis)
 
 

@@ -23,7 +23,8 @@ from upwell.samplers.base import BaseOversampler, NothingToAddWarning
 from upwell.samplers.checks import check_positive
 from upwell.samplers.methods import make_sampler
 from upwell.samplers.seeding import draw_seed, seeded
-from upwell.scoring.metrics import METRICS, minority_classes
+from upwell.scoring.lookup import find_metric
+from upwell.scoring.metrics import minority_classes
 from upwell.scoring.predictions import score_outputs
 from upwell.scoring.splits import CV, Split, units_per_class
 from upwell.synthesis.recipe import Recipe
@@ -61,8 +62,8 @@ class OversamplerCV(BaseOversampler):
     estimator : classifier
         The classifier or pipeline that the rows are for.
     scoring : str or callable, default=None
-        One of upwell's metrics, such as "g_mean" or "f2", or any scikit-learn scorer.
-        None is the mean of g-mean, ROC AUC and average
+        A `metric` of `compare`, such as "g_mean", "recall_at_1%" or a function of (y_true,
+        y_pred), or any scikit-learn scorer. None is the mean of g-mean, ROC AUC and average
         precision, which moving the threshold alone cannot win. "f1", "f2", "recall" and
         "precision" are averaged over all classes but the largest.
     candidates : dict, default=None
@@ -192,8 +193,6 @@ class OversamplerCV(BaseOversampler):
             or not all(isinstance(c, allowed) for c in candidates.values())
         ):
             raise ValueError("candidates must be a dict of name to upwell sampler, or to None.")
-        if not (self.scoring is None or self.scoring in METRICS):
-            get_scorer(self.scoring)
         return {name: sampler and self._configured(sampler) for name, sampler in candidates.items()}
 
     def _choose(
@@ -215,6 +214,7 @@ class OversamplerCV(BaseOversampler):
             arguments=arguments,
         )
         # Bad input is refused before the search.
+        find_metric(self.scoring, given.classes, len(given)) or get_scorer(self.scoring)
         rows_to_add(
             dict(zip(given.classes.tolist(), given.counts.tolist(), strict=True)),
             self.sampling_strategy,
@@ -291,17 +291,19 @@ def _score(
     rows = replace(rows, per_row={k: v for k, v in rows.per_row.items() if k not in unwanted})
     fold = Fold(rows, split, encode=False)
     outputs = fold.outputs(pipeline.fit_on(fold.training).estimator_)
+    metric, minority = find_metric(scoring, rows.classes, len(rows)), minority_classes(rows.counts)
     with scoring_held_out_rows("OversamplerCV"):
-        if callable(scoring):
+        if scoring is None:
+            values = score_outputs(outputs, fold.codes, minority)
+            return float(np.mean([values[name] for name in _DEFAULT_METRICS]))
+        if metric is None and callable(scoring):
             return float(scoring(outputs.model, fold.X, outputs.labels[fold.codes]))
-        if scoring is not None and scoring not in METRICS:
+        if metric is None:
             return float(get_scorer(scoring)(pipeline, fold.X, rows.classes[fold.codes]))
-        values = score_outputs(outputs, fold.codes, minority_classes(rows.counts))
-    if scoring is None:
-        return float(np.mean([values[name] for name in _DEFAULT_METRICS]))
-    if np.isnan(values[scoring]):
-        raise ValueError(f"scoring={scoring!r} needs an estimator with predict_proba.")
-    return -values[scoring] if METRICS[scoring].lower_is_better else values[scoring]
+        (value,) = score_outputs(outputs, fold.codes, minority, {metric.title: metric}).values()
+    if np.isnan(value):
+        raise ValueError(f"scoring={scoring!r} gave NaN. Does the estimator lack predict_proba?")
+    return -value if metric.lower_is_better else value
 
 
 def _gains(scores: dict[str, list[float]], overlap: float, minority: int) -> pd.DataFrame:

@@ -23,7 +23,7 @@ class ScoreRow:
 
     method: str
     classifier: str
-    oversamples: bool
+    colour: int
     winner: bool
     scores: dict[str, Interval]
 
@@ -42,7 +42,6 @@ class ClassCurves:
 class Report:
     """All that the page shows, but for the code."""
 
-    helps: bool
     headline: str
     paragraphs: list[str]
     facts: dict[str, str]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from upwell.domains.plotting import COLOURS, GREY, scatter
 from upwell.report.pages import axes_url, new_axes
 from upwell.runtime.types import Floats
@@ -39,12 +41,17 @@ def precision_recall(curves: list[Curve], share: float) -> str:
 
 
 def calibration(curves: list[Curve]) -> str:
-    """The observed share against the predicted probability."""
+    """The observed share against the predicted probability, on log scales for rare classes."""
     axes = new_axes(xlabel="Predicted probability", ylabel="Observed share")
-    axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
+    low = 10 ** np.floor(np.log10(min(0.1, *(curve.y.min() for curve in curves)) / 2))
+    axes.loglog([low, 1], [low, 1], color=GREY, linestyle="--", linewidth=1)
     for curve in reversed(curves):
-        axes.plot(curve.x, curve.y, "o-", color=COLOURS[curve.colour], linewidth=1.5, markersize=4)
-    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        x = curve.x.clip(low)  # A probability of 0 has no place on this scale.
+        axes.plot(x, curve.y, "o-", color=COLOURS[curve.colour], linewidth=1.5, markersize=4)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    axes.minorticks_off()
+    axes.set(xlim=(low / 1.2, 1.2), ylim=(low / 1.2, 1.2))
     return axes_url(axes)
 
 

@@ -12,18 +12,18 @@ from upwell.report.terminal import TEXT_WIDTH, print_table
 
 
 def print_diagnosis(found: dict[str, Any], console: Console) -> None:
-    """Print the findings and then the advice, which is what stays on the screen."""
+    """Print the advice, and then the findings."""
+    advice = found["recommendation"]
+    console.print(Text(f"Recommendation: {advice['headline']}", "bold"))
+    console.print(Text(advice["reason"]), end="\n\n")
+    print_code(advice["code"].rstrip(), console)
     for section in sections(found):
+        console.print()
         console.print(Text(section.title, "bold"))
         if section.rows:
             print_table(section.header, section.rows, section.numeric, console)
         for paragraph in section.paragraphs:
             console.print(Text(paragraph))
-        console.print()
-    advice = found["recommendation"]
-    console.print(Text(f"Recommendation: {advice['headline']}", "bold"))
-    console.print(Text(advice["reason"]), end="\n\n")
-    print_code(advice["code"], console)
 
 
 def print_code(code: str, console: Console) -> None:
@@ -40,11 +40,14 @@ def render_text(found: dict[str, Any]) -> str:
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
-def render_html(found: dict[str, Any]) -> str:
+def render_html(found: dict[str, Any], advise: bool = True) -> str:
     """A fragment whose styles reach nothing outside it. Every value is escaped."""
     from upwell.report.scree import DPI, scree_figure
 
     scree = data_url(scree_figure(found), DPI) if found["scree"] else None
     return render(
-        "diagnosis.html", advice=found["recommendation"], sections=sections(found), scree=scree
+        "diagnosis.html",
+        advice=advise and found["recommendation"],
+        sections=sections(found),
+        scree=scree,
     )

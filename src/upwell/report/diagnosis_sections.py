@@ -31,7 +31,7 @@ class Section:
 
 
 def sections(found: dict[str, Any]) -> list[Section]:
-    """The parts that come before the recommendation, from `Diagnosis.to_dict()`."""
+    """The parts that follow the recommendation, from `Diagnosis.to_dict()`."""
     first = [_classes(found), _columns(found), *_rules(found["rules"])]
     return [*first, _estimates(found), _conformance(found)]
 

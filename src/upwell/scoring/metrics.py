@@ -4,7 +4,7 @@ All come from one table of counts and one sort per minority class, under any num
 weightings at once: a study scores thousands of folds, and each again with rows left out.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ class Tally(NamedTuple):
     predicted: Floats
     correct: Floats
     minority: list[int]
+    scored: Codes | slice = slice(None)
+    """The classes that count. One that is never tested can still be wrongly predicted."""
 
     def recall(self) -> Floats:
         return self.correct / self.actual
@@ -48,28 +50,92 @@ class Tally(NamedTuple):
         return covariance / np.sqrt(np.where(spreads[1] > 1e-12 * rows**2, np.prod(spreads, 0), 1))
 
 
+class Ranking(NamedTuple):
+    """One class against the rest: weighted rows at each distinct score, from the highest down."""
+
+    found: Floats
+    false: Floats
+
+    @classmethod
+    def of(cls, positive: Mask, score: Floats, weights: Floats) -> "Ranking":
+        order = np.argsort(-score)
+        ranked, weights, positive = score[order], weights[:, order], positive[order]
+        steps = np.flatnonzero(np.r_[True, ranked[1:] != ranked[:-1]])
+        return cls(*(np.add.reduceat(weights * own, steps, 1) for own in (positive, ~positive)))
+
+    def roc_auc(self) -> Floats:
+        below = self.false * (self.found.cumsum(axis=1) - self.found / 2)
+        return below.sum(axis=1) / (self.found.sum(axis=1) * self.false.sum(axis=1))
+
+    def average_precision(self) -> Floats:
+        found = self.found.cumsum(axis=1)
+        precision = np.where(self.found > 0, found / (found + self.false.cumsum(axis=1)), 0)
+        return (self.found * precision).sum(axis=1) / found[:, -1]
+
+    def recall_at(self, rate: float) -> Floats:
+        """The best recall of a threshold that flags at most `rate` of the other rows."""
+        false = self.false.cumsum(axis=1)
+        within = false <= rate * false[:, -1:] * (1 + 1e-9)
+        return (self.found * within).sum(axis=1) / self.found.sum(axis=1)
+
+    def precision_at(self, share: float) -> Floats:
+        """Precision in the top `share` of the rows. Those that tie at its edge count in part."""
+        rows = self.found + self.false
+        top = share * rows.sum(axis=1, keepdims=True)
+        taken = np.clip(top - (rows.cumsum(axis=1) - rows), 0, rows)
+        return (self.found * taken / np.where(rows > 0, rows, 1)).sum(axis=1) / top[:, 0]
+
+
+class Scored(NamedTuple):
+    """What a model said about some rows, beside the truth."""
+
+    truth: Codes
+    predicted: Codes
+    scores: Floats
+    probabilities: bool
+    minority: Sequence[int]
+
+
 @dataclass(frozen=True)
 class Metric:
-    """A metric's name in prose, and its formula if it judges decisions rather than scores."""
+    """A metric's name in prose, and its formula in one of three forms."""
 
     title: str
     of_decisions: Callable[[Tally], Floats] | None = None
     one_sided: bool = False
     """It counts one kind of mistake alone, so a useless threshold gives its best value."""
     lower_is_better: bool = False
+    of_ranking: Callable[[Ranking], Floats] | None = None
+    of_rows: Callable[..., float] | None = None
+    """A user's, of `Scored` and, where rows weigh differently, `sample_weight`."""
+    function: Callable[..., float] | None = None
+    """A user's metric of decisions as a function of (y_true, y_pred), to tune thresholds by."""
+    rate: float | None = None
+    """The share of false alarms that it allows."""
+    top_rows: int | None = None
+    """How many rows of the whole table it looks at."""
+
+    @property
+    def judges_decisions(self) -> bool:
+        return bool(self.of_decisions or self.function)
+
+
+def _g_mean(tally: Tally) -> Floats:
+    recalls = tally.recall()[:, tally.scored]
+    return recalls.prod(axis=1) ** (1 / recalls.shape[1])
 
 
 METRICS = {
-    "g_mean": Metric("G-mean", lambda t: t.recall().prod(axis=1) ** (1 / t.actual.shape[1])),
-    "roc_auc": Metric("ROC AUC"),
-    "average_precision": Metric("average precision"),
-    "balanced_accuracy": Metric("balanced accuracy", lambda t: t.recall().mean(axis=1)),
+    "g_mean": Metric("G-mean", _g_mean),
+    "roc_auc": Metric("ROC AUC", of_ranking=Ranking.roc_auc),
+    "average_precision": Metric("average precision", of_ranking=Ranking.average_precision),
+    "balanced_accuracy": Metric("balanced accuracy", lambda t: t.recall()[:, t.scored].mean(1)),
     "recall": Metric("recall", lambda t: t.recall()[:, t.minority].mean(axis=1), True),
     "precision": Metric("precision", lambda t: t.precision()[:, t.minority].mean(axis=1), True),
     "brier": Metric("Brier score", lower_is_better=True),
     "f1": Metric("F1", lambda t: t.f_score(1)[:, t.minority].mean(axis=1)),
     "f2": Metric("F2", lambda t: t.f_score(2)[:, t.minority].mean(axis=1)),
-    "f1_macro": Metric("macro F1", lambda t: t.f_score(1).mean(axis=1)),
+    "f1_macro": Metric("macro F1", lambda t: t.f_score(1)[:, t.scored].mean(axis=1)),
     "matthews_corrcoef": Metric("Matthews correlation", Tally.matthews),
     "accuracy": Metric("accuracy", lambda t: t.correct.sum(axis=1) / t.actual.sum(axis=1)),
 }
@@ -83,41 +149,38 @@ def score_weighted(
     rare: Sequence[int],
     probabilities: bool,
     weights: Floats,
+    metrics: Mapping[str, Metric] = METRICS,
+    scored: Codes | slice = slice(None),
 ) -> Floats:
-    """Every metric under each row of `weights`, as a matrix of weightings by `METRICS`.
+    """Every metric under each row of `weights`, as a matrix of weightings by `metrics`.
 
-    Classes are numbered as the columns of `scores`. ROC AUC, average precision, recall, precision,
-    F1 and F2 are means over the `rare` classes, each against the rest. A weighting that leaves a
-    class without rows gives NaN, and so does the Brier score without probabilities.
+    Classes are numbered as the columns of `scores`. Metrics of a ranking, recall, precision, F1
+    and F2 are means over the `rare` classes, each against the rest. A weighting that leaves a
+    `scored` class without rows gives NaN, and so does the Brier score without probabilities.
     """
     classes = np.arange(scores.shape[1])
     is_class, is_called = truth[:, None] == classes, predicted[:, None] == classes
-    tally = Tally(
-        weights @ is_class, weights @ is_called, weights @ (is_class & is_called), list(rare)
-    )
+    counts = (weights @ rows for rows in (is_class, is_called, is_class & is_called))
+    tally = Tally._make([*counts, list(rare), scored])
+    rankings = [Ranking.of(is_class[:, code], scores[:, code], weights) for code in rare]
+    complete = tally.actual[:, scored].all(axis=1)
+
+    def by_user(formula: Callable[..., float], weights: Floats) -> float:
+        kept = weights > 0
+        rows = Scored(truth[kept], predicted[kept], scores[kept], probabilities, rare)
+        return formula(rows, **({"sample_weight": weights[kept]} if np.ptp(weights[kept]) else {}))
+
+    table = np.full((len(weights), len(metrics)), np.nan)
     with np.errstate(invalid="ignore", divide="ignore"):
-        values = {name: m.of_decisions(tally) for name, m in METRICS.items() if m.of_decisions}
-        values["roc_auc"], values["average_precision"] = np.mean(
-            [_areas(is_class[:, code], scores[:, code], weights) for code in rare], axis=0
-        )
-        brier = weights @ np.square(scores - is_class).sum(axis=1) / weights.sum(axis=1)
-    # Two classes make the same error twice, and by convention it counts once.
-    values["brier"] = brier / (2 if len(classes) == 2 else 1) * (1 if probabilities else np.nan)
-    table = np.column_stack([values[name] for name in METRICS])
-    table[(tally.actual == 0).any(axis=1)] = np.nan
+        for column, metric in zip(table.T, metrics.values(), strict=True):
+            if metric.of_decisions:
+                column[:] = metric.of_decisions(tally)
+            elif metric.of_ranking:
+                column[:] = np.mean([metric.of_ranking(each) for each in rankings], axis=0)
+            elif metric.of_rows:
+                column[complete] = [by_user(metric.of_rows, own) for own in weights[complete]]
+            elif probabilities:  # Brier's. Two classes make one error twice, and it counts once.
+                errors = np.square(scores - is_class).sum(axis=1) / (2 if len(classes) == 2 else 1)
+                column[:] = weights @ errors / weights.sum(axis=1)
+    table[~complete] = np.nan
     return table
-
-
-def _areas(positive: Mask, score: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """ROC AUC and average precision, with tied scores taken as one step."""
-    order = np.argsort(-score)
-    ranked = score[order]
-    steps = np.flatnonzero(np.r_[True, ranked[1:] != ranked[:-1]])
-    weights = weights[:, order]
-    found = np.add.reduceat(weights * positive[order], steps, axis=1)
-    false = np.add.reduceat(weights * ~positive[order], steps, axis=1)
-    all_found, all_false = found.cumsum(axis=1), false.cumsum(axis=1)
-    positives, negatives = all_found[:, -1], all_false[:, -1]
-    roc = (false * (all_found - found / 2)).sum(axis=1) / (positives * negatives)
-    precision = np.where(found > 0, all_found / (all_found + all_false), 0)
-    return roc, (found * precision).sum(axis=1) / positives

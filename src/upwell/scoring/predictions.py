@@ -1,5 +1,6 @@
 """What any fitted classifier says about rows, in one order of classes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 
 from upwell.runtime.types import Floats
-from upwell.scoring.metrics import METRICS, Codes, minority_classes, score_weighted
+from upwell.scoring.metrics import METRICS, Codes, Metric, minority_classes, score_weighted
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,10 @@ class Outputs:
         return np.asarray(getattr(self.model, method)(self.X.copy() if self.shared else self.X))
 
 
-def score_outputs(outputs: Outputs, truth: Codes, minority: list[int]) -> dict[str, float]:
-    """The value of each of `METRICS`."""
+def score_outputs(
+    outputs: Outputs, truth: Codes, minority: list[int], metrics: Mapping[str, Metric] = METRICS
+) -> dict[str, float]:
+    """The value of each metric."""
     values = score_weighted(
         truth,
         outputs.predicted,
@@ -73,8 +76,9 @@ def score_outputs(outputs: Outputs, truth: Codes, minority: list[int]) -> dict[s
         rare=minority,
         probabilities=outputs.probabilities,
         weights=np.ones((1, len(truth))),
+        metrics=metrics,
     )
-    return dict(zip(METRICS, values[0].tolist(), strict=True))
+    return dict(zip(metrics, values[0].tolist(), strict=True))
 
 
 def score_model(

@@ -10,13 +10,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
-import upwell
+from upwell.evaluation.advice import FAVOURITE
 from upwell.evaluation.compare.baselines import SMOTE, Duplication, baselines
 from upwell.models.pipeline import ResamplingPipeline
+from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rows import LabelledRows
 from upwell.models.training import Sampler, weight_route
 from upwell.samplers.base import BaseOversampler
-from upwell.samplers.methods import make_sampler
+from upwell.samplers.methods import METHODS, make_sampler
+from upwell.scoring.metrics import Metric
 from upwell.scoring.thresholds import TUNABLE
 
 Samplers = Sampler | Sequence[Sampler] | Mapping[str, Sampler]
@@ -28,6 +30,8 @@ MOVED = "moved threshold"
 TUNED = "tuned threshold"
 RIVALS = (NOTHING, WEIGHTS, MOVED, TUNED)
 """What can be done without oversampling, simplest first."""
+
+Model: TypeAlias = ResamplingPipeline | RareClassifier
 
 SVM_ROWS, SVM_CELLS = 3000, 300_000
 """An SVM's time grows with the square of the rows, so larger tables go without."""
@@ -42,7 +46,14 @@ class Candidate(NamedTuple):
     classifier: str
 
     def __str__(self) -> str:
+        if self.method == FAVOURITE:
+            return self.classifier
         return f"{self.classifier} with {self.method}"
+
+    @property
+    def oversamples(self) -> bool:
+        """RareClassifier is on neither side of the question whether oversampling helps."""
+        return self.method not in (*RIVALS, FAVOURITE)
 
 
 def choose_samplers(given: Samplers | None, rows: LabelledRows, domain: str) -> dict[str, Sampler]:
@@ -52,11 +63,12 @@ def choose_samplers(given: Samplers | None, rows: LabelledRows, domain: str) -> 
     one that suits the domain.
     """
     if given is None:
-        suited = getattr(upwell, rows.domain.sampler_name(rows.X))()
-        own = [*map(make_sampler, ("default", "swim", "pca")), suited]
+        kind = rows.domain.sampler_name(rows.X)
+        suited = next(method for method, (name, _) in METHODS.items() if name == kind)
+        own = map(make_sampler, ("default", "swim", "pca", suited))
         given = baselines(for_sparse=sparse.issparse(rows.X)) | {_name(each): each for each in own}
     named = {"duplication": Duplication(), "SMOTE": SMOTE()}
-    named |= _by_name(given, "fit_resample", "sampler", taken=RIVALS)
+    named |= _by_name(given, "fit_resample", "sampler", taken=(*RIVALS, FAVOURITE))
     # Where features are computed from per-row values, samplers get those as a plain table.
     if domain != "auto" and not rows.domain.per_row:
         for name, sampler in named.items():
@@ -68,12 +80,15 @@ def choose_samplers(given: Samplers | None, rows: LabelledRows, domain: str) -> 
 def choose_classifiers(
     given: Classifiers | None, *, rows: int, columns: int, sparse: bool
 ) -> dict[str, BaseEstimator]:
-    """The `given` classifiers, or a linear, a kernel and a tree model that suit the size."""
+    """The `given` classifiers, or RareClassifier and a linear, a kernel and a tree model."""
     if given is not None:
         if not (named := _by_name(given, "predict", "classifier", taken=())):
             raise ValueError("classifiers is empty. Name one, or pass None for the defaults.")
         return named
-    chosen: dict[str, Any] = {"logistic regression": LogisticRegression(max_iter=300)}
+    chosen: dict[str, Any] = {
+        FAVOURITE: RareClassifier(),
+        "logistic regression": LogisticRegression(max_iter=300),
+    }
     small = rows <= SVM_ROWS and rows * columns <= SVM_CELLS
     if small:
         chosen["SVM"] = SVC()
@@ -96,21 +111,31 @@ def choose_classifiers(
 def build_pipelines(
     samplers: Mapping[str, Sampler],
     classifiers: Mapping[str, BaseEstimator],
-    metric: str,
+    metric: Metric,
+    metric_name: str,
     **settings: Any,
-) -> dict[Candidate, ResamplingPipeline]:
-    """Each method with each classifier that offers what it needs."""
+) -> dict[Candidate, Model]:
+    """Each method with each classifier that offers what it needs. RareClassifier stands alone."""
+    models: dict[Candidate, Model] = {}
+    for name, given in classifiers.items():
+        if isinstance(given, RareClassifier):
+            own = {k: v for k, v in given.get_params().items() if v not in (None, "auto")}
+            own = {**settings, "false_alarm_rate": metric.rate, **own}
+            models[Candidate(FAVOURITE, name)] = clone(given).set_params(**own)
+    tuned = metric.function or (metric_name if metric_name in TUNABLE else "balanced_accuracy")
     methods: dict[str, dict[str, Any]] = {
         NOTHING: {},
         WEIGHTS: {"class_weight": "balanced"},
         MOVED: {"threshold": "share"},
-        TUNED: {"threshold": metric if metric in TUNABLE else "balanced_accuracy"},
-    } | {name: {"sampler": sampler} for name, sampler in samplers.items()}
-    return {
+        TUNED: {"threshold": tuned},
+    }
+    methods |= {name: {"sampler": sampler} for name, sampler in samplers.items()}
+    return models | {
         Candidate(method, name): ResamplingPipeline(classifier, **own, **settings)
         for method, own in methods.items()
         for name, classifier in classifiers.items()
-        if (method != WEIGHTS or weight_route(classifier))
+        if not isinstance(classifier, RareClassifier)
+        and (method != WEIGHTS or weight_route(classifier))
         and (method != MOVED or hasattr(classifier, "predict_proba"))
     }
 

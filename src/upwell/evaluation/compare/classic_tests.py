@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from upwell.evaluation.compare.candidates import RIVALS
 from upwell.evaluation.compare.verdict import Verdict
 
 ROPE = 0.01
@@ -53,6 +52,8 @@ def classic_tests(verdict: Verdict) -> dict[str, Any]:
     blocks are disjoint parts of the rows.
     """
     outcome = verdict.outcome
+    if not outcome.study.design.splits:
+        return {}
     estimates = outcome.estimates(verdict.metric)
     tests: dict[str, Any] = {"blocks": estimates.parts}
     if verdict.overall:
@@ -62,7 +63,7 @@ def classic_tests(verdict: Verdict) -> dict[str, Any]:
         tests["bayesian_signed"] = asdict(signed) | {"rope": ROPE}
         if outcome.study.design.five_by_two:
             t_test = five_by_two_t_test(*estimates.by_split[pair])
-            tried = sum(pipeline.method not in RIVALS for pipeline in outcome.pipelines)
+            tried = sum(pipeline.oversamples for pipeline in outcome.pipelines)
             tests["five_by_two"] = {
                 # Folds that all agree make t infinite, which JSON cannot hold.
                 "statistic": t_test.statistic if math.isfinite(t_test.statistic) else None,

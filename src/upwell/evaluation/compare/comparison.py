@@ -1,8 +1,9 @@
-"""Does oversampling help on this data? The one call that finds out."""
+"""What is best on this data, and does oversampling help? The one call that finds out."""
 
 from numbers import Integral
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
@@ -16,15 +17,27 @@ from upwell.evaluation.compare.candidates import (
 )
 from upwell.evaluation.compare.checkpoint import Checkpoint
 from upwell.evaluation.compare.fitting import Study
-from upwell.evaluation.compare.rows_and_splits import MaxRows, grown_rows, plan
+from upwell.evaluation.compare.rows_and_splits import Design, MaxRows, grown_rows, plan
 from upwell.evaluation.compare.score_table import Outcome
-from upwell.evaluation.compare.verdict import DECIDING_METRICS, Verdict
+from upwell.evaluation.compare.verdict import Verdict
 from upwell.evaluation.leaks import refuse_synthetic_rows
 from upwell.evaluation.result import Comparison
 from upwell.models.rows import Groups, LabelledRows
 from upwell.runtime.types import TableLike
+from upwell.scoring.lookup import PATTERNS, MetricLike, find_metric
+from upwell.scoring.metrics import METRICS, Metric, score_weighted
 from upwell.scoring.splits import CV
 from upwell.tables.kinds import Kinds
+
+ALWAYS_REPORTED = [
+    "g_mean",
+    "roc_auc",
+    "average_precision",
+    "balanced_accuracy",
+    "recall",
+    "precision",
+    "brier",
+]
 
 
 def compare(
@@ -33,7 +46,7 @@ def compare(
     *,
     samplers: Samplers | None = None,
     classifiers: Classifiers | None = None,
-    metric: str = "balanced_accuracy",
+    metric: MetricLike = "balanced_accuracy",
     groups: Groups = None,
     time: ArrayLike | None = None,
     live_time: ArrayLike | None = None,
@@ -47,26 +60,32 @@ def compare(
     checkpoint: str | Path | None = None,
     random_state: int = 0,
 ) -> Comparison:
-    """Find out whether oversampling beats the best that can be done without it.
+    """Advise the model that is likeliest to be best on fresh rows, and test oversampling.
 
     Every method meets every classifier on the same splits. Encoding, scaling, resampling and
     thresholds are learned inside each training fold, and only real rows are scored. No
     resampling, class weights, a moved and a tuned threshold, duplication and SMOTE always run.
+    The advice is `RareClassifier` unless the scores are evidence for a rival.
 
     Parameters
     ----------
     X : table, sparse matrix or array
-        Anything that the samplers take. Ids and free text reach no classifier.
+        Anything that the samplers take. Ids reach no classifier, and free text only
+        `RareClassifier`. A class of one row is trained on, but not scored.
     y : labels of two or more classes
     samplers : object with ``fit_resample``, or a list or dict of them, optional
         In place of upwell's samplers and imbalanced-learn's variants of SMOTE. upwell's get the
         training rows as they are, and all others get them as standardised numbers.
     classifiers : classifier, or a list or dict of them, optional
-        They get standardised numbers. The default is logistic regression, a tree ensemble
-        and, on small tables, an SVM.
-    metric : str, default="balanced_accuracy"
-        What decides the verdict: also "g_mean", "roc_auc", "average_precision", "f1", "f2",
-        "f1_macro", "matthews_corrcoef" or "accuracy". Seven metrics are reported besides.
+        In place of the defaults: `RareClassifier`, logistic regression, a tree ensemble and, on
+        small tables, an SVM. The advice is then one of yours. `RareClassifier` gets raw rows and
+        no method, and all others get standardised numbers.
+    metric : str or callable, default="balanced_accuracy"
+        What decides: also "g_mean", "roc_auc", "average_precision", "f1", "f2", "f1_macro",
+        "matthews_corrcoef", "accuracy", "recall_at_1%" (of false alarms, or any other rate),
+        "precision_at_50" (in the table's top 50 rows, or any other number), a function of
+        (y_true, y_pred) or (y_true, y_score), or a scorer from `make_scorer`. Higher must be
+        better. Seven metrics are reported besides.
     groups : a label per row, or False, optional
         Such as the patient. A group is never both learned from and tested. By default an id that
         repeats sets the groups, and False turns that off.
@@ -113,8 +132,6 @@ def compare(
     >>> result.best_estimator_.predict(X).shape
     (200,)
     """
-    if metric not in DECIDING_METRICS:
-        raise ValueError(f"metric must be one of {', '.join(DECIDING_METRICS)}; got {metric!r}.")
     if not isinstance(random_state, Integral) or not 0 <= random_state < 2**32:
         raise ValueError(f"random_state must be a whole number from 0; got {random_state!r}.")
     seed, per_row = int(random_state), {} if live_time is None else {"live_time": live_time}
@@ -128,6 +145,8 @@ def compare(
     if domain != "auto" and whole.domain.name == find_domain(X, "auto", per_row).name:
         domain = "auto"
     design = plan(whole, time, cv, max_rows, seed)
+    name, deciding = "custom" if callable(metric) else metric, _deciding_metric(metric, design)
+    metrics = {each: METRICS[each] for each in ALWAYS_REPORTED} | {name: deciding}
     samplers = choose_samplers(samplers, design.rows, domain)
     classifiers = choose_classifiers(
         classifiers,
@@ -136,7 +155,48 @@ def compare(
         sparse=sparse.issparse(X),
     )
     settings = {"column_kinds": whole.kinds or None, "domain": domain, "random_state": seed}
-    study = Study(design, build_pipelines(samplers, classifiers, metric, **settings))
+    study = Study(design, build_pipelines(samplers, classifiers, deciding, name, **settings))
     saved = None if checkpoint is None else Checkpoint(Path(checkpoint).resolve())
-    verdict = Verdict.of(Outcome.of(study, study.run(n_jobs, saved, progress)), metric)
+    verdict = Verdict.of(Outcome.of(study, study.run(n_jobs, saved, progress), metrics), name)
     return Comparison(verdict, whole, groups, samplers, classifiers)
+
+
+def _deciding_metric(given: MetricLike, design: Design) -> Metric:
+    """A user's own is tried on right and wrong answers, so that it fails before the study."""
+    rows = design.rows
+    metric = find_metric(given, rows.classes, int(rows.table_counts.sum()))
+    if metric is None or metric.one_sided or metric.lower_is_better:
+        names = [name for name, m in METRICS.items() if not (m.one_sided or m.lower_is_better)]
+        raise ValueError(
+            f"metric must be one of {', '.join(names)}, {PATTERNS}, or in Python a function of "
+            f"(y_true, y_pred) or (y_true, y_score), or a make_scorer; got {given!r}."
+        )
+    if metric.of_rows is None or not design.splits:
+        return metric
+    test, classes = design.splits[0][1], len(rows.classes)
+    try:
+        right, wrong = (
+            score_weighted(
+                rows.codes[test],
+                codes,
+                np.eye(classes)[codes],
+                rare=design.minority,
+                probabilities=True,
+                weights=design.weights[None, test],
+                metrics={"": metric},
+                scored=design.scored,
+            ).item()
+            for codes in (rows.codes[test], (rows.codes[test] + 1) % classes)
+        )
+    except TypeError as error:
+        if "sample_weight" not in str(error):
+            raise
+        raise ValueError(
+            "This table is sampled, so metric must take sample_weight. Or pass max_rows=None."
+        ) from error
+    if not right > wrong:
+        raise ValueError(
+            f"metric gives {right:g} to right answers and {wrong:g} to wrong ones, but higher must "
+            "be better. Negate a loss."
+        )
+    return metric

@@ -7,23 +7,30 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from rich.console import Console
 from rich.progress import Progress
+from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from upwell.evaluation.compare.candidates import Candidate
+from upwell.evaluation.advice import FAVOURITE
+from upwell.evaluation.compare.candidates import Candidate, Model
 from upwell.evaluation.compare.checkpoint import Checkpoint, Prediction, digest
 from upwell.evaluation.compare.rows_and_splits import Design
-from upwell.models.pipeline import ResamplingPipeline
+from upwell.models.rare.classifier import RareClassifier
+from upwell.models.rows import LabelledRows
 from upwell.models.training import Fold
 from upwell.runtime.threads import one_thread
+from upwell.scoring.splits import assign_folds
 
 THREADED_CELLS = 200_000
 """Below this many cells, waking a classifier's threads costs more than they save."""
+INNER_FOLDS = 2
+"""RareClassifier's own folds within a split. Its usual five would double a study's time."""
 
 Answers = dict[tuple[Candidate, int], Prediction | str]
 """By candidate and split, the prediction or why there is none."""
-Job = list[tuple[Candidate, ResamplingPipeline, str]]
+Job = list[tuple[Candidate, Model, str]]
 """One method's pipelines, which share a draw, with their checkpoint keys."""
 
 
@@ -32,7 +39,7 @@ class Study:
     """A design, and the unfitted pipelines to try on it."""
 
     design: Design
-    pipelines: dict[Candidate, ResamplingPipeline]
+    pipelines: dict[Candidate, Model]
 
     def fold(self, split: int) -> Fold:
         return Fold(self.design.rows, self.design.splits[split], encode=True, shared=True)
@@ -78,20 +85,20 @@ class Study:
     ) -> Iterator[Any]:
         """Folds are made as they are needed, so that only one or two are in memory."""
         for split, by_method in jobs.items():
-            fold = self.fold(split)
-            for job in by_method.values():
-                yield delayed(_work)(fold, split, job, checkpoint)
+            fold, test = self.fold(split), self.design.rows.take(self.design.splits[split][1])
+            for method, job in by_method.items():
+                raw = test if method == FAVOURITE else None
+                yield delayed(_work)(fold, raw, split, job, checkpoint)
 
 
-def _work(fold: Fold, split: int, job: Job, checkpoint: Checkpoint | None) -> Answers:
+def _work(
+    fold: Fold, raw: LabelledRows | None, split: int, job: Job, checkpoint: Checkpoint | None
+) -> Answers:
     answers: Answers = {}
     with quietly(fold):
-        for candidate, pipeline, key in job:
+        for candidate, model, key in job:
             try:
-                # A shallow copy keeps the very estimator and sampler, by which work is shared.
-                fitted = copy(pipeline).fit_on(fold.training)
-                outputs = fold.outputs(fitted.estimator_)
-                answer = Prediction(fitted.decide(outputs), outputs.scores, outputs.probabilities)
+                answer = _predict(model, fold, raw)
             except Exception as error:
                 answers[candidate, split] = " ".join(f"{type(error).__name__}: {error}".split())
                 continue
@@ -99,6 +106,22 @@ def _work(fold: Fold, split: int, job: Job, checkpoint: Checkpoint | None) -> An
             if checkpoint:
                 checkpoint.save(key, answer)
     return answers
+
+
+def _predict(model: Model, fold: Fold, raw: LabelledRows | None) -> Prediction:
+    """`raw` are the test rows before encoding, which RareClassifier needs."""
+    if not isinstance(model, RareClassifier):
+        # A shallow copy keeps the very estimator and sampler, by which work is shared.
+        fitted = copy(model).fit_on(fold.training)
+        outputs = fold.outputs(fitted.estimator_)
+        return Prediction(fitted.decide(outputs), outputs.scores, outputs.probabilities)
+    assert raw is not None
+    rows = fold.training.rows
+    # It holds out whole groups, so giving it folds as groups sets their number.
+    folds = assign_folds(rows.codes, rows.units, INNER_FOLDS, np.random.default_rng(0))
+    detector = clone(model).fit(rows.X, rows.codes, groups=folds, **rows.domain_values)
+    predicted = detector.predict(raw.X, **raw.domain_values)
+    return Prediction(predicted, detector.predict_proba(raw.X, **raw.domain_values), True)
 
 
 @contextmanager

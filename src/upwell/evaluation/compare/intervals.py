@@ -72,6 +72,12 @@ class Estimates:
         """Which pipelines are above `value`, by bounds that hold for all at once."""
         return self.means - _joint_margins(self.covariance, self.parts - 1, 1) > value
 
+    def leads_over(self, pipeline: int) -> tuple[Floats, Floats]:
+        """How far each pipeline is ahead of this one, and the standard error of that."""
+        covariance = self.covariance
+        variances = np.diag(covariance) + covariance[pipeline, pipeline] - 2 * covariance[pipeline]
+        return self.means - self.means[pipeline], np.sqrt(variances.clip(0))
+
     def gains(
         self, pipelines: Sequence[int], rivals: Sequence[int], families: int = 1
     ) -> list[Gain]:
@@ -89,10 +95,13 @@ class Estimates:
             margins[:, column] = _joint_margins(
                 contrasts @ covariance @ contrasts.T, self.parts - 1, families
             )
+        most = 1 if np.all((self.means >= 0) & (self.means <= 1)) else np.inf
         best = int(leads[0].argmin())
         lows, highs = (leads - margins).min(axis=1), (leads + margins)[:, best]
         return [
-            Gain(pipeline, rivals[best], float(lead), max(float(low), -1), min(float(high), 1))
+            Gain(
+                pipeline, rivals[best], float(lead), max(float(low), -most), min(float(high), most)
+            )
             for pipeline, lead, low, high in zip(
                 pipelines, leads[:, best], lows, highs, strict=True
             )

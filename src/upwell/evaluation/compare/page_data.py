@@ -8,20 +8,21 @@ from scipy.spatial import KDTree
 from sklearn.metrics import precision_recall_curve
 
 from upwell.domains.plotting import plane
-from upwell.evaluation.compare.candidates import MOVED, NOTHING, RIVALS, TUNED
+from upwell.evaluation.advice import FAVOURITE
+from upwell.evaluation.compare.candidates import MOVED, NOTHING, RIVALS, TUNED, Candidate
 from upwell.evaluation.compare.fitting import quietly
 from upwell.evaluation.compare.rows_and_splits import Design
 from upwell.evaluation.compare.score_table import Outcome
 from upwell.evaluation.compare.verdict import Verdict, capitalised
 from upwell.evaluation.leaks import listed
+from upwell.models.pipeline import ResamplingPipeline
 from upwell.report.comparison import ClassCurves, Report, ScoreRow
 from upwell.report.comparison_plots import Cloud, Curve
 from upwell.runtime.types import Floats
-from upwell.scoring.metrics import METRICS, minority_classes
 
 CLASSES_DRAWN, POINTS_DRAWN = 3, 1500
 RECALLS = np.linspace(0, 1, 101)
-PROBABILITY_EDGES = (0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8)
+CALIBRATION_BINS, FEWEST_IN_BIN = 6, 3
 
 
 def summarise(
@@ -37,37 +38,46 @@ def summarise(
     for method, classifier, metric, *interval in summary.itertuples(index=False):
         intervals[method, classifier][metric] = tuple(interval)
     rows = [
-        ScoreRow(method, classifier, method not in RIVALS, number == verdict.winner, scores)
-        for number, ((method, classifier), scores) in enumerate(intervals.items())
+        ScoreRow(
+            pipeline.method,
+            pipeline.classifier,
+            _colour(pipeline),
+            number == verdict.winner,
+            scores,
+        )
+        for number, (pipeline, scores) in enumerate(intervals.items())
     ]
-    best = verdict.best_of_each_method
-    rarest = minority_classes(design.rows.table_counts)
-    oversamplers = [method for method in best if method not in RIVALS]
+    ranked = outcome.ranked(verdict.metric) if design.splits else []
+    best = verdict.best_of_each_method if design.splits else {}
+    oversamplers = [method for method, n in best.items() if outcome.pipelines[n].oversamples]
     drawn = [m for m in dict.fromkeys([*oversamplers[:1], "Oversampler", "SMOTE"]) if m in best]
     return Report(
-        helps=verdict.helps,
         headline=verdict.headline,
         paragraphs=verdict.paragraphs,
         facts=_facts(design),
         metric=verdict.metric,
         metric_names={
-            key: capitalised(METRICS[key].title)
-            for key in (verdict.metric, *verdict.reported_metrics)
+            key: capitalised(outcome.metrics[key].title)
+            for key in (verdict.metric, *outcome.metrics)
         },
-        best=[rows[number] for number in best.values()],
-        rows=sorted(rows, key=lambda row: -row.scores[verdict.metric][0]),
+        best=[rows[n] for n in ranked if n == verdict.winner or n in best.values()],
+        rows=[rows[n] for n in ranked],
         gains=gains.to_dict("records"),
-        curves=[_class_curves(verdict, code) for code in rarest[:CLASSES_DRAWN]],
-        clouds=_clouds(outcome, drawn, rarest[0]),
-        cloud_label=str(design.rows.classes[rarest[0]]),
+        curves=[_class_curves(outcome, ranked, code) for code in design.minority[:CLASSES_DRAWN]],
+        clouds=_clouds(outcome, drawn, design.minority[0]) if drawn else [],
+        cloud_label=str(design.rows.classes[design.minority[0]]) if drawn else "",
         tests=tests,
         diagnosis=diagnosis,
     )
 
 
+def _colour(pipeline: Candidate) -> int:
+    return 0 if pipeline.oversamples else 1 if pipeline.method in RIVALS else 2
+
+
 def _facts(design: Design) -> dict[str, str]:
     classes = zip(design.rows.classes.tolist(), design.rows.table_counts.tolist(), strict=True)
-    trained = np.mean([len(train) for train, _ in design.splits]) / len(design.rows)
+    trained = np.mean([len(train) for train, _ in design.splits] or [0]) / len(design.rows)
     kind = "in time order" if design.in_time_order else "of cross-validation"
     grouped = "" if design.rows.groups is None else ", with groups kept apart"
     return {
@@ -75,14 +85,15 @@ def _facts(design: Design) -> dict[str, str]:
         "Classes": ", ".join(f"{label} ({count:,} rows)" for label, count in classes),
         "Splits": f"{len(design.splits)} {kind}"
         f"{grouped}, each training on about "
-        f"{trained:.0%} of the rows used. Only real rows are scored.",
+        f"{trained:.0%} of the rows used. Only real rows are scored."
+        if design.splits
+        else "None",
         "Left out": listed(list(design.left_out), len(design.left_out)) or "No column",
     }
 
 
-def _class_curves(verdict: Verdict, code: int) -> ClassCurves:
-    outcome, design = verdict.outcome, verdict.outcome.study.design
-    order = (-outcome.estimates(verdict.metric).means).argsort(kind="stable").tolist()
+def _class_curves(outcome: Outcome, order: list[int], code: int) -> ClassCurves:
+    design = outcome.study.design
     calibrated = [number for number in order if outcome.predictions[number][0].probabilities]
     return ClassCurves(
         str(design.rows.classes[code]),
@@ -99,10 +110,10 @@ def _class_curves(verdict: Verdict, code: int) -> ClassCurves:
 
 
 def _leaders(outcome: Outcome, order: list[int]) -> dict[int, int]:
-    """The best with and without oversampling, with SMOTE and with nothing, and their colours."""
+    """The best with and without oversampling, RareClassifier, and doing nothing, with colours."""
     leaders: dict[tuple[str, str], tuple[int, int]] = {}
-    oversamplers = {method for method, _ in outcome.pipelines} - set(RIVALS)
-    for colour, methods in enumerate((oversamplers, RIVALS, ["SMOTE"], [NOTHING])):
+    oversamplers = {each.method for each in outcome.pipelines if each.oversamples}
+    for colour, methods in enumerate((oversamplers, RIVALS, [FAVOURITE], [NOTHING])):
         for number in [n for n in order if outcome.pipelines[n].method in methods][:1]:
             method, classifier = outcome.pipelines[number]
             same_curve = NOTHING if method in (MOVED, TUNED) else method
@@ -125,17 +136,17 @@ def _precisions(outcome: Outcome, number: int, code: int) -> Floats:
 
 
 def _reliability(outcome: Outcome, number: int, code: int) -> tuple[Floats, Floats]:
+    """Bins hold equally many rows of the class, so that each observed share is as sure."""
     design = outcome.study.design
     rows = np.concatenate([test for _, test in design.splits])
     predicted = np.concatenate([p.scores[:, code] for p in outcome.predictions[number]])
-    bins, weights = np.digitize(predicted, PROBABILITY_EDGES), design.weights[rows]
-    # The share among fewer than five different rows would be noise.
-    filled = [bins == b for b in np.unique(bins) if len(np.unique(rows[bins == b])) >= 5]
-    x, y = (
-        np.array([np.average(values[inside], weights=weights[inside]) for inside in filled])
-        for values in (predicted, design.rows.codes[rows] == code)
-    )
-    return x, y
+    own, weights = design.rows.codes[rows] == code, design.weights[rows]
+    count = np.clip(design.tested_units[code] // FEWEST_IN_BIN, 2, CALIBRATION_BINS)
+    edges = np.quantile(predicted[own], np.arange(1, count) / count, method="lower")
+    bins = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
+    totals = np.bincount(bins, weights)
+    x, y = (np.bincount(bins, weights * values) / totals for values in (predicted, own))
+    return x[y > 0], y[y > 0]
 
 
 def _clouds(outcome: Outcome, methods: list[str], code: int) -> list[Cloud]:
@@ -146,6 +157,7 @@ def _clouds(outcome: Outcome, methods: list[str], code: int) -> list[Cloud]:
     clouds = []
     for method in methods:
         pipeline = next(p for name, p in outcome.study.pipelines.items() if name.method == method)
+        assert isinstance(pipeline, ResamplingPipeline)
         with quietly(fold):
             draw = fold.training.draw(pipeline.sampler, pipeline.seed())
         points = draw.X[draw.y == fold.training.rows.classes[code]] @ directions

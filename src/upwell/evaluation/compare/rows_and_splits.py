@@ -11,8 +11,8 @@ from scipy import sparse
 
 from upwell.evaluation.leaks import giveaway_columns
 from upwell.models.rows import LabelledRows
-from upwell.runtime.types import Floats, Indices
-from upwell.scoring.metrics import Codes
+from upwell.runtime.types import Floats, Indices, Mask
+from upwell.scoring.metrics import Codes, minority_classes
 from upwell.scoring.splits import (
     CV,
     NoSplitError,
@@ -44,13 +44,24 @@ class Design:
     """What the domain did to the rows, if anything."""
     in_time_order: bool
     splits: list[Split]
+    """There are none if no minority class can be both learned and tested."""
     skipped_splits: int
     """Those of the user's that lack a class."""
     five_by_two: bool
     parts: Indices
     """The part that each row is left out with, to measure uncertainty."""
     tested_units: Indices
-    """Per class, the rows or groups that are ever tested."""
+    """Per class, the rows or groups that are ever tested. A class of only one has none."""
+
+    @property
+    def scored(self) -> Codes:
+        """The classes that are tested."""
+        return np.flatnonzero(self.tested_units)
+
+    @property
+    def minority(self) -> list[int]:
+        """The minority classes that are tested, smallest first."""
+        return [c for c in minority_classes(self.rows.table_counts) if self.tested_units[c]]
 
     @property
     def weights(self) -> Floats:
@@ -85,24 +96,32 @@ def plan(
                 raise ValueError(f"Split {number} of cv tests on groups that it trains on.")
 
     def split(rows: LabelledRows) -> tuple[list[Split], Indices, Indices]:
-        splits = rows.splits(offered or folds, seed, repeats=repeats, time=moments)
+        units, parts = np.zeros(len(rows.classes), np.intp), np.zeros(len(rows), np.intp)
+        always_trained = _always_trained(rows)
+        free, lone = np.flatnonzero(~always_trained), np.flatnonzero(always_trained)
+        if len(np.unique(rows.codes[free])) < 2:
+            return [], parts, units
+        own = [
+            tuple(np.searchsorted(free, s[~always_trained[s]]) for s in pair) for pair in offered
+        ]
+        splits = (rows.take(free) if len(lone) else rows).splits(
+            own or folds, seed, repeats=repeats, time=None if moments is None else moments[free]
+        )
+        splits = [(np.append(free[train], lone), free[test]) for train, test in splits]
         tested = np.unique(np.concatenate([test for _, test in splits]))
-        units = units_per_class(rows.codes[tested], rows.units[tested])
-        if units.min() < 2:
+        scored, codes = np.unique(rows.codes[tested], return_inverse=True)
+        tested_units = np.unique(rows.units[tested], return_inverse=True)[1]
+        units[scored] = units_per_class(codes, tested_units)
+        if 1 in units:
             raise NoSplitError(
                 f"Only one {'row' if rows.groups is None else 'group'} of class "
-                f"{rows.classes.tolist()[units.argmin()]!r} can be tested, which shows nothing."
+                f"{rows.classes[units == 1].tolist()[0]!r} can be tested, which shows nothing."
             )
-        return splits, tested, units
+        stretches = moments[tested] if moments is not None and rows.groups is None else None
+        parts[tested] = _parts(codes, tested_units, stretches, rng)
+        return splits, parts, units
 
-    rows, (splits, tested, tested_units) = rows.with_workable_groups(split)
-    parts = np.zeros(len(rows), np.intp)
-    parts[tested] = _parts(
-        rows.codes[tested],
-        np.unique(rows.units[tested], return_inverse=True)[1],
-        moments[tested] if moments is not None and rows.groups is None else None,
-        rng,
-    )
+    rows, (splits, parts, tested_units) = rows.with_workable_groups(split)
     return Design(
         rows=rows,
         columns=columns,
@@ -116,6 +135,15 @@ def plan(
         parts=parts,
         tested_units=tested_units,
     )
+
+
+def _always_trained(rows: LabelledRows) -> Mask:
+    """The minority classes of one row or group, with the other rows of their groups."""
+    # Groups that the user did not give are relaxed before a class goes unscored.
+    given = rows.group_column is None
+    lone = (units_per_class(rows.codes, rows.units) if given else rows.counts) == 1
+    lone[rows.counts.argmax()] = False
+    return np.isin(rows.units, rows.units[lone[rows.codes]]) if given else lone[rows.codes]
 
 
 def grown_rows(codes: Codes) -> int:

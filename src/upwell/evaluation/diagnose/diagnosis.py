@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-import upwell
 from upwell.dimension.analysis import METHODS, DimensionAnalysis, check_method
 from upwell.dimension.cost import is_quick
 from upwell.dimension.matrix import numbers_of
 from upwell.dimension.outcome import Estimate, UndefinedDimensionError
 from upwell.domains.registry import find_domain
-from upwell.evaluation.diagnose.advice import Recommendation, measure_imbalance, recommend
+from upwell.evaluation.advice import FAVOURITE, Recommendation, measure_imbalance, recommend
 from upwell.evaluation.diagnosis_result import Conformance, Diagnosis
 from upwell.evaluation.leaks import giveaway_columns, giveaway_note, refuse_synthetic_rows
+from upwell.evaluation.model_code import code_for
 from upwell.generators.base import Majority
 from upwell.generators.manifolds.choice import ESTIMATOR, Choice, choose
+from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rows import LabelledRows
-from upwell.models.training import per_row_taken
 from upwell.runtime.types import Matrix, Seed, TableLike
 from upwell.samplers.manifold import ManifoldOversampler
 from upwell.scoring.metrics import minority_classes
@@ -49,7 +49,7 @@ def diagnose(
     all_real: bool = False,
     random_state: Seed = 0,
 ) -> Diagnosis:
-    """Describe a table's imbalance and dimension, and say whether and how to oversample it.
+    """Say what to use on a table, and describe its imbalance and dimension. No model is fitted.
 
     Parameters
     ----------
@@ -83,7 +83,7 @@ def diagnose(
     >>> from upwell import diagnose
     >>> X, y = load_wine(return_X_y=True)
     >>> diagnose(X[:138], y[:138]).recommendation.headline
-    'Oversample, with upwell.Oversampler.'
+    'Use RareClassifier.'
     """
     requested, per_row = _requested(estimators), {"live_time": live_time}
     rows = LabelledRows.read(X, y, column_kinds=column_kinds, domain=domain, arguments=per_row)
@@ -135,20 +135,15 @@ def diagnose_rows(
 
 
 def _recommend(rows: LabelledRows, labels: Labels) -> Recommendation:
-    sampler, values = rows.domain.sampler_name(rows.X), rows.domain_values
-    taken = per_row_taken(getattr(upwell, sampler)(), values)
-    to_compare, to_sampler = (
-        ", ".join(["X", "y", *(f"{name}={name}" for name in names)]) for names in (values, taken)
+    per_row = {name: name for name in rows.domain_values}
+    stated = rows.domain.name != find_domain(rows.X, "auto", rows.domain_values).name
+    model = RareClassifier(
+        column_kinds=rows.kinds or None,
+        domain=rows.domain.name if stated else "auto",
+        random_state=0,
     )
-    if rows.domain.name != find_domain(rows.X, "auto", values).name:
-        to_compare += f", domain={rows.domain.name!r}"
-    return recommend(
-        labels.counts,
-        sampler,
-        arguments=to_compare,
-        sampler_arguments=to_sampler,
-        hint=rows.domain.advice,
-    )
+    code = code_for(model, per_row, per_row, f"{FAVOURITE}()")
+    return recommend(labels.counts, code, rows.domain.sampler_name(rows.X), rows.domain.advice)
 
 
 def _requested(estimators: str | Collection[str]) -> set[str]:

@@ -8,13 +8,12 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator
 
 from upwell.models.arguments import parts
-from upwell.models.pipeline import ResamplingPipeline
 
 _LONGEST = 100_000
 
 
 def code_for(
-    pipeline: ResamplingPipeline, fit: Mapping[str, str], per_row: Collection[str], otherwise: str
+    pipeline: BaseEstimator, fit: Mapping[str, str], per_row: Collection[str], otherwise: str
 ) -> str:
     """Code that fits `model` on `X`, `y` and the `fit` arguments, and defines `predict`.
 
@@ -32,7 +31,7 @@ def code_for(
     )
 
 
-def _imports(expression: str, pipeline: ResamplingPipeline) -> list[str] | None:
+def _imports(expression: str, pipeline: BaseEstimator) -> list[str] | None:
     """The imports that the expression needs, or None if it is abridged or cannot be run."""
     try:
         nodes = list(ast.walk(ast.parse(expression, mode="eval")))
