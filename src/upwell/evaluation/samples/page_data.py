@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from upwell.evaluation.samples.columns import as_frames, cell_text, chosen_colum
 from upwell.evaluation.samples.rows import RealRows, first_chunk, rows_shown, values_at
 from upwell.report.pages import axes_url, new_axes
 from upwell.report.samples import ClassPage, Family, Nearness, render_page
-from upwell.runtime.types import Floats, Indices, Mask, Matrix
+from upwell.runtime.types import Floats, Indices, Mask, Matrix, TableLike
 from upwell.samplers.base import BaseOversampler
 from upwell.synthesis.domain import PerRow
 from upwell.synthesis.summary import Summary
@@ -83,37 +82,30 @@ def _class_page(resampled: Resampled, read_as: dict[str, str], label: Hashable) 
     project(projection := new_axes((5.4, 4)), majority, minority, encoded)
     frames = as_frames(groups, list(read_as))
     copies = _copies(frames[1], frames[2], [read_as[name] not in CARRIED for name in frames[0]])
-    families = {int(at): np.flatnonzero(parents == at) for at in pd.unique(parents)[:_PARENTS]}
     own = pd.Index(real.minority_positions).get_indexer(parents)
-    columns, overview, shown_families = [], None, []
+    children = {int(at): np.flatnonzero(parents == at) for at in pd.unique(parents)[:_PARENTS]}
+
+    def picture(minority: TableLike, at: Indices, new: TableLike, parent: bool = False) -> str:
+        axes = new_axes((9, 2.4 if parent else 4.2))
+        majority = real.majority_like(at, domain, resampled.per_row, kinds)
+        (domain.plot_parent if parent else domain.plot)(axes, majority, minority, new, kinds)
+        return axes_url(axes, cropped=True)
+
+    columns, overview, families = [], None, []
     if domain.shown_by_column:
-        columns = chosen_columns(frames, read_as)
-        pair = [frames[1].iloc[own], frames[2]]
+        columns, pair = chosen_columns(frames, read_as), [frames[1].iloc[own], frames[2]]
         if (table := resampled.table) and not table.file.source.array:
             pair = as_frames(table.as_written(synthesiser, chunk), ())
         if pair[0].shape[1] > _MOST_CELLS:
             pair = [frame[[column.name for column in columns]] for frame in pair]
-        shown_families = [_family(at, rows[:_CHILDREN], *pair) for at, rows in families.items()]
-        words = " ".join(cells[0] for cells in shown_families[0].cells.values()).split()
-        del shown_families[_PARENTS - any(len(word) > _WIDE_WORD for word in words) :]
+        families = _cell_families(children, *pair)
     else:
-        like = partial(
-            real.majority_like, domain=domain, per_row=resampled.per_row, column_kinds=kinds
-        )
-        axes = new_axes((9, 4.2))
-        domain.plot(axes, like(real.minority_positions), real.minority, new, kinds)
-        overview = axes_url(axes, cropped=True)
-        for at, rows in families.items():
-            parent, children = (
-                take_rows(real.minority, own[rows[:1]]),
-                take_rows(new, rows[:_PLOTTED_CHILDREN]),
-            )
-            domain.plot_parent(
-                axes := new_axes((9, 2.4)), like(parents[rows]), parent, children, kinds
-            )
-            where = f" ({Path(resampled.files[at]).name})" if len(resampled.files) else ""
-            picture = axes_url(axes, cropped=True)
-            shown_families.append(Family(f"Row {at + 1:,}{where}", picture=picture))
+        overview = picture(real.minority, real.minority_positions, new)
+        for at, rows in children.items():
+            parent, few = take_rows(real.minority, own[rows[:1]]), rows[:_PLOTTED_CHILDREN]
+            file = f" ({Path(resampled.files[at]).name})" if len(resampled.files) else ""
+            drawn = picture(parent, parents[few], take_rows(new, few), parent=True)
+            families.append(Family(f"Row {at + 1:,}{file}", picture=drawn))
     return ClassPage(
         label=str(label),
         majority_label=str(real.majority_label),
@@ -121,7 +113,7 @@ def _class_page(resampled: Resampled, read_as: dict[str, str], label: Hashable) 
         overview=overview,
         columns=columns,
         projection=axes_url(projection),
-        families=shown_families,
+        families=families,
         nearness=_nearness(minority, encoded, copies, shown),
     )
 
@@ -136,14 +128,20 @@ def _copies(real: pd.DataFrame, new: pd.DataFrame, compared: list[bool]) -> Mask
     return np.isin(keys[len(real) :], keys[: len(real)])
 
 
-def _family(position: int, rows: Indices, parents: pd.DataFrame, new: pd.DataFrame) -> Family:
-    cells = {
-        str(name): [
-            cell_text(cell) for cell in (parents[name].iloc[rows[0]], *new[name].array[rows])
-        ]
-        for name in new
-    }
-    return Family(f"Row {position + 1:,}", cells)
+def _cell_families(
+    children: dict[int, Indices], parents: pd.DataFrame, new: pd.DataFrame
+) -> list[Family]:
+    """`parents` has the parent of each row of `new`, and `children` the rows of a few parents."""
+    families = []
+    for at, rows in children.items():
+        cells = {
+            name: [*parents[name].array[rows[:1]], *new[name].array[rows[:_CHILDREN]]]
+            for name in new
+        }
+        texts = {name: list(map(cell_text, each)) for name, each in cells.items()}
+        families.append(Family(f"Row {at + 1:,}", texts))
+    words = " ".join(texts[0] for texts in families[0].cells.values()).split()
+    return families[: _PARENTS - any(len(word) > _WIDE_WORD for word in words)]
 
 
 def _nearness(real: Matrix, new: Matrix, same_cells: Mask, most: int) -> Nearness:
