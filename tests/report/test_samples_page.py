@@ -80,6 +80,15 @@ def test_copies_are_counted():
     assert copies > 10 and f" {copies} of these 80 new rows are exact" in text(page)
 
 
+def test_the_rules_that_were_kept_are_listed():
+    assert "No rule across columns" in text(page_of(FRAME.assign(a=X[:, 0] - 9 * Y)[["a", "y"]]))
+    FRAME.assign(**{"<b>sum": (FRAME.a + FRAME.b).round(3)}).to_csv("in.csv", index=False)
+    rules = resample_file("in.csv", "out.csv", "y", report="page.html").rules
+    listed = html.parse("page.html").xpath("//li/text()")
+    assert any("<b>sum" in rule for rule in rules) and len(listed) == len(rules)
+    assert any("<b>sum" in rule for rule in listed)
+
+
 def test_users_text_stays_text_and_the_page_needs_no_other_file():
     name, level, label = "<script>a</script>", r"$\x{$<img src=x>", "</h2><b>{{7*7}} 雪"
     frame = FRAME.rename(columns={"a": name}).assign(

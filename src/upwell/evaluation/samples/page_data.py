@@ -55,11 +55,12 @@ def page_of(input_name: str, resampled: Resampled) -> str:
         which = [name for name, kind in read_as.items() if kind in kinds]
         if which and synthesiser.domain.shown_by_column:
             facts[fact] = listed(which)
+    rules = resampled.sampler.rules_
     return render_page(
         input_name,
         facts,
         {label: (count, added.get(label, 0)) for label, count in counts.items()},
-        None,
+        rules if rules or synthesiser.domain.shown_by_column else None,
         sum(kind not in (*CARRIED, CONSTANT) for kind in read_as.values()),
         [_class_page(resampled, read_as, label) for label in grown[:_CLASSES]],
     )
