@@ -44,6 +44,13 @@ def test_it_is_written_without_one_and_a_value_is_no_name():
             load_dataset("in.csv", target)
 
 
+@pytest.mark.parametrize("first", ["fraud", "fine"])
+def test_a_class_may_be_named_like_its_column(first):
+    rows = [line.replace("positive", "fraud").replace("negative", "fine") for line in LINES]
+    data = load_dataset(save("a,b,c,fraud", f"1,2.5,3,{first}", *rows), "fraud")
+    assert len(data.y) == 67 and set(data.y) == {"fraud", "fine"}
+
+
 def test_a_sheet_without_a_header():
     pd.DataFrame(NUMBERS).assign(y=CLASSES).to_excel("in.xlsx", header=False, index=False)
     assert load_dataset("in.xlsx", "last").X.to_numpy().tolist() == NUMBERS.tolist()

@@ -150,7 +150,8 @@ class TableFile:
                 continue
             row = pc.index(labels, label).as_py()
             marks = sum(each.texts[row].as_py() in each.notation.marks for each in typed)
-            if label == self.target or 2 * marks > len(typed):
+            names = sum(each.texts[row].as_py() == name for name, each in self.written.items())
+            if names > 1 or (count == 1 and 2 * marks > len(typed)):
                 raise ValueError(
                     f"Data row {positions[row] + 1:,} seems to hold units or the header again. "
                     f"Delete it, or pass --text {self.target!r} if {label!r} is a class."
