@@ -22,7 +22,7 @@ def fits(monkeypatch):
     class Fits(list):
         limit = None
 
-    done, fit = Fits(), TrainingSet._fit
+    done, fit = Fits(), TrainingSet.fit
 
     def counted(*arguments, **named):
         if len(done) == done.limit:
@@ -30,7 +30,7 @@ def fits(monkeypatch):
         done.append(arguments)
         return fit(*arguments, **named)
 
-    monkeypatch.setattr(TrainingSet, "_fit", counted)
+    monkeypatch.setattr(TrainingSet, "fit", counted)
     return done
 
 

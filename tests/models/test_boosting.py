@@ -7,11 +7,11 @@ import sklearn
 from catboost import CatBoostClassifier, Pool
 from lightgbm import LGBMClassifier, early_stopping, record_evaluation
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import f1_score, make_scorer, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
-from upwell import OversamplerCV, ResampledClassifier, compare
+from upwell import Oversampler, OversamplerCV, ResampledClassifier, ResamplingPipeline, compare
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*eval_set.*deprecated")
 
@@ -148,3 +148,36 @@ def test_compare_takes_the_three_libraries():
         names = {"X": X, "y": y, "result": result}
         exec(result.code_for("SMOTE", name), names)
         assert np.mean(names["predict"](X) == y) > 0.9
+
+
+def with_stores(rows=240):
+    """Simulated rows with a numbered category that has too many levels to be guessed."""
+    X, y = simulated(rows=rows)
+    return X.assign(k=np.random.default_rng(0).integers(60, size=rows) ** 2), y
+
+
+def test_the_search_resamples_declared_categories_as_such():
+    X, y = with_stores()
+    search = OversamplerCV(catboost(), candidates={"only": Oversampler()}, cv=2, n_repeats=1)
+    assert set(search.fit_resample(X, y, cat_features=["k"])[0]["k"]) <= set(X["k"])
+    assert search.columns_["k"] == "category"
+
+
+def test_a_declared_category_is_kept_though_it_is_named_like_an_id():
+    X, y = simulated()
+    X = X.assign(store_id=[f"s{row // 6}" for row in range(len(X))])
+    assert quick(catboost(cat_features=["store_id"])).fit(X, y).ids_ == ["id"]
+
+
+def test_the_pipeline_does_not_encode_declared_categories():
+    X, y = with_stores()
+    model = ResamplingPipeline(catboost(), Oversampler()).fit(X, y, cat_features=["k"])
+    assert model.estimator_.get_cat_feature_indices() == [3]
+    assert model.score(X, y) > 0.95
+
+
+def test_a_scorer_sees_the_users_labels():
+    X, y = simulated()
+    scoring, candidates = make_scorer(f1_score, pos_label="ill"), {"only": Oversampler()}
+    search = OversamplerCV(xgboost(), scoring=scoring, candidates=candidates, cv=2, n_repeats=1)
+    assert search.fit(X, y).cv_results_["score"]["only"] > 0.9

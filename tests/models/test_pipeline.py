@@ -1,8 +1,13 @@
+import gc
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import sklearn
+import skops.io
+from imblearn.pipeline import make_pipeline as make_imblearn_pipeline
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
@@ -28,6 +33,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from upwell import Oversampler, OversamplerCV, ResampledClassifier
 from upwell.models.pipeline import ResamplingPipeline
+from upwell.models.training import Draw
 from upwell.scoring.metrics import METRICS
 from upwell.scoring.thresholds import HeldOut, offsets_for
 
@@ -233,3 +239,77 @@ def test_a_repeating_id_keeps_a_model_from_trusting_its_memory():
     assert search.cv_results_.score["none"] < 0.65 and "'patient_id'" in search.reason_
     with pytest.warns(UserWarning, match="too few values of 'patient_id'"):
         quick(nearest, threshold="f1").fit(X, patient == 0)
+
+
+def test_the_pipelines_threshold_moves_without_a_refit():
+    X, y = simulated()
+    model = ResamplingPipeline(LogisticRegression(), Oversampler(), random_state=0).fit(X, y)
+    probability = model.predict_proba(X)[:, 1]
+    assert np.array_equal(model.set_params(threshold=0.9).predict(X), probability > 0.9)
+    model.threshold_ = 0.2
+    assert np.array_equal(model.predict(X), probability > 0.2)
+    with pytest.raises(ValueError, match="Give it before fit"):
+        model.set_params(threshold="f1").predict(X)
+
+
+@pytest.mark.parametrize("kind", [ResampledClassifier, ResamplingPipeline])
+def test_a_stated_domain_reaches_the_sampler(kind):
+    class Watched(Oversampler):
+        def fit_resample(self, X, y):
+            resampled = super().fit_resample(X, y)
+            seen.add(self.domain_)
+            return resampled
+
+    seen, y = set(), np.arange(40) < 6
+    noise = np.random.default_rng(0).random((40, 8, 8))
+    model = kind(DummyClassifier(), Watched(), domain="image").fit(noise, y)
+    assert seen == {model.domain_} == {"image"}
+    assert kind(DummyClassifier(), Oversampler(domain="image")).fit(noise, y).domain_ == "image"
+
+
+def test_a_pipeline_of_a_mixed_frame_saves_with_skops():
+    X, y = simulated()
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(400) * 7 % 90, "D")
+    X = X.assign(ward=["east", "west", "east", "north"] * 100, day=days)
+    model = ResamplingPipeline(LogisticRegression(), Oversampler(), threshold="f1").fit(X, y)
+    stored = skops.io.dumps(model)
+    loaded = skops.io.loads(stored, trusted=skops.io.get_untrusted_types(data=stored))
+    assert np.array_equal(loaded.decision_function(X), model.decision_function(X))
+
+
+def test_a_pipeline_routes_weights_through_the_search():
+    class Weighed(GaussianNB):
+        def fit(self, X, y, sample_weight=None):
+            seen.update(sample_weight.tolist())
+            return super().fit(X, y, sample_weight)
+
+    seen, (X, y) = set(), simulated()
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = OversamplerCV(Weighed().set_fit_request(sample_weight=True), cv=2, n_repeats=1)
+        last = GaussianNB().set_fit_request(sample_weight=False)
+        search.set_params(candidates={"only": Oversampler()})
+        make_imblearn_pipeline(search, last).fit(X, y, sample_weight=2.0 + y)
+    assert seen == {2, 3}
+
+
+def test_a_fit_leaves_the_warning_filters_of_other_threads_alone():
+    class Watched(Oversampler):
+        def fit_resample(self, X, y):
+            assert warnings.filters is filters
+            return super().fit_resample(X, y)
+
+    X, y = simulated(every=2)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        filters = warnings.filters
+        assert quick(sampler=Watched()).fit(X, y).score(X, y) > 0.7
+
+
+def test_a_draw_is_freed_without_the_garbage_collector():
+    gc.collect()
+    gc.disable()
+    try:
+        quick().fit(*simulated())
+        assert not any(type(each) is Draw for each in gc.get_objects())
+    finally:
+        gc.enable()

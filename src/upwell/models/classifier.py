@@ -1,39 +1,37 @@
 """A classifier that resamples inside `fit` alone."""
 
 from collections.abc import Hashable, Mapping
+from copy import copy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from upwell.models.arguments import labels_for, with_declared_categories
-from upwell.models.pipeline import ResamplingPipeline, SamplingClassifier
+from upwell.models.base import Rule, SamplingClassifier, read_rows
+from upwell.models.folds import internal_splits
+from upwell.models.pipeline import ResamplingPipeline, inner_pipeline
 from upwell.models.rows import Groups, LabelledRows
-from upwell.models.training import Fold, Sampler, TrainingSet, per_row_taken, scoring_held_out_rows
+from upwell.models.training import (
+    Fold,
+    Sampler,
+    TrainingSet,
+    per_row_taken,
+    run_jobs,
+    scoring_held_out_rows,
+)
 from upwell.runtime.random import subkey
-from upwell.runtime.types import Floats, Seed, TableLike
+from upwell.runtime.types import Floats, Indices, Seed, TableLike
 from upwell.samplers.checks import check_positive
 from upwell.samplers.default import Oversampler
-from upwell.samplers.seeding import draw_seed, seeded
+from upwell.samplers.seeding import draw_seed
 from upwell.scoring.calibration import Calibration, evidence
 from upwell.scoring.predictions import Outputs
 from upwell.scoring.splits import CV, Split
-from upwell.scoring.thresholds import (
-    HeldOut,
-    Threshold,
-    check_rate,
-    margins,
-    needs_tuning,
-    offsets_for,
-    offsets_for_costs,
-    offsets_for_rate,
-)
+from upwell.scoring.thresholds import HeldOut, Threshold, margins, needs_tuning
 from upwell.tables.kinds import Kinds
-
-_CANNOT_TUNE = "Tuning the threshold needs two rows or groups of every class, to hold one out."
 
 
 class ResampledClassifier(SamplingClassifier):
@@ -68,6 +66,8 @@ class ResampledClassifier(SamplingClassifier):
     column_kinds : dict, default=None
         Overrides how columns are read, as for the samplers, and adds to the sampler's own. The
         estimator gets 0 in place of an id, so give another kind to keep such a column.
+    domain : str, default="auto"
+        The kind of data, as for the samplers. It applies to a sampler that states none.
     n_jobs : int, default=None
         Parallel fits, as in joblib.
     random_state : int, RandomState, Generator or None, default=None
@@ -85,6 +85,8 @@ class ResampledClassifier(SamplingClassifier):
         assigned to.
     costs_ : ndarray
         `predict` gives the class with the greatest probability times cost.
+    domain_ : str
+        The kind of data that X was read as.
     ids_ : list
         The columns that were taken for ids and hidden from the estimator.
     group_column_ : str or None
@@ -114,6 +116,7 @@ class ResampledClassifier(SamplingClassifier):
         n_draws: int = 3,
         cv: CV = 4,
         column_kinds: Kinds | None = None,
+        domain: str = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -125,10 +128,11 @@ class ResampledClassifier(SamplingClassifier):
         self.n_draws = n_draws
         self.cv = cv
         self.column_kinds = column_kinds
+        self.domain = domain
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         """Set parameters. Those of the sampler also apply to the default one."""
         default = params.get("sampler", self.sampler) is None
         if default and any(name.startswith("sampler__") for name in params):
@@ -141,7 +145,7 @@ class ResampledClassifier(SamplingClassifier):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: Groups = None,
-        **params: Any,
+        **params: object,
     ) -> Self:
         """Fit on X and y, and on the new rows that the sampler makes from them.
 
@@ -167,93 +171,59 @@ class ResampledClassifier(SamplingClassifier):
         sampler = Oversampler() if self.sampler is None else self.sampler
         state = self.random_state
         seed = draw_seed(getattr(sampler, "random_state", None) if state is None else state)
-        kinds = {**(getattr(sampler, "column_kinds", None) or {}), **(self.column_kinds or {})}
-        rows = self._read(X, y, groups, kinds, {"sample_weight": sample_weight, **params})
-        rows = with_declared_categories(self.estimator, rows)
+        rows = read_rows(self, X, y, groups, {"sample_weight": sample_weight, **params})
         if per_row_taken(sampler, rows.domain_values):
             rows.domain.check_training(rows.y, rows.domain_values)
             rows, _ = rows.prepared(seed)
-        rows, splits = rows.internal_splits(self.cv, seed, pooled=True)
+        rows, splits = internal_splits(rows, self.cv, seed, pooled=True)
         real = rows.counted()
-        self.classes_, self.class_shares_, self._counts = real.classes, real.shares, real.counts
-        self.ids_, self.group_column_ = rows.ids, rows.group_column
-        self._held_out: HeldOut | None = None
-        self._move_threshold()  # A bad one is refused before the fits.
+        self.classes_, self._counts, self.domain_ = real.classes, real.counts, rows.domain.name
+        self.class_shares_ = self._shares = real.shares
+        self.ids_, self.group_column_, self._held_out = rows.ids, rows.group_column, None
+        needs_tuning(self.threshold)  # A bad rule is refused before the fits.
+        self._set_offsets(self._rule())
 
-        def pipeline(number: int) -> ResamplingPipeline:
-            key = subkey(seed, number)
-            drawn = seeded(sampler, key, always=True)
-            return ResamplingPipeline(self.estimator, drawn, encode=False, random_state=key)
-
+        pipeline = inner_pipeline(self.estimator, sampler)
         # One draw's scores have longer tails than an average's, which would waste the budget.
-        draws = 1 if self.false_alarm_rate is None else self.n_draws
-        numbers = self.n_draws + np.arange(draws * len(splits)).reshape(draws, len(splits))
+        per_fold = 1 if self.false_alarm_rate is None else self.n_draws
+        fits = self.n_draws + per_fold * len(splits)
+        draws = [pipeline.with_seed(subkey(seed, number)) for number in range(fits)]
+        final, of_folds = draws[: self.n_draws], draws[self.n_draws :]
+        jobs = [
+            partial(_score_fold, of_folds[number :: len(splits)], rows, split)
+            for number, split in enumerate(splits)
+        ]
         # The final fits come last, so that callbacks that record a fit are left with one of those.
-        results = Parallel(self.n_jobs)(
-            [
-                delayed(_score_fold)([pipeline(number) for number in own], rows, split)
-                for own, split in zip(numbers.T.tolist(), splits, strict=True)
-            ]
-            + [delayed(_fit_draw)(pipeline(n), real) for n in range(self.n_draws)]
-        )
-        self.estimators_ = [fitted.estimator_ for fitted in results[len(splits) :]]
-        self._features, self._labels = results[-1].features_, labels_for(self.estimator, rows)
+        results = run_jobs(jobs + [partial(_fit_draw, each, real) for each in final], self.n_jobs)
+        held_out, fitted = results[: len(splits)], results[len(splits) :]
+        self.estimators_ = [each.estimator_ for each in fitted]
+        self._features, self._labels = fitted[0].features_, fitted[0]._labels
         self._features.columns.describe(self)
 
-        tested = np.concatenate([test for _, test in splits] or [np.flatnonzero(rows.weights)])
-        logs = np.concatenate(results[: len(splits)]) if splits else self._evidence(real.X)
-        codes, weights = rows.codes[tested], rows.weights[tested]
-        # Splits in time test only the later rows, whose classes may be in other proportions.
-        weights *= (self.class_shares_ * weights.sum() / np.bincount(codes, weights))[codes]
-        self.calibration_ = Calibration.learn(logs, codes, weights, held_out=bool(splits))
         if splits:
-            self._held_out = HeldOut(self.calibration_.log_probabilities(logs), codes, weights)
+            tested = np.concatenate([test for _, test in splits])
+            self._calibrate(np.concatenate(held_out), rows.codes[tested], rows.weights[tested])
+        else:
+            logs = self._evidence(real.X)
+            self.calibration_ = Calibration.learn(logs, real.codes, real.weights, held_out=False)
         self._check_held_out()
-        self._move_threshold()
+        self._set_offsets(self._rule())
         return self
 
-    def _check_held_out(self) -> None:
-        tuned = needs_tuning(self.threshold) or self.false_alarm_rate is not None
-        if tuned and self._held_out is None:
-            raise ValueError(_CANNOT_TUNE)
+    def _calibrate(self, logs: Floats, codes: Indices, weights: Floats) -> None:
+        # Splits in time test only the later rows, whose classes may be in other proportions.
+        tested_shares = np.bincount(codes, weights) / weights.sum()
+        weights = weights * (self.class_shares_ / tested_shares)[codes]
+        self.calibration_ = Calibration.learn(logs, codes, weights, held_out=True)
+        self._held_out = HeldOut(self.calibration_.log_probabilities(logs), codes, weights)
 
-    def _stated_rule(self) -> tuple[object, ...]:
-        return self.threshold, self.costs and dict(self.costs), self.false_alarm_rate
-
-    def _move_threshold(self) -> None:
-        rate, held_out = check_rate(self.false_alarm_rate), self._held_out
-        if self.costs is not None and self.threshold != "share":
-            raise ValueError("Give either costs or a threshold, not both.")
-        if rate is not None and (self.costs is not None or self.threshold != "share"):
-            raise ValueError("false_alarm_rate sets the threshold, so give no other, nor costs.")
-        if self.costs is None:
-            offsets = offsets_for(
-                self.threshold, self.classes_, self._counts, self.class_shares_, held_out
-            )
-        else:
-            offsets = offsets_for_costs(self.costs, self.classes_)
-        if rate is not None and held_out is not None:
-            offsets = offsets_for_rate(rate, offsets, int(self._counts.argmax()), held_out)
-        self._offsets, self._rule = offsets, self._stated_rule()
+    def _rule(self) -> Rule:
+        return Rule(self.threshold, copy(self.costs), self.false_alarm_rate)
 
     @property
     def costs_(self) -> Floats:
-        check_is_fitted(self)
-        if self._rule != self._stated_rule():
-            self._check_held_out()
-            self._move_threshold()
-        return np.exp(self._offsets)
-
-    @property
-    def threshold_(self) -> float | None:
-        costs = self.costs_
-        # The majority goes by rows, since weights can give the minority the greater share.
-        return float(costs[self._counts.argmax()] / costs.sum()) if len(costs) == 2 else None
-
-    @threshold_.setter
-    def threshold_(self, value: float) -> None:
-        self._offsets = offsets_for(value, self.classes_, self._counts, self.class_shares_, None)
-        self._rule = self._stated_rule()
+        assert self.offsets_ is not None
+        return np.exp(self.offsets_)
 
     def _evidence(self, X: TableLike) -> Floats:
         X = self._features.of(X, {}, type(self).__name__)
@@ -264,7 +234,17 @@ class ResampledClassifier(SamplingClassifier):
         return self.calibration_.log_probabilities(self._evidence(X))
 
     def predict_proba(self, X: TableLike) -> Floats:
-        """Each class's probability where classes are as common as in the real training rows."""
+        """Each class's probability where classes are as common as in the real training rows.
+
+        Parameters
+        ----------
+        X : table, sparse matrix or array
+            Raw rows. A frame's columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
         return np.exp(self._logits(X))
 
     def decision_function(self, X: TableLike) -> Floats:
@@ -272,7 +252,17 @@ class ResampledClassifier(SamplingClassifier):
         return margins(self._logits(X), np.log(self.costs_))
 
     def predict(self, X: TableLike) -> NDArray[Any]:
-        """The class by `threshold_` or `costs_`, which need not be the most probable one."""
+        """The class by `threshold_` or `costs_`, which need not be the most probable one.
+
+        Parameters
+        ----------
+        X : table, sparse matrix or array
+            Raw rows. A frame's columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         codes = (self._logits(X) + np.log(self.costs_)).argmax(axis=1)
         return self.classes_[codes]
 
@@ -286,7 +276,7 @@ def _fit_draw(pipeline: ResamplingPipeline, rows: LabelledRows) -> ResamplingPip
 
 def _score_fold(pipelines: list[ResamplingPipeline], rows: LabelledRows, split: Split) -> Floats:
     fold = Fold(rows, split, encode=False)
-    outputs = [fold.outputs(each.fit_on(fold.training).estimator_) for each in pipelines]
+    outputs = [each.test_on(fold) for each in pipelines]
     with scoring_held_out_rows("ResampledClassifier"):
         return _mean_evidence(outputs)
 

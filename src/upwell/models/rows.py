@@ -1,11 +1,9 @@
 """Training rows, checked once, with their ids, groups and the arguments that go with them."""
 
 import re
-import warnings
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,17 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from upwell.domains.registry import find_domain, per_row_names
 from upwell.runtime.types import Floats, Indices
 from upwell.scoring.metrics import Codes
-from upwell.scoring.splits import (
-    CV,
-    NoSplitError,
-    Split,
-    listed_splits,
-    make_splits,
-    ranks,
-    units_per_class,
-    usable_splits,
-    with_whole_groups,
-)
+from upwell.scoring.splits import ranks
 from upwell.synthesis.domain import Domain, PerRow
 from upwell.tables.ids import find_ids
 from upwell.tables.kinds import ID, Kinds
@@ -33,13 +21,9 @@ from upwell.tables.table import Table, take_rows
 
 Groups = ArrayLike | Literal[False] | None
 """A label per row. None takes them from an id that repeats, and False keeps rows independent."""
-Result = TypeVar("Result")
 
 # The arguments that hold validation rows, such as eval_set and X_val. No new rows join them.
 _VALIDATION = re.compile(r"eval|_val$")
-# In time order, a tested group's earlier rows are dropped. With less than this share of the
-# training rows left, the models would say little about one that is fitted on them all.
-_LEAST_TRAINING_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -63,6 +47,8 @@ class LabelledRows:
     """The id that set the groups, if the user gave none."""
     group_caveat: str = ""
     """Why that id's rows could not all be kept together, if they could not."""
+    stated_domain: str = "auto"
+    """The user's `domain` argument."""
 
     @classmethod
     def read(
@@ -101,10 +87,18 @@ class LabelledRows:
         elif groups is not None and groups is not False:
             ranks(groups, len(y), "groups")
             per_row["groups"] = groups
-        counts = np.bincount(labels.codes)
-        y = classes[labels.codes]
         return cls(
-            X, y, classes, labels.codes, counts, ids.kinds, found, per_row, others, group_column
+            X=X,
+            y=classes[labels.codes],
+            classes=classes,
+            codes=labels.codes,
+            table_counts=np.bincount(labels.codes),
+            kinds=ids.kinds,
+            domain=found,
+            per_row=per_row,
+            arguments=others,
+            group_column=group_column,
+            stated_domain=domain,
         )
 
     def __len__(self) -> int:
@@ -113,6 +107,10 @@ class LabelledRows:
     @property
     def counts(self) -> Indices:
         return np.bincount(self.codes, minlength=len(self.classes))
+
+    def by_class(self, values: NDArray[Any]) -> dict[Hashable, Any]:
+        """A value for each class, as a dict."""
+        return dict(zip(self.classes.tolist(), values.tolist(), strict=True))
 
     @property
     def weights(self) -> Floats:
@@ -131,7 +129,7 @@ class LabelledRows:
 
     @property
     def units(self) -> Indices:
-        """What is independent: each row's group, or else its own number."""
+        """Each row's group, or its own number if there are no groups."""
         return np.arange(len(self)) if (groups := self.groups) is None else groups
 
     @property
@@ -176,99 +174,9 @@ class LabelledRows:
         return value
 
     def prepared(self, seed: int) -> tuple[Self, str]:
-        """The rows without what their domain knows to give the class away, and what was done."""
+        """The rows after `Domain.prepare`, which removes leaks, and a sentence on what it did."""
         X, values, note = self.domain.prepare(self.X, self.y, self.domain_values, self.kinds, seed)
         return replace(self, X=X, per_row={**self.per_row, **values}), note
-
-    def splits(
-        self,
-        cv: CV,
-        seed: int,
-        *,
-        repeats: int = 1,
-        time: Indices | None = None,
-        pooled: bool = False,
-    ) -> list[Split]:
-        """Splits with whole groups, and with every class on both sides or, if `pooled`, in all."""
-        groups, counted = self.groups, self.weights > 0
-        if isinstance(cv, Integral):
-            rows = np.flatnonzero(counted)
-            splits = make_splits(
-                self.y[rows],
-                folds=int(cv),
-                repeats=repeats,
-                groups=None if groups is None else groups[rows],
-                time=None if time is None else time[rows],
-                random_state=seed,
-            )
-            splits = [(rows[train], rows[test]) for train, test in splits]
-            offered = 0 if time is None else sum(np.sum(time < time[t].min()) for _, t in splits)
-        else:
-            splits = listed_splits(cv, self.X, self.y, groups)
-            offered = sum(len(train) for train, _ in splits)
-            splits = splits if groups is None else with_whole_groups(splits, groups)
-        trained = sum(len(train) for train, _ in splits)
-        if self.group_column is not None and trained < _LEAST_TRAINING_SHARE * offered:
-            raise NoSplitError("The groups leave too few rows to train on.")
-        splits = [(train[counted[train]], test[counted[test]]) for train, test in splits]
-        return usable_splits(splits, self.y, pooled)
-
-    def with_workable_groups(self, split: Callable[[Self], Result]) -> tuple[Self, Result]:
-        """The rows under the strictest grouping with which `split` works, and what it returns.
-
-        The user's own groups are never relaxed.
-        """
-        for rows in self._groupings():
-            try:
-                return rows, split(rows)
-            except NoSplitError as error:
-                failure = error
-        raise failure
-
-    def internal_splits(
-        self, cv: CV, seed: int, repeats: int = 1, pooled: bool = False
-    ) -> tuple[Self, list[Split]]:
-        """An estimator's own splits, which are none if a class is too small to be held out."""
-        if isinstance(cv, Integral) and int(cv) < 2:
-            raise ValueError(
-                f"cv must be 2 or more folds, a splitter or a list of splits, not {cv}."
-            )
-        listed = list(cv) if isinstance(cv, Iterator) else cv
-        try:
-            rows, splits = self.with_workable_groups(
-                lambda rows: rows.splits(listed, seed, repeats=repeats, pooled=pooled)
-            )
-        except NoSplitError as error:
-            if not isinstance(cv, Integral):
-                warnings.warn(f"No rows are held out. {error}", stacklevel=3)
-            return self, []
-        if rows.group_caveat:
-            warnings.warn(rows.group_caveat, stacklevel=3)
-        return rows, splits
-
-    def _groupings(self) -> Iterator[Self]:
-        yield self
-        if self.group_column is None:
-            return
-        units, name = self.units, repr(self.group_column)
-        scarce = units_per_class(self.codes, units) < 3
-        freed = np.where(scarce[self.codes], len(self) + np.arange(len(self)), units)
-        if scarce.any() and not scarce.all():
-            yield replace(
-                self,
-                per_row={**self.per_row, "groups": freed},
-                group_caveat=f"Class {self.classes[scarce].tolist()[0]!r} has too few values of "
-                f"{name} to keep its rows together in the splits, as the other classes' are. "
-                f"Its scores may be too good for a new {name}.",
-            )
-        yield replace(
-            self,
-            per_row={key: values for key, values in self.per_row.items() if key != "groups"},
-            group_column=None,
-            group_caveat=f"The id {name} repeats, but keeping its rows together leaves too little "
-            f"to train and test on. The splits ignore it, so scores may be too good for a new "
-            f"{name}.",
-        )
 
     def counted(self) -> Self:
         """Without the rows of weight 0, which must not become parents."""

@@ -1,8 +1,9 @@
 """Choose a method for one classifier, inside the training data."""
 
-import warnings
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -11,30 +12,33 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.metrics import get_scorer
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.metadata_routing import MetadataRouter
 
 from upwell.distributed.dask import is_dask
-from upwell.models.pipeline import ResamplingPipeline
+from upwell.models.arguments import router_to
+from upwell.models.base import read_rows
+from upwell.models.folds import internal_splits
+from upwell.models.pipeline import ResamplingPipeline, inner_pipeline
 from upwell.models.rows import Groups, LabelledRows
-from upwell.models.training import Fold, per_row_taken, scoring_held_out_rows
+from upwell.models.training import Fold, per_row_taken, run_jobs, scoring_held_out_rows
 from upwell.runtime.random import subkey
 from upwell.runtime.types import Seed, TableLike
-from upwell.samplers.base import BaseOversampler, NothingToAddWarning
+from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_positive
 from upwell.samplers.methods import make_sampler
-from upwell.samplers.seeding import draw_seed, seeded
+from upwell.samplers.seeding import draw_seed
 from upwell.scoring.lookup import find_metric
 from upwell.scoring.metrics import minority_classes
 from upwell.scoring.predictions import score_outputs
 from upwell.scoring.splits import CV, Split, units_per_class
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy, rows_to_add
-from upwell.tables.kinds import Bounds, Kinds
+from upwell.tables.kinds import CATEGORY, Bounds, Kinds
 
 Scoring = str | Callable[..., float] | None
 Candidates = Mapping[str, BaseOversampler | None]
 
-FEWEST_RARE_ROWS = 20
+FEWEST_MINORITY_ROWS = 20
 """Below this, held-out scores are so noisy that no search is made."""
 
 _DEFAULT_METRICS = ("g_mean", "roc_auc", "average_precision")
@@ -142,12 +146,20 @@ class OversamplerCV(BaseOversampler):
         y: ArrayLike,
         groups: Groups = None,
         live_time: ArrayLike | None = None,
-        **params: Any,
+        **params: object,
     ) -> Self:
         """Choose a sampler and fit it.
 
-        `groups` and `params` are as in `ResampledClassifier.fit`, and serve the search alone.
-        `live_time` goes to the candidates that take it.
+        Parameters
+        ----------
+        X, y, groups, **params
+            As for `ResampledClassifier.fit`. `groups` and `params` serve the search alone.
+        live_time : array-like of shape (rows,), optional
+            Goes to the candidates that take it.
+
+        Returns
+        -------
+        self
         """
         self._learn(X, y, **self._choose(X, y, groups, {"live_time": live_time, **params}))
         return self
@@ -158,11 +170,28 @@ class OversamplerCV(BaseOversampler):
         y: ArrayLike,
         groups: Groups = None,
         live_time: ArrayLike | None = None,
-        **params: Any,
+        **params: object,
     ) -> tuple[Any, Any]:
-        """Choose a sampler and resample with it. The arguments are those of `fit`."""
+        """Choose a sampler and resample with it.
+
+        Parameters
+        ----------
+        X, y, groups, live_time, **params
+            As for `fit`.
+
+        Returns
+        -------
+        X_resampled, y_resampled
+            The real rows followed by the new ones, in the containers of X and y.
+        """
         per_row = self._choose(X, y, groups, {"live_time": live_time, **params})
         return self._resample(X, y, **per_row)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """How the arguments of `fit` and `fit_resample` reach the estimator."""
+        # scikit-learn routes fit_resample only once imbalanced-learn has told it of that method.
+        callers = ["fit_resample"] if "imblearn.pipeline" in sys.modules else []
+        return router_to(self.estimator, type(self).__name__, *callers).add_self_request(self)
 
     def recipe(self) -> Recipe:
         if not hasattr(self, "best_sampler_"):
@@ -172,12 +201,11 @@ class OversamplerCV(BaseOversampler):
         return self.best_sampler_.recipe()
 
     def _configured(self, sampler: BaseOversampler) -> BaseOversampler:
-        shared = ("sampling_strategy", "random_state", "column_kinds", "bounds", "domain")
-        shared += ("rules", "find_rules")
-        given = {name: getattr(self, name) for name in shared}
-        return clone(sampler).set_params(
-            **{k: v for k, v in given.items() if v not in (None, "auto") and v is not True}
-        )
+        """A copy of a candidate, with the settings that this sampler does not leave at default."""
+        defaults = BaseOversampler().get_params()
+        given = {name: getattr(self, name) for name in defaults if name != "n_jobs"}
+        changed = {name: value for name, value in given.items() if value != defaults[name]}
+        return clone(sampler).set_params(**changed)
 
     def _candidates(self) -> Candidates:
         if not hasattr(self.estimator, "__sklearn_tags__") or not is_classifier(self.estimator):
@@ -205,40 +233,36 @@ class OversamplerCV(BaseOversampler):
                 "OversamplerCV trains classifiers in memory. Fit it on a sample of the rows, "
                 "and give the Dask collection to its best_sampler_."
             )
-        given = LabelledRows.read(
-            X,
-            y,
-            groups=groups,
-            column_kinds=self.column_kinds,
-            domain=self.domain,
-            arguments=arguments,
-        )
+        given = read_rows(self, X, y, groups, arguments)
         # Bad input is refused before the search.
-        find_metric(self.scoring, given.classes, len(given)) or get_scorer(self.scoring)
-        rows_to_add(
-            dict(zip(given.classes.tolist(), given.counts.tolist(), strict=True)),
-            self.sampling_strategy,
-        )
+        if find_metric(self.scoring, given.classes, len(given)) is None:
+            get_scorer(self.scoring)
+        rows_to_add(given.by_class(given.counts), self.sampling_strategy)
         for name in given.domain_values:
             if not any(name in per_row_taken(s, given.per_row) for s in samplers.values()):
                 suited = given.domain.sampler_name(X)
                 raise ValueError(f"{name} needs a {suited} among the candidates.")
         repeats = self.n_repeats if isinstance(self.cv, Integral) else 1
-        rows, splits = given.prepared(seed)[0].internal_splits(self.cv, seed, repeats)
+        rows, splits = internal_splits(given.prepared(seed)[0], self.cv, seed, repeats)
         minority = int(units_per_class(rows.codes, rows.units).min())
-        if minority < FEWEST_RARE_ROWS or len(splits) < 2:
+        if minority < FEWEST_MINORITY_ROWS or len(splits) < 2:
             splits = []
         scores = self._race(samplers, rows, splits, repeats, seed)
 
         first = next(iter(samplers))
         overlap = np.mean([len(test) / len(train) for train, test in splits] or [0])
         self.cv_results_ = results = _gains(scores, float(overlap), minority)
-        surplus = (results["gain"] - results["gain_needed"])[
-            results["splits"] == len(scores[first])
-        ]
+        finalists = results[results["splits"] == len(scores[first])]
+        surplus = finalists["gain"] - finalists["gain_needed"]
         self.best_name_ = best = surplus.idxmax() if surplus.max() > 0 else first
         self.best_sampler_, self.group_column_ = samplers[best], rows.group_column
-        if minority < FEWEST_RARE_ROWS:
+        categories = {name: kind for name, kind in rows.kinds.items() if kind == CATEGORY}
+        if self.best_sampler_ is not None and categories:
+            self.best_sampler_.column_kinds = {
+                **categories,
+                **(self.best_sampler_.column_kinds or {}),
+            }
+        if minority < FEWEST_MINORITY_ROWS:
             unit = "rows" if rows.groups is None else "groups"
             reason = f"Kept {first!r}: {minority} rare {unit} are too few to tell methods apart."
         elif not splits:
@@ -257,30 +281,24 @@ class OversamplerCV(BaseOversampler):
         """Each candidate's scores. Those that trail the first after a round get no more."""
         scores: dict[str, list[float]] = {name: [] for name in samplers}
         first, *challengers = samplers
+        pipelines = {name: inner_pipeline(self.estimator, each) for name, each in samplers.items()}
 
-        def pipeline(name: str, number: int) -> ResamplingPipeline:
-            key = subkey(seed, number)
-            sampler = samplers[name] and seeded(samplers[name], key, always=True)
-            return ResamplingPipeline(self.estimator, sampler, encode=False, random_state=key)
+        def job(name: str, number: int) -> Callable[[], float]:
+            pipeline = pipelines[name].with_seed(subkey(seed, number))
+            return partial(_score, pipeline, self.scoring, rows, splits[number])
 
         for numbers in np.array_split(np.arange(len(splits)), repeats) if splits else ():
-            jobs = [(name, n) for name in [first, *challengers] for n in numbers.tolist()]
-            values = Parallel(self.n_jobs)(
-                delayed(_score)(pipeline(name, n), self.scoring, rows, splits[n])
-                for name, n in jobs
-            )
-            for (name, _), value in zip(jobs, values, strict=True):
+            runs = [(name, n) for name in [first, *challengers] for n in numbers.tolist()]
+            values = run_jobs([job(name, n) for name, n in runs], self.n_jobs)
+            for (name, _), value in zip(runs, values, strict=True):
                 scores[name].append(value)
             challengers = [c for c in challengers if np.mean(scores[c]) > np.mean(scores[first])]
             if not challengers:
                 break
         return scores
 
-    def _warn_if_idle(self) -> None:
-        if self.best_sampler_ is None:
-            warnings.warn(f"No rows were added. {self.reason_}", NothingToAddWarning, stacklevel=5)
-        else:
-            super()._warn_if_idle()
+    def _why_idle(self) -> str:
+        return self.reason_ if self.best_sampler_ is None else super()._why_idle()
 
 
 def _score(
@@ -290,16 +308,17 @@ def _score(
     unwanted = rows.domain_values.keys() - set(taken)
     rows = replace(rows, per_row={k: v for k, v in rows.per_row.items() if k not in unwanted})
     fold = Fold(rows, split, encode=False)
-    outputs = fold.outputs(pipeline.fit_on(fold.training).estimator_)
+    outputs = pipeline.test_on(fold)
     metric, minority = find_metric(scoring, rows.classes, len(rows)), minority_classes(rows.counts)
     with scoring_held_out_rows("OversamplerCV"):
         if scoring is None:
             values = score_outputs(outputs, fold.codes, minority)
             return float(np.mean([values[name] for name in _DEFAULT_METRICS]))
-        if metric is None and callable(scoring):
-            return float(scoring(outputs.model, fold.X, outputs.labels[fold.codes]))
         if metric is None:
-            return float(get_scorer(scoring)(pipeline, fold.X, rows.classes[fold.codes]))
+            # A function may look inside the estimator, so it gets that unless the labels differ.
+            bare = callable(scoring) and outputs.labels is rows.classes
+            scored = outputs.model if bare else pipeline
+            return float(get_scorer(scoring)(scored, fold.X, rows.classes[fold.codes]))
         (value,) = score_outputs(outputs, fold.codes, minority, {metric.title: metric}).values()
     if np.isnan(value):
         raise ValueError(f"scoring={scoring!r} gave NaN. Does the estimator lack predict_proba?")

@@ -1,67 +1,42 @@
-"""The steps of training, with what several pipelines on the same rows can share."""
+"""The steps of training: encode the rows, draw new ones, fit, and score held-out rows."""
 
-import hashlib
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 from inspect import signature
 from typing import Any, Literal, Protocol
 
 import numpy as np
 import scipy.sparse as sp
+from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_sample_weight
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.parallel import Parallel, delayed
 
-from upwell.models.arguments import labels_for, relabelled, routed, with_validation_sets
+from upwell.models.arguments import routed, weight_route
+from upwell.models.boosting import declared_categories, relabelled, with_validation_sets
+from upwell.models.features import Features
+from upwell.models.folds import split_rows, with_workable_groups
 from upwell.models.rows import LabelledRows
-from upwell.samplers.base import BaseOversampler, NothingToAddWarning
+from upwell.samplers.base import BaseOversampler, allowed_to_add_nothing
 from upwell.samplers.seeding import seeded
 from upwell.scoring.predictions import Outputs
 from upwell.scoring.splits import NoSplitError, Split
-from upwell.synthesis.domain import Domain, PerRow
-from upwell.synthesis.strategy import rows_to_add
-from upwell.tables.encoding import Encoder
-from upwell.tables.kinds import ID, Kinds
+from upwell.synthesis.strategy import Strategy, rows_to_add
 from upwell.tables.labels import label_array
-from upwell.tables.matching import TrainingColumns
-from upwell.tables.table import count_rows, take_rows
+from upwell.tables.table import take_rows
 
 ClassWeight = Literal["balanced"] | dict[Any, float] | None
+TUNING_FOLDS = 3
 
 
 class Sampler(Protocol):
     """Anything with imbalanced-learn's `fit_resample`."""
 
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]: ...
-
-
-@dataclass(frozen=True)
-class Features:
-    """From the user's rows to what the estimator is given. It holds no row."""
-
-    columns: TrainingColumns
-    kinds: Kinds
-    domain: Domain
-    needs: tuple[str, ...]
-    """The per-row values that the features are computed from."""
-    encoder: Encoder | None
-    """None hands the rows over as they are, with 0 for every id."""
-
-    def of(self, X: Any, per_row: PerRow, owner: str = "the model") -> Any:
-        ids = [name for name, kind in self.kinds.items() if kind == ID]
-        if self.encoder is None:
-            return self.columns.blank(self.columns.match(X, owner, ids), ids)
-        X = self.columns.match(X, owner, self.encoder.left_out_)
-        values = self.domain.check_per_row(per_row, count_rows(X)) if self.needs else {}
-        if missing := [name for name in self.needs if name not in values]:
-            raise ValueError(f"The model was fitted with {missing[0]}, so it needs that here too.")
-        return self.encoder.encode(self.domain.features(X, values, self.kinds))
 
 
 @dataclass(frozen=True)
@@ -73,117 +48,88 @@ class Draw:
     sampler: Sampler | None = None
     """The fitted sampler."""
 
-    @cached_property
-    def digest(self) -> bytes:
-        """Of a matrix of numbers and its labels."""
-        X = self.X.tocsr() if sp.issparse(self.X) else self.X
-        content = hashlib.sha256(np.unique(self.y, return_inverse=True)[1].data)
-        for array in [X.data, X.indices, X.indptr] if sp.issparse(X) else [X]:
-            content.update(np.ascontiguousarray(array).data)
-        return content.digest()
-
 
 class TrainingSet:
-    """Training rows, encoded once.
+    """Training rows, encoded once."""
 
-    With `shared`, which needs `encode`, many pipelines will be fitted on them. Those that follow
-    one another with the same sampler then share a draw, and those that would give one estimator
-    the very same rows share its fit.
-    """
+    shared = False
+    """Whether several estimators see the same rows. Each then gets a copy that it may write to."""
 
-    def __init__(self, rows: LabelledRows, encode: bool = True, shared: bool = False) -> None:
-        self.rows, self.shared = rows, shared
-        columns, encoder = TrainingColumns.of(rows.X), None
-        values = rows.domain_values if encode else {}
-        if encode:
-            self._table = rows.domain.features(rows.X, values, rows.kinds)
-            encoder = Encoder.learn(self._table, rows.kinds or None, rows.domain.feature_validity)
-            if not len(encoder.scale_):
-                raise ValueError("No column is left to learn from: all are ids, text or constant.")
-        self.features = Features(columns, rows.kinds, rows.domain, tuple(values), encoder)
-        X = self.features.of(rows.X, {}) if encoder is None else encoder.encode(self._table)
-        self.real = Draw(X, rows.y)
-        self._last_draw: tuple[Sampler | None, int | None, Draw] = None, None, self.real
-        self._folds: dict[tuple[int, int, bool], list[Fold]] = {}
-        self._fits: dict[object, tuple[BaseEstimator, BaseEstimator]] = {}
+    def __init__(self, rows: LabelledRows, encode: bool = True) -> None:
+        self.rows, self.features = rows, Features.learn(rows, encode)
+        self.real = Draw(self.features.of(rows.X, rows.domain_values), rows.y)
+        if encode and not self.real.X.shape[1]:
+            raise ValueError("No column is left to learn from: all are ids, text or constant.")
 
-    def folds(self, count: int, seed: int, resampled: bool) -> list["Fold"]:
-        """Folds within these rows. There are none if a class is too small to be split."""
-        if (key := (count, seed, resampled)) not in self._folds:
-            try:
-                rows, splits = self.rows.with_workable_groups(lambda r: r.splits(count, seed))
-            except NoSplitError:
-                return []
-            encode = self.features.encoder is not None
-            # The encoding knows no label, so it is learned again only if raw rows will need it.
-            if not (resampled or rows.arguments):
-                per_row = {k: v for k, v in rows.per_row.items() if k not in self.features.needs}
-                rows, encode = replace(rows, X=self.real.X, kinds={}, per_row=per_row), False
-            self._folds[key] = [Fold(rows, split, encode, self.shared) for split in splits]
-        return self._folds[key]
+    def folds(self, seed: int, resampled: bool) -> list["Fold"]:
+        """Folds to tune a threshold on. There are none if a class is too small to be split."""
+        try:
+            rows, splits = with_workable_groups(
+                self.rows, lambda grouped: split_rows(grouped, TUNING_FOLDS, seed)
+            )
+        except NoSplitError:
+            return []
+        encode = self.features.encoder is not None
+        # The encoding uses no label, so it serves every fold unless something needs raw rows.
+        if not (resampled or rows.arguments):
+            per_row = {k: v for k, v in rows.per_row.items() if k not in self.features.needs}
+            rows, encode = replace(rows, X=self.real.X, kinds={}, per_row=per_row), False
+        return [Fold(rows, split, encode, type(self)) for split in splits]
 
     def draw(self, sampler: Sampler | None, seed: int) -> Draw:
         """The rows after `sampler`. upwell's samplers get the table, and others its features."""
         if sampler is None:
             return self.real
-        last = self._last_draw
-        if last[0] is not sampler or last[1] != seed:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", NothingToAddWarning)
-                last = self._last_draw = sampler, seed, self._resample(seeded(sampler, seed))
-        return last[2]
-
-    def _resample(self, sampler: Sampler) -> Draw:
-        rows, encoder = self.rows, self.features.encoder
+        rows, encoder, sampler = self.rows, self.features.encoder, seeded(sampler, seed)
         taken = {name: rows.per_row[name] for name in per_row_taken(sampler, rows.per_row)}
         if isinstance(sampler, BaseOversampler):
-            kinds = {**rows.kinds, **(sampler.column_kinds or {})}
-            sampler.set_params(column_kinds=kinds or None, **self._strategy(sampler))
-        if encoder is None or not isinstance(sampler, BaseOversampler):
-            X, y = sampler.fit_resample(self._own(self.real.X), rows.y.copy(), **taken)
-            X = X if encoder is None or sp.issparse(X) else np.asarray(X)
-        elif taken.keys() & self.features.needs:
-            X, y = sampler.fit_resample(rows.X, rows.y, **taken)
-            values = {name: sampler.follow_seeds(each) for name, each in rows.domain_values.items()}
-            X = self.features.of(X, values)
-        else:
-            X, y = sampler.fit_resample(self._table, rows.y, **taken)
-            X = encoder.encode(X)
+            sampler.column_kinds = {**rows.kinds, **(sampler.column_kinds or {})} or None
+            sampler.sampling_strategy = self._scaled(sampler.sampling_strategy)
+            if sampler.domain == "auto" and not rows.domain.per_row:
+                sampler.domain = rows.stated_domain
+        with allowed_to_add_nothing():
+            if encoder is None or not isinstance(sampler, BaseOversampler):
+                X, y = sampler.fit_resample(self._own(self.real.X), rows.y.copy(), **taken)
+                X = X if encoder is None or sp.issparse(X) else np.asarray(X)
+            elif taken.keys() >= set(self.features.needs):
+                X, y = sampler.fit_resample(rows.X, rows.y, **taken)
+                values = {k: sampler.follow_seeds(v) for k, v in rows.domain_values.items()}
+                X = self.features.of(X, values)
+            else:
+                # The sampler takes no per-row value such as a live time, so it gets the rates.
+                table = rows.domain.features(rows.X, rows.domain_values, rows.kinds)
+                X, y = sampler.fit_resample(table, rows.y, **taken)
+                X = encoder.encode(X)
         return Draw(X, np.asarray(y), sampler)
 
-    def _strategy(self, sampler: BaseOversampler) -> dict[str, Any]:
+    def _scaled(self, strategy: Strategy) -> Strategy:
         """Sizes meant for the whole table are scaled, so that a part gets the same class shares."""
         rows = self.rows
         share = len(rows) / rows.table_counts.sum()
-        if share == 1 or isinstance(sampler.sampling_strategy, str):
-            return {}
-        whole, part = (
-            dict(zip(rows.classes.tolist(), counts.tolist(), strict=True))
-            for counts in (rows.table_counts, rows.counts)
-        )
-        sizes = {
+        if share == 1 or isinstance(strategy, str):
+            return strategy
+        whole, part = rows.by_class(rows.table_counts), rows.by_class(rows.counts)
+        return {
             label: max(round((whole[label] + added) * share), part[label])
-            for label, added in rows_to_add(whole, sampler.sampling_strategy).items()
+            for label, added in rows_to_add(whole, strategy).items()
             if added
         }
-        return {"sampling_strategy": sizes}
 
     def fit(
-        self, estimator: BaseEstimator, draw: Draw, class_weight: ClassWeight, seed: int
+        self,
+        estimator: BaseEstimator,
+        labels: NDArray[Any],
+        draw: Draw,
+        class_weight: ClassWeight,
+        seed: int,
     ) -> BaseEstimator:
-        """A copy of `estimator`, fitted on the draw."""
-        if not self.shared:
-            return self._fit(seeded(estimator, seed), draw, class_weight)
-        # Weights follow each new row's parent, which the digest does not cover.
-        origin = draw.sampler if "sample_weight" in self.rows.per_row else None
-        key = id(estimator), draw.digest, origin, repr(class_weight), seed
-        if key not in self._fits:
-            # The estimator is kept so that no other object takes its id.
-            self._fits[key] = estimator, self._fit(seeded(estimator, seed), draw, class_weight)
-        return self._fits[key][1]
-
-    def _fit(self, model: BaseEstimator, draw: Draw, class_weight: ClassWeight) -> BaseEstimator:
-        rows, labels = self.rows, labels_for(model, self.rows)
+        """A copy of `estimator`, fitted on the draw with the classes called `labels`."""
+        rows, model = self.rows, seeded(estimator, seed)
+        if self.features.encoder is not None and declared_categories(model, rows.arguments):
+            raise ValueError(
+                f"{type(model).__name__} is told which columns are categories, but gets encoded "
+                "columns. Name the categories in column_kinds instead."
+            )
         optional = {"groups", *self.features.needs}
         optional |= set(per_row_taken(draw.sampler, rows.per_row)) - {"sample_weight"}
         keywords = routed(model, {**rows.arguments, **rows.per_row}, optional)
@@ -210,7 +156,6 @@ class TrainingSet:
         return model
 
     def _own(self, X: Any) -> Any:
-        """A copy where others use the rows too, since estimators may write to their input."""
         return X.copy() if self.shared else X
 
 
@@ -218,20 +163,26 @@ class Fold:
     """One split: a training set, and test rows from which nothing is learned."""
 
     def __init__(
-        self, rows: LabelledRows, split: Split, encode: bool, shared: bool = False
+        self, rows: LabelledRows, split: Split, encode: bool, kind: type[TrainingSet] = TrainingSet
     ) -> None:
-        self.training = TrainingSet(rows.take(split[0]), encode, shared)
+        self.training = kind(rows.take(split[0]), encode)
         test = rows.take(split[1])
         self.X = self.training.features.of(test.X, test.domain_values)
         self.codes, self.weights = test.codes, test.weights
         self._outputs: dict[int, Outputs] = {}
 
-    def outputs(self, fitted: BaseEstimator) -> Outputs:
+    def outputs(self, fitted: BaseEstimator, labels: NDArray[Any]) -> Outputs:
         """What an estimator that was fitted on the training set says about the test rows."""
-        if id(fitted) not in self._outputs:
-            labels = labels_for(fitted, self.training.rows)
-            self._outputs[id(fitted)] = Outputs(fitted, self.X, labels, self.training.shared)
-        return self._outputs[id(fitted)]
+        outputs = Outputs(fitted, self.X, labels, self.training.shared)
+        return self._outputs.setdefault(id(fitted), outputs)
+
+
+def run_jobs(jobs: Sequence[Callable[[], Any]], n_jobs: int | None) -> list[Any]:
+    """Each job's result, under the caller's scikit-learn configuration."""
+    # Parallel rebuilds the warning filters for every job, which is slow and not thread-safe.
+    if effective_n_jobs(n_jobs) == 1:
+        return [job() for job in jobs]
+    return Parallel(n_jobs)(delayed(job)() for job in jobs)
 
 
 @contextmanager
@@ -252,19 +203,6 @@ def per_row_taken(sampler: Sampler | None, names: Mapping[str, Any]) -> list[str
     """Those of `names` that the sampler's `fit_resample` takes."""
     parameters = () if sampler is None else signature(sampler.fit_resample).parameters
     return [name for name in names if name in parameters]
-
-
-def weight_route(classifier: BaseEstimator) -> str | None:
-    """The name of the "class_weight" setting or "sample_weight" argument, if there is either."""
-    if isinstance(classifier, Pipeline):
-        name, last = classifier.steps[-1]
-        route = weight_route(last)
-        return route and f"{name}__{route}"
-    settings = classifier.get_params() if hasattr(classifier, "get_params") else {}
-    # Row weights come first: forests mistake labels such as "4" for numbers in class_weight.
-    if has_fit_parameter(classifier, "sample_weight") and settings.get("class_weight") is None:
-        return "sample_weight"
-    return "class_weight" if "class_weight" in settings else None
 
 
 def _extended(name: str, values: Any, y: NDArray[Any], draw: Draw) -> Any:

@@ -1,16 +1,16 @@
 """What every sampler shares."""
 
-import copyreg
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from inspect import signature
 from numbers import Integral
 from types import SimpleNamespace
-from typing import Any, Self, SupportsIndex
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,7 +26,6 @@ from upwell.runtime.threads import thread_limit
 from upwell.runtime.types import Seed, TableLike
 from upwell.samplers.checks import checked_rules
 from upwell.samplers.docstrings import with_shared_entries
-from upwell.samplers.saving import pack, unpack
 from upwell.samplers.seeding import draw_seed
 from upwell.synthesis.domain import Domain
 from upwell.synthesis.recipe import Recipe
@@ -34,6 +33,7 @@ from upwell.synthesis.strategy import Strategy, rarest
 from upwell.synthesis.synthesiser import Synthesiser
 from upwell.tables.kinds import Bounds
 from upwell.tables.labels import follow_labels
+from upwell.tables.saving import Saveable
 from upwell.tables.table import Table, keep_index
 
 
@@ -41,7 +41,20 @@ class NothingToAddWarning(UserWarning):
     """The classes are already as large as the sampling strategy asks."""
 
 
-class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
+_WARN_IF_IDLE = ContextVar("warn_if_idle", default=True)
+
+
+@contextmanager
+def allowed_to_add_nothing() -> Iterator[None]:
+    """No `NothingToAddWarning` in this thread. A warnings filter would apply to all threads."""
+    token = _WARN_IF_IDLE.set(False)
+    try:
+        yield
+    finally:
+        _WARN_IF_IDLE.reset(token)
+
+
+class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
     """The parameters, methods and attributes of every sampler.
 
     Parameters
@@ -206,13 +219,15 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
             del self.feature_names_in_
 
     def _warn_if_idle(self) -> None:
-        if not any(self.sampling_strategy_.values()):
-            warnings.warn(
-                f"No rows were added: the class counts {self.synthesiser_.counts} already meet "
-                f"sampling_strategy={self.sampling_strategy!r}.",
-                NothingToAddWarning,
-                stacklevel=4,
-            )
+        if _WARN_IF_IDLE.get() and not any(self.sampling_strategy_.values()):
+            message = f"No rows were added. {self._why_idle()}"
+            warnings.warn(message, NothingToAddWarning, stacklevel=4)
+
+    def _why_idle(self) -> str:
+        return (
+            f"The class counts {self.synthesiser_.counts} already meet "
+            f"sampling_strategy={self.sampling_strategy!r}."
+        )
 
     def sample(self, n: int, label: Hashable = None, random_state: Seed = None) -> Any:
         """Make new rows of one class, without the real ones.
@@ -310,7 +325,7 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
         takes = set(signature(self.fit_resample).parameters) - {"X", "y"}
         if unknown := set(aliases) - takes:
             raise TypeError(f"fit_resample takes no metadata {unknown}, only {sorted(takes)}.")
-        request = self.get_metadata_routing()
+        request = super().get_metadata_routing()
         with suppress(ImportError):  # only then do copies of the request keep "fit_resample"
             import_module("imblearn.pipeline")
         if not hasattr(request, "fit_resample"):
@@ -321,16 +336,6 @@ class BaseOversampler(OneToOneFeatureMixin, BaseEstimator):
             request.fit_resample.add_request(param=name, alias=alias)
         self._metadata_request = request
         return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        return pack(super().__getstate__())
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(unpack(state))
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        # Only skops needs the packed state. Pickle stores any dtype as it is.
-        return copyreg.__newobj__, (type(self),), super().__getstate__()  # type: ignore[attr-defined]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -25,11 +25,20 @@ def draw_seed(random_state: Seed) -> int:
 
 def seeded(estimator: Estimator, seed: int, always: bool = False) -> Estimator:
     """A copy whose random states, the unset ones or all, follow from `seed`."""
+    return _with_random_state(estimator, seed % 2**32, always)
+
+
+def unseeded(estimator: Estimator) -> Estimator:
+    """A copy whose random states are all unset."""
+    return _with_random_state(estimator, None, always=True)
+
+
+def _with_random_state(estimator: Estimator, state: int | None, always: bool) -> Estimator:
     try:
         copy = clone(estimator, safe=False)
     except RuntimeError:  # CatBoost copies its list parameters, which `clone` forbids
         copy = deepcopy(estimator)
     for name, value in copy.get_params().items() if hasattr(copy, "get_params") else ():
         if name.rpartition("__")[2] == "random_state" and (always or value is None):
-            copy.set_params(**{name: seed % 2**32})
+            copy.set_params(**{name: state})
     return copy

@@ -21,6 +21,7 @@ from upwell.tables.inference import Setting, Validity
 from upwell.tables.kinds import BOOLEAN, CARRIED, CONSTANT, MOST_LEVELS, SPARSE, Kinds, Wishes
 from upwell.tables.matching import TrainingColumns, as_rows
 from upwell.tables.profile import standardise
+from upwell.tables.saving import Saveable
 from upwell.tables.series import split_columns
 from upwell.tables.table import Table
 
@@ -34,7 +35,7 @@ def learn_codec(
     return table.learn(Setting(len(table), wishes, validity or Validity()), np.ones(len(table)))
 
 
-class Encoder(TransformerMixin, BaseEstimator):
+class Encoder(Saveable, TransformerMixin, BaseEstimator):
     """Standardise numbers, expand categories, and drop ids, free text and constants.
 
     A missing cell becomes its column's mean. A column with one value, such as "yes", and otherwise

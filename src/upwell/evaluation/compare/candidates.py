@@ -12,10 +12,11 @@ from sklearn.svm import SVC
 
 from upwell.evaluation.advice import FAVOURITE
 from upwell.evaluation.compare.baselines import SMOTE, Duplication, baselines
+from upwell.models.arguments import weight_route
 from upwell.models.pipeline import ResamplingPipeline
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rows import LabelledRows
-from upwell.models.training import Sampler, weight_route
+from upwell.models.training import Sampler
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.methods import METHODS, make_sampler
 from upwell.scoring.metrics import Metric

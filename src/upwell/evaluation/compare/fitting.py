@@ -17,6 +17,7 @@ from upwell.evaluation.advice import FAVOURITE
 from upwell.evaluation.compare.candidates import Candidate, Model
 from upwell.evaluation.compare.checkpoint import Checkpoint, Prediction, digest
 from upwell.evaluation.compare.rows_and_splits import Design
+from upwell.evaluation.compare.sharing import SharedTrainingSet
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rows import LabelledRows
 from upwell.models.training import Fold
@@ -42,7 +43,9 @@ class Study:
     pipelines: dict[Candidate, Model]
 
     def fold(self, split: int) -> Fold:
-        return Fold(self.design.rows, self.design.splits[split], encode=True, shared=True)
+        return Fold(
+            self.design.rows, self.design.splits[split], encode=True, kind=SharedTrainingSet
+        )
 
     def run(
         self, n_jobs: int | None, checkpoint: Checkpoint | None, progress: bool | None
@@ -112,8 +115,8 @@ def _predict(model: Model, fold: Fold, raw: LabelledRows | None) -> Prediction:
     """`raw` are the test rows before encoding, which RareClassifier needs."""
     if not isinstance(model, RareClassifier):
         # A shallow copy keeps the very estimator and sampler, by which work is shared.
-        fitted = copy(model).fit_on(fold.training)
-        outputs = fold.outputs(fitted.estimator_)
+        fitted = copy(model)
+        outputs = fitted.test_on(fold)
         return Prediction(fitted.decide(outputs), outputs.scores, outputs.probabilities)
     assert raw is not None
     rows = fold.training.rows

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from upwell.evaluation.leaks import giveaway_columns
+from upwell.models.folds import split_rows, with_workable_groups
 from upwell.models.rows import LabelledRows
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.scoring.metrics import Codes, minority_classes
@@ -104,8 +105,12 @@ def plan(
         own = [
             tuple(np.searchsorted(free, s[~always_trained[s]]) for s in pair) for pair in offered
         ]
-        splits = (rows.take(free) if len(lone) else rows).splits(
-            own or folds, seed, repeats=repeats, time=None if moments is None else moments[free]
+        splits = split_rows(
+            rows.take(free) if len(lone) else rows,
+            own or folds,
+            seed,
+            repeats=repeats,
+            time=None if moments is None else moments[free],
         )
         splits = [(np.append(free[train], lone), free[test]) for train, test in splits]
         tested = np.unique(np.concatenate([test for _, test in splits]))
@@ -121,7 +126,7 @@ def plan(
         parts[tested] = _parts(codes, tested_units, stretches, rng)
         return splits, parts, units
 
-    rows, (splits, parts, tested_units) = rows.with_workable_groups(split)
+    rows, (splits, parts, tested_units) = with_workable_groups(rows, split)
     return Design(
         rows=rows,
         columns=columns,

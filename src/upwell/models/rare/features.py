@@ -9,9 +9,9 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 
+from upwell.models.features import Features
 from upwell.models.rare.arrays import Rows
 from upwell.models.rows import LabelledRows
-from upwell.models.training import Features
 from upwell.runtime.types import Indices, Vector
 from upwell.synthesis.domain import PerRow
 from upwell.tables.encoding import Encoder

@@ -1,22 +1,37 @@
-"""A fitted sampler's state without frames, whose compiled parts only pickle can store.
+"""A fitted estimator's state without frames, whose compiled parts only pickle can store.
 
 skops stores plain values and named classes, and so loads without running code. `pack` replaces
 what it cannot store by `Packed` values, and `unpack` brings those back.
 """
 
+import copyreg
 from collections.abc import Callable
 from copy import copy
 from dataclasses import is_dataclass
 from functools import partial
 from importlib import import_module
 from types import MethodDescriptorType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from upwell.tables import series as native
+
+
+class Saveable:
+    """Lets skops save a scikit-learn estimator. List it before `BaseEstimator`."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return pack(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(unpack(state))  # type: ignore[misc]
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        # Only skops needs the packed state. Pickle stores any dtype as it is.
+        return copyreg.__newobj__, (type(self),), super().__getstate__()  # type: ignore[attr-defined]
 
 
 class Packed(NamedTuple):

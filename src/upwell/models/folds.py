@@ -1,0 +1,123 @@
+"""Splits of labelled rows, which keep a repeating id's rows together where that can be done."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from numbers import Integral
+from typing import TypeVar
+
+import numpy as np
+
+from upwell.models.rows import LabelledRows
+from upwell.runtime.types import Indices
+from upwell.scoring.splits import (
+    CV,
+    NoSplitError,
+    Split,
+    listed_splits,
+    make_splits,
+    units_per_class,
+    usable_splits,
+    with_whole_groups,
+)
+
+Result = TypeVar("Result")
+
+# In time order, a tested group's earlier rows are dropped. With less than this share of the
+# training rows left, the models would say little about one that is fitted on them all.
+_LEAST_TRAINING_SHARE = 0.25
+
+
+def split_rows(
+    rows: LabelledRows,
+    cv: CV,
+    seed: int,
+    *,
+    repeats: int = 1,
+    time: Indices | None = None,
+    pooled: bool = False,
+) -> list[Split]:
+    """Splits with whole groups and no row of weight 0.
+
+    Each side of each has every class. With `pooled`, the test sides need only have them together.
+    """
+    groups, counted = rows.groups, rows.weights > 0
+    if isinstance(cv, Integral):
+        kept = np.flatnonzero(counted)
+        splits = make_splits(
+            rows.y[kept],
+            folds=int(cv),
+            repeats=repeats,
+            groups=None if groups is None else groups[kept],
+            time=None if time is None else time[kept],
+            random_state=seed,
+        )
+        splits = [(kept[train], kept[test]) for train, test in splits]
+        ungrouped = 0 if time is None else sum(np.sum(time < time[t].min()) for _, t in splits)
+    else:
+        splits = listed_splits(cv, rows.X, rows.y, groups)
+        ungrouped = sum(len(train) for train, _ in splits)
+        splits = splits if groups is None else with_whole_groups(splits, groups)
+    grouped = sum(len(train) for train, _ in splits)
+    if rows.group_column is not None and grouped < _LEAST_TRAINING_SHARE * ungrouped:
+        raise NoSplitError("The groups leave too few rows to train on.")
+    splits = [(train[counted[train]], test[counted[test]]) for train, test in splits]
+    return usable_splits(splits, rows.y, pooled)
+
+
+def with_workable_groups(
+    rows: LabelledRows, split: Callable[[LabelledRows], Result]
+) -> tuple[LabelledRows, Result]:
+    """The rows under the strictest grouping with which `split` works, and what it returns."""
+    for grouped in _groupings(rows):
+        try:
+            return grouped, split(grouped)
+        except NoSplitError as error:
+            failure = error
+    raise failure
+
+
+def internal_splits(
+    rows: LabelledRows, cv: CV, seed: int, repeats: int = 1, pooled: bool = False
+) -> tuple[LabelledRows, list[Split]]:
+    """An estimator's own splits, which are none if a class is too small to be held out."""
+    if isinstance(cv, Integral) and int(cv) < 2:
+        raise ValueError(f"cv must be 2 or more folds, a splitter or a list of splits, not {cv}.")
+    listed = list(cv) if isinstance(cv, Iterator) else cv
+    try:
+        rows, splits = with_workable_groups(
+            rows, lambda grouped: split_rows(grouped, listed, seed, repeats=repeats, pooled=pooled)
+        )
+    except NoSplitError as error:
+        if not isinstance(cv, Integral):
+            warnings.warn(f"No rows are held out. {error}", stacklevel=3)
+        return rows, []
+    if rows.group_caveat:
+        warnings.warn(rows.group_caveat, stacklevel=3)
+    return rows, splits
+
+
+def _groupings(rows: LabelledRows) -> Iterator[LabelledRows]:
+    """By the id, then with scarce classes ungrouped, then not at all. A user's groups hold."""
+    yield rows
+    if rows.group_column is None:
+        return
+    units, name = rows.units, repr(rows.group_column)
+    scarce = units_per_class(rows.codes, units) < 3
+    freed = np.where(scarce[rows.codes], len(rows) + np.arange(len(rows)), units)
+    if scarce.any() and not scarce.all():
+        yield replace(
+            rows,
+            per_row={**rows.per_row, "groups": freed},
+            group_caveat=f"Class {rows.classes[scarce].tolist()[0]!r} has too few values of "
+            f"{name} to keep its rows together in the splits, as the other classes' are. "
+            f"Its scores may be too good for a new {name}.",
+        )
+    yield replace(
+        rows,
+        per_row={key: values for key, values in rows.per_row.items() if key != "groups"},
+        group_column=None,
+        group_caveat=f"The id {name} repeats, but keeping its rows together leaves too little "
+        f"to train and test on. The splits ignore it, so scores may be too good for a new "
+        f"{name}.",
+    )
