@@ -28,14 +28,13 @@ def show(
     file: TextIO | None = None,
 ) -> None:
     """Print a table, with the first `text_columns` flush left and the others flush right."""
-    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = [
-            cell.ljust(width) if i < text_columns else cell.rjust(width)
-            for i, (cell, width) in enumerate(zip(line, widths, strict=True))
-        ]
-        print("  ".join(cells).rstrip(), file=file)
+    from rich.console import Console
+
+    from upwell.report.terminal import TEXT_WIDTH, print_table
+
+    titles, *cells = ([printable(cell) for cell in row] for row in (header, *rows))
+    numeric = range(text_columns, len(header))
+    print_table(titles, cells, numeric, Console(file=file, width=TEXT_WIDTH))
 
 
 @contextmanager
