@@ -176,6 +176,12 @@ def test_the_pipeline_does_not_encode_declared_categories():
     assert model.score(X, y) > 0.95
 
 
+def test_compare_says_why_it_cannot_pass_on_declared_categories():
+    X, y = with_stores()
+    with pytest.raises((ValueError, RuntimeError), match="column_kinds instead"):
+        compare(X, y, samplers=[Oversampler()], classifiers=catboost(cat_features=["k"]))
+
+
 def test_a_scorer_sees_the_users_labels():
     X, y = simulated()
     scoring, candidates = make_scorer(f1_score, pos_label="ill"), {"only": Oversampler()}

@@ -7,11 +7,31 @@ Status = Literal["ok", "capped", "undefined", "skipped"]
 
 
 class UndefinedDimensionError(ValueError):
-    """The estimator has no value on this table. The message says why."""
+    """The estimator has no value on this table. The message says why.
+
+    Examples
+    --------
+    >>> from upwell import UndefinedDimensionError, intrinsic_dimension
+    >>> try:
+    ...     intrinsic_dimension([[1.0, 2.0], [2.0, 1.0], [3.0, 5.0]], method="bic")
+    ... except UndefinedDimensionError:
+    ...     print("too few columns")
+    too few columns
+    """
 
 
 class DimensionCapWarning(UserWarning):
-    """The count is the largest that was allowed, so the estimator's optimum may lie beyond it."""
+    """The count is the largest that was allowed, so the estimator's optimum may lie beyond it.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from upwell import DimensionCapWarning, intrinsic_dimension
+    >>> from sklearn.datasets import load_wine
+    >>> with warnings.catch_warnings(action="ignore", category=DimensionCapWarning):
+    ...     intrinsic_dimension(load_wine().data, method="bic", max_factors=2)
+    2
+    """
 
 
 @dataclass(frozen=True)

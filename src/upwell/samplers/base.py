@@ -10,7 +10,7 @@ from importlib import import_module
 from inspect import signature
 from numbers import Integral
 from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -36,9 +36,20 @@ from upwell.tables.labels import follow_labels
 from upwell.tables.saving import Saveable
 from upwell.tables.table import Table, keep_index
 
+Values = TypeVar("Values")
+
 
 class NothingToAddWarning(UserWarning):
-    """The classes are already as large as the sampling strategy asks."""
+    """The classes are already as large as the sampling strategy asks.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from upwell import NothingToAddWarning, Oversampler
+    >>> with warnings.catch_warnings(action="ignore", category=NothingToAddWarning):
+    ...     Oversampler().fit_resample([[1.5], [2.5]], [0, 1])
+    ([[1.5], [2.5]], [0, 1])
+    """
 
 
 _WARN_IF_IDLE = ContextVar("warn_if_idle", default=True)
@@ -106,6 +117,14 @@ class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
         The number of columns of X.
     feature_names_in_ : ndarray of str
         Their names, if all are strings.
+
+    Examples
+    --------
+    >>> from upwell import Oversampler
+    >>> sampler = Oversampler(random_state=0)
+    >>> X, y = sampler.fit_resample([[1.5], [2.5], [4.0]], [0, 0, 1])
+    >>> y, sampler.seed_indices_.tolist()
+    ([0, 0, 1, 1], [0, 1, 2, 2])
     """
 
     _sampling_type = "over-sampling"  # imbalanced-learn's ensembles read this
@@ -262,7 +281,7 @@ class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
         with thread_limit(self.n_jobs):
             return synthesiser.sample(label, int(n))
 
-    def follow_seeds(self, values: Any) -> Any:
+    def follow_seeds(self, values: Values) -> Values:
         """Extend per-row values to the resampled table: each new row gets its parent's.
 
         Parameters
@@ -277,7 +296,7 @@ class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
         """
         check_is_fitted(self)
         if dask.is_dask(values):
-            return dask.follow_seeds(values, self.synthesiser_)
+            return dask.follow_seeds(values, self.synthesiser_)  # type: ignore[arg-type, return-value]
         return self.synthesiser_.follow_seeds(values)
 
     @property

@@ -27,7 +27,7 @@ def iter_batches(
     *,
     sampler: BaseOversampler | None = None,
     random_state: Seed = None,
-    **fit_params: Any,
+    **fit_params: ArrayLike,
 ) -> Iterator[tuple[Any, Any]]:
     """An endless stream of shuffled batches with equally many rows of each class.
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import Any, cast, get_args
+from typing import cast, get_args
 
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from upwell.dimension.analysis import check_method
@@ -280,7 +281,7 @@ class ManifoldOversampler(BaseOversampler):
 
     def __init__(
         self,
-        manifold: Any = "auto",
+        manifold: str | TransformerMixin = "auto",
         *,
         threshold: float = choice.THRESHOLD,
         dimension_method: str = choice.ESTIMATOR,
@@ -340,7 +341,7 @@ class ManifoldOversampler(BaseOversampler):
         return self._rarest_choice.conformance
 
 
-def _check_manifold(manifold: Any) -> None:
+def _check_manifold(manifold: object) -> None:
     if isinstance(manifold, str):
         check_option("manifold", manifold, ("auto", *MANIFOLDS))
     elif isinstance(manifold, type):

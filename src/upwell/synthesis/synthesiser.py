@@ -33,7 +33,18 @@ _FEWEST_BLOCKS, _SMALL_BLOCK_ROWS = 32, 512
 
 
 class OutputTooLargeError(ValueError, MemoryError):
-    """The resampled table would not fit in the memory that this process may use."""
+    """The resampled table would not fit in the memory that this process may use.
+
+    Examples
+    --------
+    >>> from upwell import OutputTooLargeError, Oversampler
+    >>> sampler = Oversampler(sampling_strategy={1: 10**15})
+    >>> try:
+    ...     sampler.fit_resample([[1.5], [2.5], [4.0]], [0, 0, 1])
+    ... except OutputTooLargeError:
+    ...     print("use resample_file or iter_batches")
+    use resample_file or iter_batches
+    """
 
 
 class Chunk(NamedTuple):
