@@ -173,7 +173,7 @@ def learn_valid_values(
     varied[blocks.columns] = False
     steps = Steps.find(profile.raw, profile.grid, low, varied & setting.find_steps)
     profile.grid[~varied] = 0
-    ends = np.repeat([[-np.inf], [np.inf]], len(low), axis=1)
+    ends = np.repeat([[-np.inf], [np.inf], [0], [0]], len(low), axis=1)
     if hide:
         grid, step, _ = steps.lattices.T
         ends = mirrors(profile.raw, low, high, np.divide(step, grid, out=0 * grid, where=grid > 0))

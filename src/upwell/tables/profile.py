@@ -142,7 +142,11 @@ def spikes(raw: Floats, columns: NDArray[np.intp], low: Floats) -> tuple[NDArray
 
 @kernel(error_model="numpy")
 def mirrors(raw: Floats, low: Floats, high: Floats, step: Floats) -> Floats:
-    """Half a step outside each end, or infinity where real values pile up at the end itself."""
+    """Where values are reflected at each end, and then how deep into the range at most.
+
+    A mirror stands half a step outside its end, or at infinity if real values pile up there.
+    The depth holds about a tenth of the real rows, so that a steep column is not flattened.
+    """
     width, band = raw.shape[1], np.maximum((high - low) / 20, step * 1.001)
     at, near = np.zeros((2, width), np.int32), np.zeros((2, width), np.int32)
     at_low, at_high, near_low, near_high = at[0], at[1], near[0], near[1]
@@ -153,12 +157,13 @@ def mirrors(raw: Floats, low: Floats, high: Floats, step: Floats) -> Floats:
             at_high[j] += row[j] >= high[j]
             near_low[j] += row[j] <= low[j] + band[j]
             near_high[j] += row[j] >= high[j] - band[j]
-    out = np.empty((2, width))
+    out = np.empty((4, width))
     for j in range(width):
         for end in range(2):
             usual = (near[end, j] - at[end, j]) / np.floor(band[j] / step[j]) if step[j] else 0.0
             margin = np.inf if at[end, j] >= 3 + 2 * usual else step[j] / 2
             out[end, j] = high[j] + margin if end else low[j] - margin
+            out[2 + end, j] = step[j] + band[j] * min(0.1 * len(raw) / max(near[end, j], 1), 2.0)
     return out
 
 

@@ -30,7 +30,7 @@ class ValidValues:
     steps: Steps
     epsilon: Floats
     mirrors: Floats
-    """Two rows: where a value that passes each end is reflected. Infinite where it is clipped."""
+    """How a value that passes each end is reflected. See `profile.mirrors`."""
     few_valued: Indices
     levels: Floats
     level_counts: NDArray[np.int64]
@@ -106,13 +106,13 @@ def _scale_and_round(
 ) -> int:
     """Returns how many cells are NaN. Rounding is random, so that it adds no bias."""
     rounding = grid.any()
-    broken, floors, ceilings = 0, mirrors[0], mirrors[1]
+    broken, floors, ceilings, lower, upper = 0, mirrors[0], mirrors[1], mirrors[2], mirrors[3]
     for i in range(z.shape[0]):
         source, target, bits = z[i], out[i], row_bits(key, i)
         for j in range(z.shape[1]):
             x = offset[j] + scale[j] * source[j]
             broken += x != x
-            x = reflect(x, floors[j], ceilings[j])
+            x = reflect(x, floors[j], ceilings[j], lower[j], upper[j])
             if rounding:
                 rounded = np.floor(x * grid[j] + unit(cell_bits(bits, j))) / grid[j]
                 x = rounded if grid[j] > 0 else x

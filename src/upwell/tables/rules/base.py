@@ -57,6 +57,10 @@ class Rule:
         """Values of `target` that should mend each row. They are rounded and checked later."""
         return parents[target]
 
+    def blame(self, cells: Cells, parents: Cells) -> dict[int, Mask]:
+        """For each variable, the rows in which it should near its parent's if the rule fails."""
+        return dict.fromkeys(self.variables, np.ones(len(cells[self.variables[0]]), bool))
+
     def describe(self, variables: Sequence[Variable]) -> str:
         raise NotImplementedError
 

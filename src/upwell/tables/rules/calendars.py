@@ -18,7 +18,7 @@ _PARTS = {
 }
 _CYCLES = {"month end": 62, "day": 62, "weekday": 14, "month": 400, "hour": 2}
 """The days that a column must span for a part to repeat."""
-_NAMES: dict[str, Sequence[object]] = {"weekday": calendar.day_name, "month": calendar.month_name}
+_NAMES = {"weekday": [*calendar.day_name], "month": [*calendar.month_name]}
 _MOST_DAYS = 200_000
 
 
@@ -52,7 +52,7 @@ class Calendar(Rule):
     def describe(self, variables: Sequence[Variable]) -> str:
         phrases = []
         for part, values in self.allowed.items():
-            names = _NAMES.get(part, range(32))
+            names = _NAMES.get(part) or [*map(str, range(32))]
             runs = np.split(values.astype(int), np.flatnonzero(np.diff(values) > 1) + 1)
             listed = ", ".join(
                 f"{names[run[0]]}" + f" to {names[run[-1]]}" * (len(run) > 1) for run in runs
@@ -93,7 +93,7 @@ def find_calendars(search: Search) -> None:
             seen = seen[~stray] if counts[stray].sum() <= search.dirty else seen
             kept = np.isin(possible, seen)
             distinct = np.unique(times if hourly else times // DAY * DAY)
-            strays = np.count_nonzero(~np.isin(value_of(distinct), seen))
+            strays = int(np.sum(~np.isin(value_of(distinct), seen)))
             options = len(np.unique(possible))
             subsets = comb(options, min(len(seen), options)) * len(_PARTS) * len(search.dates)
             if kept.any() and surprise(

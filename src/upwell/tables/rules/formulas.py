@@ -187,7 +187,7 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
 
 def _complete(absent: Mask, attempt: int) -> tuple[Indices, Mask]:
     """Many columns, and the rows that have them all. Some attempts take one row's columns."""
-    gaps, complete = absent.sum(axis=0), ~absent.any(axis=1)
+    gaps, complete = absent.sum(axis=0), absent.sum(axis=1) == 0
     enough, used = min(len(gaps) + _SPARE_ROWS, len(absent) // 2), gaps < len(absent)
     if complete.sum() < enough:
         complete[:] = True

@@ -100,6 +100,7 @@ def learn_rules(raw: Floats, valid: ValidValues, layout: Layout, request: Reques
         plan(search, exempt),
         {k: variables[k] for k in used},
         {k: real[:, k].copy() for k in used},
+        search.inputs,
     )
 
 

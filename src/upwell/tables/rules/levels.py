@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from upwell.runtime.compiler import kernel
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.rules.base import (
-    DIRTY_SHARE,
     Rule,
     Search,
     fold,
@@ -23,7 +22,7 @@ from upwell.tables.rules.variables import CATEGORY, GAPS, Number, Variable
 
 _MOST_DECIDERS, _MOST_DECIDED = 128, 256
 _MOST_GROUPINGS, _MOST_RULES, _MOST_PAIRS = 48, 160, 100_000
-_SHOWN, _EDGE_ROWS = 3, 10
+_SHOWN, _EDGE_ROWS, _FEWEST_REPEATS = 3, 10, 30
 
 Codes = NDArray[np.int32]
 
@@ -188,7 +187,8 @@ def _usual_values(codes: Codes, values: Floats, size: int) -> tuple[Floats, floa
     # Repeats of the commonest value say little, since a nearly constant column gives them too.
     if exceptions > 0.05 * repeats[value != totals.argmax()].sum():
         return table, 0.0
-    if repeats.sum() < DIRTY_SHARE * present.sum():  # A few rows were entered twice.
+    # A key that hardly repeats is a row's name, and would only make new rows copies.
+    if repeats.sum() < min(_FEWEST_REPEATS, present.sum() / 4):
         return table, 0.0
     return table, -repeats @ np.log(totals[value] / present.sum()) - exceptions * log(len(values))
 
@@ -216,8 +216,14 @@ class Ranges(Rule):
             return parents[target]
         values, limits = cells[target], np.clip(self.limits, *variable.ends)
         low, high = limits.take(codes_of(self.levels, cells[self.by]), axis=1)
-        inside = fold(np.maximum(low - values, values - high), high - low)
-        return np.where(values < low, low + inside, high - inside)
+        inside = fold(np.maximum(low - values, values - high), (high - low) / 10)
+        inside = np.where(values < low, low + inside, high - inside)
+        return np.where(self.blame(cells, parents)[target], inside, values)
+
+    def blame(self, cells: Cells, parents: Cells) -> dict[int, Mask]:
+        """A level that has changed goes back, lest it drag the numbers out of their class."""
+        changed = cells[self.by] != parents[self.by]
+        return {self.by: changed, self.number: ~changed}
 
     def describe(self, variables: Sequence[Variable]) -> str:
         by, number, phrases = variables[self.by], variables[self.number], []
@@ -346,6 +352,10 @@ def _ranges(
         edges.append(_edges(values[order], order, slots, starts[-1], search.parents))
     limits, evidence = np.moveaxis(np.array(edges), 1, 0)
     evidence[:, :, starts[1:] - 1] = 0
+    # Further real rows would pass the ends of a few. Unless these stand apart, they set no limit.
+    counts = np.bincount(slots.ravel(), minlength=starts[-1])
+    apart = (limits[:, :1] == limits[:, 1:]) | ((evidence >= 2 * counts) & (counts >= _EDGE_ROWS))
+    evidence *= apart | (counts * search.table_rows / len(search.rows) >= _FEWEST_REPEATS)
     needed = needed_evidence(evidence.size)
     if not (certain := np.count_nonzero(evidence >= needed)):
         return

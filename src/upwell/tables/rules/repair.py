@@ -23,10 +23,8 @@ class Step:
     variables: set[int]
     target: int | None
     """The variable that is changed to mend the rule, if one is free to be."""
-    blamed: set[int]
-    """The rule's variables, and those that they follow from."""
     linked: set[int]
-    """All variables that any chain of rules joins to them."""
+    """All variables that any chain of rules joins to its own."""
     exempt: Mask | None
     """The sample rows on whose new rows the rule is not imposed."""
 
@@ -56,6 +54,8 @@ class RuleSet:
     variables: dict[int, Variable] = field(default_factory=dict)
     real: Rows = field(default_factory=dict)
     """The sample's values."""
+    inputs: dict[int, set[int]] = field(default_factory=dict)
+    """For each derived variable, all that it follows from."""
 
     def impose(self, rows: NDArray[np.floating], sample_rows: Indices) -> None:
         """Mend new `rows` of the matrix in place, given their parents' rows in the sample.
@@ -89,14 +89,15 @@ class RuleSet:
         part = block.take(failed, self.variables)
         blame: dict[int, Mask] = {}
         for step, mask in broken:
-            for k in step.blamed if retreats else step.linked:
-                blame[k] = blame.get(k, False) | mask[failed]
+            for culprit, guilty in step.rule.blame(part.cells, part.parents).items():
+                for k in (culprit, *self.inputs.get(culprit, ())) if retreats else step.linked:
+                    blame[k] = blame.get(k, False) | (mask[failed] & guilty)
         for k, mask in blame.items():
             rows, variable = np.flatnonzero(mask), self.variables[k]
             values = part.parents[k][rows]
             if isinstance(variable, Number):
-                values = values + (retreats[0] if retreats else 0) * (part.cells[k][rows] - values)
-                values = values.clip(*variable.ends)
+                share = retreats[0] if retreats and variable.levels is None else 0
+                values = (values + share * (part.cells[k][rows] - values)).clip(*variable.ends)
             self._put(part, k, values, rows)
         if retreats:
             self._mend(part, set(blame), retreats[1:])
@@ -171,10 +172,11 @@ def plan(search: Search, exempt: list[Mask | None]) -> list[Step]:
             leads = target in inputs and set(rule.variables) <= {target, *inputs[target]}
             target = target if leads and target not in derived else None
             derived.add(target)
-        blamed = set(rule.variables).union(*(inputs.get(k, ()) for k in rule.variables))
-        steps.append(
-            Step(rule, set(rule.variables), target, blamed, linked[rule.variables[0]], spared)
-        )
+        steps.append(Step(rule, set(rule.variables), target, linked[rule.variables[0]], spared))
     return sorted(
-        steps, key=lambda step: (rank.get(step.target, (np.inf, 0)), not step.rule.derives)
+        steps,
+        key=lambda step: (
+            (len(used), 0) if step.target is None else rank[step.target],
+            not step.rule.derives,
+        ),
     )

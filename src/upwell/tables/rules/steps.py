@@ -94,10 +94,12 @@ def _find_steps(
     return choices, shares
 
 
-@kernel(inline="always")
-def reflect(x: float, low: float, high: float) -> float:
-    """`x` mirrored at the end that it passes."""
-    return 2 * high - x if x > high else 2 * low - x if x < low else x
+@kernel(inline="always", error_model="numpy")
+def reflect(x: float, low: float, high: float, low_depth: float, high_depth: float) -> float:
+    """`x` mirrored at the end that it passes, and squeezed into that end's depth."""
+    depth, excess = (high_depth, x - high) if x > high else (low_depth, low - x)
+    inside = depth * excess / (depth + abs(excess) + 1e-300)
+    return high - inside if x > high else low + inside if x < low else x
 
 
 @kernel()
@@ -120,7 +122,8 @@ def round_to_steps(
             choice = int(steps.usual[parents[i], k])
             grid, step = steps.choices[k, choice, 0], steps.choices[k, choice, 1]
             phase = steps.choices[k, choice, 2]
-            x = reflect(offset[j] + scale[j] * z[i, j], mirrors[0, j], mirrors[1, j])
+            x = offset[j] + scale[j] * z[i, j]
+            x = reflect(x, mirrors[0, j], mirrors[1, j], mirrors[2, j], mirrors[3, j])
             number = np.floor((x * grid - phase) / step + unit(cell_bits(bits, j)))
             first = np.ceil((low[j] * grid - phase) / step - 1e-3)
             last = np.floor((high[j] * grid - phase) / step + 1e-3)
