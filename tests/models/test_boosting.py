@@ -6,7 +6,7 @@ import pytest
 import sklearn
 from catboost import CatBoostClassifier, Pool
 from lightgbm import LGBMClassifier, early_stopping, record_evaluation
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.metrics import f1_score, make_scorer, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
@@ -187,3 +187,19 @@ def test_a_scorer_sees_the_users_labels():
     scoring, candidates = make_scorer(f1_score, pos_label="ill"), {"only": Oversampler()}
     search = OversamplerCV(xgboost(), scoring=scoring, candidates=candidates, cv=2, n_repeats=1)
     assert search.fit(X, y).cv_results_["score"]["only"] > 0.9
+
+
+def test_categories_may_be_named_through_feature_name():
+    X, y = with_stores()
+    named = {"feature_name": list(X), "categorical_feature": ["k"]}
+    model = quick(lightgbm()).fit(X.to_numpy(), y, **named)
+    assert model.score(X.to_numpy(), y) > 0.95
+
+
+def test_class_weights_follow_the_labels_that_a_booster_gets():
+    X, y = simulated()
+    booster = lightgbm(class_weight={"well": 1, "ill": 3})
+    members = [("trees", xgboost()), ("weighted", booster)]
+    model = quick(VotingClassifier(members, voting="soft")).fit(X, y)
+    assert model.estimators_[0].estimators_[1].class_weight == {1: 1, 0: 3}
+    assert booster.class_weight == {"well": 1, "ill": 3}

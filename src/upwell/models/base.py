@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
 from upwell.models.arguments import router_to
-from upwell.models.boosting import declared_categories
+from upwell.models.boosting import columns_among, declared_categories
 from upwell.models.rows import Groups, LabelledRows
 from upwell.models.training import Sampler
 from upwell.runtime.types import Floats, Indices, TableLike
@@ -41,8 +41,7 @@ def read_rows(
     kinds: dict[Hashable, str] = {}
     # A sampler would take numbered levels for quantities, and invent some in between.
     if declared := declared_categories(model.estimator, arguments):
-        names = Table.open(X).names
-        kinds = {each if isinstance(each, str) else names[each]: CATEGORY for each in declared}
+        kinds = dict.fromkeys(columns_among(declared, Table.open(X).names, arguments), CATEGORY)
     kinds |= getattr(sampler, "column_kinds", None) or {}
     kinds |= model.column_kinds or {}
     domain = model.domain

@@ -1,6 +1,6 @@
 """The conventions of XGBoost, LightGBM and CatBoost: labels, categories and validation sets."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,8 @@ Conversion = Callable[[Any], Any]
 def labels_for(estimator: BaseEstimator, rows: LabelledRows) -> NDArray[Any]:
     """What the estimator calls the classes.
 
-    XGBoost takes only 0, 1, 2 and so on, and LightGBM misreads others in `eval_y`. Otherwise they
-    are the user's labels, which parameters such as `class_weight` may name.
+    XGBoost takes only 0, 1, 2 and so on, and LightGBM misreads others in `eval_y`. Other
+    estimators get the user's labels.
     """
     lineage = {kind.__name__ for part in parts(estimator) for kind in type(part).__mro__}
     numbered = "XGBModel" in lineage or any(name.endswith("eval_y") for name in rows.arguments)
@@ -36,6 +36,13 @@ def relabelled(y: Any, classes: NDArray[Any], labels: NDArray[Any]) -> Any:
     return labels[np.searchsorted(classes, values)]
 
 
+def relabel_class_weights(model: BaseEstimator, label_of: Mapping[Hashable, Any]) -> None:
+    """Make each `class_weight` in the model name the classes as the model will know them."""
+    for name, weights in model.get_params().items():
+        if name.endswith("class_weight") and isinstance(weights, dict):
+            model.set_params(**{name: {label_of.get(k, k): v for k, v in weights.items()}})
+
+
 def declared_categories(estimator: BaseEstimator, arguments: Mapping[str, Any]) -> list[str | int]:
     """The names or positions of the columns that the estimator is told are categories."""
     if isinstance(estimator, Pipeline):
@@ -46,6 +53,16 @@ def declared_categories(estimator: BaseEstimator, arguments: Mapping[str, Any]) 
             is_mask = np.asarray(settings[option]).dtype == bool
             return list(np.flatnonzero(settings[option]) if is_mask else settings[option])
     return []
+
+
+def columns_among(
+    declared: list[str | int], names: Sequence[Hashable], arguments: Mapping[str, Any]
+) -> list[Hashable]:
+    """The declared columns that exist. The estimator refuses any others itself."""
+    given = arguments.get("feature_name")  # LightGBM's names for an array's columns
+    aliases = given if isinstance(given, list) else names
+    pairs = enumerate(zip(names, aliases, strict=False))
+    return [name for position, (name, alias) in pairs if position in declared or alias in declared]
 
 
 def with_validation_sets(

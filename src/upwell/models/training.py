@@ -17,7 +17,12 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.parallel import Parallel, delayed
 
 from upwell.models.arguments import routed, weight_route
-from upwell.models.boosting import declared_categories, relabelled, with_validation_sets
+from upwell.models.boosting import (
+    declared_categories,
+    relabel_class_weights,
+    relabelled,
+    with_validation_sets,
+)
 from upwell.models.features import Features
 from upwell.models.folds import split_rows, with_workable_groups
 from upwell.models.rows import LabelledRows
@@ -150,6 +155,8 @@ class TrainingSet:
             model.set_params(**{route: class_weight})
         elif route:
             keywords[route] = compute_sample_weight(class_weight, draw.y) * keywords.get(route, 1)
+        if labels is not rows.classes:
+            relabel_class_weights(model, rows.by_class(labels))
         # These weights are not the user's metadata, so nothing has requested them.
         with config_context(enable_metadata_routing=False if set(keywords) == {route} else None):
             model.fit(X, y, **keywords)
