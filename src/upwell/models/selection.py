@@ -1,14 +1,11 @@
 """Choose a method for one classifier, inside the training data."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
-import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.metrics import get_scorer
@@ -18,33 +15,25 @@ from upwell.distributed.dask import is_dask
 from upwell.models.arguments import router_to
 from upwell.models.base import read_rows
 from upwell.models.folds import internal_splits
-from upwell.models.pipeline import ResamplingPipeline, inner_pipeline
-from upwell.models.rows import Groups, LabelledRows
-from upwell.models.training import Fold, per_row_taken, run_jobs, scoring_held_out_rows
-from upwell.runtime.random import subkey
+from upwell.models.pipeline import inner_pipeline
+from upwell.models.race import Scoring, gains, race
+from upwell.models.rows import Groups
+from upwell.models.training import per_row_taken
 from upwell.runtime.types import Seed, TableLike
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_positive
 from upwell.samplers.methods import make_sampler
 from upwell.samplers.seeding import draw_seed
 from upwell.scoring.lookup import find_metric
-from upwell.scoring.metrics import minority_classes
-from upwell.scoring.predictions import score_outputs
-from upwell.scoring.splits import CV, Split, units_per_class
+from upwell.scoring.splits import CV, units_per_class
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy, rows_to_add
-from upwell.tables.kinds import CATEGORY, Bounds, Kinds
+from upwell.tables.kinds import Bounds, Kinds
 
-Scoring = str | Callable[..., float] | None
 Candidates = Mapping[str, BaseOversampler | None]
 
 FEWEST_MINORITY_ROWS = 20
 """Below this, held-out scores are so noisy that no search is made."""
-
-_DEFAULT_METRICS = ("g_mean", "roc_auc", "average_precision")
-# A challenger must lead by this many standard errors, plus this many minority rows' worth of score.
-_STANDARD_ERRORS = 0.5
-_ROWS_WORTH = 0.25
 
 
 def default_candidates() -> Candidates:
@@ -247,95 +236,35 @@ class OversamplerCV(BaseOversampler):
         minority = int(units_per_class(rows.codes, rows.units).min())
         if minority < FEWEST_MINORITY_ROWS or len(splits) < 2:
             splits = []
-        scores = self._race(samplers, rows, splits, repeats, seed)
-
-        first = next(iter(samplers))
-        overlap = np.mean([len(test) / len(train) for train, test in splits] or [0])
-        self.cv_results_ = results = _gains(scores, float(overlap), minority)
-        finalists = results[results["splits"] == len(scores[first])]
-        surplus = finalists["gain"] - finalists["gain_needed"]
-        self.best_name_ = best = surplus.idxmax() if surplus.max() > 0 else first
-        self.best_sampler_, self.group_column_ = samplers[best], rows.group_column
-        categories = {name: kind for name, kind in rows.kinds.items() if kind == CATEGORY}
-        if self.best_sampler_ is not None and categories:
-            self.best_sampler_.column_kinds = {
-                **categories,
-                **(self.best_sampler_.column_kinds or {}),
-            }
-        if minority < FEWEST_MINORITY_ROWS:
-            unit = "rows" if rows.groups is None else "groups"
-            reason = f"Kept {first!r}: {minority} rare {unit} are too few to tell methods apart."
-        elif not splits:
-            reason = f"Kept {first!r}: fewer than two splits have every class on both sides."
-        elif best == first:
-            reason = f"Kept {first!r}: no candidate led it by more than noise would."
-        else:
-            reason = f"Chose {best!r}: it led {first!r} by {results['gain'][best]:.3f}."
-        self.reason_ = " ".join(filter(None, [reason, rows.group_note]))
-        values = given.domain_values
-        return {name: values[name] for name in per_row_taken(self.best_sampler_, values)}
-
-    def _race(
-        self, samplers: Candidates, rows: LabelledRows, splits: list[Split], repeats: int, seed: int
-    ) -> dict[str, list[float]]:
-        """Each candidate's scores. Those that trail the first after a round get no more."""
-        scores: dict[str, list[float]] = {name: [] for name in samplers}
-        first, *challengers = samplers
         pipelines = {name: inner_pipeline(self.estimator, each) for name, each in samplers.items()}
+        scores = race(pipelines, self.scoring, rows, splits, repeats, seed, self.n_jobs)
+        self.cv_results_ = gains(scores, splits, minority)
+        self.best_name_, reason = self._verdict(
+            minority, "rows" if rows.groups is None else "groups"
+        )
+        self.reason_ = f"{reason} {rows.group_note}".strip()
+        self.best_sampler_, self.group_column_ = samplers[self.best_name_], rows.group_column
+        if best := self.best_sampler_:
+            best.column_kinds = {**rows.kinds, **(best.column_kinds or {})} or None
+        values = given.domain_values
+        return {name: values[name] for name in per_row_taken(best, values)}
 
-        def job(name: str, number: int) -> Callable[[], float]:
-            pipeline = pipelines[name].with_seed(subkey(seed, number))
-            return partial(_score, pipeline, self.scoring, rows, splits[number])
-
-        for numbers in np.array_split(np.arange(len(splits)), repeats) if splits else ():
-            runs = [(name, n) for name in [first, *challengers] for n in numbers.tolist()]
-            values = run_jobs([job(name, n) for name, n in runs], self.n_jobs)
-            for (name, _), value in zip(runs, values, strict=True):
-                scores[name].append(value)
-            challengers = [c for c in challengers if np.mean(scores[c]) > np.mean(scores[first])]
-            if not challengers:
-                break
-        return scores
+    def _verdict(self, minority: int, unit: str) -> tuple[str, str]:
+        """The chosen candidate's name, and why."""
+        results = self.cv_results_
+        first, splits = results.index[0], results["splits"].iloc[0]
+        finalists = results[results["splits"] == splits]
+        surplus = finalists["gain"] - finalists["gain_needed"]
+        if surplus.max() > 0:
+            best = surplus.idxmax()
+            return best, f"Chose {best!r}: it led {first!r} by {results['gain'][best]:.3f}."
+        if minority < FEWEST_MINORITY_ROWS:
+            why = f"{minority} rare {unit} are too few to tell methods apart"
+        elif not splits:
+            why = "fewer than two splits have every class on both sides"
+        else:
+            why = "no candidate led it by more than noise would"
+        return first, f"Kept {first!r}: {why}."
 
     def _why_idle(self) -> str:
         return self.reason_ if self.best_sampler_ is None else super()._why_idle()
-
-
-def _score(
-    pipeline: ResamplingPipeline, scoring: Scoring, rows: LabelledRows, split: Split
-) -> float:
-    taken = per_row_taken(pipeline.sampler, rows.per_row)
-    unwanted = rows.domain_values.keys() - set(taken)
-    rows = replace(rows, per_row={k: v for k, v in rows.per_row.items() if k not in unwanted})
-    fold = Fold(rows, split, encode=False)
-    outputs = pipeline.test_on(fold)
-    metric, minority = find_metric(scoring, rows.classes, len(rows)), minority_classes(rows.counts)
-    with scoring_held_out_rows("OversamplerCV"):
-        if scoring is None:
-            values = score_outputs(outputs, fold.codes, minority)
-            return float(np.mean([values[name] for name in _DEFAULT_METRICS]))
-        if metric is None:
-            # A function may look inside the estimator, so it gets that unless the labels differ.
-            bare = callable(scoring) and outputs.labels is rows.classes
-            scored = outputs.model if bare else pipeline
-            return float(get_scorer(scoring)(scored, fold.X, rows.classes[fold.codes]))
-        (value,) = score_outputs(outputs, fold.codes, minority, {metric.title: metric}).values()
-    if np.isnan(value):
-        raise ValueError(f"scoring={scoring!r} gave NaN. Does the estimator lack predict_proba?")
-    return -value if metric.lower_is_better else value
-
-
-def _gains(scores: dict[str, list[float]], overlap: float, minority: int) -> pd.DataFrame:
-    """Each candidate against the first, with Nadeau and Bengio's allowance for shared rows.
-
-    `overlap` is their ratio of test rows to training rows.
-    """
-    first, rows = np.array(next(iter(scores.values()))), {}
-    for name, values in scores.items():
-        gains = np.array(values) - first[: len(values)]
-        rows[name] = [len(values), np.nan, np.nan, np.nan]
-        if len(values):
-            error = gains.std(ddof=1) * np.sqrt(1 / len(gains) + overlap)
-            needed = _STANDARD_ERRORS * error + _ROWS_WORTH / minority
-            rows[name][1:] = float(np.mean(values)), gains.mean(), needed
-    return pd.DataFrame.from_dict(rows, "index", columns=["splits", "score", "gain", "gain_needed"])
