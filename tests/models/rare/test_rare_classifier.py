@@ -159,3 +159,16 @@ def test_rates_that_cannot_be_met(few_trees):
         RareClassifier(false_alarm_rate=5).fit(*simulated(50, 5))
     with pytest.warns(UserWarning, match="too few to hold false alarms"):
         RareClassifier(false_alarm_rate=0.001).fit(*simulated(50, 5))
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        np.array([[0.0], [1.0]]),
+        sp.csr_array([[1e200, 0], [0, 1e200]]),
+        pl.DataFrame({"size": [0.5, 1.5], "tags": [[1, 2], [3]]}),
+    ],
+)
+def test_one_row_of_each_class(X):
+    probability = fitted(X, [0, 1]).predict_proba(X)[:, 1]
+    assert 0 < probability[0] < probability[1] < 1

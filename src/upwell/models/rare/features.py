@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
@@ -18,13 +19,14 @@ from upwell.tables.encoding import Encoder
 from upwell.tables.forms import to_core
 from upwell.tables.kinds import TEXT
 from upwell.tables.matching import TrainingColumns
-from upwell.tables.series import split_columns, to_text
+from upwell.tables.series import split_columns, to_arrow, to_text
 
 _HASHER = HashingVectorizer(
     n_features=2**20, alternate_sign=False, norm=None, binary=True, dtype=np.float32
 )
 _LEAST_TEXTS = 2
 """A word in fewer training texts teaches nothing, and may be a name or an id."""
+_LARGEST_SCALE = 1e6
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,10 @@ class Vocabulary:
 
 def _words(X: Any, position: int) -> sp.csr_array:
     column = split_columns(to_core(X, by_column=True)[0])[position]
-    return sp.csr_array(_HASHER.transform(to_text(column).fill_null("").to_pylist()))
+    array = to_arrow(column)
+    nested = array is not None and pa.types.is_nested(array.type)  # lists and records are not words
+    texts = [""] * len(column) if nested else to_text(column).fill_null("").to_pylist()
+    return sp.csr_array(_HASHER.transform(texts))
 
 
 @dataclass(frozen=True)
@@ -96,7 +101,7 @@ class BlendFeatures:
         matrix = self.encoded.of(X, per_row, "RareClassifier")
         if sp.issparse(matrix):
             # The encoder's scales would make a rare word as heavy as a telling one.
-            parts = [matrix @ sp.diags_array(self.encoder.scale_)]
+            parts = [matrix @ sp.diags_array(self.encoder.scale_.clip(max=_LARGEST_SCALE))]
         else:
             parts = [matrix, matrix[:, self.flagged] == 0]
             if not self.vocabularies:

@@ -136,6 +136,7 @@ def fit_boosting(X: Rows, targets: Floats, weights: Floats, rng: np.random.Gener
         curvature = np.maximum(curvatures.sum(axis=1), _LEAST_CURVATURE)
         # Half of the light rows choose the splits. The few heavy ones always do.
         chance = np.clip(weights / weights.mean() / 2, 0.5, 1)
+        chance[weights.argmax()] = 1
         drawn = (rng.random(len(weights)) < chance) / chance
         tree = ExtraTreeRegressor(
             max_features=tried, max_depth=_DEPTH, min_samples_leaf=_LEAF_ROWS, random_state=state
