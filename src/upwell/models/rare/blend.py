@@ -23,8 +23,8 @@ PRIOR_WEIGHTS = np.array([0.22, 0.16, 0.22, 0.10, 0.30])
 """Of the `MEMBERS`, each in units of its spread over the rows of other classes."""
 _PRIOR_WIDTH = 1.25
 """How far, as a logarithm, held-out rows can easily move a member's weight."""
-_LEAST_SPREADS = np.array([0.3, 0.3, 1e-3, 1e-3, 1e-3])
-"""Trees can give every majority row the same score, which must not make their weight infinite."""
+_LEAST_SPREADS = np.array([0.3, 0.3, 0.02, 0.1, 0.03])
+"""A member that gives all majority rows one score must not get an infinite weight."""
 _FOLDS = 5
 _BATCH_ROWS = 1024
 
