@@ -11,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from upwell import Oversampler, compare, diagnose
 from upwell.evaluation.leaks import giveaway_columns
+from upwell.models.folds import split_rows
 from upwell.models.rows import LabelledRows
 
 NEAREST = {"samplers": [], "classifiers": KNeighborsClassifier(1)}
@@ -41,7 +42,7 @@ def test_an_id_that_repeats_sets_the_groups_of_any_split(cv):
 
 def test_a_splitter_that_knows_no_groups_still_tests_each_patient_once_in_even_folds():
     rows = LabelledRows.read(*visits())
-    splits = rows.splits(StratifiedKFold(4), seed=0)
+    splits = split_rows(rows, StratifiedKFold(4), seed=0)
     assert sorted(np.concatenate([test for _, test in splits])) == list(range(400))
     for train, test in splits:
         assert 50 <= len(test) <= 150 and not set(rows.units[train]) & set(rows.units[test])
