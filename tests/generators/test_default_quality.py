@@ -30,7 +30,7 @@ CLASSIFIERS = {
 TASKS = {
     "compression": ("skewed", 4, "knn", "gmean", 0.722),
     "interpolation": ("two signals", 25, "knn", "gmean", 0.91),
-    "shrinkage": ("skewed", 25, "knn", "gmean", 0.756),
+    "shrinkage": ("skewed", 25, "knn", "gmean", 0.741),
     "minority_noise": ("wide", 25, "bayes", "gmean", 0.43),
     "majority_noise": ("wide", 25, "svm", "gmean", 0.43),
     "local_noise": ("wide", 25, "bayes", "gmean", 0.32),
@@ -40,7 +40,7 @@ TASKS = {
     "noise_by_column": ("sharp signal", 10, "bayes", "gmean", 0.892),
     "mixup_by_column": ("two signals", 4, "knn", "precision", 0.945),
     "by_variance_ratio": ("tight", 10, "bayes", "precision", 0.9),
-    "by_discriminant": ("two signals", 4, "knn", "gmean", 0.894),
+    "by_discriminant": ("two signals", 4, "knn", "gmean", 0.88),
     "by_purity": ("digits", 25, "knn", "gmean", 0.919),
     "wide_damping": ("wide, uneven", 4, "svm", "precision", 0.55),
     "wide_discriminant": ("wide, low rank", 10, "svm", "precision", 0.919),

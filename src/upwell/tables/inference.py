@@ -17,6 +17,7 @@ from upwell.tables.compact_dates import CompactDates, as_ticks
 from upwell.tables.names import named_like_id, named_like_subject
 from upwell.tables.order import RowOrder, is_shuffled_row_number
 from upwell.tables.profile import distinct_values, grids, mirrors, moments, spikes, usual_grids
+from upwell.tables.rules.heaps import find_heaps
 from upwell.tables.rules.steps import Steps
 from upwell.tables.sentinels import without_sentinels
 from upwell.tables.validity import ValidValues
@@ -174,9 +175,11 @@ def learn_valid_values(
     steps = Steps.find(profile.raw, profile.grid, low, varied & setting.find_steps)
     profile.grid[~varied] = 0
     ends = np.repeat([[-np.inf], [np.inf], [0], [0]], len(low), axis=1)
+    grid, step, _ = steps.lattices.T
+    step = np.divide(step, grid, out=np.zeros(len(grid)), where=grid > 0)
     if hide:
-        grid, step, _ = steps.lattices.T
-        ends = mirrors(profile.raw, low, high, np.divide(step, grid, out=0 * grid, where=grid > 0))
+        ends = mirrors(profile.raw, low, high, step)
+    may_heap = np.flatnonzero(varied & (step > 0) & setting.find_steps)
     few_valued = np.flatnonzero(has_levels)
     inherited = np.flatnonzero(carried | (profile.count < len(raw)))
     cells = np.ascontiguousarray(raw[:, inherited])
@@ -191,6 +194,7 @@ def learn_valid_values(
         high=high,
         grid=profile.grid,
         steps=steps,
+        heaps=find_heaps(profile.raw, may_heap, low, high, step),
         epsilon=profile.epsilon,
         mirrors=ends,
         few_valued=few_valued,

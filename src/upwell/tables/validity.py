@@ -12,6 +12,7 @@ from upwell.runtime.types import Floats, Indices
 from upwell.tables.blocks import Blocks
 from upwell.tables.compact_dates import CompactDates, as_ticks
 from upwell.tables.profile import standardise
+from upwell.tables.rules.heaps import Heap
 from upwell.tables.rules.steps import Steps, reflect, round_to_steps
 
 
@@ -28,6 +29,7 @@ class ValidValues:
     grid: Floats
     """Values are multiples of 1 / grid. 0 for no rounding."""
     steps: Steps
+    heaps: list[Heap]
     epsilon: Floats
     mirrors: Floats
     """How a value that passes each end is reflected. See `profile.mirrors`."""
@@ -71,6 +73,8 @@ class ValidValues:
             raise FloatingPointError("The method made a value that is not a number.")
         if len(self.steps.columns):
             round_to_steps(z, *ranges, self.steps, seeds, key, out)
+        for heap in self.heaps:
+            heap.write(seeds, key, out)
         if len(self.few_valued):
             _round_to_levels(
                 z,

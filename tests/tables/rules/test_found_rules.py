@@ -356,6 +356,26 @@ def test_rows_pile_up_only_at_an_end_where_real_ones_do():
     assert (new.capped == 100).mean() > 0.15
 
 
+def test_new_values_heap_where_real_ones_do():
+    rng = np.random.default_rng(0)
+    hours = np.where(rng.random(N) < 0.5, 40, rng.integers(10, 80, N))
+    X = pd.DataFrame({"hours": hours, "other": rng.normal(size=N)})
+    new, sampler = new_rows(X)
+    assert sampler.rules_ == ["hours heaps on a few values"]
+    assert (new.hours == 40).sum() > 5 * new.hours.isin([39, 41]).sum()
+
+
+def test_a_level_that_changed_does_not_drag_numbers_out_of_their_class():
+    date = days(rng := np.random.default_rng(0), 730)
+    date[Y] = pd.to_datetime(["2021-01-10", "2022-12-20"] * (M // 2)) + pd.to_timedelta(
+        range(M), "D"
+    )
+    warmth = -20 * np.cos(date.dt.dayofyear / 58) + rng.normal(size=N)
+    X = pd.DataFrame({"date": date, "month": date.dt.month, "warmth": warmth})
+    new, _ = new_rows(X)
+    assert new.warmth.mean() < -15 and (new.month == new.date.dt.month).all()
+
+
 def test_the_ends_of_a_wide_table_are_searched():
     X = np.random.default_rng(0).normal(size=(N, 3000))
     X[:, 0], X[:, -1] = X[:, 1] + X[:, 2], X[:, -2] * X[:, -3]

@@ -125,9 +125,12 @@ def _without_copies(
 
 
 def _steps(valid: ValidValues, variables: Sequence[Variable]) -> list[str]:
-    """The steps in words. `ValidValues` rounds to them."""
+    """The steps and heaps in words. `ValidValues` rounds to them."""
     phrases, stepped = [], set(valid.steps.columns.tolist())
-    for number in variables if stepped else ():
+    heaped = {heap.column for heap in valid.heaps}
+    for number in variables if stepped or heaped else ():
+        if isinstance(number, Number) and number.column in heaped:
+            phrases.append(f"{number.name} heaps on a few values")
         if isinstance(number, Number) and number.column in stepped:
             grid, step, phase = number.lattice
             # Floats such as 0.30000000000000004 need a finer grid, which the step only undoes.

@@ -9,7 +9,7 @@ from upwell.runtime.compiler import kernel
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.rules.base import Rule, Search, needed_evidence, surprise, words
 from upwell.tables.rules.expressions import Cells, Expression, evaluate, solve, variables_in
-from upwell.tables.rules.variables import DATE, DURATION, NUMBER, Variable
+from upwell.tables.rules.variables import DATE, DURATION, NUMBER, Number, Variable
 
 _MOST_TRIED, _SHUFFLES = 1000, 8
 
@@ -35,10 +35,16 @@ class Order(Rule):
         return (gap < self.gaps[0]) | (gap > self.gaps[1])
 
     def repair(self, target: int, variable: Variable, cells: Cells, parents: Cells) -> Floats:
-        """Give the row its parent's gap, so that rows do not pile up where the two are equal."""
-        level = ("+", self.low, evaluate(("-", self.high, self.low), parents))
-        solved = solve(level, self.high, target)
-        return parents[target] if solved is None else evaluate(solved, cells)
+        """Reflect the gap, up to the parent's, so that rows do not pile up where it is 0."""
+        gap, usual = (evaluate(("-", self.high, self.low), each) for each in (cells, parents))
+        gap = np.fmin(usual, self.gaps[0] + np.abs(self.gaps[0] - gap))
+        solved = solve(("+", self.low, gap), self.high, target)
+        if solved is None or not isinstance(variable, Number):
+            return parents[target]
+        # A parent's cell at its column's end, such as assets of 0, is not given up to the other.
+        return np.where(
+            np.isin(parents[target], variable.ends), cells[target], evaluate(solved, cells)
+        )
 
     def describe(self, variables: Sequence[Variable]) -> str:
         low, high = words(self.low, variables), words(self.high, variables)
