@@ -11,7 +11,7 @@ import pandas as pd
 
 FEWEST = 15
 STEPS = (0.05, 0.25, 0.5, 2, 5, 10, 25, 50, 100, 500, 1000)
-PARTS = ("year", "month", "day", "hour", "minute", "dayofweek")
+PARTS = ("year", "month", "day", "hour", "minute", "day_of_week")
 
 
 def find_rules(real):

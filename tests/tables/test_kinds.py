@@ -136,3 +136,8 @@ def test_columns_that_a_category_decides_follow_it(frame):
     new = resample(X, spread=2)[1]
     assert len(pd.concat([X, new])[["town", "coast", "founded"]].drop_duplicates()) == 3
     assert len(new[["town", "stars"]].drop_duplicates()) == 15
+
+
+def test_codes_with_letters_among_them_are_levels(frame):
+    X = frame.assign(icd9=np.resize([*(f"{250 + i}.01" for i in range(30)), "V57"], len(frame)))
+    assert set(resample(X)[1].icd9) <= set(X.icd9)

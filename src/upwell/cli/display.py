@@ -70,11 +70,11 @@ def show_columns(columns: Mapping[str, str], notes: Sequence[str], file: TextIO)
         print(printable(f"Input: {'; '.join(notes)}.") + "\n", file=file)
     by_kind: dict[str, list[str]] = {}
     for name, kind in columns.items():
-        by_kind.setdefault(kind, []).append(printable(name))
+        by_kind.setdefault(kind, []).append(name)
     rows = []
     for kind, names in by_kind.items():
         more = [f"and {len(names) - MOST_NAMES:,} more"] if len(names) > MOST_NAMES else []
-        text = ", ".join(names[:MOST_NAMES] + more)
+        text = ", ".join([*map(printable, names[:MOST_NAMES]), *more])
         lines = textwrap.wrap(text, 64, break_long_words=False, break_on_hyphens=False)
         rows += [[kind * (i == 0), line] for i, line in enumerate(lines)]
     show(["read as", "columns"], rows, text_columns=2, file=file)

@@ -43,11 +43,6 @@ class StreamedTable:
 
     @classmethod
     def read(cls, file: TableFile, seed: int, stage: Stage) -> "StreamedTable":
-        if marks := {SYNTHETIC, SEED_ROW} & set(file.source.schema.names):
-            raise ValueError(
-                f"The column {max(marks)!r} shows that this table was resampled, and its new rows "
-                "would pass for real ones. Use the original, or drop the new rows and the column."
-            )
         advance, target = stage("Reading", file.source.rows), file.target
 
         def split(rows: pa.Table, start: int) -> tuple[pa.Table, Labels]:
@@ -163,9 +158,13 @@ class StreamedTable:
             synthesiser.columns.values(),
             strict=True,
         )
-        described = {}
+        described, spelled = (
+            {},
+            {kind: kind.replace("_", "-") for kind in {*read_as.values(), "empty"}},
+        )
         for name in read_as if array else file.source.schema.names:
             kind = read_as.get(name, "empty")
-            remark = "copied from the seed row" if kind in kinds.CARRIED else file.remark(name)
-            described[name] = kind.replace("_", "-") + (f" ({remark})" if remark else "")
+            remark = "" if array and name != file.target else file.remark(name)
+            remark = "copied from the seed row" if kind in kinds.CARRIED else remark
+            described[name] = f"{spelled[kind]} ({remark})" if remark else spelled[kind]
         return described

@@ -257,7 +257,12 @@ def learn_column(
         if column.base and named_like_id(name):
             return CarriedColumn(kind.ID)
         coded = named_like_code(name) and not pa.types.is_boolean(array.type)
-        if coded and len(array.unique()) > 2 and not np.nansum(column.numbers(series) % 1):
+        marked = notation and notation.marks  # as V57 among the diagnoses 250.01 and 428
+        if (
+            coded
+            and len(array.unique()) > 2
+            and (marked or not np.nansum(column.numbers(series) % 1))
+        ):
             return _learn_levels(series, None, name, wish, table_rows)
     # Floats cannot tell such integers apart, so a few of them are kept exact as levels.
     vast = column.base and not pa.types.is_temporal(array.type)

@@ -20,6 +20,8 @@ def without_sentinels(raw: Floats, low: Floats, high: Floats, allowed: Floats) -
     `allowed` holds the user's lower and upper bounds. A far value is a measurement if a finite
     bound on its own side includes it.
     """
+    if np.isinf(low).any() or np.isinf(high).any():  # The caller refuses these.
+        return None
     below, above = _around(raw, low / 2 + high / 2)
     gap, lower, upper = above - below, below - low, high - above
     far_above = (lower > 0) & (gap / _LEAST_GAP > lower)

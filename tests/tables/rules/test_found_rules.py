@@ -59,6 +59,26 @@ def office_hours(rng):
     return {"a": a.dt.tz_localize("Europe/Paris")}, lambda t: t.a.dt.hour.between(9, 16)
 
 
+def midnight_in_utc(rng):
+    a = days(rng).dt.tz_localize("Europe/Paris").dt.tz_convert("UTC")
+    return {"a": a}, lambda t: t.a.dt.tz_convert("Europe/Paris").dt.hour == 0
+
+
+def age_in_years(rng):
+    b, c = days(rng), rng.integers(1930, 2000, N)
+    return {"a": b.dt.year - c, "b": b, "c": c}, lambda t: t.a == t.b.dt.year - t.c
+
+
+def invoice(rng):
+    d, e = rng.integers(1, 9, N), money(rng)
+    b = ((c := (d * e).round(2)) / 5).round(2)
+    columns = {"a": (b + c).round(2), "b": b, "c": c, "d": d, "e": e}
+    return (
+        columns,
+        lambda t: near(t.a, t.b + t.c) & near(t.b, t.c / 5, 0.005001) & near(t.c, t.d * t.e),
+    )
+
+
 def total(rng):
     parts = {name: money(rng) for name in "bcdef"[: rng.integers(2, 6)]}
     parts["b"] *= rng.random(N) < 0.3
@@ -124,7 +144,7 @@ def whole_days(rng):
 
 def date_parts(rng):
     def parts(a):
-        named = {"e": a.dt.day_name(), "f": a.dt.dayofweek > 4}
+        named = {"e": a.dt.day_name(), "f": a.dt.day_of_week > 4}
         return pd.DataFrame({"b": a.dt.year, "c": a.dt.month, "d": a.dt.day, **named})
 
     a = moments(rng)
@@ -140,7 +160,10 @@ def compact_before_text(rng):
     a = days(rng)
     b = a + pd.to_timedelta(rng.integers(0, 9, N), "D")
     columns = {"a": a.dt.strftime("%Y%m%d").astype(int), "b": b.dt.strftime("%Y-%m-%d")}
-    return columns, lambda t: ~(pd.to_datetime(t.a, format="%Y%m%d") > pd.to_datetime(t.b))
+    return (
+        columns,
+        lambda t: ~(pd.to_datetime(t.a.astype(str), format="%Y%m%d") > pd.to_datetime(t.b)),
+    )
 
 
 def zero_or_more(rng):
@@ -184,6 +207,7 @@ PLANTS = [
     *(step, ninety_nine, calendar, office_hours, total, balance, shares, product, percentage),
     *(body_mass, conversion, tax, duration, whole_days, date_parts, order, compact_before_text),
     *(zero_or_more, decides, never_meet, own_range, zero_or_missing),
+    *(midnight_in_utc, age_in_years, invoice),
 ]
 
 
@@ -370,7 +394,7 @@ def test_a_level_that_changed_does_not_drag_numbers_out_of_their_class():
     date[Y] = pd.to_datetime(["2021-01-10", "2022-12-20"] * (M // 2)) + pd.to_timedelta(
         range(M), "D"
     )
-    warmth = -20 * np.cos(date.dt.dayofyear / 58) + rng.normal(size=N)
+    warmth = -20 * np.cos(date.dt.day_of_year / 58) + rng.normal(size=N)
     X = pd.DataFrame({"date": date, "month": date.dt.month, "warmth": warmth})
     new, _ = new_rows(X)
     assert new.warmth.mean() < -15 and (new.month == new.date.dt.month).all()

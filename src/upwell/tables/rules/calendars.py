@@ -100,5 +100,11 @@ def find_calendars(search: Search) -> None:
                 -len(distinct) * log(kept.mean()), strays
             ) >= needed_evidence(subsets):
                 allowed[part], days = seen, days if hourly else days[kept]
+        clocks = np.unique(times % DAY)
+        if "hour" in allowed and len(clocks) == 2 and np.ptp(clocks) in (3600, DAY - 3600):
+            # One local time, stored in UTC. Only the real days show which of them had summer time.
+            seen = np.unique(times)
+            seen = seen[(date.ends[0] <= seen) & (seen <= date.ends[1])]
+            date.levels, date.decides = (seen, True) if len(seen) else (None, False)
         if allowed:
             search.accept(Calendar(k, allowed, days))

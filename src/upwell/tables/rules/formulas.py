@@ -28,7 +28,7 @@ from upwell.tables.rules.variables import NUMBER, Number, Variable
 _WINDOW, _SPARE_ROWS, _FEWEST_SPARE_ROWS = 64, 20, 8
 _FIRST_ROWS, _SMALL_SUBSETS, _MOST_MISSES = 192, 5, 8
 _RIDGE, _MOST_UNEXPLAINED = 1e-13, 0.05
-_HALF = 0.4999999
+_HALF, _YEAR = 0.4999999, 365.25 * DAY
 ROUNDINGS = ((0.0, False), (-_HALF, False), (_HALF, False), (0.0, True))
 """The bias in steps, and whether the inputs were rounded too: nearest, down, up, each by itself."""
 
@@ -133,7 +133,15 @@ def find_formulas(search: Search) -> None:
     numbers, width = search.numbers, min(_WINDOW, len(search.rows) - _FEWEST_SPARE_ROWS)
     plain = [k for k, each in numbers.items() if each.role == NUMBER]
     factors = [k for k in plain if (numbers[k].low, numbers[k].high, numbers[k].step) != (0, 1, 1)]
-    for product, columns in ((False, list(numbers)), (True, factors)):
+    for product, keys in (
+        (False, sorted(numbers, key=lambda k: k not in search.dates)),
+        (True, factors),
+    ):
+        # A column that only converts another would stand in for it.
+        converted = {
+            r.target for r in search.rules if isinstance(r, Formula) and len(r.variables) == 2
+        }
+        columns = [k for k in keys if not (product and k in converted)]
         for start in range(0, max(len(columns) - width // 4, len(columns) > 1), width * 3 // 4):
             _search_window(search, np.array(columns[start : start + width], int), product)
 
@@ -181,6 +189,15 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
                     search, keys[terms].tolist(), part[:, terms], noise[terms], product
                 ):
                     explained.add(keys[last])
+                    derived = [
+                        k
+                        for k in keys[terms]
+                        if search.inputs.get(k, set()) >= set(keys[terms]) - {k}
+                    ]
+                    if derived and unexplained[last] < 1e-9 and len(window) > 2:
+                        # An exact result would only stand in for its inputs in other formulas.
+                        _search_window(search, window[window != derived[0]], product)
+                        return
                 else:
                     misses += 1
 
@@ -224,7 +241,30 @@ def _adopt(search: Search, terms: list[int], part: Floats, noise: Floats, produc
     alike = (np.sign(weights) == np.sign(weights)[:, None]).sum(axis=1)
     bound = [not search.can_derive(k, [j for j in terms if j != k]) for k in terms]
     order = np.lexsort((-spread * np.abs(weights), alike, coarseness, bound))[:4]
-    solved = {terms[at]: _solution(search, terms, at, weights, doubt, product) for at in order}
+    operands = [search.operand(k) for k in terms]
+    dates = [k in search.dates for k in terms]
+    if (
+        any(dates)
+        and not all(dates)
+        and np.ptp(yearly := np.abs(weights) * np.where(dates, _YEAR, 1)) < 0.2 * yearly.min()
+    ):
+        # An age is often a difference of calendar years.
+        years = [("year", k) if dated else k for k, dated in zip(terms, dates, strict=True)]
+        if _try_all(search, years, order, np.sign(weights), doubt, product):
+            return True
+    return _try_all(search, operands, order, weights, doubt, product)
+
+
+def _try_all(
+    search: Search,
+    operands: Sequence[Expression],
+    order: Indices,
+    weights: Floats,
+    doubt: Floats,
+    product: bool,
+) -> bool:
+    terms = [next(variables_in(operand)) for operand in operands]
+    solved = {terms[at]: _solution(search, operands, at, weights, doubt, product) for at in order}
     options = [*candidates(search, {k: value for k, value in solved.items() if value is not None})]
     if not options or options[-1].broken(search.cells, search.cells).mean() > 0.6:
         return False  # Not even the loosest reading comes near.
@@ -252,14 +292,20 @@ def _needed_terms(gram: Floats, last: int, rows: int) -> Indices:
 
 
 def _solution(
-    search: Search, terms: list[int], at: int, weights: Floats, doubt: Floats, product: bool
+    search: Search,
+    operands: Sequence[Expression],
+    at: int,
+    weights: Floats,
+    doubt: Floats,
+    product: bool,
 ) -> Expression | None:
     """The value of term `at` in round numbers. `doubt` is each weight's relative error."""
-    target, timed = search.operand(terms[at]), search.numbers[terms[at]].role != NUMBER
+    terms = [next(variables_in(operand)) for operand in operands]
+    target, timed = operands[at], search.numbers[terms[at]].role != NUMBER
     times = any(search.numbers[k].role != NUMBER for k in terms)
-    units = (1.0, *UNITS.values(), 7 * DAY, 365.25 * DAY) if times else ()
+    units = (1.0, *UNITS.values(), 7 * DAY, _YEAR) if times else ()
     slopes = [
-        (_simplest(slope, abs(slope) * (doubt[i] + doubt[at]), units), search.operand(terms[i]))
+        (_simplest(slope, abs(slope) * (doubt[i] + doubt[at]), units), operands[i])
         for i, slope in enumerate(-weights / weights[at])
         if i != at
     ]

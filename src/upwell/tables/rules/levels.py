@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from upwell.runtime.compiler import kernel
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.rules.base import (
+    DIRTY_SHARE,
     Rule,
     Search,
     fold,
@@ -355,6 +356,7 @@ def _ranges(
     # Further real rows would pass the ends of a few. Unless these stand apart, they set no limit.
     counts = np.bincount(slots.ravel(), minlength=starts[-1])
     apart = (limits[:, :1] == limits[:, 1:]) | ((evidence >= 2 * counts) & (counts >= _EDGE_ROWS))
+    apart |= counts < DIRTY_SHARE * len(search.rows)  # So small a level costs little variety.
     evidence *= apart | (counts * search.table_rows / len(search.rows) >= _FEWEST_REPEATS)
     needed = needed_evidence(evidence.size)
     if not (certain := np.count_nonzero(evidence >= needed)):
