@@ -35,6 +35,7 @@ def noise_trial(seed: int) -> dict:
         "Claims a gain": result.helps,
         "Claims one for some classifier": result.gains.helps.any(),
         "Claims to beat guessing": "beat guessing" not in result.verdict,
+        "Leaves RareClassifier": result.winner.method != "RareClassifier",
         "Intervals that miss 0.5": ((balanced.low > 0.5) | (balanced.high < 0.5)).mean(),
     }
 
@@ -112,7 +113,7 @@ def planted_trial(case: int, seed: int) -> dict:
         exec(result.code_for(best.method, best.classifier), names)
         return balanced_accuracy_score(fresh_y, names["predict"](fresh_X))
 
-    scores = result.summary.query("metric == 'balanced_accuracy'")
+    scores = result.summary.query("metric == 'balanced_accuracy' and method != 'RareClassifier'")
     oversampled = scores.method.isin(list(result.samplers))
     return {
         "Planted gain": name,

@@ -130,8 +130,8 @@ class Verdict:
         if outcome.estimates(self.metric).means[leader] - mean < 0.0005:
             return f"{text}, and nothing scores higher."
         return (
-            f"{text}. The highest score is {self._scored(leader)}, but so small a lead on so few "
-            "rows is unlikely to hold on fresh ones."
+            f"{text}. The highest score is {self._scored(leader)}, but the best of many is lucky, "
+            "and that lead is too uncertain to count on with fresh rows."
         )
 
     def _guessing(self) -> str:
