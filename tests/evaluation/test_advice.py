@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -76,6 +77,7 @@ def test_a_budget_of_false_alarms_is_scored_and_reaches_the_advised_model():
         alarms, recall, _ = roc_curve(y[test], scores, drop_intermediate=False)
         assert value == pytest.approx(recall[alarms <= 0.05].max())
     assert result.pipeline("RareClassifier", "rare").false_alarm_rate == 0.05
+    assert pickle.loads(pickle.dumps(result)).verdict == result.verdict
 
 
 def test_each_fold_gets_its_share_of_the_top_k():
@@ -152,3 +154,12 @@ def test_one_rare_row_in_all_still_gets_advice_a_model_and_a_page():
     assert result.best_estimator_.predict(table(rare=5, shift=5, seed=1)[0])[:5].all()
     assert "Nothing could be scored" in result.to_html()
     assert json.loads(result.to_json())["scores"] == [] and result.to_csv().count("\n") == 1
+
+
+def test_on_free_text_alone_rare_classifier_is_scored_though_its_rivals_have_no_column():
+    rng, y = np.random.default_rng(0), np.arange(100) < 10
+    words = [f"w{number}x" for number in range(80)]
+    X = pd.DataFrame({"note": [" ".join(rng.choice(words, 12)) + " fire" * int(v) for v in y]})
+    result = compare(X, y, samplers=[], cv=FOLDS)
+    assert result.scores.query("metric == 'roc_auc'").value.min() > 0.9
+    assert "Use RareClassifier" in result.to_html() and "No column is left" in result.verdict

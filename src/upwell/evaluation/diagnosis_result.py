@@ -142,7 +142,13 @@ class Diagnosis:
         return render_html(self.to_dict())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the scree plot with its reference curves on `ax`, or on a new pyplot figure."""
+        """Draw the scree plot with its reference curves.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default, those of a new pyplot figure.
+        """
         from upwell.report.scree import draw_scree
 
         return draw_scree(self.to_dict(), ax)

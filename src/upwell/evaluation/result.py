@@ -115,7 +115,13 @@ class Comparison:
         return classic_tests(self._findings)
 
     def pipeline(self, method: str, classifier: str) -> Model:
-        """The unfitted pipeline that was scored for a method and classifier named in `scores`."""
+        """The unfitted pipeline that was scored.
+
+        Parameters
+        ----------
+        method, classifier : str
+            As named in `scores`.
+        """
         return deepcopy(self._scored(method, classifier))
 
     def _scored(self, method: str, classifier: str) -> Model:
@@ -127,7 +133,13 @@ class Comparison:
         return outcome.study.pipelines[Candidate(method, classifier)]
 
     def code_for(self, method: str, classifier: str) -> str:
-        """Like `code`, for any method and classifier named in `scores`."""
+        """Like `code`, for any method and classifier.
+
+        Parameters
+        ----------
+        method, classifier : str
+            As named in `scores`.
+        """
         per_row = {name: name for name in self._rows.domain_values}
         fit = dict(per_row)
         if self._groups is not None:
@@ -153,11 +165,23 @@ class Comparison:
         } | {name: getattr(self, name).to_dict("records") for name in frames}
 
     def to_json(self, path: str | Path | None = None) -> str:
-        """`to_dict` as JSON, also written to `path` if one is given."""
+        """`to_dict` as JSON.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to write it to as well.
+        """
         return _written(json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n", path)
 
     def to_csv(self, path: str | Path | None = None) -> str:
-        """`scores` as CSV, also written to `path` if one is given."""
+        """`scores` as CSV.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to write it to as well.
+        """
         scores = self.scores.copy()
         for names in ("method", "classifier"):
             # A spreadsheet would run a name that starts like a formula.
@@ -165,7 +189,13 @@ class Comparison:
         return _written(scores.to_csv(index=False, lineterminator="\n"), path)
 
     def to_html(self, path: str | Path | None = None) -> str:
-        """The report as one self-contained page, also written to `path` if one is given."""
+        """The report as one self-contained page.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to write it to as well.
+        """
         from upwell.report.comparison import render_report
 
         return _written(render_report(self._report, self.code, whole_page=True), path)
@@ -182,8 +212,11 @@ class Comparison:
     def _report(self) -> "Report":
         from upwell.evaluation.compare.page_data import summarise
 
-        # The verdict has taken up the diagnosis's advice, and may have overruled it.
-        diagnosis = render_html(diagnose_rows(self._rows, self.giveaways).to_dict(), advise=False)
+        diagnosis = ""
+        if len(self.left_out) < self._findings.outcome.study.design.columns:  # more than text
+            # The verdict has taken up the diagnosis's advice, and may have overruled it.
+            found = diagnose_rows(self._rows, self.giveaways).to_dict()
+            diagnosis = render_html(found, advise=False)
         return summarise(self._findings, self.summary, self.gains, self.tests, diagnosis)
 
 

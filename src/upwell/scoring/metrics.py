@@ -6,6 +6,7 @@ weightings at once: a study scores thousands of folds, and each again with rows 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -34,13 +35,25 @@ class Tally(NamedTuple):
     """The classes that count. One that is never tested can still be wrongly predicted."""
 
     def recall(self) -> Floats:
-        return self.correct / self.actual
-
-    def f_score(self, beta: float) -> Floats:
-        return (1 + beta**2) * self.correct / (beta**2 * self.actual + self.predicted)
+        return (self.correct / self.actual)[:, self.minority].mean(axis=1)
 
     def precision(self) -> Floats:
-        return self.correct / np.where(self.predicted > 0, self.predicted, 1)
+        called = np.where(self.predicted > 0, self.predicted, 1)
+        return (self.correct / called)[:, self.minority].mean(axis=1)
+
+    def balanced_accuracy(self) -> Floats:
+        return (self.correct / self.actual)[:, self.scored].mean(axis=1)
+
+    def g_mean(self) -> Floats:
+        recalls = (self.correct / self.actual)[:, self.scored]
+        return recalls.prod(axis=1) ** (1 / recalls.shape[1])
+
+    def f_score(self, beta: float = 1, macro: bool = False) -> Floats:
+        scores = (1 + beta**2) * self.correct / (beta**2 * self.actual + self.predicted)
+        return scores[:, self.scored if macro else self.minority].mean(axis=1)
+
+    def accuracy(self) -> Floats:
+        return self.correct.sum(axis=1) / self.actual.sum(axis=1)
 
     def matthews(self) -> Floats:
         """Gorodkin's (2004) form for any number of classes."""
@@ -120,24 +133,20 @@ class Metric:
         return bool(self.of_decisions or self.function)
 
 
-def _g_mean(tally: Tally) -> Floats:
-    recalls = tally.recall()[:, tally.scored]
-    return recalls.prod(axis=1) ** (1 / recalls.shape[1])
-
-
+# No lambdas: a study's result holds its metrics, and can be pickled.
 METRICS = {
-    "g_mean": Metric("G-mean", _g_mean),
+    "g_mean": Metric("G-mean", Tally.g_mean),
     "roc_auc": Metric("ROC AUC", of_ranking=Ranking.roc_auc),
     "average_precision": Metric("average precision", of_ranking=Ranking.average_precision),
-    "balanced_accuracy": Metric("balanced accuracy", lambda t: t.recall()[:, t.scored].mean(1)),
-    "recall": Metric("recall", lambda t: t.recall()[:, t.minority].mean(axis=1), True),
-    "precision": Metric("precision", lambda t: t.precision()[:, t.minority].mean(axis=1), True),
+    "balanced_accuracy": Metric("balanced accuracy", Tally.balanced_accuracy),
+    "recall": Metric("recall", Tally.recall, one_sided=True),
+    "precision": Metric("precision", Tally.precision, one_sided=True),
     "brier": Metric("Brier score", lower_is_better=True),
-    "f1": Metric("F1", lambda t: t.f_score(1)[:, t.minority].mean(axis=1)),
-    "f2": Metric("F2", lambda t: t.f_score(2)[:, t.minority].mean(axis=1)),
-    "f1_macro": Metric("macro F1", lambda t: t.f_score(1)[:, t.scored].mean(axis=1)),
+    "f1": Metric("F1", Tally.f_score),
+    "f2": Metric("F2", partial(Tally.f_score, beta=2)),
+    "f1_macro": Metric("macro F1", partial(Tally.f_score, macro=True)),
     "matthews_corrcoef": Metric("Matthews correlation", Tally.matthews),
-    "accuracy": Metric("accuracy", lambda t: t.correct.sum(axis=1) / t.actual.sum(axis=1)),
+    "accuracy": Metric("accuracy", Tally.accuracy),
 }
 
 

@@ -17,7 +17,6 @@ from upwell.models.pipeline import ResamplingPipeline
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rows import LabelledRows
 from upwell.models.training import Sampler
-from upwell.samplers.base import BaseOversampler
 from upwell.samplers.methods import METHODS, make_sampler
 from upwell.scoring.metrics import Metric
 from upwell.scoring.thresholds import TUNABLE
@@ -57,7 +56,7 @@ class Candidate(NamedTuple):
         return self.method not in (*RIVALS, FAVOURITE)
 
 
-def choose_samplers(given: Samplers | None, rows: LabelledRows, domain: str) -> dict[str, Sampler]:
+def choose_samplers(given: Samplers | None, rows: LabelledRows) -> dict[str, Sampler]:
     """The `given` samplers or the defaults, never without duplication and SMOTE.
 
     The defaults are the baselines, those of upwell's samplers that are quick on any table, and the
@@ -70,11 +69,6 @@ def choose_samplers(given: Samplers | None, rows: LabelledRows, domain: str) -> 
         given = baselines(for_sparse=sparse.issparse(rows.X)) | {_name(each): each for each in own}
     named = {"duplication": Duplication(), "SMOTE": SMOTE()}
     named |= _by_name(given, "fit_resample", "sampler", taken=(*RIVALS, FAVOURITE))
-    # Where features are computed from per-row values, samplers get those as a plain table.
-    if domain != "auto" and not rows.domain.per_row:
-        for name, sampler in named.items():
-            if isinstance(sampler, BaseOversampler) and sampler.domain == "auto":
-                named[name] = clone(sampler).set_params(domain=domain)
     return dict(named)
 
 

@@ -147,7 +147,7 @@ def compare(
     design = plan(whole, time, cv, max_rows, seed)
     name, deciding = "custom" if callable(metric) else metric, _deciding_metric(metric, design)
     metrics = {each: METRICS[each] for each in ALWAYS_REPORTED} | {name: deciding}
-    samplers = choose_samplers(samplers, design.rows, domain)
+    samplers = choose_samplers(samplers, design.rows)
     classifiers = choose_classifiers(
         classifiers,
         rows=grown_rows(design.rows.codes),

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import dataclass
+from itertools import chain
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,6 @@ from upwell.evaluation.compare.candidates import Candidate, Model
 from upwell.evaluation.compare.checkpoint import Checkpoint, Prediction, digest
 from upwell.evaluation.compare.rows_and_splits import Design
 from upwell.evaluation.compare.sharing import SharedTrainingSet
-from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rows import LabelledRows
 from upwell.models.training import Fold
 from upwell.runtime.threads import one_thread
@@ -88,20 +89,28 @@ class Study:
     ) -> Iterator[Any]:
         """Folds are made as they are needed, so that only one or two are in memory."""
         for split, by_method in jobs.items():
-            fold, test = self.fold(split), self.design.rows.take(self.design.splits[split][1])
-            for method, job in by_method.items():
-                raw = test if method == FAVOURITE else None
-                yield delayed(_work)(fold, raw, split, job, checkpoint)
+            if job := by_method.pop(FAVOURITE, None):
+                sides = [self.design.rows.take(side) for side in self.design.splits[split]]
+                yield delayed(_work)(sides, split, job, checkpoint)
+            try:
+                fold = self.fold(split)
+            except ValueError as error:  # RareClassifier may still have text to learn from.
+                yield delayed(dict)(
+                    {(c, split): str(error) for c, *_ in chain(*by_method.values())}
+                )
+                continue
+            yield from (delayed(_work)(fold, split, job, checkpoint) for job in by_method.values())
 
 
 def _work(
-    fold: Fold, raw: LabelledRows | None, split: int, job: Job, checkpoint: Checkpoint | None
+    rows: Fold | list[LabelledRows], split: int, job: Job, checkpoint: Checkpoint | None
 ) -> Answers:
+    """RareClassifier takes the raw training and test rows, and all others a shared fold."""
     answers: Answers = {}
-    with quietly(fold):
+    with quietly(rows.training.real.X if isinstance(rows, Fold) else rows[0].X):
         for candidate, model, key in job:
             try:
-                answer = _predict(model, fold, raw)
+                answer = _test(model, rows) if isinstance(rows, Fold) else _test_raw(model, *rows)
             except Exception as error:
                 answers[candidate, split] = " ".join(f"{type(error).__name__}: {error}".split())
                 continue
@@ -111,26 +120,25 @@ def _work(
     return answers
 
 
-def _predict(model: Model, fold: Fold, raw: LabelledRows | None) -> Prediction:
-    """`raw` are the test rows before encoding, which RareClassifier needs."""
-    if not isinstance(model, RareClassifier):
-        # A shallow copy keeps the very estimator and sampler, by which work is shared.
-        fitted = copy(model)
-        outputs = fitted.test_on(fold)
-        return Prediction(fitted.decide(outputs), outputs.scores, outputs.probabilities)
-    assert raw is not None
-    rows = fold.training.rows
+def _test(model: Model, fold: Fold) -> Prediction:
+    # A shallow copy keeps the very estimator and sampler, by which work is shared.
+    fitted = copy(model)
+    outputs = fitted.test_on(fold)
+    return Prediction(fitted.decide(outputs), outputs.scores, outputs.probabilities)
+
+
+def _test_raw(model: Model, train: LabelledRows, test: LabelledRows) -> Prediction:
     # It holds out whole groups, so giving it folds as groups sets their number.
-    folds = assign_folds(rows.codes, rows.units, INNER_FOLDS, np.random.default_rng(0))
-    detector = clone(model).fit(rows.X, rows.codes, groups=folds, **rows.domain_values)
-    predicted = detector.predict(raw.X, **raw.domain_values)
-    return Prediction(predicted, detector.predict_proba(raw.X, **raw.domain_values), True)
+    folds = assign_folds(train.codes, train.units, INNER_FOLDS, np.random.default_rng(0))
+    fitted = clone(model).fit(train.X, train.codes, groups=folds, **train.domain_values)
+    predicted = fitted.predict(test.X, **test.domain_values)
+    return Prediction(predicted, fitted.predict_proba(test.X, **test.domain_values), True)
 
 
 @contextmanager
-def quietly(fold: Fold) -> Iterator[None]:
+def quietly(X: Any) -> Iterator[None]:
     """No threads for small fits, and no warning repeated by hundreds of them."""
-    small = fold.training.real.X.size < THREADED_CELLS
+    small = getattr(X, "nnz", prod(np.shape(X))) < THREADED_CELLS
     with warnings.catch_warnings(), one_thread() if small else nullcontext():
         warnings.simplefilter("ignore")
         yield

@@ -158,7 +158,7 @@ def _clouds(outcome: Outcome, methods: list[str], code: int) -> list[Cloud]:
     for method in methods:
         pipeline = next(p for name, p in outcome.study.pipelines.items() if name.method == method)
         assert isinstance(pipeline, ResamplingPipeline)
-        with quietly(fold):
+        with quietly(fold.training.real.X):
             draw = fold.training.draw(pipeline.sampler, pipeline.seed())
         points = draw.X[draw.y == fold.training.rows.classes[code]] @ directions
         # Some samplers drop or reorder rows, so the new ones are those that lie on no real one.

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from upwell.evaluation.advice import FAVOURITE, action_for, lead_needed
-from upwell.evaluation.compare.candidates import NOTHING, RIVALS, Candidate
+from upwell.evaluation.compare.candidates import RIVALS, Candidate
 from upwell.evaluation.compare.intervals import Gain
 from upwell.evaluation.compare.score_table import Outcome
 from upwell.evaluation.leaks import giveaway_note, listed
@@ -103,7 +103,7 @@ class Verdict:
         if design.splits:
             groups += [
                 [self._reason(), self._guessing(), self._threshold(), self._untried()],
-                [self._evidence(), self._against_nothing(), self._ranking()],
+                [self._evidence(), self._ranking()],
                 self._for_one_classifier(),
             ]
         groups += [
@@ -167,16 +167,6 @@ class Verdict:
             f"{self._scored(gain.pipeline)} with it, and {self._scored(gain.rival)} without. The "
             f"difference is {interval(gain)}, which allows for trying many methods."
         )
-
-    def _against_nothing(self) -> str:
-        """The gain that a comparison with no resampling alone would have reported."""
-        pipelines, means = self.outcome.pipelines, self.outcome.estimates(self.metric).means
-        plain = [mean for p, mean in zip(pipelines, means, strict=True) if p.method == NOTHING]
-        if self.overall is None or not plain or not self.learned:
-            return ""
-        if means[self.overall.gain.rival] - max(plain) < SMALL_GAIN:
-            return ""
-        return f"Doing nothing about the imbalance scores at most {max(plain):.3f}."
 
     def _ranking(self) -> str:
         of_decisions = self.outcome.metrics[self.metric].judges_decisions
@@ -260,20 +250,21 @@ class Verdict:
     def _failures(self) -> str:
         """Names just the method, or the classifier, where it failed with every partner."""
         working = {name for pipeline in self.outcome.pipelines for name in pipeline}
-        errors: dict[str, str] = {}
+        failed: dict[str, dict[str, None]] = {}
         for method, classifier, _, error in self.outcome.failures.itertuples(index=False):
             pipeline = Candidate(method, classifier)
-            errors.setdefault(next((n for n in pipeline if n not in working), str(pipeline)), error)
-        reports = [f"{who} ({textwrap.shorten(error, 240)})" for who, error in errors.items()]
+            who = next((name for name in pipeline if name not in working), str(pipeline))
+            failed.setdefault(textwrap.shorten(error, 240), {})[who] = None
+        reports = [f"{', '.join(names)} ({error})" for error, names in failed.items()]
         return f"Failed and left out: {'; '.join(reports)}." if reports else ""
 
 
 def _favoured(outcome: Outcome) -> list[int]:
     """The pipelines that follow what `diagnose` advises on this table."""
-    counts, methods = outcome.study.design.rows.table_counts, [p.method for p in outcome.pipelines]
-    rows = outcome.study.design.rows
+    rows, methods = outcome.study.design.rows, [p.method for p in outcome.pipelines]
+    action = action_for(rows.table_counts.min(), rows.table_counts.max())
     own = {"oversample": [rows.domain.sampler_name(rows.X)], "leave": RIVALS, "compare": []}
-    wanted = [FAVOURITE] if FAVOURITE in methods else own[action_for(counts.min(), counts.max())]
+    wanted = [FAVOURITE] if FAVOURITE in methods else own[action]
     return [number for number, method in enumerate(methods) if method in wanted]
 
 
