@@ -6,11 +6,13 @@ from typing import Any
 from upwell.domains.images.domain import Images
 from upwell.domains.spectra.domain import Spectra
 from upwell.domains.table.domain import Tables
+from upwell.domains.text.domain import Text
 from upwell.synthesis.domain import Domain
 from upwell.tables.table import Table
 
 DOMAINS: list[Domain] = [
     Tables(),
+    Text(),
     Images(),
     Spectra(),
 ]

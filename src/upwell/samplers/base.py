@@ -89,7 +89,7 @@ class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
     find_rules : bool, default=True
         Whether to search the real rows for rules: steps, calendars, sums, products, orders, and
         what a level says of other columns. Pictures and spectra are never searched.
-    domain : {"auto", "table", "image", "spectra"}, default="auto"
+    domain : {"auto", "table", "text", "image", "spectra"}, default="auto"
         The kind of data, which decides how columns are read and which method `Oversampler` uses.
         "auto" takes an array for pictures if neighbouring cells are alike along both of its axes,
         and all else for a table.

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from upwell.generators.base import Fit
 from upwell.runtime.types import Floats, Indices, TableLike
 from upwell.synthesis.strategy import Counts
+from upwell.tables.codec import Codec
 from upwell.tables.inference import Validity
 from upwell.tables.kinds import Kinds
 from upwell.tables.table import Table
@@ -93,6 +94,13 @@ class Domain(ABC):
     @abstractmethod
     def method(self, context: FitContext) -> Fit:
         """The method that `Oversampler` uses on this kind of data."""
+
+    def copier(self, sample: Table, spread: float) -> Codec | None:
+        """A codec that makes `Oversampler`'s rows from their parents alone, in place of `method`.
+
+        It is not asked for where the user gives column kinds, bounds or rules.
+        """
+        return None
 
     def sampler_name(self, X: TableLike) -> str:
         """The name of the public sampler that suits `X`."""

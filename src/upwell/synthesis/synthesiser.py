@@ -10,7 +10,7 @@ from upwell.generators.base import Model
 from upwell.runtime.memory import memory_limit
 from upwell.runtime.random import subkey
 from upwell.runtime.threads import run_all, serial_blas
-from upwell.runtime.types import Indices
+from upwell.runtime.types import Indices, Matrix
 from upwell.synthesis.domain import Domain, FitContext
 from upwell.synthesis.majority import fill_missing, majority_of
 from upwell.synthesis.recipe import Recipe, modelled_classes
@@ -62,6 +62,16 @@ class NewRows(NamedTuple):
 
 
 @dataclass(frozen=True)
+class _Unchanged:
+    """The model where the codec does all the work."""
+
+    rows: Matrix
+
+    def sample(self, parents: Indices, key: int) -> Matrix:
+        return self.rows[parents]
+
+
+@dataclass(frozen=True)
 class Synthesiser:
     """Frozen and picklable. A block's rows depend only on the seed, the class and its number."""
 
@@ -106,11 +116,17 @@ class Synthesiser:
         wishes = Wishes.resolve(sample.names, recipe.column_kinds, recipe.bounds)
         sizes = np.array(list(summary.sizes.values()))
         order = RowOrder(summary.positions, np.arange(len(sizes)).repeat(sizes))
-        rows, search = sum(counts.values()), recipe.find_rules and domain.validity.special_values
+        plain = not (recipe.fit or recipe.column_kinds or recipe.rules) and recipe.bounds is None
+        copier = domain.copier(sample, recipe.spread) if plain else None
+        rows = sum(counts.values())
+        search = recipe.find_rules and domain.validity.special_values and not copier
         setting = Setting(
             rows, wishes, domain.validity, hide_sentinels=True, order=order, find_steps=search
         )
-        codec, raw = sample.learn(setting, (1 / sizes).repeat(sizes))
+        if copier:
+            codec, raw = copier, copier.numbers(sample.core)
+        else:
+            codec, raw = sample.learn(setting, (1 / sizes).repeat(sizes))
         valid = codec.valid
         domain.check_values(raw, summary.positions, valid)
         rules, modelled = RuleSet(), modelled_classes(counts, to_add)
@@ -123,9 +139,13 @@ class Synthesiser:
         del raw
         if len(valid.inherited):
             fill_missing(matrix, valid, summary)
-        models, named = {}, domain.majority_class(counts)
+        models: dict[Hashable, Model] = {}
+        named = domain.majority_class(counts)
         with serial_blas():
             for label in modelled:
+                if copier:
+                    models[label] = _Unchanged(matrix[spans[label]])
+                    continue
                 majority, positions = majority_of(
                     label, named, matrix, summary, valid, recipe.majority_rows
                 )

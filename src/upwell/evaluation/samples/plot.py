@@ -58,7 +58,7 @@ def plot_samples(
         By default, those of a new pyplot figure.
     label : class, default=None
         By default, the smallest class that gets new rows.
-    domain : {"auto", "table", "image", "spectra"}, default="auto"
+    domain : {"auto", "table", "text", "image", "spectra"}, default="auto"
         How to draw the rows. "auto" follows an upwell sampler, and else guesses as one would.
     **per_row : array-like of shape (rows,)
         Values such as `live_time`, for the plot and for a sampler that takes them.

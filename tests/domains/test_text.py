@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import OneHotEncoder
+
+from upwell import Oversampler, PCAOversampler, ResampledClassifier
+
+y = np.repeat([0, 1, 2], [300, 12, 3])
+
+
+@pytest.fixture
+def counts():
+    """Simulated documents of 2 to 30 words."""
+    rng = np.random.default_rng(0)
+    rows = np.arange(len(y)).repeat(rng.integers(2, 31, len(y)))
+    words = rng.zipf(1.3, len(rows)) % 5000
+    return sp.csr_matrix((np.ones(len(rows), int), (rows, words)), (len(y), 5000))
+
+
+@pytest.mark.parametrize("norm", [None, "l1", "l2"])
+def test_new_rows_have_their_parents_words_and_the_real_rows_form(counts, norm):
+    X = TfidfTransformer(norm=norm).fit_transform(counts).astype("f4") if norm else counts
+    sampler = Oversampler(random_state=0)
+    X_all, _ = sampler.fit_resample(X, y)
+    parents = X[sampler.seed_indices_]
+    assert sampler.domain_ == "text" and type(X_all) is type(X) and X_all.dtype == X.dtype
+    assert (X_all[: len(y)] != X).nnz == 0 and (X_all != parents).nnz > 500
+    assert ((X_all > 0) != (parents > 0)).nnz == 0
+    if norm:
+        assert np.allclose(np.linalg.norm(X_all.toarray(), int(norm[1]), axis=1), 1, atol=1e-5)
+
+
+def test_an_empty_parent_gives_no_empty_row_and_no_other_classs_word(counts):
+    X = sp.vstack([counts[:-1], sp.csr_matrix((1, 5000), dtype=int)], format="csr")
+    X_all, y_all = Oversampler(random_state=0).fit_resample(X, y)
+    new = X_all[len(y) :][y_all[len(y) :] == 2]
+    assert new.getnnz(axis=1).min() > 0 and set(new.indices) == set(X[y == 2].indices)
+
+
+def test_a_one_hot_table_is_no_text_and_stays_valid_if_called_so():
+    rng = np.random.default_rng(0)
+    hot = OneHotEncoder().fit_transform(rng.integers(0, [2000, 4], (len(y), 2)))
+    X = sp.hstack([rng.integers(18, 90, (len(y), 1)), hot], format="csr")
+    assert Oversampler().fit(X, y).domain_ == "table"
+    assert (Oversampler(domain="text").fit_resample(X, y)[0][:, 1:].sum(axis=1) == 2).all()
+
+
+def test_other_samplers_and_classifiers_take_text(counts):
+    assert PCAOversampler().fit_resample(counts, y)[0].shape == (900, 5000)
+    model = ResampledClassifier(LogisticRegression(), random_state=0).fit(counts, y)
+    assert model.predict(counts).shape == y.shape
+
+
+def test_dense_and_negative_rows_are_refused(counts):
+    for X in (counts.toarray(), -counts):
+        with pytest.raises(ValueError, match="sparse matrix with no negative"):
+            Oversampler(domain="text").fit(X, y)
