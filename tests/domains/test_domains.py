@@ -114,7 +114,7 @@ def test_the_domain_is_guessed_overridden_and_reported(X, domain, found):
 @pytest.mark.parametrize(
     ("sampler", "message"),
     [
-        (SWIM(domain="pictures"), "'auto', 'table', 'image', 'spectra', not 'pictures'"),
+        (SWIM(domain="pictures"), "'auto', 'table', 'text', 'image', 'spectra', not 'pictures'"),
         (Oversampler(domain="image"), r"height, width.*shape \(48,\)"),
         (SpectraOversampler(domain="table"), "'auto' or 'spectra'"),
         (Oversampler(n_jobs=0), "n_jobs"),
