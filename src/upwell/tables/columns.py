@@ -86,7 +86,7 @@ class NumberColumn:
         values, cells = notation.parse(texts), notation.cells(texts)
         if not isinstance(notation, Typed) and cells.null_count < len(cells):
             raise ValueError(f"A column of numbers holds {cells.drop_null()[0].as_py()!r}.")
-        numbers = self._from_arrow(values)
+        numbers = self._from_arrow(values).copy()
         for mark, number in self.marks:
             numbers[pc.equal(cells, mark).fill_null(False).to_numpy(False)] = number
         return numbers[:, None]

@@ -136,6 +136,16 @@ def duration(rng):
     return {"a": a, "b": b, "c": c}, lambda t: near((t.b - t.a) / pd.Timedelta(1, unit), t.c)
 
 
+def time_span(rng):
+    b, long = moments(rng), rng.random(N) < 0.4
+    c = pd.to_timedelta(15 * (rng.integers(1, 40, N) + 40 * long), "min")
+    columns = {"a": b + c, "b": b, "c": c, "d": np.where(long, "long", "short")}
+    return (
+        columns,
+        lambda t: (t.a - t.b == t.c) & ((t.c > pd.Timedelta(hours=10)) == (t.d == "long")),
+    )
+
+
 def whole_days(rng):
     a = moments(rng)
     b = a + pd.to_timedelta(rng.integers(0, 10**5, N), "min")
@@ -207,7 +217,7 @@ PLANTS = [
     *(step, ninety_nine, calendar, office_hours, total, balance, shares, product, percentage),
     *(body_mass, conversion, tax, duration, whole_days, date_parts, order, compact_before_text),
     *(zero_or_more, decides, never_meet, own_range, zero_or_missing),
-    *(midnight_in_utc, age_in_years, invoice),
+    *(midnight_in_utc, age_in_years, invoice, time_span),
 ]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from upwell.runtime.types import Floats, Indices, Mask
-from upwell.tables.rules.base import Rule, Search, needed_evidence, surprise, words
+from upwell.tables.rules.base import DIRTY_SHARE, Rule, Search, needed_evidence, surprise, words
 from upwell.tables.rules.expressions import (
     DATE_PARTS,
     DAY,
@@ -148,8 +148,13 @@ def find_formulas(search: Search) -> None:
 
 def _search_window(search: Search, window: Indices, product: bool) -> None:
     """One dirty row hides a dependence, so small sets of rows are tried where one may be near."""
-    steps = np.array([search.numbers[k].step for k in window.tolist()])
     values = search.rows[: -5 * _FIRST_ROWS : -1, window]
+    # Nearly empty columns, as of word counts, are in line wherever they share their one row.
+    filled = np.count_nonzero(values, axis=0) > DIRTY_SHARE * len(values)
+    if filled.sum() < 2:
+        return
+    window, values = (window, values) if filled.all() else (window[filled], values[:, filled])
+    steps = np.array([search.numbers[k].step for k in window.tolist()])
     absent = ~(np.abs(values) > 0) if product else np.isnan(values)
     gaps, small, misses, explained = absent.any(), len(window) + _SPARE_ROWS, 0, set()
     for attempt in range(1 + _SMALL_SUBSETS):

@@ -150,13 +150,13 @@ class Number(Variable):
     def show(self, value: float) -> str:
         if self.role == DATE:
             return str(np.datetime64(round(value), "s")).replace("T", " ").removesuffix(" 00:00:00")
-        return show_duration(value) if self.role == DURATION else f"{value:.7g}"
+        return show_duration(value) if self.role == DURATION else f"{value + 0.0:.7g}"
 
 
 def show_duration(seconds: float) -> str:
     units = {"day": DAY, "hour": 3600, "minute": 60}
     name, size = next(((n, s) for n, s in units.items() if seconds % s == 0), ("second", 1))
-    return f"{seconds / size:g} {name}" + "s" * (seconds != size)
+    return f"{seconds / size:g} {name}" + "s" * bool(seconds != size)
 
 
 @dataclass
