@@ -23,8 +23,8 @@ from upwell.generators.default.tuning import TUNING, Tuning
 NUDGE, STEP, STANDARD_ERRORS = 0.2, 0.1, 2
 FIRST_TRIAL = 1000  # the published figures use the splits from 0 up
 SHARES = (
-    "interpolation shrinkage noise_free by_purity wide_damping wide_discriminant "
-    "noise_free_mixup max_mixup max_swap single_row_jitter"
+    "interpolation shrinkage by_purity wide_damping wide_discriminant "
+    "max_mixup max_swap single_row_jitter"
 )
 START = np.log(list(vars(TUNING).values()))
 CEILING = np.where(np.isin(list(vars(TUNING)), SHARES.split()), 0, np.inf)

@@ -72,6 +72,9 @@ def test_the_strengths_follow_from_the_statistics(case):
     within_clusters = max(ratio * (sparseness / T.clustered_sparseness) ** 2, 1)
     variance_ratio = min(ratio, within_clusters, T.max_variance_ratio)
 
+    class_means = z.reshape(2, 100, d).mean(axis=1)
+    agreement = np.mean(cdist(z, class_means).argmin(axis=1) == np.arange(200) // 100)
+
     borrowed = SPREAD * prior**0.5 * variance_ratio**T.by_variance_ratio
     impurity = 1 - T.by_purity * purity
     damping = T.wide_damping * wideness * prior
@@ -93,7 +96,7 @@ def test_the_strengths_follow_from_the_statistics(case):
         "swap_rates": np.minimum(
             SPREAD * T.swap_noise / (m + T.swap_rows) * column_mixup[model.groups], T.max_swap
         ),
-        "noise_free_share": T.noise_free * wideness,
+        "inheritance": 1 - agreement**T.inheritance,
         "jitter": T.single_row_jitter * (m == 1),
     }
     for name, value in expected.items():
@@ -115,20 +118,20 @@ def test_the_compiled_loop_draws_the_equations_rows(case):
     donor = model.order[(key + row + (key + row) // 200) % 200]
     z, peer = model.donors[donor], model.donors[model.peers[donor]]
     class_mean = model.donors.reshape(2, 100, -1).mean(axis=1)[donor // 100]
-    noisy = draws[3, :, None] > model.noise_free_share
-    u = draws[4, :, None] * np.where(noisy, model.max_interpolation, 1)
+    u = draws[4, :, None] * model.max_interpolation
     v = 2 * draws[5, :, None] - 1
     length = 1 + model.jitter * v
 
     y = model.mean + model.retention * ((1 - u) * r[parent] + u * r[neighbour])
-    y += noisy * model.minority_scale * np.sqrt(3) * v * r[other]
-    y += noisy * model.noise_scales * T.majority_noise * length * (z - class_mean)
-    y += noisy * model.noise_scales * T.local_noise * (z - peer)
+    y += model.minority_scale * np.sqrt(3) * v * r[other]
+    y += model.noise_scales * T.majority_noise * length * (z - class_mean)
+    y += model.noise_scales * T.local_noise * (z - peer)
     weight = model.donor_mixup[donor, None] * model.column_mixup
-    weight = weight * np.where(noisy, 1, T.noise_free_mixup * length)
     y += np.minimum(weight, T.max_mixup) * (z - y)
     spared = model.groups == model.groups[pick(draws[6], len(model.groups)), None]
-    y = np.where(noisy & ~spared & (cell_draws < model.swap_rates), z, y)
+    changed = 1 - model.inheritance
+    y = np.where(~spared & (cell_draws < changed * model.swap_rates), z, y)
+    y = np.where(~spared & (cell_draws > changed), model.mean + r[parent], y)
     np.testing.assert_allclose(model.sample(parent, key), expand(model, y), rtol=1e-4, atol=1e-4)
 
 

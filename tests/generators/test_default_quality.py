@@ -10,6 +10,7 @@ from functools import cache, partial
 import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import average_precision_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -31,12 +32,11 @@ TASKS = {
     "compression": ("skewed", 4, "knn", "gmean", 0.722),
     "interpolation": ("two signals", 25, "knn", "gmean", 0.91),
     "shrinkage": ("skewed", 25, "knn", "gmean", 0.741),
-    "minority_noise": ("wide", 25, "bayes", "gmean", 0.43),
+    "minority_noise": ("wide", 25, "bayes", "gmean", 0.5),
     "majority_noise": ("wide", 25, "svm", "gmean", 0.43),
     "local_noise": ("wide", 25, "bayes", "gmean", 0.32),
     "mixup": ("cancer", 4, "knn", "gmean", 0.862),
     "swap_noise": ("wide", 4, "svm", "gmean", 0.14),
-    "noise_free": ("digits", 4, "knn", "precision", 0.92),
     "noise_by_column": ("sharp signal", 10, "bayes", "gmean", 0.892),
     "mixup_by_column": ("two signals", 4, "knn", "precision", 0.945),
     "by_variance_ratio": ("tight", 10, "bayes", "precision", 0.9),
@@ -101,8 +101,23 @@ def mean_score(sampler, table, m, classifier, metric):
     return np.mean(scores)
 
 
-@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("step", [step for step in STEPS if step != "inheritance"])
 def test_the_default_reaches_a_floor_that_it_misses_without_the_step(step):
     *task, floor = TASKS[step]
     assert mean_score(Oversampler, *task) > floor, "the default got worse"
     assert mean_score(partial(Without, step), *task) < floor, "the floor does not guard the step"
+
+
+def test_inheritance_spares_classes_that_lie_in_an_interaction_of_columns():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 6, (4000, 4))
+    y = np.abs(X[:, 0] - X[:, 1]) // 2 * 3 + np.abs(X[:, 2] - X[:, 3]) // 2  # simulated
+    sizes = np.geomspace(300, 4, 9).astype(int)
+    train = np.concatenate([np.flatnonzero(y[:3000] == k)[:n] for k, n in enumerate(sizes)])
+
+    def score(sampler):
+        model = ExtraTreesClassifier(30, random_state=0)
+        model.fit(*sampler.fit_resample(X[train], y[train]))
+        return average_precision_score(np.eye(9)[y[3000:]], model.predict_proba(X[3000:]))
+
+    assert score(Oversampler(random_state=0)) > score(Without("inheritance", 0)) + 0.02

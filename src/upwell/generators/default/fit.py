@@ -66,6 +66,9 @@ def fit_borrowing(
     limit = spread * tuning.max_mixup_length / statistics.distances(donors, mean, variance, d)
     column_mixup = column_weights**tuning.mixup_by_column
     swap_rates = spread * tuning.swap_noise / (m + tuning.swap_rows) * column_mixup[groups]
+    # The method takes a class for a mean plus residuals that all classes share. Where that cannot
+    # tell the majority's own classes apart, a changed value is likely to cross into another class.
+    agreement = statistics.agreement(donors, majority.classes, class_means)
     return BorrowingModel(
         *(mean, residuals, neighbours, donors, peers, majority.classes, class_means),
         order=rng.permutation(len(donors)),
@@ -80,12 +83,7 @@ def fit_borrowing(
         retention=1 - tuning.shrinkage * sparseness * impurity * (1 - wideness * prior),
         max_interpolation=tuning.interpolation * (1 - min(diffuseness, prior)),
         minority_scale=tuning.minority_noise * diffuseness * prior**0.5,
-        noise_free_share=tuning.noise_free * wideness,
+        inheritance=1 - agreement**tuning.inheritance,
         jitter=0.0 if nearest.any() else tuning.single_row_jitter,
-        tuned=(
-            tuning.majority_noise,
-            tuning.local_noise,
-            tuning.noise_free_mixup,
-            tuning.max_mixup,
-        ),
+        tuned=(tuning.majority_noise, tuning.local_noise, tuning.max_mixup),
     )

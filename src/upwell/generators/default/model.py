@@ -34,9 +34,9 @@ class BorrowingModel(NamedTuple):
     retention: float
     max_interpolation: float
     minority_scale: float
-    noise_free_share: float
+    inheritance: float
     jitter: float
-    tuned: tuple[float, float, float, float]  # the values of `Tuning` that the loop reads itself
+    tuned: tuple[float, float, float]  # the values of `Tuning` that the loop reads itself
 
     def sample(self, parents: Indices, key: int) -> Matrix:
         return _sample(self, parents, key)
@@ -48,10 +48,11 @@ def _sample(model: BorrowingModel, parents: Indices, key: int) -> Matrix:
     mean, residuals, neighbours, donors, peers, classes, class_means, order = model[:8]
     noise_scales, donor_mixup, column_mixup, swap_rates, groups, varying_groups = model[8:14]
     medians, curvatures, retention, max_interpolation, minority_scale = model[14:19]
-    noise_free_share, jitter, tuned = model[19:]
-    majority_noise, local_noise, noise_free_mixup, max_mixup = tuned
+    inheritance, jitter, tuned = model[19:]
+    majority_noise, local_noise, max_mixup = tuned
     f = np.float32
     out = np.empty((len(parents), len(groups)), f)
+    changed = f(1 - inheritance)
     lap, turn = divmod(key, len(donors))
     for i, parent in enumerate(parents):
         at = _DRAWS_PER_ROW * i
@@ -62,17 +63,16 @@ def _sample(model: BorrowingModel, parents: Indices, key: int) -> Matrix:
         if turn == len(donors):
             lap, turn = lap + 1, 0
         peer, its_class = peers[donor], classes[donor]
-        noisy = row_uniform(key, at + 3) > noise_free_share
-        u = row_uniform(key, at + 4) * (max_interpolation if noisy else 1.0)
+        u = row_uniform(key, at + 4) * max_interpolation
         v = 2 * row_uniform(key, at + 5) - 1
-        # A new row never takes all its values from the donor.
+        # A new row never takes all its values from the donor, or from the parent.
         spared = varying_groups[int(row_uniform(key, at + 6) * len(varying_groups))]
         bits, length = row_bits(key, at + 7), 1 + jitter * v
 
         a, b = f(retention * (1 - u)), f(retention * u)
-        c = f(noisy * minority_scale * np.sqrt(3.0) * v)
-        from_mean, from_peer = f(noisy * majority_noise * length), f(noisy * local_noise)
-        mixup = donor_mixup[donor] * f(1.0 if noisy else noise_free_mixup * length)
+        c = f(minority_scale * np.sqrt(3.0) * v)
+        from_mean, from_peer = f(majority_noise * length), f(local_noise)
+        mixup = donor_mixup[donor]
         for j in range(len(groups)):
             z, y = donors[donor, j], mean[j]
             y += a * residuals[parent, j] + b * residuals[neighbour, j] + c * residuals[other, j]
@@ -80,7 +80,8 @@ def _sample(model: BorrowingModel, parents: Indices, key: int) -> Matrix:
                 from_mean * (z - class_means[its_class, j]) + from_peer * (z - donors[peer, j])
             )
             y += min(mixup * column_mixup[j], f(max_mixup)) * (z - y)
-            swapped = unit(cell_bits(bits, groups[j])) < f(noisy) * swap_rates[j]
-            y = z if swapped & (groups[j] != spared) else y
+            draw, free = unit(cell_bits(bits, groups[j])), groups[j] != spared
+            y = z if free & (draw < changed * swap_rates[j]) else y
+            y = mean[j] + residuals[parent, j] if free & (draw > changed) else y
             out[i, j] = medians[j] + y + curvatures[j] * y * abs(y)
     return out

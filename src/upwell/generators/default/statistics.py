@@ -5,7 +5,7 @@ import numpy as np
 from upwell.generators.default.tuning import Tuning
 from upwell.generators.neighbours import squared_distances
 from upwell.generators.subsets import thinned
-from upwell.runtime.types import Mask, Matrix, Vector
+from upwell.runtime.types import Indices, Mask, Matrix, Vector
 
 TINY = np.float32(1e-12)
 _PROBES, _PROBED_DONORS = 64, 256
@@ -43,6 +43,15 @@ def purity(residuals: Matrix, nearest: Vector, donors: Matrix, mean: Vector) -> 
     probes, nearest = thinned(residuals, _PROBES), thinned(nearest, _PROBES)
     to_donors = squared_distances(probes, thinned(donors, _PROBED_DONORS) - mean)
     return int(((nearest > 0) & (nearest < to_donors.min(axis=1))).sum()) / len(nearest)
+
+
+def agreement(donors: Matrix, classes: Indices, class_means: Matrix) -> float:
+    """The share of donors that are nearest to the mean of their own class."""
+    if len(class_means) == 1:
+        return 1.0
+    step = -(-len(donors) // _PROBED_DONORS)
+    nearest = squared_distances(donors[::step], class_means).argmin(axis=1)
+    return float(np.mean(nearest == classes[::step]))
 
 
 def variance_ratio(

@@ -17,7 +17,7 @@ class Tuning:
     local_noise: float = 0.63
     mixup: float = 0.42
     swap_noise: float = 1.4
-    noise_free: float = 0.25
+    inheritance: float = 2.0
 
     # How strongly each statistic acts on the steps. 0 ignores it.
     noise_by_column: float = 0.37
@@ -35,7 +35,6 @@ class Tuning:
     diffuse_sparseness: float = 0.5
     clustered_sparseness: float = 0.1
     overlap_power: float = 3
-    noise_free_mixup: float = 0.6
 
     # Pseudo-observations, which steady an estimate from few rows.
     variance_rows: float = 4
