@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from scipy.sparse import csr_array
 from sklearn.datasets import load_digits, load_sample_images
 
 from upwell import SWIM, Oversampler, PCAOversampler, SpectraOversampler
@@ -148,8 +149,11 @@ def test_bounds_and_column_kinds_act_in_every_domain(sampler, domain):
 
 @pytest.mark.parametrize("domain", DOMAINS, ids=lambda domain: domain.name)
 def test_every_domain_draws_the_new_rows(domain):
-    X = EXAMPLES[domain.name]
-    X = X if X.ndim > 2 else pd.DataFrame(X).assign(site="north")
+    if domain.name == "text":
+        X = csr_array(COUNTS)
+    else:
+        X = EXAMPLES[domain.name]
+        X = X if X.ndim > 2 else pd.DataFrame(X).assign(site="north")
     sampler = Oversampler(domain=domain.name).fit(X, Y)
 
     def drawn(seed):
