@@ -180,7 +180,9 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
         gram /= length * length[:, None]
         factor, failed = lapack.dpotrf(gram + _RIDGE * np.eye(len(gram)), lower=True)
         unexplained = np.square(factor.diagonal())
-        if whole and not attempt and unexplained.min() > 0.2 and length.min() ** 2 > 4.5:
+        # The logarithms of a column that crosses 0 have outliers by nature.
+        telling = [not (product and search.numbers[k].low < 0) for k in keys.tolist()]
+        if whole and not attempt and unexplained.min() > 0.2 and (length[telling] > 2.1).all():
             return  # Nothing is near a dependence, and no outlier could hide one.
         if failed or unexplained.min() > _MOST_UNEXPLAINED:
             continue
