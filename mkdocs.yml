@@ -14,6 +14,7 @@ nav:
       - The command: command.md
   - Data:
       - Tables: tables.md
+      - Rules across columns: rules.md
       - Files: files.md
       - Formats: formats.md
       - Spectra: spectra.md

@@ -32,9 +32,11 @@ if TYPE_CHECKING:
     from upwell.samplers.swim import SWIM as SWIM
     from upwell.synthesis.synthesiser import OutputTooLargeError as OutputTooLargeError
     from upwell.tables.encoding import Encoder as Encoder
+    from upwell.tables.rules.declared import BrokenRuleWarning as BrokenRuleWarning
 
 # Names load on first use, so that `upwell --help` does not wait for scikit-learn.
 _MODULE_OF = {
+    "BrokenRuleWarning": "tables.rules.declared",
     "DAEOversampler": "samplers.manifold",
     "DimensionCapWarning": "dimension.outcome",
     "Encoder": "tables.encoding",
