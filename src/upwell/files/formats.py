@@ -46,23 +46,32 @@ _WRITERS = {
 
 
 @contextmanager
-def open_source(path: Path, reading: Reading, target: str | None) -> Iterator[Source]:
-    """Open a table file, a folder of Parquet files, or standard input for -."""
+def rereadable(path: Path) -> Iterator[Path]:
+    """`path` itself, or a copy of what a pipe holds, since a table is read more than once."""
+    if (path.is_file() or path.is_dir()) and path != STANDARD_STREAM:
+        yield path
+        return
     with ExitStack() as stack:
-        if not (path.is_file() or path.is_dir()) or path == STANDARD_STREAM:
-            # A pipe can be read only once, and the table is read twice.
-            pipe = (
-                sys.stdin.buffer
-                if path == STANDARD_STREAM
-                else stack.enter_context(path.open("rb"))
-            )
-            path = (
-                Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="upwell-"))) / "input"
-            )
-            with path.open("wb") as copy:
-                shutil.copyfileobj(pipe, copy)
+        pipe = sys.stdin.buffer if path == STANDARD_STREAM else stack.enter_context(path.open("rb"))
+        path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="upwell-"))) / "input"
+        with path.open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        yield path
+
+
+@contextmanager
+def open_source(
+    path: Path, reading: Reading, target: str | None, labelled: bool = True
+) -> Iterator[Source]:
+    """Open a table file, a folder of Parquet files, or standard input for -.
+
+    If it is not `labelled`, the `target` is any column that helps to find the header or sheet.
+    """
+    with rereadable(path) as path:
         try:
-            source = _READERS[input_format(path, reading)](path, reading, target)
+            format = input_format(path, reading)
+            target = target if labelled or format in ("csv", "xlsx") else None
+            source = _READERS[format](path, reading, target)
         except (zipfile.BadZipFile, pa.ArrowInvalid) as error:
             raise ValueError(f"The input is damaged or incomplete: {error}") from error
         yield source

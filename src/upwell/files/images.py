@@ -88,14 +88,28 @@ def read_picture_folder(folder: ClassFolder, size: tuple[int, int] | None = None
         warnings.warn(message, stacklevel=3)
 
     richest = max(arrays, key=lambda array: array.shape[2:])
-    shape, mode = (len(arrays), height, width, *richest.shape[2:]), Image.fromarray(richest).mode
+    shape = len(arrays), height, width, *richest.shape[2:]
     _check_size(len(arrays), math.prod(shape) * richest.itemsize)
     pixels = np.empty(shape, richest.dtype)
     for i in reversed(range(len(arrays))):  # Each is let go once copied, which halves the memory.
-        image = Image.fromarray(arrays.pop()).convert("I" if mode == "I;16" else mode)
-        pixels[i] = image.resize((width, height), Image.Resampling.BILINEAR)
+        pixels[i] = _fitted(arrays.pop(), shape[1:])
     files = np.array([str(path) for path in classes])
     return Pictures(pixels, np.array(list(classes.values())), files, np.array(synthetic))
+
+
+def read_picture(path: Path, shape: tuple[int, ...], bits: int) -> NDArray[np.uint8 | np.uint16]:
+    """One picture, with the size and the colours of those that a model was trained on."""
+    _checked_bytes(path, None)
+    pixels = _decode(path, None)[0]
+    if 8 * pixels.itemsize != bits:
+        raise ValueError(f"{path} has {8 * pixels.itemsize}-bit pixels, and the model {bits}-bit.")
+    return _fitted(pixels, shape)
+
+
+def _fitted(pixels: NDArray, shape: tuple[int, ...]) -> NDArray:
+    mode = {3: "RGB", 4: "RGBA"}.get(math.prod(shape[2:]), "L") if pixels.itemsize == 1 else "I"
+    image = Image.fromarray(pixels).convert(mode)
+    return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR), pixels.dtype)
 
 
 def write_synthetic_picture(path: Path, pixels: NDArray[np.uint8 | np.uint16]) -> None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,9 @@ from upwell.files.reading import Reading
 from upwell.files.table import TableFile, with_columns
 from upwell.tables.labels import Labels, check_classes
 from upwell.tables.provenance import find_new_rows
+
+if TYPE_CHECKING:
+    from upwell.files.media_sets import PictureSet, SpectrumSet
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Dataset:
         Further values per row, such as "live_time".
     domain : str
         "image" or "spectra" where the input holds them, and otherwise "auto".
+    origin : object
+        What was read, from which `train_file` learns how later files will be written.
     """
 
     X: Any
@@ -49,6 +54,7 @@ class Dataset:
     groups: NDArray[Any] | None = None
     per_row: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     domain: str = "auto"
+    origin: "TableFile | PictureSet | SpectrumSet | None" = field(default=None, repr=False)
 
 
 def load_dataset(
@@ -115,7 +121,8 @@ def load_dataset(
         )
     aside_values = {name: typed[column].to_numpy() for name, column in columns.items()}
     domain = find_domain(X).name if X.ndim > 2 else "table"
-    return Dataset(X, y, aside_values, kinds, domain="auto" if domain == "table" else domain)
+    domain = "auto" if domain == "table" else domain
+    return Dataset(X, y, aside_values, kinds, domain=domain, origin=file)
 
 
 def _with_marks(file: TableFile) -> dict[str, pa.Array]:
@@ -136,4 +143,4 @@ def _load_media(path: Path, target: str | None, aside: list[str], reading: Readi
         if known.get(name) is None:
             raise ValueError(f"Spectra and pictures have no column {name!r}.")
     values = {name: np.asarray(known[name]) for name in aside}
-    return Dataset(media.X, media.y, values, {}, media.groups, media.per_row, media.domain)
+    return Dataset(media.X, media.y, values, {}, media.groups, media.per_row, media.domain, media)

@@ -21,6 +21,7 @@ from upwell.files.source import (
     check_width,
     find_name,
 )
+from upwell.tables.names import loosely
 
 _MARK = "synthetic"
 _ARROW_TIMES = ("M8[D]", *(f"{kind}8[{unit}]" for kind in "Mm" for unit in ("s", "ms", "us", "ns")))
@@ -110,13 +111,15 @@ def _take_marks(arrays: dict[str, NDArray], target: str) -> NDArray[np.bool_]:
 
 
 def read_npz(path: Path, reading: Reading, target: str | None) -> Source:
-    """Read an archive whose array `target` holds the classes."""
+    """Read an archive whose array `target`, or y, holds the classes if any does."""
     arrays = load_arrays(path)
-    target = find_name(target or "y", list(arrays), "array")
-    labels = arrays[target]
-    if labels.ndim == 0 or labels.size != len(labels):
-        raise ValueError(f"The array {target!r} has shape {labels.shape}, not one class per row.")
-    synthetic = _take_marks(arrays, target)
+    if target or not arrays or "y" in map(loosely, arrays):
+        target = find_name(target or "y", list(arrays), "array")
+    counted = target or max(arrays, key=lambda key: (arrays[key].ndim, arrays[key].shape))
+    labels = arrays[counted]
+    if labels.ndim == 0 or (target and labels.size != len(labels)):
+        raise ValueError(f"The array {counted!r} has shape {labels.shape}, not one class per row.")
+    synthetic = _take_marks(arrays, counted)
     columns: dict[str, pa.Array] = {}
     blocks, others = {}, {}
     for key, array in arrays.items():

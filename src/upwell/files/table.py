@@ -25,15 +25,17 @@ _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal",
 
 
 class TableFile:
-    """The real rows of `source`, with the class in the column `target`."""
+    """The real rows of `source`, with the class in the column `target` if they are `labelled`."""
 
-    def __init__(self, source: Source, target: str | None, reading: Reading) -> None:
+    def __init__(
+        self, source: Source, target: str | None, reading: Reading, labelled: bool = True
+    ) -> None:
         if reading.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal takes . or , and not {reading.decimal!r}.")
         self.source, self.reading = _real_rows(source, reading.all_real), reading
-        if not (target := target or source.target):
+        if not (target := target or source.target) and labelled:
             raise ValueError(f"Name the column of classes with --target. {self._choices()}")
-        self.target = self.find(target)
+        self.target = self.find(target) if target else ""
         self.as_text = {self.find(name) for name in reading.text or ()}
         given = {self.feature(n): kind for n, kind in (reading.column_kinds or {}).items()}
         self.column_kinds: dict[Hashable, str] = dict([*source.kinds.items(), *given.items()])
