@@ -80,7 +80,7 @@ def test_damaged_arrays_are_refused_or_harmless(blend, data):
     try:
         rebuilt = Blend.from_arrays(arrays)
     except ValueError as error:
-        assert "damaged" in str(error)
+        assert "is not valid" in str(error)
     else:
         assert np.isfinite(rebuilt.log_probabilities(simulated([9, 9, 9])[0])).all()
 

@@ -38,7 +38,7 @@ def check(name: str, array: NDArray[Any], dtype: type, *shape: int | None) -> No
 
 def require(condition: object, name: str) -> None:
     if not condition:
-        raise ValueError(f"The model is damaged: its array {name!r} is not valid.")
+        raise ValueError(f"The model's {name!r} is not valid.")
 
 
 class Stored:

@@ -55,10 +55,10 @@ class Blend(Stored):
         units: Indices,
         synthesise: Synthesise | None,
         rng: np.random.Generator,
-    ) -> tuple[Self, HeldOut]:
-        """Also gives held-out log probabilities. Rows of one unit are held out together.
+    ) -> tuple[Self, HeldOut, Mask]:
+        """Also gives held-out log probabilities, and the rows that have them.
 
-        A class that lies in one fold cannot be held out, and its rows are not among those.
+        Rows of one unit are held out together. A class that lies in one fold cannot be.
         """
         totals = np.bincount(codes, weights)
         ranks = np.lexsort((-totals, -np.bincount(codes))).argsort()
@@ -96,7 +96,7 @@ class Blend(Stored):
         logits = calibration.log_probabilities(evidence - centre)[:, ranks]
         intercepts = calibration.intercepts - calibration.slope * centre
         blend = cls(members, calibration.slope * member_weights, intercepts, ranks)
-        return blend, HeldOut(logits[held_out], codes[held_out], weights[held_out])
+        return blend, HeldOut(logits[held_out], codes[held_out], weights[held_out]), held_out
 
     def log_probabilities(self, X: Rows) -> Floats:
         if X.shape[1] != len(self.members.coefficients):

@@ -1,7 +1,8 @@
 """A classifier for a handful of minority rows that needs no estimator, encoder or setting."""
 
+import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, Self
 
@@ -14,11 +15,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from upwell.models.rare.arrays import Rows
 from upwell.models.rare.blend import Blend
+from upwell.models.rare.explanation import channel_bands, effects, picture_regions, typical_row
 from upwell.models.rare.features import BlendFeatures
 from upwell.models.rare.members import balanced_weights
 from upwell.models.rare.sampling import MOST_ROWS, sample_rows
 from upwell.models.rare.trees import fit_forest
 from upwell.models.rows import Groups, LabelledRows
+from upwell.models.saved.layout import InputLayout
 from upwell.models.training import per_row_taken
 from upwell.runtime.threads import run_all, serial_blas
 from upwell.runtime.types import Floats, Indices, Seed
@@ -29,9 +32,9 @@ from upwell.scoring.splits import units_per_class
 from upwell.scoring.thresholds import check_rate, margins, offsets_for_rate, recalls
 from upwell.synthesis.domain import PerRow
 from upwell.tables.kinds import Kinds
-from upwell.tables.table import count_rows, take_rows
+from upwell.tables.table import Table, count_rows, take_rows
 
-_CHUNK_ROWS = 4096
+_CHUNK_ROWS, _EXPLAINED_AT_ONCE = 4096, 256
 
 
 class RareClassifier(ClassifierMixin, BaseEstimator):
@@ -60,6 +63,8 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
     classes_ : ndarray
     class_shares_ : ndarray
         Each class's share of the training rows, by weight.
+    majority_ : int
+        The position of the largest class in `classes_`.
     threshold_ : float or None
         With two classes, the rarer one's probability above which it is predicted.
     recall_ : ndarray
@@ -140,47 +145,59 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
         )
         if unknown := [name for name in per_row if name not in rows.domain.per_row]:
             raise TypeError(f"RareClassifier.fit does not take {unknown[0]}.")
+        positions = np.flatnonzero(rows.weights)
         rows, rng = rows.counted().prepared(seed)[0], np.random.default_rng(seed)
         self.classes_, self.class_shares_ = rows.classes, rows.shares
-        self.group_column_, self._majority = rows.group_column, int(rows.counts.argmax())
+        self.group_column_, self.majority_ = rows.group_column, int(rows.counts.argmax())
         with serial_blas(), config_context(skip_parameter_validation=True):
-            rows, weights = _bounded(rows, rng)
+            drawn, weights = _bounded(rows, rng)
+            rows = rows if len(drawn) == len(rows) else rows.take(drawn)
             self.features_ = features = BlendFeatures.learn(rows)
             synthesise = partial(_synthesise, rows, features)
-            self.blend_, self.held_out_ = Blend.fit(
-                features.of(rows.X, rows.domain_values),
+            matrix, units = features.of(rows.X, rows.domain_values), _units(rows)
+            self.blend_, self.held_out_, held = Blend.fit(
+                matrix,
                 rows.codes,
                 weights,
-                _units(rows),
+                units,
                 synthesise if len(features.encoder.scale_) else None,
                 rng,
             )
-        features.encoded.columns.describe(self)
-        self.columns_ = features.encoder.columns_
-        self._rule = check_rate(self.false_alarm_rate), self._find_offsets()
+        self.held_out_rows_, self.held_out_groups_ = positions[drawn][held], units[held]
+        self.typical_ = typical_row(matrix[rows.codes == self.majority_])
+        seconds = rows.domain_values.get("live_time")
+        usual = None if seconds is None else float(np.median(seconds))
+        self.layout_ = InputLayout(Table.open(rows.X).shape, live_time=usual)
+        return self._adopt(self._find_offsets())
+
+    def _adopt(self, offsets: Floats) -> Self:
+        """The last step of fitting, and of loading."""
+        self.features_.encoded.columns.describe(self)
+        self.columns_ = self.features_.encoder.columns_
+        self._rule = check_rate(self.false_alarm_rate), offsets
         return self
 
     def _find_offsets(self) -> Floats:
         offsets, rate = -np.log(self.class_shares_), check_rate(self.false_alarm_rate)
         if rate is None:
             return offsets
-        return offsets_for_rate(rate, offsets, self._majority, self.held_out_)
+        return offsets_for_rate(rate, offsets, self.majority_, self.held_out_)
 
     @property
-    def _offsets(self) -> Floats:
+    def offsets_(self) -> Floats:
         """What the decision rule adds to each class's log probability."""
         check_is_fitted(self)
         return self._rule[1] if self._rule[0] == self.false_alarm_rate else self._find_offsets()
 
     @property
     def threshold_(self) -> float | None:
-        offsets = self._offsets
-        log_share = offsets[self._majority] - np.logaddexp.reduce(offsets)
+        offsets = self.offsets_
+        log_share = offsets[self.majority_] - np.logaddexp.reduce(offsets)
         return float(np.exp(log_share)) if len(offsets) == 2 else None
 
     @property
     def recall_(self) -> Floats:
-        return recalls(self._offsets, self.held_out_)
+        return recalls(self.offsets_, self.held_out_)
 
     def predict_log_proba(self, X: Any, **per_row: ArrayLike) -> Floats:
         """The logarithm of `predict_proba`."""
@@ -207,12 +224,84 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any, **per_row: ArrayLike) -> Floats:
         """Log odds with the threshold taken off. With two classes, above 0 means the second."""
-        return margins(self.predict_log_proba(X, **per_row), self._offsets)
+        return margins(self.predict_log_proba(X, **per_row), self.offsets_)
 
     def predict(self, X: Any, **per_row: ArrayLike) -> NDArray[Any]:
         """Each row's class by the threshold, which need not be the most probable one."""
-        codes = (self.predict_log_proba(X, **per_row) + self._offsets).argmax(axis=1)
+        codes = (self.predict_log_proba(X, **per_row) + self.offsets_).argmax(axis=1)
         return self.classes_[codes]
+
+    def explain(
+        self, X: Any, y: ArrayLike | None = None, **per_row: ArrayLike
+    ) -> list[dict[Hashable, float]]:
+        """For each alarm, the columns that raised it.
+
+        A column's effect is measured on the model, by exchanging its value with the largest
+        class's median: once in the row, and once the other way round in a row of medians.
+
+        Parameters
+        ----------
+        X, **per_row
+            As for `predict_proba`.
+        y : labels, optional
+            The class to explain for each row, in place of the predicted one.
+
+        Returns
+        -------
+        list of dict
+            For each row, what columns add to its log odds against the largest class, the most
+            first. It is empty for a row of that class. Spectra have bands, and pictures regions.
+        """
+        labels = np.asarray(self.predict(X, **per_row) if y is None else y)
+        if not (matches := labels[:, None] == self.classes_).any(axis=1).all():
+            raise ValueError(f"y must hold only the classes {self.classes_.tolist()}.")
+        features, codes = self.features_, matches.argmax(axis=1)
+        X, domain, owners = features.match(X), features.encoded.domain, features.owners
+        values, names = domain.check_per_row(per_row, len(codes)), list(self.columns_)
+        parts, part_names = np.arange(len(names)), [self.name_of(name) for name in names]
+        if domain.name == "image":
+            parts, part_names = picture_regions(self.layout_.row_shape)
+        elif self.layout_.spectra or (domain.per_row and not features.encoded.columns.names):
+            parts, part_names = channel_bands(len(names), self.layout_.energy_edges)
+        found: list[dict[Hashable, float]] = [{} for _ in codes]
+        alarms, owners = np.flatnonzero(codes != self.majority_), parts[owners]
+
+        def log_odds(rows: Rows, code: int) -> Floats:
+            logs = self.blend_.log_probabilities(rows)
+            return logs[:, code] - logs[:, self.majority_]
+
+        def fill(start: int) -> None:
+            chunk = alarms[start : start + _EXPLAINED_AT_ONCE]
+            matrix = features.of(take_rows(X, chunk), {n: v[chunk] for n, v in values.items()})
+            for i, row in enumerate(chunk):
+                own = effects(
+                    matrix[[i]], self.typical_, owners, partial(log_odds, code=codes[row])
+                )
+                found[row] = {part_names[j]: effect for j, effect in own.items() if effect > 0}
+
+        with serial_blas():
+            run_all(fill, range(0, len(alarms), _EXPLAINED_AT_ONCE))
+        return found
+
+    def name_of(self, column: Hashable) -> Hashable:
+        """What the training file called a key of `columns_`, such as X_3 for position 3."""
+        names = self.layout_.array_names
+        return names[column] if names and isinstance(column, int) else column
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model, whole or not at all, for `load_model` and `upwell predict`.
+
+        The file holds plain arrays and JSON, and opens in every later release. It holds no id and
+        no free text, but it does hold the features of some thousands of training rows.
+
+        Parameters
+        ----------
+        path : str or path
+            Such as "model.upwell".
+        """
+        from upwell.models.saved.model import save_model  # which imports this class
+
+        save_model(self, path)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_rule")
@@ -239,10 +328,10 @@ def _score(
     return scores
 
 
-def _bounded(rows: LabelledRows, rng: np.random.Generator) -> tuple[LabelledRows, Floats]:
+def _bounded(rows: LabelledRows, rng: np.random.Generator) -> tuple[Indices, Floats]:
     """The rows to train on, and their weights. A pilot forest finds a large table's hard rows."""
     if len(rows) <= MOST_ROWS:
-        return rows, rows.weights
+        return np.arange(len(rows)), rows.weights
     drawn, _ = sample_rows(rows.codes, np.ones(len(rows)), MOST_ROWS // 3, rng)
     pilot, classes = rows.take(drawn), len(rows.classes)
     features = BlendFeatures.learn(pilot)
@@ -252,7 +341,7 @@ def _bounded(rows: LabelledRows, rng: np.random.Generator) -> tuple[LabelledRows
     shares = _score(forest.predict, classes, features, rows.X, rows.domain_values)
     errors = 1 - shares[np.arange(len(rows)), rows.codes]
     drawn, stands_for = sample_rows(rows.codes, rows.weights * errors**2, MOST_ROWS, rng)
-    return rows.take(drawn), rows.weights[drawn] * stands_for
+    return drawn, rows.weights[drawn] * stands_for
 
 
 def _units(rows: LabelledRows) -> Indices:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -21,8 +22,16 @@ from upwell.tables.kinds import TEXT
 from upwell.tables.matching import TrainingColumns
 from upwell.tables.series import split_columns, to_arrow, to_text
 
+HASHED_WORDS = 2**20
+# Model files hold these hashes, so no setting may change, or be left to a default that might.
 _HASHER = HashingVectorizer(
-    n_features=2**20, alternate_sign=False, norm=None, binary=True, dtype=np.float32
+    lowercase=True,
+    token_pattern=r"(?u)\b\w\w+\b",
+    n_features=HASHED_WORDS,
+    alternate_sign=False,
+    norm=None,
+    binary=True,
+    dtype=np.float32,
 )
 _LEAST_TEXTS = 2
 """A word in fewer training texts teaches nothing, and may be a name or an id."""
@@ -63,15 +72,13 @@ class BlendFeatures:
     flagged: Indices
     """The encoder's columns that get a flag. It makes a missing cell exactly 0."""
     vocabularies: list[Vocabulary]
-    unused: list[Hashable]
-    """The columns that new rows need not have."""
 
     @classmethod
     def learn(cls, rows: LabelledRows) -> Self:
         values, columns = rows.domain_values, TrainingColumns.of(rows.X)
         table = rows.domain.features(rows.X, values, rows.kinds)
         encoder = Encoder.learn(table, rows.kinds or None, rows.domain.feature_validity)
-        matrix, names = encoder.encode(table), list(encoder.columns_)
+        matrix = encoder.encode(table)
         flagged, vocabularies = np.empty(0, np.intp), []
         if not sp.issparse(matrix):
             gappy = np.flatnonzero((matrix == 0).any(axis=0))
@@ -83,15 +90,26 @@ class BlendFeatures:
             vocabularies = [each for each in vocabularies if len(each.hashes)]
         if not matrix.shape[1] and not vocabularies:
             raise ValueError("No column is left to learn from: all are ids or constant.")
-        used = [names[each.position] for each in vocabularies]
-        unused = [name for name in encoder.left_out_ if name not in used]
         encoded = Features(columns, rows.kinds, rows.domain, tuple(values), encoder)
-        return cls(encoded, flagged, vocabularies, unused)
+        return cls(encoded, flagged, vocabularies)
 
     @property
     def encoder(self) -> Encoder:
         assert self.encoded.encoder is not None
         return self.encoded.encoder
+
+    @cached_property
+    def unused(self) -> list[Hashable]:
+        """The columns that new rows need not have."""
+        names = list(self.encoder.columns_)
+        used = [names[each.position] for each in self.vocabularies]
+        return [name for name in self.encoder.left_out_ if name not in used]
+
+    @property
+    def owners(self) -> Indices:
+        """For each feature, the position of the column that it comes from."""
+        words = [np.full(len(each.hashes), each.position) for each in self.vocabularies]
+        return np.concatenate([own := self.encoder.owners, own[self.flagged], *words])
 
     def match(self, X: Any) -> Any:
         return self.encoded.columns.match(X, "RareClassifier", self.unused)

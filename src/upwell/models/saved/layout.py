@@ -1,0 +1,30 @@
+"""How the training input was laid out, so that later files can be read like it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from upwell.runtime.types import Floats, Indices
+from upwell.tables.notations.base import Notation
+
+
+@dataclass(frozen=True)
+class InputLayout:
+    """A model that was fitted in Python knows only the `row_shape` and the `live_time`."""
+
+    row_shape: tuple[int, ...] = ()
+    """The axes of one row of an array."""
+    columns: Sequence[str] = ()
+    """All the file's columns, in order."""
+    target: str | None = None
+    has_header: bool = True
+    separator: str | None = None
+    notations: Mapping[str, Notation] = field(default_factory=dict)
+    """How the columns that the model uses were written, where they were text."""
+    array_names: Sequence[str] = ()
+    """The names of the features, where the file held them as one array."""
+    libsvm_indices: Indices | None = None
+    pixel_bits: int | None = None
+    spectra: bool = False
+    energy_edges: Floats | None = None
+    live_time: float | None = None
+    """The median seconds of the spectra that the model learned from."""

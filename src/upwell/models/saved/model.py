@@ -1,0 +1,249 @@
+"""A fitted RareClassifier as a document and arrays, and back. Every name here is the format's."""
+
+import os
+import re
+from collections.abc import Hashable
+from pathlib import Path
+
+import numpy as np
+
+from upwell.domains.registry import domain_named
+from upwell.models.features import Features
+from upwell.models.rare.arrays import check, require
+from upwell.models.rare.blend import Blend
+from upwell.models.rare.classifier import RareClassifier
+from upwell.models.rare.features import HASHED_WORDS, BlendFeatures, Vocabulary
+from upwell.models.saved.archive import Arrays, Json, read_archive, write_archive
+from upwell.models.saved.columns import (
+    read_notation,
+    read_reader,
+    read_value,
+    write_notation,
+    write_reader,
+    write_value,
+)
+from upwell.models.saved.layout import InputLayout
+from upwell.runtime.types import Indices
+from upwell.scoring.thresholds import HeldOut
+from upwell.tables.encoding import Encoder
+from upwell.tables.matching import TrainingColumns
+
+_BLEND = {
+    **{
+        f"{trees}/{name}": f"members.{trees}.{name}"
+        for trees in ("forest", "boosting")
+        for name in ("roots", "children", "features", "thresholds", "values")
+    },
+    "scaling/centre": "members.scaler.centre",
+    "scaling/scale": "members.scaler.scale",
+    "references/stretch": "members.references.stretch",
+    "references/cells": "members.references.cells",
+    "references/columns": "members.references.columns",
+    "references/row_starts": "members.references.row_starts",
+    "references/class_starts": "members.references.class_starts",
+    "references/neighbours": "members.references.neighbours",
+    "kernel/coefficients": "members.references.dual",
+    "linear/coefficients": "members.coefficients",
+    "blend/weights": "weights",
+    "blend/intercepts": "intercepts",
+    "blend/ranks": "ranks",
+}
+"""Each array's name in the file, which never changes, and in `Blend.to_arrays`, which may."""
+
+
+def save_model(model: RareClassifier, path: str | os.PathLike[str]) -> None:
+    """See `RareClassifier.save`."""
+    offsets, features, layout = model.offsets_, model.features_, model.layout_
+    encoded, encoder, blend = features.encoded, features.encoder, model.blend_.to_arrays()
+    if domain_named(encoded.domain.name) is not encoded.domain:
+        raise ValueError("A model file can hold only a domain that was given by its name.")
+    readers, seed = encoder.readers_, model.random_state
+    document = {
+        "classes": {"labels": write_value(list(model.classes_)), "dtype": model.classes_.dtype.str},
+        "majority": model.majority_,
+        "false_alarm_rate": model.false_alarm_rate and float(model.false_alarm_rate),
+        "seed": seed if isinstance(seed, int) else None,
+        "group_column": write_value(model.group_column_),
+        "domain": {"name": encoded.domain.name, "per_row": encoded.needs},
+        "input": {
+            "names": write_value(encoded.columns.names),
+            "count": encoded.columns.count,
+            "stated_kinds": write_value(list(encoded.kinds.items())),
+            "row_shape": layout.row_shape,
+        },
+        "encoding": {
+            "sparse": encoder.sparse_,
+            "kinds": list(encoder.columns_.values()),
+            "left_out": [j for j, name in enumerate(encoder.columns_) if name in encoder.left_out_],
+            "readers": None
+            if readers is None
+            else [{"column": j, **write_reader(reader)} for j, reader in readers.items()],
+            "text_columns": [each.position for each in features.vocabularies],
+        },
+        "file": {
+            "columns": layout.columns,
+            "target": layout.target,
+            "header": layout.has_header,
+            "separator": layout.separator,
+            "notations": {name: write_notation(each) for name, each in layout.notations.items()},
+            "array_names": layout.array_names,
+            "spectra": layout.spectra,
+            "pixel_bits": layout.pixel_bits,
+            "live_time": layout.live_time,
+        },
+    }
+    arrays = {name: blend[key] for name, key in _BLEND.items()} | {
+        "classes/shares": model.class_shares_,
+        "classes/offsets": offsets,
+        "held_out/log_probabilities": model.held_out_.logits,
+        "held_out/classes": model.held_out_.codes.astype(np.int64),
+        "held_out/weights": model.held_out_.weights,
+        "encoding/kept": encoder.kept_,
+        "encoding/offset": encoder.offset_,
+        "encoding/scale": encoder.scale_,
+        "encoding/only_values": encoder.flag_values_,
+        "encoding/flagged": features.flagged.astype(np.int64),
+        "encoding/typical": model.typical_,
+        "file/libsvm_indices": layout.libsvm_indices,
+        "file/energy_edges": layout.energy_edges,
+    }
+    for each in features.vocabularies:
+        arrays[f"text/{each.position}/hashes"] = each.hashes.astype(np.int64)
+        arrays[f"text/{each.position}/idf"] = each.idf
+    write_archive(Path(path), document, {n: a for n, a in arrays.items() if a is not None})
+
+
+def load_model(path: str | os.PathLike[str]) -> RareClassifier:
+    """Read a model that `RareClassifier.save` or `upwell train` wrote. No code in it is run.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    RareClassifier
+        Fitted, and with the predictions that it had when it was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is no model, or is damaged, too large or from a later release.
+
+    Examples
+    --------
+    >>> import tempfile, upwell
+    >>> X, y = [[1.0], [1.2], [0.9], [1.1], [5.0]], ["ok", "ok", "ok", "ok", "fault"]
+    >>> path = tempfile.mkdtemp() + "/model.upwell"
+    >>> upwell.RareClassifier(random_state=0).fit(X, y).save(path)
+    >>> upwell.load_model(path).predict([[1.0], [6.0]]).tolist()
+    ['ok', 'fault']
+    """
+    return read_archive(Path(path), _read_model)
+
+
+def _read_model(document: Json, arrays: Arrays) -> RareClassifier:
+    blend = Blend.from_arrays({key: arrays[name] for name, key in _BLEND.items()})
+    features, classes = _read_features(document, arrays), len(blend.ranks)
+    width = len(features.owners)
+    require(width == len(arrays["scaling/scale"]), "encoding")
+    labels, dtype = read_value(document["classes"]["labels"]), document["classes"]["dtype"]
+    plain = re.fullmatch(r"[<>|]([biufMmUS]\d{1,4}(\[\w+\])?|O)", dtype)
+    require(plain and len(set(labels)) == len(labels) == classes, "classes")
+    codes = _positions(arrays, "held_out/classes", classes)
+    for name in ("classes/shares", "classes/offsets"):
+        check(name, arrays[name], np.float64, classes)
+    logits, weights = arrays["held_out/log_probabilities"], arrays["held_out/weights"]
+    check("held_out/log_probabilities", logits, np.float64, len(codes), classes)
+    check("held_out/weights", weights, np.float64, len(codes))
+    check("encoding/typical", arrays["encoding/typical"], np.float32, width)
+    require((arrays["classes/shares"] > 0).all() and (weights > 0).all(), "weights")
+    require(document["majority"] in range(classes), "majority")
+
+    model = RareClassifier(
+        false_alarm_rate=document["false_alarm_rate"],
+        column_kinds=dict(features.encoded.kinds) or None,
+        domain=features.encoded.domain.name,
+        random_state=document["seed"],
+    )
+    # NumPy would cut a Timestamp or a Timedelta down to microseconds.
+    timed = np.dtype(dtype).kind in "Mm"
+    model.classes_ = np.fromiter((each.to_numpy() if timed else each for each in labels), dtype)
+    model.class_shares_, model.majority_ = arrays["classes/shares"], int(document["majority"])
+    model.group_column_ = read_value(document["group_column"])
+    model.features_, model.blend_, model.typical_ = features, blend, arrays["encoding/typical"]
+    model.held_out_ = HeldOut(logits, codes, weights)
+    model.layout_ = _read_layout(document, arrays)
+    return model._adopt(arrays["classes/offsets"])
+
+
+def _positions(arrays: Arrays, name: str, end: int) -> Indices:
+    check(name, positions := arrays[name], np.int64, None)
+    require(((positions >= 0) & (positions < end)).all(), name)
+    return positions
+
+
+def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
+    given, encoding = document["input"], document["encoding"]
+    names, kinds = read_value(given["names"]), list(map(str, encoding["kinds"]))
+    columns = TrainingColumns(None if names is None else list(names), int(given["count"]))
+    keys: list[Hashable] = columns.names or list(range(len(kinds)))
+    readers, cells = None, len(kinds)
+    if encoding["readers"] is not None:
+        readers = {each["column"]: read_reader(each) for each in encoding["readers"]}
+        cells = sum(reader.width for reader in readers.values())
+    positions = [*(readers or ()), *encoding["left_out"], *encoding["text_columns"]]
+    require(all(type(j) is int and 0 <= j < len(kinds) for j in positions), "columns")
+    # A complex array has two columns for each cell.
+    require(len(kinds) in (columns.count, 2 * columns.count), "count")
+    kept, offset, scale = (arrays[f"encoding/{name}"] for name in ("kept", "offset", "scale"))
+    check("encoding/kept", kept, np.bool_, cells)
+    check("encoding/offset", offset, np.float64, int(kept.sum()))
+    check("encoding/scale", scale, np.float64, len(offset))
+    require((scale > 0).all(), "encoding/scale")
+    flags = arrays["encoding/only_values"]
+    check("encoding/only_values", np.where(np.isnan(flags), 0, flags), np.float64, len(offset))
+    read_as = dict(zip(keys, kinds, strict=True))
+    left_out = [keys[j] for j in encoding["left_out"]]
+    sparse = bool(encoding["sparse"])
+    encoder = Encoder.restored(
+        columns, read_as, left_out, readers, sparse, kept, offset, scale, flags
+    )
+
+    vocabularies = []
+    for j in encoding["text_columns"]:
+        hashes, idf = _positions(arrays, f"text/{j}/hashes", HASHED_WORDS), arrays[f"text/{j}/idf"]
+        check(f"text/{j}/idf", idf, np.float32, len(hashes))
+        vocabularies.append(Vocabulary(j, hashes, idf))
+    domain, needs = domain_named(document["domain"]["name"]), tuple(document["domain"]["per_row"])
+    require(domain is not None and set(needs) <= set(domain.per_row), "domain")
+    assert domain is not None
+    encoded = Features(columns, dict(read_value(given["stated_kinds"])), domain, needs, encoder)
+    return BlendFeatures(encoded, _positions(arrays, "encoding/flagged", len(scale)), vocabularies)
+
+
+def _read_layout(document: Json, arrays: Arrays) -> InputLayout:
+    file, count = document["file"], document["input"]["count"]
+    shape = tuple(map(int, document["input"]["row_shape"]))
+    require(not shape or (min(shape) > 0 and np.prod(shape, dtype=float) == count), "row_shape")
+    require(file["pixel_bits"] in ((None, 8, 16) if len(shape) in (2, 3) else (None,)), "pixels")
+    require(len(file["array_names"]) in (0, count), "array_names")
+    for name, dtype, size in (("libsvm_indices", np.int64, 0), ("energy_edges", np.float64, 1)):
+        if (rising := arrays.get(f"file/{name}")) is not None:
+            check(name, rising, dtype, count + size)
+            require((np.diff(rising) > 0).all(), name)
+    notations = {name: read_notation(each) for name, each in file["notations"].items()}
+    return InputLayout(
+        shape,
+        list(map(str, file["columns"])),
+        file["target"],
+        bool(file["header"]),
+        file["separator"],
+        {name: each for name, each in notations.items() if each is not None},
+        list(map(str, file["array_names"])),
+        arrays.get("file/libsvm_indices"),
+        file["pixel_bits"],
+        bool(file["spectra"]),
+        arrays.get("file/energy_edges"),
+        file["live_time"] and float(file["live_time"]),
+    )
