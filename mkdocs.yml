@@ -5,6 +5,7 @@ theme:
 nav:
   - Quick start: index.md
   - Using it:
+      - Train and predict: train.md
       - Coming from imbalanced-learn: from-imbalanced-learn.md
       - Choosing a method: choosing.md
       - Training a classifier: classifier.md
@@ -30,6 +31,7 @@ nav:
       - Speed: speed.md
   - Reference:
       - API: api.md
+      - The model file: model-file.md
       - Architecture: architecture.md
 plugins:
   - search

@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from upwell.detection.assessment import assess as assess
+    from upwell.detection.predicting import predict_file as predict_file
+    from upwell.detection.training import train_file as train_file
     from upwell.dimension.estimate import conformance as conformance
     from upwell.dimension.estimate import intrinsic_dimension as intrinsic_dimension
     from upwell.dimension.outcome import DimensionCapWarning as DimensionCapWarning
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
     from upwell.models.classifier import ResampledClassifier as ResampledClassifier
     from upwell.models.pipeline import ResamplingPipeline as ResamplingPipeline
     from upwell.models.rare.classifier import RareClassifier as RareClassifier
+    from upwell.models.saved.model import load_model as load_model
     from upwell.models.selection import OversamplerCV as OversamplerCV
     from upwell.resampling import resample_file as resample_file
     from upwell.samplers.base import NothingToAddWarning as NothingToAddWarning
@@ -54,6 +58,7 @@ _MODULE_OF = {
     "SWIM": "samplers.swim",
     "SpectraOversampler": "samplers.spectra",
     "UndefinedDimensionError": "dimension.outcome",
+    "assess": "detection.assessment",
     "compare": "evaluation.compare.comparison",
     "conformance": "dimension.estimate",
     "diagnose": "evaluation.diagnose.diagnosis",
@@ -61,10 +66,13 @@ _MODULE_OF = {
     "intrinsic_dimension": "dimension.estimate",
     "iter_batches": "samplers.batches",
     "load_dataset": "files.loading",
+    "load_model": "models.saved.model",
     "plot_samples": "evaluation.samples.plot",
+    "predict_file": "detection.predicting",
     "read_spectra": "files.spectra",
     "resample_file": "resampling",
     "resample_spark": "samplers.spark",
+    "train_file": "detection.training",
 }
 __all__ = list(_MODULE_OF)
 

@@ -16,13 +16,14 @@ from upwell.cli.demo import demo
 from upwell.cli.diagnose import diagnose
 from upwell.cli.options import with_reading_options
 from upwell.cli.resample import resample
+from upwell.cli.train import predict, train
 
 app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (resample, diagnose, compare, demo):
+for command in (train, predict, resample, diagnose, compare, demo):
     app.command()(with_reading_options(command))
 
 
@@ -38,9 +39,9 @@ def overview(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Add realistic rows to the rare classes of a data set, so that a classifier can learn them.
+    """Find rare cases from a handful of examples, or add realistic rows for your own classifier.
 
-    Try `upwell demo`, then `upwell resample data.csv --target label -o balanced.csv`.
+    Try `upwell demo`, then `upwell train data.csv --target label -o model.upwell`.
     """
 
 

@@ -1,9 +1,12 @@
-"""`upwell demo`: what oversampling does, on data that come with scikit-learn."""
+"""`upwell demo`: from a few rare rows to alarms, on data that come with scikit-learn."""
 
+import tempfile
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from upwell.cli.display import progress, show
 from upwell.cli.options import Method, Quiet, Seed
 from upwell.samplers.methods import make_sampler
 
@@ -16,13 +19,64 @@ def demo(
         int, typer.Option(min=1, max=100, metavar="N", help="The malignant rows to train on.")
     ] = 4,
     trials: Annotated[
-        int, typer.Option(min=1, metavar="N", help="How many random splits to average.")
-    ] = 10,
+        int | None,
+        typer.Option(min=1, metavar="N", help="Compare classifiers on this many random splits."),
+    ] = None,
     method: Method = None,
     seed: Seed = 0,
     quiet: Quiet = False,
 ) -> None:
-    """See what oversampling does for a classifier. Needs no file and no network."""
+    """Train on a few rare cases and find others. Needs no file and no network.
+
+    With --trials or --method, see instead what oversampling does for three classifiers.
+    """
+    if trials is None and method is None:
+        _train_and_predict(rare, seed, quiet)
+    else:
+        _compare_classifiers(rare, trials or 10, method, seed, quiet)
+
+
+def _train_and_predict(rare: int, seed: int, quiet: bool) -> None:
+    import numpy as np
+    import pandas as pd
+    from sklearn.datasets import load_breast_cancer
+
+    from upwell.detection.predicting import predict_file
+    from upwell.detection.training import train_file
+
+    table, benign = load_breast_cancer(return_X_y=True, as_frame=True)
+    table.insert(0, "case_id", [f"case {number}" for number in range(1, len(table) + 1)])
+    table["tumour"] = np.where(benign, "benign", "malignant")
+    by_class = table.sample(frac=1, random_state=seed).groupby("tumour")
+    known = by_class.cumcount().sort_index() < np.where(benign, BENIGN_ROWS, rare)
+    print(
+        f"The Wisconsin breast cancer data, split in two: known.csv has {rare} malignant and "
+        f"{BENIGN_ROWS} benign\ntumours, and new.csv the other {sum(~known)}, without labels.\n"
+    )
+    with tempfile.TemporaryDirectory(prefix="upwell-") as folder, progress(quiet) as stage:
+        old, new, model, out = (Path(folder, n) for n in ("a.csv", "b.csv", "m.upwell", "c.csv"))
+        table[known].to_csv(old, index=False)
+        table[~known].drop(columns="tumour").to_csv(new, index=False)
+        found = train_file(old, model, "tumour", random_state=seed, progress=stage)
+        predict_file(model, new, out, explain=True, progress=stage)
+        rows = pd.read_csv(out, keep_default_na=False)
+    print(f"$ upwell train known.csv --target tumour -o model.upwell\n\n{found}\n")
+    print("$ upwell predict model.upwell new.csv --explain -o predictions.csv\n")
+    print("That gives each row a prediction. The likeliest five:\n")
+    top = rows.nlargest(5, "probability")[["case_id", "prediction", "probability", "explanation"]]
+    cells = [[name, label, f"{chance:.3f}", why] for name, label, chance, why in top.to_numpy()]
+    show(list(top), cells, text_columns=4)
+    alarms, ill = (rows["prediction"] == "malignant").to_numpy(), (benign[~known] == 0).to_numpy()
+    print(
+        f"\nBy the true labels, it found {sum(alarms & ill)} of the {sum(ill)} malignant tumours, "
+        f"with false alarms on {sum(alarms & ~ill)} of the {sum(~ill)} benign.\n"
+        "Now with your table: upwell train data.csv --target label -o model.upwell"
+    )
+
+
+def _compare_classifiers(
+    rare: int, trials: int, method: str | None, seed: int, quiet: bool
+) -> None:
     import numpy as np
     from sklearn.base import clone
     from sklearn.datasets import load_breast_cancer
@@ -31,7 +85,6 @@ def demo(
     from sklearn.svm import SVC
     from sklearn.tree import DecisionTreeClassifier
 
-    from upwell.cli.display import progress
     from upwell.report.terminal import print_table, terminal
     from upwell.scoring.metrics import METRICS
     from upwell.scoring.predictions import score_model

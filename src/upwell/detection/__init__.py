@@ -1,0 +1,1 @@
+"""From a labelled file to a model, and from a model and a new file to alarms."""

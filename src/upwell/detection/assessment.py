@@ -1,0 +1,213 @@
+"""What to expect of a RareClassifier, from the real rows that it held out."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import beta
+
+from upwell.evaluation.leaks import giveaway_columns, giveaway_note, listed
+from upwell.models.rare.classifier import RareClassifier
+from upwell.models.rows import LabelledRows
+from upwell.runtime.types import Floats, Indices, Mask, TableLike
+from upwell.tables.series import split_columns, to_text
+from upwell.tables.table import count_rows, take_rows
+
+_EXPLAINED_ROWS, _MOST_COLUMNS, _MOST_SUSPECTS, _FEW = 60, 6, 5, 10
+_WHY = {"id": "ids", "text": "free text in which no word recurs"}
+
+
+class Rate(NamedTuple):
+    """A share with its 95% interval, and the independent rows or groups that it rests on."""
+
+    value: float
+    low: float
+    high: float
+    units: int
+
+
+class Suspect(NamedTuple):
+    """A row of the largest class that looks like another. `row` counts from 1."""
+
+    row: int
+    id: str | None
+    looks_like: Hashable
+    probability: float
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What `upwell train` reports. `str` gives it in plain words.
+
+    Attributes
+    ----------
+    model : RareClassifier
+    counts : dict
+        The rows of each class.
+    recall : dict
+        For each class but the largest, the share found: a tuple of `value`, `low`, `high` (a 95%
+        interval) and `units` (the rows or groups). None if the class is one row or one group.
+    false_alarms : tuple or None
+        Likewise, the share of the largest class's rows that are called anything else.
+    grouped : bool
+        Whether groups were held out and counted, in place of rows.
+    important : dict
+        The columns that matter most, each with its share of all columns' effects on rare rows.
+    left_out : dict
+        The columns that the model does not use, with their kinds.
+    giveaways : list
+        The columns that alone give a class away.
+    suspects : list
+        The rows of the largest class that look most like another, when held out. Each has `row`
+        (from 1, below the header), `id`, `looks_like` and `probability`.
+    """
+
+    model: RareClassifier
+    counts: dict[Hashable, int]
+    recall: dict[Hashable, Rate | None]
+    false_alarms: Rate | None
+    grouped: bool
+    important: dict[Hashable, float]
+    left_out: dict[Hashable, str]
+    giveaways: list[Hashable]
+    suspects: list[Suspect]
+
+    def __str__(self) -> str:
+        lines = self._lines()
+        return "\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in lines)
+
+    def _lines(self) -> Iterator[str]:
+        common = self.model.classes_.tolist()[self.model.majority_]
+        unit = "group" if self.grouped else "row"
+        sizes = ", ".join(f"{count:,} of class {label!r}" for label, count in self.counts.items())
+        yield f"Trained on {sum(self.counts.values()):,} rows: {sizes}."
+        if (name := self.model.group_column_) is not None:
+            yield f"The id {name!r} repeats, so the rows that share one count as one group."
+        yield ""
+        yield f"What to expect on new rows like these, judged on {unit}s that were held out:"
+        for label, rate in self.recall.items():
+            if rate is None:
+                yield f"  Recall of {label!r}: unknown, as its one {unit} was needed for learning."
+            else:
+                yield f"  Recall: it finds {_in_words(rate, label, unit)}."
+        if self.false_alarms is None:
+            yield f"  False alarms: unknown, as {common!r} has only one {unit}."
+        else:
+            yield f"  False alarms: it flags {_in_words(self.false_alarms, common, unit)}."
+        if any(rate is not None and rate.units < _FEW for rate in self.recall.values()):
+            yield f"  So few rare {unit}s say little. Go by the range, and train again with more."
+        yield ""
+        if self.giveaways:
+            yield f"{giveaway_note(self.giveaways)} To drop a column: --kind COLUMN=id"
+            yield ""
+        shares = ", ".join(f"{name!r} {share:.0%}" for name, share in self.important.items())
+        yield f"What matters most: {shares or 'no column stands out'}."
+        for kind in dict.fromkeys(self.left_out.values()):
+            names = [name for name, each in self.left_out.items() if each == kind]
+            yield f"Left out as {_WHY.get(kind, kind)}: {listed(names)}."
+        if self.suspects:
+            yield ""
+            yield f"These rows of class {common!r} look most like rare ones. Check their labels:"
+        for row, name, label, probability in self.suspects:
+            named = f" ({name!r})" if name else ""
+            yield f"  data row {row:,}{named}: class {label!r}, probability {probability:.2g}"
+
+
+def _in_words(rate: Rate, label: Hashable, unit: str) -> str:
+    value, low, high = (f"{x:.1%}" if 0 < x < 0.1 or 0.99 < x < 1 else f"{x:.0%}" for x in rate[:3])
+    return f"{value} of class {label!r} (likely {low} to {high}, from {rate.units:,} {unit}s)"
+
+
+def assess(model: RareClassifier, X: TableLike, y: ArrayLike, **per_row: ArrayLike) -> Assessment:
+    """Say what to expect of a model that was just fitted, as `upwell train` does.
+
+    Parameters
+    ----------
+    model : RareClassifier
+        Not one from `load_model`: a model file does not say which row had which score.
+    X, y, **per_row
+        What it was fitted on.
+
+    Returns
+    -------
+    Assessment
+
+    Examples
+    --------
+    >>> import upwell
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> rows = [*y.index[y == 1], *y.index[y == 0][:8]]
+    >>> model = upwell.RareClassifier(random_state=0).fit(X.loc[rows], y[rows])
+    >>> recall = upwell.assess(model, X.loc[rows], y[rows]).recall[0]
+    >>> recall.units, recall.low < 0.7
+    (8, True)
+    """
+    if not hasattr(model, "held_out_rows_"):
+        raise ValueError("assess needs a model that was fitted here, and not loaded from a file.")
+    held_out, units, majority = model.held_out_, model.held_out_groups_, model.majority_
+    encoded, labels = model.features_.encoded, model.classes_.tolist()
+    kinds, domain = encoded.kinds, encoded.domain.name
+    groups = np.arange(count_rows(X)) + units.max(initial=0) + 1
+    groups.put(model.held_out_rows_, units, "clip")
+    rows = LabelledRows.read(
+        X, y, groups=groups, column_kinds=kinds, domain=domain, arguments=per_row
+    )
+    if not np.array_equal(rows.codes.take(model.held_out_rows_, mode="clip"), held_out.codes):
+        raise ValueError("X and y are not the rows that the model was fitted on.")
+    predicted = (held_out.logits + model.offsets_).argmax(axis=1)
+
+    def rate(code: int, hits: Mask) -> Rate | None:
+        own = held_out.codes == code
+        return _rate(hits[own], held_out.weights[own], units[own]) if own.any() else None
+
+    # A dark corner or an empty channel is no column that the user would miss.
+    by_column = encoded.domain.shown_by_column and not model.layout_.spectra
+    left_out = model.features_.unused if by_column else []
+    return Assessment(
+        model,
+        dict(zip(labels, rows.counts.tolist(), strict=True)),
+        {label: rate(i, predicted == i) for i, label in enumerate(labels) if i != majority},
+        rate(majority, predicted != majority),
+        len(np.unique(units)) < len(units),
+        _important(model, rows),
+        {model.name_of(name): model.features_.encoder.left_out_[name] for name in left_out},
+        [model.name_of(name) for name in giveaway_columns(rows)] if by_column else [],
+        _suspects(model, rows),
+    )
+
+
+def _rate(hits: Mask, weights: Floats, units: Indices) -> Rate:
+    """Clopper and Pearson's interval, on Kish's effective number of units."""
+    totals = np.bincount(np.unique(units, return_inverse=True)[1], weights)
+    share, size = float(np.average(hits, weights=weights)), totals.sum() ** 2 / (totals @ totals)
+    low = beta.ppf(0.025, share * size, (1 - share) * size + 1) if hits.any() else 0
+    high = 1 if hits.all() else beta.ppf(0.975, share * size + 1, (1 - share) * size)
+    return Rate(share, float(low), float(high), len(totals))
+
+
+def _important(model: RareClassifier, rows: LabelledRows) -> dict[Hashable, float]:
+    rare = np.random.default_rng(0).permutation(np.flatnonzero(rows.codes != model.majority_))
+    rare_rows, total = rows.take(rare[:_EXPLAINED_ROWS]), Counter[Hashable]()
+    for effects in model.explain(rare_rows.X, rare_rows.y, **rare_rows.domain_values):
+        total.update(effects)
+    shares = {name: effect / total.total() for name, effect in total.most_common(_MOST_COLUMNS)}
+    return {name: share for name, share in shares.items() if share >= 0.005}
+
+
+def _suspects(model: RareClassifier, rows: LabelledRows) -> list[Suspect]:
+    logits, majority = model.held_out_.logits, model.majority_
+    others = np.where(np.arange(logits.shape[1]) == majority, -np.inf, logits)
+    common = np.flatnonzero(model.held_out_.codes == majority)
+    worst = common[np.argsort(logits[common, majority], kind="stable")[:_MOST_SUSPECTS]]
+    positions, ids = model.held_out_rows_[worst], [None] * len(worst)
+    if rows.ids and len(worst) and (names := model.features_.encoded.columns.names):
+        column = split_columns(rows.X)[names.index(rows.ids[0])]
+        ids = to_text(take_rows(column, positions)).to_pylist()
+    labels = model.classes_[others[worst].argmax(axis=1)].tolist()
+    chances = np.exp(others[worst].max(axis=1)).tolist()
+    return list(map(Suspect, (positions + 1).tolist(), ids, labels, chances))

@@ -1,0 +1,97 @@
+"""New spectra or pictures, unlabelled, brought to the channels or the size of a model's."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from upwell.files.class_folders import PICTURE_SUFFIXES, SPECTRUM_SUFFIXES, walk
+from upwell.files.images import read_picture
+from upwell.files.source import BATCH_BYTES, Source, regroup
+from upwell.files.spectra import Spectra, SpectrumReader
+from upwell.files.spectra_rebin import rebin
+from upwell.models.rare.classifier import RareClassifier
+from upwell.runtime.types import Floats, Indices
+from upwell.synthesis.domain import PerRow
+
+CELLS = "cells"
+"""The column that carries each picture or spectrum, and is not written."""
+
+
+class NewMedia:
+    """A row for each picture or spectrum, read a file at a time."""
+
+    rows = None
+
+    def __init__(self, model: RareClassifier, path: Path) -> None:
+        self.model, self.layout, self.path = model, model.layout_, path
+        pictures = self.layout.pixel_bits is not None
+        what = "pictures" if pictures else "spectra"
+        suffixes = PICTURE_SUFFIXES if pictures else SPECTRUM_SUFFIXES
+        everything = list(walk(path)) if path.is_dir() else [path]
+        self.files = [f for f in everything if f == path or f.suffix.lower() in suffixes]
+        if not self.files:
+            raise ValueError(f"The model needs {what}, and {path} holds none.")
+        if others := set(everything) - set(self.files):
+            message = f"Skipped {len(others):,} file(s) that are no {what}, such as {min(others)}."
+            warnings.warn(message, stacklevel=2)
+        self.source = Source("csv", pa.schema([("file", pa.string())]), self.batches)
+
+    def batches(self) -> Iterator[pa.Table]:
+        return regroup(filter(None, map(self._read, self.files)), BATCH_BYTES)
+
+    def _read(self, file: Path) -> pa.Table | None:
+        name = file.relative_to(self.path).as_posix() if self.path.is_dir() else file.name
+        if bits := self.layout.pixel_bits:
+            pixels = read_picture(file, self.layout.row_shape, bits)
+            return pa.table({"file": [name], CELLS: [pixels.ravel()]})
+        reader = SpectrumReader(file, None)
+        if file != self.path and file.suffix.lower() == ".txt" and not reader.can_read(file):
+            warnings.warn(f"Skipped {file}, which is no spectrum.", stacklevel=2)
+            return None
+        spectra = reader.read()
+        self._check_times(seconds := spectra.duration, file)
+        return pa.table(
+            {
+                "file": [name] * len(seconds),
+                "spectrum": np.arange(1, len(seconds) + 1),
+                "title": spectra.titles.tolist(),
+                "live_time": pa.array(seconds.astype(float), from_pandas=True),
+                CELLS: list(self._on_channels(spectra, file)),
+            }
+        )
+
+    def _check_times(self, seconds: Floats, file: Path) -> None:
+        if (usual := self.layout.live_time) is None:
+            return
+        if not (seconds > 0).all():
+            raise ValueError(f"{file} states no live time, and the model works on count rates.")
+        if seconds.min() < usual / 2:
+            warnings.warn(
+                f"Some spectra are less than half as long as the {usual:,.4g} s of training. They "
+                "are noisier, so expect more false alarms, or train on spectra as short.",
+                stacklevel=2,
+            )
+
+    def _on_channels(self, spectra: Spectra, file: Path) -> Floats:
+        own, wanted = spectra.energy_edges, self.layout.energy_edges
+        count = self.model.n_features_in_
+        if own is None or wanted is None:
+            if spectra.counts.shape[1] != count:
+                raise ValueError(
+                    f"{file} has {spectra.counts.shape[1]:,} channels and the model {count:,}. "
+                    "Both need an energy calibration to be matched."
+                )
+            return spectra.counts.astype(float)
+        # Counts beyond the model's range go to spare channels, or they would pile up at its ends.
+        below = own[:1][own[:1] < 2 * wanted[0] - wanted[1]]
+        above = own[-1:][own[-1:] > 2 * wanted[-1] - wanted[-2]]
+        edges = np.concatenate([below, wanted, above])
+        rebinned = np.stack([rebin(row.astype(float), own, edges) for row in spectra.counts])
+        return rebinned[:, len(below) : len(below) + count]
+
+    def features(self, stored: pa.Table, rows: Indices) -> tuple[Floats, PerRow]:
+        X = stored[CELLS].combine_chunks().flatten().to_numpy().reshape(len(stored), -1)
+        return X, {name: stored[name].to_numpy() for name in self.model.features_.encoded.needs}

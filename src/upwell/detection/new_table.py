@@ -1,0 +1,170 @@
+"""A table file of new rows, with its columns matched to a model's."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import scipy.sparse as sp
+
+from upwell.detection.cells import NewColumn, find_notations
+from upwell.files.formats import open_source, rereadable
+from upwell.files.libsvm import SparseRows
+from upwell.files.reading import Reading
+from upwell.files.source import Source, listing
+from upwell.files.table import TableFile
+from upwell.models.rare.classifier import RareClassifier
+from upwell.runtime.types import Indices, TableLike
+from upwell.synthesis.domain import PerRow
+from upwell.tables.columns import CarriedColumn, Column, NumberColumn
+from upwell.tables.kinds import TEXT
+from upwell.tables.names import loosely
+from upwell.tables.notations.inference import MISSING, as_words
+
+_SAMPLED_CELLS = 400_000
+
+
+class NewTable:
+    """Reads the file once for its notations. `batches` then gives its rows as they are stored."""
+
+    def __init__(self, model: RareClassifier, source: Source, reading: Reading) -> None:
+        self.model, layout = model, model.layout_
+        self.names, self.readers = _feature_names(model), _readers(model)
+        if not source.has_header:
+            source = _renamed(source, self._names_by_position(source))
+        self.file = file = TableFile(source, None, reading, labelled=False)
+        self.source, self.batches = file.source, file.batches
+        self.found = {} if isinstance(source.array, SparseRows) else self._match()
+        columns = {}
+        for j, name in self.found.items():
+            own = getattr(self.readers[j], "notation", None)
+            trained = layout.notations.get(self.names[j], own)
+            columns[name] = NewColumn(name, self.readers[j], trained, reading)
+        sample, self.rows = _sample(file)
+        separator = getattr(source.details, "separator", None)
+        self.columns, written = find_notations(columns, sample, layout, separator, reading)
+        for name in self.source.written:  # For an output that has types.
+            words = as_words(sample[name].combine_chunks(), MISSING)
+            file.written[name] = words if name in file.as_text else written.get(name, words)
+
+    def _names_by_position(self, source: Source) -> list[str]:
+        """Without a header, the columns must be training's, perhaps less what is no feature."""
+        layout, given = self.model.layout_, source.schema.names
+        unlabelled = [name for name in layout.columns if name != layout.target]
+        for names in (layout.columns, unlabelled, self.names):
+            if len(names) == len(given):
+                return list(names)
+        raise ValueError(
+            f"The columns have no names to go by, and are {len(given)} where the model takes "
+            f"{len(self.names)}: {listing(self.names)}. Give the file a header with these names."
+        )
+
+    def _match(self) -> dict[int, str]:
+        """The file's name for each column that the model uses."""
+        source, layout, given = self.source, self.model.layout_, self.source.schema.names
+        by_name = {loosely(name): name for name in given} | {name: name for name in given}
+        wanted = {j: self.names[j] for j in self.readers}
+        found = {j: by_name.get(name, by_name.get(loosely(name), "")) for j, name in wanted.items()}
+        named = layout.has_header and self.model.features_.encoded.columns.names is not None
+        if source.array and len(source.array.names) == len(self.names):
+            return {j: source.array.names[j] for j in wanted}
+        if not (named or any(found.values())):
+            names = self._names_by_position(source)
+            return {j: given[names.index(name)] for j, name in wanted.items()}
+        if lacking := [wanted[j] for j, name in found.items() if not name]:
+            others = [name for name in given if name not in (*self.names, *found.values())]
+            raise ValueError(
+                f"The input lacks the column{'s' * (len(lacking) > 1)} {listing(lacking)}, which "
+                "the model was trained on." + f" It has, unused: {listing(others)}." * bool(others)
+            )
+        if source.array and layout.array_names:
+            raise ValueError(
+                f"The array has {len(source.array.names):,} features, and the model takes "
+                f"{len(self.names):,}."
+            )
+        return found
+
+    def features(self, stored: pa.Table, rows: Indices) -> tuple[TableLike, PerRow]:
+        """The model's X for the file's `rows`, which are `stored`."""
+        if isinstance(array := self.source.array, SparseRows):
+            return self._sparse(array, stored), {}
+        columns = dict.fromkeys(range(len(self.names)), pd.Series(np.zeros(len(stored))))
+        columns |= {j: self.columns[n].read(stored[n], rows) for j, n in self.found.items()}
+        X, names = pd.DataFrame(columns), self.model.features_.encoded.columns.names
+        return X if names is None else X.set_axis(names, axis=1), {}
+
+    def _sparse(self, array: SparseRows, stored: pa.Table) -> sp.csr_array:
+        """Features are matched by their index in the file, and new ones are passed over."""
+        known, count = self.model.layout_.libsvm_indices, len(self.names)
+        if known is None:
+            if array.indices[0] and array.indices[-1] != count:
+                raise ValueError("It is unclear if the libsvm file counts from 0. Give CSV or npz.")
+            known = np.arange(count) + min(array.indices[0], 1)
+        _, new, old = np.intersect1d(array.indices, known, return_indices=True)
+        moves = sp.csr_array((np.ones(len(new)), (new, old)), (len(array.indices), count))
+        return sp.csr_array(array.gather(stored) @ moves)
+
+
+@contextmanager
+def open_new_table(model: RareClassifier, path: Path, reading: Reading) -> Iterator[NewTable]:
+    """Open any table file. A column that the model knows helps to find its header or sheet."""
+    names, readers = _feature_names(model), _readers(model)
+    with rereadable(path) as path:
+        with open_source(path, reading, names[min(readers)], labelled=False) as source:
+            if reading.header is not None or not _header_is_a_row(source, names, readers):
+                yield NewTable(model, source, reading)
+                return
+        with open_source(path, replace(reading, header=False), None, labelled=False) as source:
+            yield NewTable(model, source, reading)
+
+
+def _header_is_a_row(source: Source, names: list[str], readers: dict[int, Column]) -> bool:
+    """A file of one row, or of words alone, does not show by itself that it has no header."""
+    if source.format not in ("csv", "tsv", "xlsx") or not source.has_header:
+        return False
+    cells = [source.heading(name).strip() for name in source.schema.names]
+    known = set(map(loosely, cells)) & set(map(loosely, names))
+    if 2 * len(known) >= len(readers) or cells[:3] == ["0", "1", "2"]:
+        return False
+    levels = {str(level) for each in readers.values() for level in getattr(each, "levels", ())}
+    values = [cell in levels or re.fullmatch(r"\W?[0-9][-+0-9.,eE/:]*", cell) for cell in cells]
+    return sum(map(bool, values)) > len(known)
+
+
+def _feature_names(model: RareClassifier) -> list[str]:
+    columns = model.features_.encoded.columns
+    return [str(model.name_of(name)) for name in columns.names or range(columns.count)]
+
+
+def _readers(model: RareClassifier) -> dict[int, Column]:
+    """How the model reads each column that it uses, by position."""
+    encoder, number = model.features_.encoder, NumberColumn(pa.float64())
+    readers = encoder.readers_ or dict.fromkeys(encoder.owners.tolist(), number)
+    return readers | {each.position: CarriedColumn(TEXT) for each in model.features_.vocabularies}
+
+
+def _renamed(source: Source, names: list[str]) -> Source:
+    new = dict(zip(source.schema.names, names, strict=True))
+    return replace(
+        source,
+        schema=pa.schema([field.with_name(new[field.name]) for field in source.schema]),
+        batches=lambda: (table.rename_columns(names) for table in source.batches()),
+        written=[new[name] for name in source.written],
+        headings={},
+    )
+
+
+def _sample(file: TableFile) -> tuple[pa.Table, int]:
+    """Rows from all over the file, in bounded memory, and the count of all."""
+    most, rows, step = max(_SAMPLED_CELLS // len(file.source.schema), 200), 0, 1
+    parts: list[pa.Table] = []
+    for stored in file.batches():
+        rows += len(stored)
+        parts.append(stored.take(np.arange(0, len(stored), step)))
+        while (count := sum(map(len, parts))) > most:
+            parts, step = [pa.concat_tables(parts).take(np.arange(0, count, 2))], 2 * step
+    return pa.concat_tables(parts), rows

@@ -1,0 +1,125 @@
+"""A labelled file in, and a model file and what to expect of it out."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from upwell.detection.assessment import Assessment, assess
+from upwell.distributed.streaming import Stage
+from upwell.files.atomic import check_output
+from upwell.files.libsvm import SparseRows
+from upwell.files.loading import Dataset, load_dataset
+from upwell.files.media_sets import PictureSet, SpectrumSet
+from upwell.files.table import TableFile
+from upwell.models.rare.classifier import RareClassifier
+from upwell.models.saved.layout import InputLayout
+
+
+def train_file(
+    path: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    target: str | None = None,
+    *,
+    false_alarm_rate: float | None = None,
+    groups: str | None = None,
+    weights: str | None = None,
+    random_state: int | None = 0,
+    progress: Stage | None = None,
+    **options: Any,
+) -> Assessment:
+    """Fit a `RareClassifier` on a file and save it, as `upwell train` does.
+
+    The model remembers how the file was written, so that `predict_file` reads others like it.
+
+    Parameters
+    ----------
+    path : str or path
+        Anything that `load_dataset` reads.
+    output : str or path
+        The model file to write.
+    target : str, optional
+        The column that holds the class, as for `load_dataset`.
+    false_alarm_rate : float, optional
+        As for `RareClassifier`.
+    groups : str, optional
+        The column whose rows are held out together. By default it is an id that repeats, and
+        "none" turns that off.
+    weights : str, optional
+        The column that says how many rows each row stands for.
+    random_state : int or None, default=0
+    progress : callable, optional
+        As for `resample_file`.
+    **options
+        The options for reading, as for `load_dataset`.
+
+    Returns
+    -------
+    Assessment
+        With the `model`, its `recall` and `false_alarms`, and more.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, upwell
+    >>> folder = pathlib.Path(tempfile.mkdtemp())
+    >>> _ = (folder / "in.csv").write_text("dose,state\\n1.5,ok\\n2.5,ok\\n2.1,ok\\n9.0,ill\\n")
+    >>> upwell.train_file(folder / "in.csv", folder / "model.upwell", "state").counts
+    {'ill': 1, 'ok': 3}
+    """
+    path, output = Path(path), Path(output)
+    stage = progress or (lambda name, rows: lambda done: None)
+    if str(output) == "-" or output.is_dir():
+        raise ValueError(f"The model goes to a file, such as model.upwell, and not to {output}.")
+    check_output(output, path)
+    stage("Reading", None)
+    ungrouped, groups = groups == "none", None if groups == "none" else groups
+    data = load_dataset(path, target, aside=[groups, weights], **options)
+    if weights and not (data.aside[weights].dtype.kind in "iuf" and data.aside[weights].min() >= 0):
+        raise ValueError(f"The weights in column {weights!r} must all be numbers from 0 up.")
+
+    stage("Training", None)
+    model = RareClassifier(
+        false_alarm_rate=false_alarm_rate,
+        column_kinds=data.column_kinds or None,
+        domain="auto" if data.per_row else data.domain,  # Even fractional counts become rates.
+        random_state=random_state,
+    ).fit(
+        data.X,
+        data.y,
+        sample_weight=data.aside[weights] if weights else None,
+        groups=False if ungrouped else data.aside[groups] if groups else data.groups,
+        **data.per_row,
+    )
+    model.layout_ = _layout(model, data)
+
+    stage("Checking", None)
+    found = assess(model, data.X, data.y, **data.per_row)
+    if isinstance(origin := data.origin, PictureSet | SpectrumSet):
+        if path.is_dir():
+            files = [Path(file).relative_to(path).as_posix() for file in origin.files]
+            found.suspects[:] = [each._replace(id=files[each.row - 1]) for each in found.suspects]
+    elif origin is not None and origin.source.array is None:
+        known = {*data.X, origin.target, *map(origin.find, data.aside), *origin.source.carried}
+        found.left_out.update({n: "empty" for n in origin.source.schema.names if n not in known})
+    model.save(output)
+    return found
+
+
+def _layout(model: RareClassifier, data: Dataset) -> InputLayout:
+    origin, layout = data.origin, model.layout_
+    if isinstance(origin, PictureSet):
+        return replace(layout, pixel_bits=8 * origin.X.itemsize)
+    if isinstance(origin, SpectrumSet):
+        return replace(layout, spectra=True, energy_edges=origin.spectra.energy_edges)
+    assert isinstance(origin, TableFile)
+    source, used = origin.source, set(model.columns_) - set(model.features_.unused)
+    return replace(
+        layout,
+        columns=source.schema.names,
+        target=origin.target,
+        has_header=source.has_header,
+        separator=getattr(source.details, "separator", None),
+        notations={name: each.notation for name, each in origin.written.items() if name in used},
+        array_names=source.array.names if source.array else (),
+        libsvm_indices=source.array.indices if isinstance(source.array, SparseRows) else None,
+    )
