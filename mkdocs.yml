@@ -6,6 +6,7 @@ nav:
   - Quick start: index.md
   - Using it:
       - Train and predict: train.md
+      - RareClassifier: detector.md
       - Coming from imbalanced-learn: from-imbalanced-learn.md
       - Choosing a method: choosing.md
       - Training a classifier: classifier.md

@@ -62,6 +62,11 @@ INPUTS = {
     "array": (lambda s: numbers(s, 4), {"column_kinds": {0: "id"}}, {}),
     "objects": (lambda s: frame(s)[["size", "ward"]].to_numpy(), {}, {}),
     "sparse": (lambda s: sp.csr_matrix(numbers(s, 300).clip(1.5) - 1.5), {}, {}),
+    "word counts": (
+        lambda s: sp.csr_matrix(numbers(s, 300).clip(1).round() - 1),
+        {"domain": "text"},
+        {},
+    ),
     "text": (lambda s: frame(s)[["note"]], {}, {}),
     "pictures": (lambda s: numbers(s, 8, 8), {"domain": "image"}, {}),
     "spectra": (

@@ -24,7 +24,7 @@ from upwell.models.rows import Groups, LabelledRows
 from upwell.models.saved.layout import InputLayout
 from upwell.models.training import per_row_taken
 from upwell.runtime.threads import run_all, serial_blas
-from upwell.runtime.types import Floats, Indices, Seed
+from upwell.runtime.types import Floats, Indices, Seed, TableLike
 from upwell.samplers.default import Oversampler
 from upwell.samplers.methods import METHODS, make_sampler
 from upwell.samplers.seeding import draw_seed
@@ -107,7 +107,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(
         self,
-        X: Any,
+        X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: Groups = None,
@@ -199,14 +199,14 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
     def recall_(self) -> Floats:
         return recalls(self.offsets_, self.held_out_)
 
-    def predict_log_proba(self, X: Any, **per_row: ArrayLike) -> Floats:
+    def predict_log_proba(self, X: TableLike, **per_row: ArrayLike) -> Floats:
         """The logarithm of `predict_proba`."""
         check_is_fitted(self)
         X = self.features_.match(X)
         values = self.features_.encoded.domain.check_per_row(per_row, count_rows(X))
         return _score(self.blend_.log_probabilities, len(self.classes_), self.features_, X, values)
 
-    def predict_proba(self, X: Any, **per_row: ArrayLike) -> Floats:
+    def predict_proba(self, X: TableLike, **per_row: ArrayLike) -> Floats:
         """Each class's probability where classes are as common as in the training rows.
 
         Parameters
@@ -222,17 +222,17 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
         """
         return np.exp(self.predict_log_proba(X, **per_row))
 
-    def decision_function(self, X: Any, **per_row: ArrayLike) -> Floats:
+    def decision_function(self, X: TableLike, **per_row: ArrayLike) -> Floats:
         """Log odds with the threshold taken off. With two classes, above 0 means the second."""
         return margins(self.predict_log_proba(X, **per_row), self.offsets_)
 
-    def predict(self, X: Any, **per_row: ArrayLike) -> NDArray[Any]:
+    def predict(self, X: TableLike, **per_row: ArrayLike) -> NDArray[Any]:
         """Each row's class by the threshold, which need not be the most probable one."""
         codes = (self.predict_log_proba(X, **per_row) + self.offsets_).argmax(axis=1)
         return self.classes_[codes]
 
     def explain(
-        self, X: Any, y: ArrayLike | None = None, **per_row: ArrayLike
+        self, X: TableLike, y: ArrayLike | None = None, **per_row: ArrayLike
     ) -> list[dict[Hashable, float]]:
         """For each alarm, the columns that raised it.
 
@@ -313,7 +313,11 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _score(
-    score: Callable[[Rows], Floats], width: int, features: BlendFeatures, X: Any, values: PerRow
+    score: Callable[[Rows], Floats],
+    width: int,
+    features: BlendFeatures,
+    X: TableLike,
+    values: PerRow,
 ) -> Floats:
     """Encode and score a chunk at a time, so that memory does not grow with the rows."""
     scores = np.empty((count_rows(X), width))

@@ -19,7 +19,6 @@ from upwell.synthesis.domain import PerRow
 from upwell.tables.encoding import Encoder
 from upwell.tables.forms import to_core
 from upwell.tables.kinds import TEXT
-from upwell.tables.matching import TrainingColumns
 from upwell.tables.series import split_columns, to_arrow, to_text
 
 HASHED_WORDS = 2**20
@@ -75,10 +74,9 @@ class BlendFeatures:
 
     @classmethod
     def learn(cls, rows: LabelledRows) -> Self:
-        values, columns = rows.domain_values, TrainingColumns.of(rows.X)
-        table = rows.domain.features(rows.X, values, rows.kinds)
-        encoder = Encoder.learn(table, rows.kinds or None, rows.domain.feature_validity)
-        matrix = encoder.encode(table)
+        encoded = Features.learn(rows, encode=True)
+        matrix, encoder = encoded.of(rows.X, rows.domain_values), encoded.encoder
+        assert encoder is not None
         flagged, vocabularies = np.empty(0, np.intp), []
         if not sp.issparse(matrix):
             gappy = np.flatnonzero((matrix == 0).any(axis=0))
@@ -90,7 +88,6 @@ class BlendFeatures:
             vocabularies = [each for each in vocabularies if len(each.hashes)]
         if not matrix.shape[1] and not vocabularies:
             raise ValueError("No column is left to learn from: all are ids or constant.")
-        encoded = Features(columns, rows.kinds, rows.domain, tuple(values), encoder)
         return cls(encoded, flagged, vocabularies)
 
     @property
