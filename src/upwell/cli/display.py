@@ -34,7 +34,9 @@ def show(
 
     titles, *cells = ([printable(cell) for cell in row] for row in (header, *rows))
     numeric = range(text_columns, len(header))
-    print_table(titles, cells, numeric, Console(file=file, width=TEXT_WIDTH))
+    with (console := Console(file=file, width=TEXT_WIDTH)).capture() as padded:
+        print_table(titles, cells, numeric, console)
+    print(*map(str.rstrip, padded.get().splitlines()), sep="\n", file=file)
 
 
 @contextmanager
