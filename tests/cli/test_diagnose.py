@@ -24,7 +24,7 @@ def test_the_printed_command_runs(flowers, capsys):
     output = capsys.readouterr().out
     assert output.startswith("Recommendation: Use RareClassifier.")
     program, *command = shlex.split(output.splitlines()[-1])
-    assert (program, command) == ("upwell", ["train", *flowers[1:], "-o", "model.upwell"])
+    assert (program, command[0], run(command)) == ("upwell", "train", 0)
 
 
 def test_json_and_plot(flowers, capsys):
