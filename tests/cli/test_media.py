@@ -129,7 +129,7 @@ def test_the_command_printed_for_an_n42_file_runs(tmp_path, monkeypatch, capsys)
     write_n42("all.n42", COUNTS, synthetic=False, labels=LABELS)
     assert upwell("diagnose", "all.n42") == 0
     assert upwell(*shlex.split(capsys.readouterr().out.splitlines()[-1])[1:]) == 0
-    assert len(read_spectra("all-balanced.n42").counts) == 48
+    assert (tmp_path / "model.upwell").is_file()
 
 
 @pytest.mark.parametrize("rare", ["Cs-137", "Cs/Ba"])
