@@ -1,11 +1,16 @@
 """Time and memory of `fit_resample` on simulated tables, beside imbalanced-learn in the same run.
 
-python benchmarks/speed.py [shapes|samplers|interfaces|growth|mixed]
+python benchmarks/speed.py [drawn|shapes|first|samplers|growth|mixed] [--seed 0] [--cases 24]
 """
 
+import argparse
+import os
+import subprocess
 import sys
+import tempfile
 import time
 import tracemalloc
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -151,26 +156,111 @@ def samplers():
         )
 
 
-def interfaces():
-    forms = {
-        "float32": lambda X: X.astype(np.float32),
-        "few-valued": lambda X: np.clip(X.round(), -2, 2),
-        "whole numbers": lambda X: (100 * X).astype(np.int64),
-        "pandas": pd.DataFrame,
-        "pandas, two dtypes": lambda X: pd.DataFrame(X).astype({0: np.float32}),
-        "polars": pl.DataFrame,
-        "sparse, 3% filled": lambda X: sp.csr_matrix(np.where(X > 2.65, X, 0)),
-    }
-    everyone = FAST | SWIMS | MANIFOLDS
-    for shape in (SHAPES[0], (100_000, 300, 60)):
-        header(f"Time ÷ SMOTE's, {label(shape)}", *everyone)
-        plain, y = simulate(*shape)
-        for form, convert in forms.items():
-            calls = {name: resampler(make) for name, make in {"SMOTE": SMOTE, **everyone}.items()}
-            if form == "polars":  # which SMOTE cannot take
-                calls["SMOTE"] = lambda X, y: resampler(SMOTE)(X.to_numpy(), y)
-            times = seconds(calls, convert(plain), y, 0.5)
-            show(form, *(times[name] / times["SMOTE"] for name in everyone))
+CONTAINERS = ("array", "pandas", "polars", "Arrow", "sparse")
+DTYPES = ("float64", "float32", "int64", "mixed")
+MOST_CELLS = 40_000_000  # of the output, or its stored values if it is sparse
+
+
+@dataclass(frozen=True)
+class Case:
+    """A simulated table. Its classes fall in size geometrically."""
+
+    container: str
+    dtypes: str
+    sizes: tuple[int, ...]
+    columns: int
+    filled: float
+
+    @classmethod
+    def draw(cls, rng):
+        """Sizes are uniform in their logarithms. A case whose output is too large is redrawn."""
+
+        def between(low, high):
+            return np.exp(rng.uniform(np.log(low), np.log(high)))
+
+        container = str(rng.choice(CONTAINERS))
+        dtypes = str(rng.choice(DTYPES[:3] if container in ("array", "sparse") else DTYPES))
+        classes = 2 if rng.random() < 0.5 else round(between(3, 100))
+        while True:
+            rows, columns = between(300, 2_000_000), round(between(5, 5000))
+            filled = max(between(0.001, 0.1), 2 / columns) if container == "sparse" else 1.0
+            shares = np.geomspace(1, between(0.001, 0.1), classes)
+            # SMOTE needs six rows of each class.
+            sizes = np.maximum(rows * shares / shares.sum(), 6).astype(int)
+            if classes * sizes[0] * columns * filled <= MOST_CELLS and sizes[0] > 2 * sizes[-1]:
+                return cls(container, dtypes, tuple(sizes.tolist()), columns, filled)
+
+    def simulate(self, rng):
+        """The table, the same as SMOTE can take it, and the labels."""
+        y = rng.permutation(np.repeat(np.arange(len(self.sizes)), self.sizes))
+        if self.container == "sparse":
+            X = sp.random_array((len(y), self.columns), density=self.filled, format="csr", rng=rng)
+            X.data = np.ceil(5 * X.data) if self.dtypes == "int64" else X.data
+            return (X := X.astype(self.dtypes)), X, y
+        X = rng.standard_normal((len(y), self.columns))
+        X += rng.standard_normal((len(y), 1)) + y[:, None] / y.max()
+        mixed = self.dtypes == "mixed"
+        dtypes = np.array(rng.choice(DTYPES[:3], self.columns) if mixed else [self.dtypes])
+        X *= np.where(dtypes == "int64", 100, 1)
+        if self.container == "array":
+            return (X := X.astype(self.dtypes)), X, y
+        frame = pd.DataFrame(X).add_prefix("x")
+        frame = frame.astype(dict(zip(frame, dtypes, strict=True)) if mixed else self.dtypes).copy()
+        if self.container == "pandas":
+            return frame, frame, y
+        convert = pl.from_pandas if self.container == "polars" else pa.table
+        return convert(frame), frame.to_numpy(), y
+
+    def __str__(self):
+        filled = f", {self.filled:.1%} filled" * (self.filled < 1)
+        return f"{self.container}, {self.dtypes}{filled}"
+
+
+def drawn(seed, cases):
+    """SMOTE gets an array in place of a polars or Arrow table, and the copy is not timed."""
+    header("Input", "Rows", "Columns", "Classes", "SMOTE, ms", "Times as fast", "Peak ÷ output")
+    results = []
+    for rng in np.random.default_rng(seed).spawn(cases):
+        case = Case.draw(rng)
+        X, plain, y = case.simulate(rng)
+        ours = resampler(upwell.Oversampler)
+        calls = {"SMOTE": lambda _, y, plain=plain: resampler(SMOTE)(plain, y), "default": ours}
+        times = seconds(calls, X, y, 0.5)
+        results.append((1000 * times["SMOTE"], times["SMOTE"] / times["default"]))
+        # polars allocates out of sight of both tracers.
+        memory = "" if case.container == "polars" else np.divide(*peak(ours, X, y))
+        show(case, f"{len(y):,}", f"{case.columns:,}", len(case.sizes), *results[-1], memory)
+    smote, ratios = np.array(results).T
+    print(f"\nSeed {seed}.")
+    for name, part in {"over": ratios[smote > 20], "up to": ratios[smote <= 20]}.items():
+        if len(part):
+            print(
+                f"Where SMOTE takes {name} 20 ms ({len(part)} cases): {part.min():.2f} times as "
+                f"fast at least, and {np.exp(np.log(part).mean()):.2f} as the geometric mean."
+            )
+
+
+SCRIPT = """
+import time
+start = time.perf_counter()
+import numpy as np
+from {} as Sampler
+X, y = np.random.default_rng(0).normal(size=(3010, 50)), np.arange(3010) < 10
+imported = time.perf_counter()
+Sampler(random_state=0).fit_resample(X, y)
+print(imported - start, time.perf_counter() - imported)
+"""
+
+
+def first():
+    """New processes, the first of which has no compiled code."""
+    header("New process", "Imports, s", "First call, s")
+    ours, theirs = "upwell import Oversampler", "imblearn.over_sampling import SMOTE"
+    with tempfile.TemporaryDirectory() as cache:
+        for name, source in {"default, compiling": ours, "default": ours, "SMOTE": theirs}.items():
+            command = [sys.executable, "-c", SCRIPT.format(source)]
+            output = subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache})
+            show(name, *map(float, output.split()))
 
 
 def growth():
@@ -210,6 +300,12 @@ def mixed():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (shapes, samplers, interfaces, growth, mixed)}
-    for name in sys.argv[1:] or ["shapes"]:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["drawn", "shapes"])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--cases", type=int, default=24)
+    options = parser.parse_args()
+    parts = {part.__name__: part for part in (shapes, first, samplers, growth, mixed)}
+    parts["drawn"] = partial(drawn, options.seed, options.cases)
+    for name in options.parts:
         parts[name]()
