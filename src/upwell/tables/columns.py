@@ -40,16 +40,15 @@ class NumberColumn:
     width = 1
 
     @classmethod
-    def learn(cls, array: pa.Array) -> "NumberColumn":
-        temporal = pa.types.is_temporal(array.type)
-        if not (temporal or pa.types.is_integer(array.type)) or array.null_count == len(array):
-            return cls(array.type)
-        ticks = _ticks(array.drop_null())
-        low, high = int(ticks.min()), int(ticks.max())
-        if temporal:
+    def learn(cls, array: pa.Array, notation: Notation | None = None) -> "NumberColumn":
+        temporal, base, unit = pa.types.is_temporal(array.type), 0, 1
+        if (temporal or pa.types.is_integer(array.type)) and array.null_count < len(array):
+            ticks = _ticks(array.drop_null() if array.null_count else array)
+            low, high = int(ticks.min()), int(ticks.max())
+            base = low if temporal or max(-low, high) > _EXACT else 0
             # Dates stay dates and whole minutes stay whole.
-            return cls(array.type, low, max(int(np.gcd.reduce(ticks - low)), 1))
-        return cls(array.type, low if max(-low, high) > _EXACT else 0)
+            unit = max(int(np.gcd.reduce(ticks - low)), 1) if temporal else 1
+        return cls(array.type, base, unit, notation)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -75,7 +74,13 @@ class NumberColumn:
             DATE if dated else DURATION, float(base), float(unit), getattr(self.type, "tz", None)
         )
 
+    def takes_as_is(self, series: Any) -> bool:
+        """Whether `series` is an array that holds this column's numbers."""
+        return isinstance(series, np.ndarray) and not (self.base or pa.types.is_temporal(self.type))
+
     def numbers(self, series: Any) -> Floats:
+        if self.takes_as_is(series):
+            return series.astype(float, copy=False)[:, None]
         array = native.to_arrow(series)
         if array is not None and pa.types.is_dictionary(array.type):
             array = array.dictionary_decode()
@@ -167,7 +172,7 @@ def _ticks(array: pa.Array) -> NDArray[Any]:
         array = pc.local_timestamp(array)
     if pa.types.is_temporal(array.type):
         array = array.view(pa.int64() if array.type.bit_width == 64 else pa.int32())
-    ticks = array.fill_null(0).to_numpy()
+    ticks = (array.fill_null(0) if array.null_count else array).to_numpy()
     return ticks if ticks.dtype == np.uint64 else ticks.astype(np.int64)
 
 
@@ -250,7 +255,7 @@ def learn_column(
             )
         words = None if isinstance(notation, Typed) or array is None else notation
         return _learn_levels(series, words, name, wish, table_rows)
-    column = replace(NumberColumn.learn(array), notation=notation)
+    column = NumberColumn.learn(array, notation)
     if notation and notation.marks and not hide_marks:
         column = replace(column, marks=_stand_ins(notation, column.numbers(series)))
     if wish is None and not pa.types.is_temporal(array.type):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -31,14 +32,16 @@ def to_core(X: Any, by_column: bool) -> tuple[Any, Steps]:
     if isinstance(X, pa.RecordBatch):
         return pa.Table.from_batches([X]), (_to_batch,)
     if isinstance(X, pd.DataFrame):
-        dtypes = set(X.dtypes)
+        dtypes = set(X.dtypes.tolist())
         plain = len(dtypes) == 1 and not by_column and _is_plain(dtypes.pop())
-        if plain and not any(map(named_like_code, X.columns)):
+        if plain and not any(map(named_like_code, X.columns.tolist())):
             # One block of numbers is several times faster than its columns one by one.
             core, steps = _array_to_core(X.to_numpy(), by_column)
             return core, (*steps, partial(_to_pandas, columns=X.columns, attrs=X.attrs))
     if native.is_frame(X):
         return X, ()
+    if isinstance(X, nw.DataFrame):
+        return to_core(X.to_native(), by_column)
     if hasattr(X, "npartitions"):
         raise ValueError(
             "X is a Dask collection, and this needs a table in memory. "

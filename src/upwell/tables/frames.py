@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from upwell.runtime.types import Floats, Indices
@@ -32,17 +32,23 @@ class FrameCodec:
     starts: list[int]
     """Where each column begins in the matrix."""
     sample: Any
+    plain: dict[str, list[int]]
+    """By dtype, the columns that hold the matrix's numbers as they are."""
 
     @classmethod
     def learn(
         cls, sample: Any, names: Sequence[Hashable], setting: Setting
     ) -> tuple["FrameCodec", Floats]:
-        columns = []
-        for j, series in enumerate(native.split_columns(sample)):
+        columns, cells = [], list(native.unwrapped_columns(sample))
+        plain: dict[str, list[int]] = {}
+        for j, series in enumerate(cells):
             wish = setting.validity.frame_kind(series, names[j], setting.wishes.kinds.get(j))
-            columns.append(
-                learn_column(series, names[j], wish, setting.table_rows, setting.hide_sentinels)
+            column = learn_column(
+                series, names[j], wish, setting.table_rows, setting.hide_sentinels
             )
+            columns.append(column)
+            if isinstance(column, NumberColumn) and column.takes_as_is(series):
+                plain.setdefault(series.dtype.char, []).append(j)
         starts = np.cumsum([0, *(column.width for column in columns)]).tolist()
         if not starts[-1] and setting.hide_sentinels:
             raise ValueError(
@@ -50,7 +56,7 @@ class FrameCodec:
                 "Name the categories in column_kinds, or turn the text into features."
             )
         owners = [j for j, column in enumerate(columns) for _ in range(column.width)]
-        raw = _numbers(columns, sample)
+        raw = _numbers(columns, cells)
         valid = learn_valid_values(
             raw,
             [names[j] if isinstance(columns[j], NumberColumn) else None for j in owners],
@@ -62,7 +68,7 @@ class FrameCodec:
                 if isinstance(column, CategoryColumn)
             ],
         )
-        return cls(valid, columns, starts, sample), raw
+        return cls(valid, columns, starts, sample, plain), raw
 
     @property
     def kinds(self) -> list[str]:
@@ -79,19 +85,18 @@ class FrameCodec:
         )
 
     def numbers(self, rows: Any) -> Floats:
-        return _numbers(self.columns, rows)
+        return _numbers(self.columns, list(native.unwrapped_columns(rows)))
 
     def layout(self, raw: Floats, names: Sequence[Hashable]) -> Layout:
         owners: list[Hashable] = [None] * raw.shape[1]
         layout = Layout(owners)
-        samples = native.split_columns(self.sample)
-        for column, start, name, sample in zip(
-            self.columns, self.starts, names, samples, strict=False
-        ):
+        for j, (column, name) in enumerate(zip(self.columns, names, strict=True)):
+            start = self.starts[j]
             if isinstance(column, NumberColumn):
                 owners[start] = name
                 layout.clocks |= {start: column.clock} if column.clock else {}
                 continue
+            sample = native.column_at(self.sample, j)
             codes, labels = column.codes(sample, raw[:, start : start + column.width])
             levels = np.arange(len(labels), dtype=float)
             variable = Variable(label_of(name), CATEGORY, True, levels, labels)
@@ -109,9 +114,9 @@ class FrameCodec:
         return _FrameSink(self, count, rules, real)
 
 
-def _numbers(columns: Sequence[Column], frame: Any) -> Floats:
-    raw, start = np.empty((len(frame), sum(column.width for column in columns))), 0
-    for column, series in zip(columns, native.split_columns(frame), strict=True):
+def _numbers(columns: Sequence[Column], cells: Sequence[Any]) -> Floats:
+    raw, start = np.empty((len(cells[0]), sum(column.width for column in columns))), 0
+    for column, series in zip(columns, cells, strict=True):
         raw[:, start : start + column.width] = column.numbers(series)
         start += column.width
     return raw
@@ -149,14 +154,22 @@ def _matrix_wishes(
 
 
 class _FrameSink:
-    """A buffer per column, each freed as its column is built, to keep the peak near the output."""
+    """Plain columns are written in place. Each other has a buffer, freed as the column is built."""
 
     def __init__(self, codec: FrameCodec, count: int, rules: RuleSet, real: Any) -> None:
         self.codec, self.rules, self.real = codec, rules, real
         self.seeds: NDArray[Any] = np.empty(count, np.int32)
+        # Arrow and polars chain the new rows to the real ones. pandas needs both in one array.
+        self.first = len(real) if isinstance(real, pd.DataFrame) else 0
+        self.blocks: list[tuple[Indices, NDArray[Any]]] = []
+        self.plain: dict[int, NDArray[Any]] = {}
+        for dtype, columns in codec.plain.items():
+            block = np.empty((len(columns), self.first + count), dtype)
+            self.blocks.append((np.take(codec.starts, columns), block[:, self.first :]))
+            self.plain |= zip(columns, block, strict=True)
         self.buffers: dict[int, NDArray[Any]] = {}
         for j, column in enumerate(codec.columns):
-            if isinstance(column, NumberColumn):
+            if isinstance(column, NumberColumn) and j not in self.plain:
                 self.buffers[j] = np.empty(count, np.promote_types(column.dtype, np.float32))
             elif isinstance(column, CategoryColumn):
                 self.buffers[j] = np.empty(count, np.int32)
@@ -166,6 +179,8 @@ class _FrameSink:
         self.codec.valid.write(z, seeds, key, raw)
         self.rules.impose(raw, seeds)
         self.seeds[rows] = seeds
+        for starts, block in self.blocks:
+            block[:, rows] = raw.T if len(starts) == raw.shape[1] else raw.T[starts]
         for j, buffer in self.buffers.items():
             column, start = self.codec.columns[j], self.codec.starts[j]
             if isinstance(column, CategoryColumn):
@@ -174,32 +189,35 @@ class _FrameSink:
                 buffer[rows] = raw[:, start]
 
     def finish(self) -> Any:
-        real = None if self.real is None else native.split_columns(self.real)
+        real = native.split_columns(self.real) if self.first else []
         columns = []
-        for j, (series, read_as) in enumerate(
-            zip(native.split_columns(self.codec.sample), self.codec.kinds, strict=True)
-        ):
-            new = self._column(j, series, read_as)
-            columns.append(native.stack([new] if real is None else [real[j], new]))
-        return native.join_columns(columns, self.codec.sample if real is None else self.real)
+        for j in range(len(self.codec.columns)):
+            if j in self.plain:
+                columns.append(self.plain[j])
+                if real:
+                    columns[j][: self.first] = real[j].to_numpy()
+            else:
+                columns.append(native.stack([*real[j : j + 1], self._column(j)]))
+        frame = native.join_columns(columns, self.codec.sample if self.real is None else self.real)
+        return frame if real or self.real is None else native.stack([self.real, frame])
 
-    def _column(self, j: int, sample: Any, read_as: str) -> Any:
+    def _column(self, j: int) -> Any:
         column, buffer = self.codec.columns[j], self.buffers.pop(j, self.seeds)
+        sample = native.column_at(self.codec.sample, j)
         if not isinstance(column, NumberColumn):
             return native.take(sample, buffer)
-        if read_as in kind.CARRIED:
+        if self.codec.valid.kinds[self.codec.starts[j]] in kind.CARRIED:
             return native.take(sample, self.seeds)
         return column.series(buffer, sample, self.seeds)
 
 
 def find_infinity(frame: Any) -> tuple[int, int] | None:
-    for j, series in enumerate(native.split_columns(frame)):
-        if native.may_hold_floats(series):
-            array = native.to_arrow(series)
-            if array is not None and pa.types.is_floating(array.type):
-                infinite = pc.is_inf(
-                    array.cast(pa.float32()) if array.type.bit_width < 32 else array
-                )
-                if infinite.true_count:
-                    return pc.index(infinite, True).as_py(), j
+    for j, cells in enumerate(native.unwrapped_columns(frame)):
+        if not isinstance(cells, np.ndarray):
+            array = native.to_arrow(cells) if native.may_hold_floats(cells) else None
+            if array is None or not pa.types.is_floating(array.type):
+                continue
+            cells = array.to_numpy(zero_copy_only=False)
+        if cells.dtype.kind == "f" and np.count_nonzero(infinite := np.isinf(cells)):
+            return int(infinite.argmax()), j
     return None

@@ -5,6 +5,7 @@ A sample is enough. What it misses, such as a level or an extreme, is only never
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -281,18 +282,16 @@ def _profile(
 def _limits(dtypes: np.dtype[Any] | Sequence[np.dtype[Any]], width: int) -> Floats:
     """Per column, the type's relative precision (0 for integers), least value and greatest."""
 
-    def of(dtype: np.dtype[Any]) -> tuple[float, float, float]:
-        if dtype.kind == "f":
-            return (
-                float(np.finfo(dtype).eps),
-                float(np.finfo(dtype).min),
-                float(np.finfo(dtype).max),
-            )
-        return 0.0, max(np.iinfo(dtype).min, -(2**53)), min(np.iinfo(dtype).max, 2**53)
-
     if isinstance(dtypes, np.dtype):
-        return np.array(of(dtypes))[:, None].repeat(width, axis=1)
-    return np.array([of(dtype) for dtype in dtypes]).reshape(width, 3).T.copy()
+        return np.array(_limits_of(dtypes))[:, None].repeat(width, axis=1)
+    return np.array([*map(_limits_of, dtypes)]).reshape(width, 3).T.copy()
+
+
+@cache
+def _limits_of(dtype: np.dtype[Any]) -> tuple[float, float, float]:
+    if dtype.kind == "f":
+        return float(np.finfo(dtype).eps), float(np.finfo(dtype).min), float(np.finfo(dtype).max)
+    return 0.0, max(np.iinfo(dtype).min, -(2**53)), min(np.iinfo(dtype).max, 2**53)
 
 
 def _apply_choice(profile: Profile, j: int, choice: str, most_levels: int) -> None:

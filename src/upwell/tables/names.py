@@ -40,21 +40,23 @@ def loosely(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-@lru_cache(maxsize=2**17)
 def _words(name: Hashable) -> str:
     """ "CustomerID", "customer_id" and "CUSTOMER ID" all give "customer id"."""
     return " ".join(_WORDS.findall(name)).lower() if isinstance(name, str) else ""
 
 
+@lru_cache(maxsize=2**17)
 def named_like_id(name: Hashable) -> bool:
     return bool(_ID.fullmatch(_words(name))) or named_like_subject(name)
 
 
+@lru_cache(maxsize=2**17)
 def named_like_subject(name: Hashable) -> bool:
     """Whether the column says who or what was measured, however few of them there are."""
     return bool(_SUBJECT.fullmatch(_words(name)))
 
 
+@lru_cache(maxsize=2**17)
 def named_like_code(name: Hashable) -> bool:
     """Whether the column's numbers are labels, as postcodes are."""
     return bool(_CODE.fullmatch(_words(name)))

@@ -1,6 +1,7 @@
 """Single columns of pandas, polars and Arrow frames, to and from Arrow."""
 
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 from numbers import Real
 from typing import Any
 
@@ -8,32 +9,55 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from narwhals.dependencies import get_polars, is_polars_dataframe, is_polars_series
 from numpy.typing import NDArray
 
 from upwell.runtime.types import Indices
 from upwell.tables.notations.base import is_text
 
+_PLAIN = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+_PLAIN |= {"float32", "float64", "float", "double"}
+_PLAIN_DTYPES = set(map(np.dtype, _PLAIN))
+
 
 def is_frame(X: Any) -> bool:
-    return nw.dependencies.is_into_dataframe(X)
+    return isinstance(X, pd.DataFrame | pa.Table) or is_polars_dataframe(X)
 
 
 def is_series(X: Any) -> bool:
-    return nw.dependencies.is_into_series(X)
+    return isinstance(X, pd.Series | pa.ChunkedArray) or is_polars_series(X)
 
 
 def column_names(frame: Any) -> list[Hashable]:
-    if isinstance(frame, pd.DataFrame):
-        return list(frame.columns)
-    return list(nw.from_native(frame, eager_only=True).columns)
+    if not isinstance(frame, pa.Table):
+        return list(frame.columns.tolist() if isinstance(frame, pd.DataFrame) else frame.columns)
+    if twice := [name for name, count in Counter(frame.column_names).items() if count > 1]:
+        raise ValueError(f"Expected unique column names, but {twice[0]!r} is repeated.")
+    return list(frame.column_names)
 
 
 def split_columns(frame: Any) -> list[Any]:
     if isinstance(frame, pd.DataFrame):
         return [series for _, series in frame.items()]
-    if isinstance(frame, pa.Table):
-        return frame.columns
-    return [series.to_native() for series in nw.from_native(frame, eager_only=True).iter_columns()]
+    return list(frame.columns if isinstance(frame, pa.Table) else frame.get_columns())
+
+
+def column_at(frame: Any, position: int) -> Any:
+    if isinstance(frame, pd.DataFrame):
+        return frame.iloc[:, position]
+    return frame[position] if isinstance(frame, pa.Table) else frame.to_series(position)
+
+
+def unwrapped_columns(frame: Any) -> Iterator[Any]:
+    """The columns, with a NumPy array for each that one can stand for. It is far cheaper to use."""
+    for series in split_columns(frame):
+        if isinstance(series, pd.Series):
+            plain = isinstance(series.dtype, np.dtype) and series.dtype in _PLAIN_DTYPES
+        elif isinstance(series, pa.ChunkedArray):
+            plain = str(series.type) in _PLAIN and not series.null_count
+        else:
+            plain = str(series.dtype).lower() in _PLAIN and not series.null_count()
+        yield series.to_numpy() if plain else series
 
 
 def join_columns(columns: Sequence[Any], like: Any) -> Any:
@@ -44,9 +68,7 @@ def join_columns(columns: Sequence[Any], like: Any) -> Any:
         return frame
     if isinstance(like, pa.Table):
         return pa.Table.from_arrays(columns, schema=like.schema)
-    model = nw.from_native(like, eager_only=True)
-    named = dict(zip(model.columns, columns, strict=True))
-    return nw.from_dict(named, backend=model.implementation).to_native()
+    return get_polars().DataFrame(dict(zip(like.columns, columns, strict=True)))
 
 
 def without_views(field: pa.Field) -> pa.Field:
@@ -75,9 +97,7 @@ def take(data: Any, rows: Indices) -> Any:
         if "_view" not in "".join(map(str, data.schema.types)):
             return data.take(rows)
         return data.cast(pa.schema(map(without_views, data.schema))).take(rows).cast(data.schema)
-    if not len(rows):
-        return data[:0]
-    return nw.from_native(data, eager_only=True, allow_series=True)[rows].to_native()
+    return data[rows] if len(rows) else data[:0]
 
 
 def stack(parts: Sequence[Any]) -> Any:
@@ -87,21 +107,20 @@ def stack(parts: Sequence[Any]) -> Any:
         return pd.concat(parts, ignore_index=True)
     if isinstance(first, pa.ChunkedArray):
         return pa.chunked_array([chunk for part in parts for chunk in part.chunks], first.type)
-    if is_frame(first):
-        return nw.concat([nw.from_native(part, eager_only=True) for part in parts]).to_native()
-    # narwhals joins only frames, and a frame for each column costs more than the column does.
-    library = nw.get_native_namespace(nw.from_native(first, series_only=True))
-    return library.concat(parts, rechunk=False)
+    if isinstance(first, pa.Table):
+        return pa.concat_tables(parts)
+    return get_polars().concat(parts, rechunk=False)
 
 
 def to_arrow(series: Any) -> pa.Array | None:
     """None for a pandas column that Arrow cannot hold, such as one of mixed Python types."""
     if isinstance(series, pa.ChunkedArray):
         return series.combine_chunks()
+    if isinstance(series, np.ndarray):
+        return pa.array(series)
     if not isinstance(series, pd.Series):
-        column = nw.from_native(series, series_only=True)
-        if column.dtype in (nw.Int128, nw.UInt128):  # Arrow has no such integers.
-            return column.cast(nw.String).to_arrow().cast(pa.decimal128(38, 0))
+        if str(series.dtype).endswith("Int128"):  # Arrow has no such integers.
+            return series.cast(str).to_arrow().cast(pa.decimal128(38, 0))
         return series.to_arrow()
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
@@ -126,6 +145,8 @@ def from_arrow(array: pa.Array, like: Any) -> Any:
 
 
 def to_numpy(series: Any) -> NDArray[Any]:
+    if isinstance(series, np.ndarray):
+        return series
     if isinstance(series, pd.Series):
         return series.to_numpy()
     column = nw.from_native(series, series_only=True)
@@ -153,10 +174,15 @@ def may_hold_floats(series: Any) -> bool:
         if series.dtype == object:
             return "float" in pd.api.types.infer_dtype(series)
         return bool(pd.api.types.is_float_dtype(series.dtype))
-    return nw.from_native(series, series_only=True).dtype.is_float()
+    if isinstance(series, pa.ChunkedArray):
+        return bool(pa.types.is_floating(series.type))
+    return bool(series.dtype.is_float())
 
 
 def byte_size(frame: Any) -> int:
-    if isinstance(frame, pd.DataFrame):
-        return int(frame.memory_usage(index=False).sum())
-    return int(nw.from_native(frame, eager_only=True).estimated_size())
+    if not isinstance(frame, pd.DataFrame):
+        return int(frame.nbytes if isinstance(frame, pa.Table) else frame.estimated_size())
+    return sum(
+        dtype.itemsize * len(frame) if isinstance(dtype, np.dtype) else column_at(frame, j).nbytes
+        for j, dtype in enumerate(frame.dtypes)
+    )
