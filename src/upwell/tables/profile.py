@@ -91,10 +91,9 @@ def grids(raw: Floats, magnitude: Floats, epsilon: Floats) -> Floats:
 
 
 @kernel()
-def usual_grids(raw: Floats, grid: Floats, low: Floats, high: Floats, epsilon: Floats) -> Floats:
-    """Coarser grids where nearly all values fit them, as ages do but for a few infants'."""
-    out = grid.copy()
-    for j in np.flatnonzero(grid > 1):
+def coarsen_grids(raw: Floats, out: Floats, low: Floats, high: Floats, epsilon: Floats) -> None:
+    """Coarsen the grids where nearly all values fit, as ages do but for a few infants'."""
+    for j in range(len(out)):
         while out[j] > 1 and (high[j] - low[j]) * out[j] >= 10 * _FEWEST_GRID_STEPS:
             coarser, fitting, counted = out[j] / 10, 0, 0
             for i in range(0, len(raw), 1 + len(raw) // _ROWS_FOR_A_SHARE):
@@ -105,39 +104,19 @@ def usual_grids(raw: Floats, grid: Floats, low: Floats, high: Floats, epsilon: F
             if counted < _FEWEST_GRID_STEPS or fitting < _USUAL_SHARE * counted:
                 break
             out[j] = coarser
-    return out
 
 
-@kernel()
 def spikes(raw: Floats, columns: NDArray[np.intp], low: Floats) -> tuple[NDArray[np.intp], Floats]:
     """Those of `columns` that often sit at their minimum, and the lowest of their other values."""
-    rows = range(0, len(raw), 1 + len(raw) // _ROWS_FOR_A_SHARE)
-    at_low = np.zeros(raw.shape[1])
-    for i in rows:
-        for j in range(raw.shape[1]):
-            at_low[j] += raw[i, j] == low[j]
-    spiked = np.empty(len(columns), np.intp)
-    lowest, others = np.empty((len(columns), _VALUES_ABOVE_A_SPIKE)), np.empty(len(rows))
-    count = 0
-    for j in columns:
-        if at_low[j] < max(_SPIKE_SHARE * len(rows), 10):
-            continue
-        found = 0
-        for i in rows:
-            if raw[i, j] > low[j]:
-                # Insertion keeps them in order, and compiles far sooner than Numba's sort.
-                place = found
-                while place and others[place - 1] > raw[i, j]:
-                    others[place] = others[place - 1]
-                    place -= 1
-                others[place] = raw[i, j]
-                found += 1
-        if found:
-            for k in range(_VALUES_ABOVE_A_SPIKE):
-                lowest[count, k] = others[k * found // (4 * _VALUES_ABOVE_A_SPIKE)]
-            spiked[count] = j
-            count += 1
-    return spiked[:count], lowest[:count]
+    rows = raw[:: 1 + len(raw) // _ROWS_FOR_A_SHARE]
+    at_low = (rows == low).sum(axis=0, dtype=np.uint16)[columns]
+    if not len(columns := columns[at_low >= max(_SPIKE_SHARE * len(rows), 10)]):
+        return columns, np.empty((0, _VALUES_ABOVE_A_SPIKE))
+    cells = rows.T[columns]
+    above = cells > low[columns, None]
+    others, found = np.sort(np.where(above, cells, np.inf)), above.sum(axis=1)
+    ranks = np.arange(_VALUES_ABOVE_A_SPIKE) * found[:, None] // (4 * _VALUES_ABOVE_A_SPIKE)
+    return columns[found > 0], np.take_along_axis(others, ranks, axis=1)[found > 0]
 
 
 @kernel(error_model="numpy")

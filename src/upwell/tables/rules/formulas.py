@@ -148,6 +148,11 @@ def find_formulas(search: Search) -> None:
 
 def _search_window(search: Search, window: Indices, product: bool) -> None:
     """One dirty row hides a dependence, so small sets of rows are tried where one may be near."""
+    # The logarithms of a column that crosses 0 have outliers by nature.
+    telling = {k for k in window.tolist() if not (product and search.numbers[k].low < 0)}
+    first = search.rows[-_FIRST_ROWS:].take(window, axis=1)
+    if _independent(np.log(np.abs(first)) if product else first, window, telling):
+        return
     values = search.rows[: -5 * _FIRST_ROWS : -1, window]
     # Nearly empty columns, as of word counts, are in line wherever they share their one row.
     filled = np.count_nonzero(values, axis=0) > DIRTY_SHARE * len(values)
@@ -173,6 +178,8 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
             np.mean(np.square(steps[used] / part), axis=0) if product else steps[used] ** 2
         ) / 12
         part = np.log(np.abs(part)) if product else part
+        if whole and not attempt and _independent(part, keys, telling):
+            return
         centred = part - part.mean(axis=0)
         centred /= (size := np.abs(centred).max(axis=0) + 1e-300)
         gram = centred.T @ centred
@@ -180,10 +187,6 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
         gram /= length * length[:, None]
         factor, failed = lapack.dpotrf(gram + _RIDGE * np.eye(len(gram)), lower=True)
         unexplained = np.square(factor.diagonal())
-        # The logarithms of a column that crosses 0 have outliers by nature.
-        telling = [not (product and search.numbers[k].low < 0) for k in keys.tolist()]
-        if whole and not attempt and unexplained.min() > 0.2 and (length[telling] > 2.1).all():
-            return  # Nothing is near a dependence, and no outlier could hide one.
         if failed or unexplained.min() > _MOST_UNEXPLAINED:
             continue
         relative = noise * len(rows) / np.square(size * length) + 1e-11
@@ -207,6 +210,21 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
                         return
                 else:
                     misses += 1
+
+
+def _independent(values: Floats, keys: Indices, telling: set[int]) -> bool:
+    """Whether no column is near a dependence, and no outlier in a `telling` one could hide it."""
+    complete = np.isfinite(values @ np.ones(len(keys)))
+    values = values if complete.all() else values[complete]
+    if not 0 < len(keys) <= len(values) - _FEWEST_SPARE_ROWS:
+        return False
+    centred = values - np.ones(len(values)) @ values / len(values)
+    gram = centred.T @ centred
+    factor, failed = lapack.dpotrf(gram, lower=True)
+    if failed or not (np.square(factor.diagonal()) > 0.2 * gram.diagonal()).all():
+        return False
+    outliers = 2.1**2 * np.square(centred).max(axis=0) >= gram.diagonal()
+    return telling.isdisjoint(keys[outliers].tolist())
 
 
 def _complete(absent: Mask, attempt: int) -> tuple[Indices, Mask]:

@@ -72,10 +72,10 @@ def find_orders(search: Search) -> None:
     if operands != list(range(len(cells))):
         values = np.column_stack([evaluate(operand, cells) for operand in operands])
     kinds = np.array([(NUMBER, DATE, DURATION).index(role) for role in roles])
-    found = _ordered_pairs(
-        values, kinds, first_nonzero, search.dirty, needed_evidence(len(kinds) ** 2)
-    )
-    if not len(found):
+    if not len(found := _likely_pairs(values, kinds, first_nonzero, search.dirty)):
+        return
+    evidence = _evidence(np.ascontiguousarray(values.T), found, search.dirty)
+    if not len(found := found[evidence >= needed_evidence(len(kinds) ** 2)]):
         return
     # Near pairs come first, so that those which follow from them can be passed over.
     gaps_in = np.isnan(values).sum(axis=0)
@@ -102,50 +102,40 @@ def find_orders(search: Search) -> None:
             implied |= below[:, None] & above
 
 
+def _likely_pairs(values: Floats, kinds: Indices, first_nonzero: int, dirty: int) -> Indices:
+    """The pairs (low, high) that a few rows do not rule out. Neighbouring columns come first."""
+    last = values[-24:]
+    early = (last[:, :first_nonzero, None] > last[:, None]).view(np.uint8).sum(0, np.uint8)
+    low, high = np.divmod(np.flatnonzero(early <= 4), len(kinds))
+    pairs = np.column_stack([low, high])[(low != high) & (kinds[low] == kinds[high])]
+    if not len(pairs):
+        return pairs
+    low, high = pairs.T
+    pairs = pairs[np.lexsort((low > high, np.minimum(low, high), abs(low - high)))[:_MOST_TRIED]]
+    more = values[: 3 * dirty + 12]
+    return pairs[(more.take(pairs[:, 0], 1) > more.take(pairs[:, 1], 1)).sum(axis=0) <= dirty]
+
+
 @kernel()
-def _ordered_pairs(
-    values: Floats, kinds: Indices, first_nonzero: int, dirty: int, needed: float
-) -> Indices:
-    """The pairs (low, high) with enough evidence. Neighbouring columns are tried first."""
-    rows, width = values.shape
-    found, count, tried = np.empty((_MOST_TRIED, 2), np.intp), 0, 0
-    columns = np.empty((0, 0))
-    # A few rows rule out nearly every pair.
-    early = np.zeros((width, width), np.int8)
-    for i in range(max(rows - 24, 0), rows):
-        row = values[i]
-        for a in range(width):
-            x, line = row[a], early[a]
-            for b in range(width):
-                line[b] += x > row[b]
-    for distance in range(1, width):
-        for at in range(2 * (width - distance)):
-            a, b = at // 2 + distance * (at % 2), at // 2 + distance * (1 - at % 2)
-            if (
-                early[a, b] > 4
-                or a >= first_nonzero
-                or kinds[a] != kinds[b]
-                or tried == _MOST_TRIED
-            ):
-                continue
-            if not tried:
-                columns = values.T.copy()
-            tried += 1
-            broken, both = _crossings(columns[a], columns[b])
-            if broken > min(dirty, 1 + both // 25):
-                continue
-            crossed = paired = 0
-            for shuffle in range(1, _SHUFFLES + 1):
-                shift = shuffle * rows // (_SHUFFLES + 3)
-                first = _crossings(columns[a, shift:], columns[b, : rows - shift])
-                second = _crossings(columns[a, :shift], columns[b, rows - shift :])
-                crossed, paired = crossed + first[0] + second[0], paired + first[1] + second[1]
-            expected = both * crossed / max(paired, 1)
-            # Dirt is rare beside what chance gives. A mere correlation leaves more.
-            if surprise(expected, broken) >= needed and 20 * broken <= expected:
-                found[count, 0], found[count, 1] = a, b
-                count += 1
-    return found[:count]
+def _evidence(columns: Floats, pairs: Indices, dirty: int) -> Floats:
+    """For each pair (low, high), -log p of so few rows that break the order, or 0 if many do."""
+    rows, evidence = columns.shape[1], np.zeros(len(pairs))
+    for at in range(len(pairs)):
+        low, high = columns[pairs[at, 0]], columns[pairs[at, 1]]
+        broken, both = _crossings(low, high)
+        if broken > min(dirty, 1 + both // 25):
+            continue
+        crossed = paired = 0
+        for shuffle in range(1, _SHUFFLES + 1):
+            shift = shuffle * rows // (_SHUFFLES + 3)
+            first = _crossings(low[shift:], high[: rows - shift])
+            second = _crossings(low[:shift], high[rows - shift :])
+            crossed, paired = crossed + first[0] + second[0], paired + first[1] + second[1]
+        expected = both * crossed / max(paired, 1)
+        # Dirt is rare beside what chance gives. A mere correlation leaves more.
+        if 20 * broken <= expected:
+            evidence[at] = surprise(expected, broken)
+    return evidence
 
 
 @kernel()

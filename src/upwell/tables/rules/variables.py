@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -176,13 +177,13 @@ def read_variables(
     """The variables in these `columns` of the matrix and beside it, and their sample values."""
     names, hidden = layout.names, dict(zip(valid.inherited.tolist(), valid.hidden.T, strict=True))
     found = list(layout.others)
-    for block in np.split(valid.blocks.columns, valid.blocks.column_starts[1:-1]):
-        if len(block) and names[block[0]] is not None and block[0] in columns:
+    for start, stop in pairwise(valid.blocks.column_starts):
+        block = valid.blocks.columns[start:stop]
+        if names[block[0]] is not None and block[0] in columns:
             found.append(_one_hot(raw[:, block], block, [label_of(names[j]) for j in block]))
-    columns = np.array(
-        [j for j in columns[valid.kinds[columns] != kind.ONE_HOT] if names[j] is not None], int
-    )
-    values = raw if len(columns) == raw.shape[1] else raw[:, columns]
+    columns = columns[valid.kinds[columns] != kind.ONE_HOT]
+    columns = np.array([j for j in columns.tolist() if names[j] is not None], int)
+    values = raw if len(columns) == raw.shape[1] else raw.take(columns, axis=1)
     if hidden or layout.clocks or valid.dates:
         values = values.copy()
     compact = {each.column: each for each in valid.dates}
