@@ -83,7 +83,7 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Imports make many objects that never die. Collecting only the young ones while
     # running, and none at exit, saves a fifth of a small job's time.
-    gc.set_threshold(700, 10, 1000)
+    gc.set_threshold(50_000, 10, 1000)
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

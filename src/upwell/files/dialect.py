@@ -112,7 +112,7 @@ class Dialect:
         def read(text: str, width: int) -> pa.Table:
             names = [str(column) for column in range(width)]
             # A byte order mark in the midst of a file is no mark, so one is put in front.
-            data = ("\ufeff" + text).encode()
+            data = text.encode("utf-8-sig")
             return pyarrow.csv.read_csv(
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(
@@ -122,7 +122,7 @@ class Dialect:
                     delimiter=self.separator,
                     quote_char=self.quote or False,
                     escape_char=self.escape or False,
-                    newlines_in_values=True,
+                    newlines_in_values=self.quote in text or bool(self.escape),
                     ignore_empty_lines=False,
                     invalid_row_handler=set_aside,
                 ),

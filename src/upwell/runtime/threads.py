@@ -59,10 +59,10 @@ def thread_count() -> int:
     return max(min([*limits, int(asked)] if asked.isdecimal() else limits), 1)
 
 
-def run_all(work: Callable[[Task], object], tasks: Sequence[Task]) -> None:
+def run_all(work: Callable[[Task], object], tasks: Sequence[Task], threaded: bool = True) -> None:
     """Run `work` on each task, on up to `thread_count()` threads."""
     most = len(tasks) // _TASKS_PER_THREAD
-    threads = min(most, thread_count()) if most > 1 else 1
+    threads = min(most, thread_count()) if threaded and most > 1 else 1
     if threads == 1:
         for task in tasks:
             work(task)

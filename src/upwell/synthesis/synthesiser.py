@@ -141,29 +141,33 @@ class Synthesiser:
             fill_missing(matrix, valid, summary)
         models: dict[Hashable, Model] = {}
         named = domain.majority_class(counts)
-        with serial_blas():
-            for label in modelled:
-                if copier:
-                    models[label] = _Unchanged(matrix[spans[label]])
-                    continue
-                majority, positions = majority_of(
-                    label, named, matrix, summary, valid, recipe.majority_rows
-                )
-                own, theirs = (
-                    {name: values[at] for name, values in per_row.items()}
-                    for at in (summary.positions[spans[label]], positions)
-                )
-                context = FitContext(
-                    recipe.spread, sample.shape, valid.offset, valid.scale, own, theirs
-                )
-                fit = recipe.fit or domain.method(context)
-                rng = np.random.default_rng([recipe.seed, spans[label].start])
-                models[label] = fit(matrix[spans[label]].copy(), majority, rng)
+
+        def fit_class(label: Hashable) -> None:
+            majority, positions = majority_of(
+                label, named, matrix, summary, valid, recipe.majority_rows
+            )
+            own, theirs = (
+                {name: values[at] for name, values in per_row.items()}
+                for at in (summary.positions[spans[label]], positions)
+            )
+            context = FitContext(
+                recipe.spread, sample.shape, valid.offset, valid.scale, own, theirs
+            )
+            fit = recipe.fit or domain.method(context)
+            rng = np.random.default_rng([recipe.seed, spans[label].start])
+            models[label] = fit(matrix[spans[label]].copy(), majority, rng)
+
+        if copier:
+            models = {label: _Unchanged(matrix[spans[label]]) for label in modelled}
+        else:
+            # A sampler's own method may run the user's code, which need not be safe on threads.
+            with serial_blas():
+                run_all(fit_class, modelled, threaded=not recipe.fit)
         return cls(
             domain=domain,
             counts=counts,
             to_add=to_add,
-            models=models,
+            models={label: models[label] for label in modelled},
             spans=spans,
             positions=summary.positions,
             codec=codec,

@@ -109,14 +109,19 @@ def _scale_and_round(
     out: NDArray[Any],
 ) -> int:
     """Returns how many cells are NaN. Rounding is random, so that it adds no bias."""
-    rounding = grid.any()
+    rounding, row = grid.any(), np.empty(z.shape[1])
     broken, floors, ceilings, lower, upper = 0, mirrors[0], mirrors[1], mirrors[2], mirrors[3]
     for i in range(z.shape[0]):
-        source, target, bits = z[i], out[i], row_bits(key, i)
+        source, target, bits, inside = z[i], out[i], row_bits(key, i), True
         for j in range(z.shape[1]):
-            x = offset[j] + scale[j] * source[j]
-            broken += x != x
-            x = reflect(x, floors[j], ceilings[j], lower[j], upper[j])
+            row[j] = x = offset[j] + scale[j] * source[j]
+            inside &= (floors[j] <= x) & (x <= ceilings[j])
+        if not inside:  # Most rows are spared the division that a reflection takes.
+            for j in range(z.shape[1]):
+                broken += row[j] != row[j]
+                row[j] = reflect(row[j], floors[j], ceilings[j], lower[j], upper[j])
+        for j in range(z.shape[1]):
+            x = row[j]
             if rounding:
                 rounded = np.floor(x * grid[j] + unit(cell_bits(bits, j))) / grid[j]
                 x = rounded if grid[j] > 0 else x

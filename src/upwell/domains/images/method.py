@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.neighbors import NearestNeighbors
 
 from upwell.domains.images.flow import (
     Array,
@@ -165,6 +164,8 @@ def _blur(pictures: Array, width: float, grid: tuple[int, int] | None = None) ->
 
 def _nearest(pictures: Array, first: int, count: int) -> Indices:
     """For the `first` pictures, the most similar others. A lone picture has only itself."""
+    from sklearn.neighbors import NearestNeighbors  # Slow to import, and tables do not need it.
+
     if len(pictures) == 1:
         return np.zeros((1, 1), np.intp)
     rows = _blur(pictures, 0.03).reshape(len(pictures), -1)

@@ -19,7 +19,8 @@ def blank_out(cells: pa.Array, where: pa.Array) -> pa.Array:
 
 def join(*parts: pa.Array | str) -> pa.Array:
     """Concatenate texts, row by row."""
-    return pc.binary_join_element_wise(*parts, "")
+    parts = tuple(part for part in parts if part or not isinstance(part, str))
+    return parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, "")
 
 
 def among(cells: pa.Array, texts: Sequence[str]) -> pa.Array:
@@ -44,7 +45,7 @@ class Notation:
     def cells(self, texts: pa.Array) -> pa.Array:
         """The texts without spaces around them, and null where they are missing."""
         cells = pc.utf8_trim_whitespace(texts)
-        return blank_out(cells, among(cells, self.missing))
+        return blank_out(cells, among(cells, self.missing)) if self.missing else cells
 
     def parse(self, texts: pa.Array) -> pa.Array:
         """The value of each text, or null if it is missing or does not fit."""

@@ -52,9 +52,15 @@ class Number(Typed):
 
     def values(self, cells: pa.Array) -> pa.Array:
         dtype = pa.int64() if self.whole else pa.float64()
-        if self.point == "." and not (self.whole or self.thousands or self.prefix or self.suffix):
+        if self.point == "." and not (self.thousands or self.prefix or self.suffix):
             with suppress(pa.ArrowInvalid):  # Several times as fast as the pattern.
-                return blank_out(values := cells.cast(dtype), pc.is_nan(values))
+                values = cells.cast(dtype)
+                if not self.whole:
+                    return blank_out(values, pc.is_nan(values))
+                # Arrow also takes 007, 0x7 and 19 digits, which are left to the pattern.
+                long = pc.greater(pc.binary_length(cells), 18).true_count
+                if not long and values.cast(cells.type) == cells:
+                    return values
         for unit in filter(None, (self.prefix, self.suffix)):
             cells = pc.replace_substring(cells, unit, "")
         cells = blank_out(cells, pc.invert(pc.match_substring_regex(cells, self._pattern())))
@@ -93,7 +99,8 @@ class Number(Typed):
         return all(_same_digits(cell, value, self.dumped) for cell, value in pairs)
 
     def format(self, values: pa.Array, real: Written) -> pa.Array:
-        texts = self._digits(pc.abs(values))
+        usual_sign = self.negative[0] == "-" and not (self.prefix or self.thousands or self.width)
+        texts = self._digits(pc.add(values, 0) if usual_sign else pc.abs(values))  # -0.0 + 0 is 0.0
         if self.point != ".":
             texts = pc.replace_substring(texts, ".", self.point)
         grouping = (r"^([0-9]+)([0-9]{3})", rf"\1{self.thousands}\2")
@@ -101,15 +108,17 @@ class Number(Typed):
             texts = grouped
         if self.width:
             texts = pc.ascii_lpad(texts, self.width, "0")
-        before, after = (pc.if_else(pc.less(values, 0), sign, "") for sign in self.negative)
+        signs = ("", "") if usual_sign else self.negative
+        before, after = (sign and pc.if_else(pc.less(values, 0), sign, "") for sign in signs)
         return join(self.indent, before, self.prefix, texts, self.suffix, after)
 
-    def _digits(self, sizes: pa.Array) -> pa.Array:
+    def _digits(self, values: pa.Array) -> pa.Array:
         if self.exponent:
-            floats = sizes.to_numpy(zero_copy_only=False)
+            floats = values.to_numpy(zero_copy_only=False)
             return pa.array(np.char.mod(f"%.{self.decimals}{self.exponent}", floats), pa.string())
-        texts = sizes.cast(pa.string())
-        if (extreme := pc.match_substring(texts, "e").fill_null(False)).true_count:
+        texts = values.cast(pa.string())
+        if b"e" in bytes(texts.buffers()[2] or b""):
+            extreme = pc.match_substring(texts, "e").fill_null(False)
             plain = [f"{Decimal(text):f}" for text in texts.filter(extreme).to_pylist()]
             texts = pc.replace_with_mask(texts, extreme, pa.array(plain))
         if not self.decimals:
