@@ -159,6 +159,7 @@ def samplers():
 CONTAINERS = ("array", "pandas", "polars", "Arrow", "sparse")
 DTYPES = ("float64", "float32", "int64", "mixed")
 MOST_CELLS = 40_000_000  # of the output, or its stored values if it is sparse
+MOST_PAIRS = 50_000_000  # of rows within a growing class: with more, SMOTE's search is too slow
 
 
 @dataclass(frozen=True)
@@ -173,10 +174,10 @@ class Case:
 
     @classmethod
     def draw(cls, rng):
-        """Sizes are uniform in their logarithms. A case whose output is too large is redrawn."""
+        """Sizes are uniform in their logarithms. A case that is too large is redrawn."""
 
         def between(low, high):
-            return np.exp(rng.uniform(np.log(low), np.log(high)))
+            return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
         container = str(rng.choice(CONTAINERS))
         dtypes = str(rng.choice(DTYPES[:3] if container in ("array", "sparse") else DTYPES))
@@ -187,7 +188,8 @@ class Case:
             shares = np.geomspace(1, between(0.001, 0.1), classes)
             # SMOTE needs six rows of each class.
             sizes = np.maximum(rows * shares / shares.sum(), 6).astype(int)
-            if classes * sizes[0] * columns * filled <= MOST_CELLS and sizes[0] > 2 * sizes[-1]:
+            cells, pairs = classes * sizes[0] * columns * filled, sizes[1:] @ sizes[1:]
+            if cells <= MOST_CELLS and pairs <= MOST_PAIRS and sizes[0] > 2 * sizes[-1]:
                 return cls(container, dtypes, tuple(sizes.tolist()), columns, filled)
 
     def simulate(self, rng):

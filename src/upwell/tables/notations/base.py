@@ -45,7 +45,7 @@ class Notation:
     def cells(self, texts: pa.Array) -> pa.Array:
         """The texts without spaces around them, and null where they are missing."""
         cells = pc.utf8_trim_whitespace(texts)
-        return blank_out(cells, among(cells, self.missing)) if self.missing else cells
+        return blank_out(cells, among(cells, self.missing))
 
     def parse(self, texts: pa.Array) -> pa.Array:
         """The value of each text, or null if it is missing or does not fit."""

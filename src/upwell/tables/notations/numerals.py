@@ -115,7 +115,8 @@ class Number(Typed):
     def _digits(self, values: pa.Array) -> pa.Array:
         if self.exponent:
             floats = values.to_numpy(zero_copy_only=False)
-            return pa.array(np.char.mod(f"%.{self.decimals}{self.exponent}", floats), pa.string())
+            printed = np.char.mod(f"%.{self.decimals}{self.exponent}", floats)
+            return pa.array(printed, pa.string(), mask=np.isnan(floats))
         texts = values.cast(pa.string())
         if b"e" in bytes(texts.buffers()[2] or b""):
             extreme = pc.match_substring(texts, "e").fill_null(False)
