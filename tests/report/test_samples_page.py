@@ -44,6 +44,16 @@ def text(page):
     return " ".join(page.text_content().split())
 
 
+def test_a_sentinel_is_as_far_from_other_rows_as_a_missing_cell():
+    pages = []
+    for unknown in (9999, np.nan):
+        page = text(page_of(FRAME.assign(a=FRAME.a.where(FRAME.index % 8 > 0, unknown))))
+        pages.append(page[page.index("How near") :])
+        Path("out.csv").unlink()
+        Path("page.html").unlink()
+    assert pages[0] == pages[1]
+
+
 def test_the_cells_are_those_of_the_output_as_written():
     price = [f"${value:,.2f}" for value in 5000 + 900 * X[:, 0]]
     page = page_of(FRAME.assign(price=price, ward=["north", "south"] * 50), provenance=True)

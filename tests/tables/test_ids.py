@@ -19,6 +19,13 @@ def kinds(column, y, name="c"):
     return "id" if is_id else read_as
 
 
+def test_a_subject_is_an_id_only_if_it_is_numbered_or_has_many_levels():
+    y = np.arange(120) < 10
+    for levels, kind in ((["math", "art", "bio"], "category"), (["S1", "S2", "S3"], "id")):
+        X = pd.DataFrame({"subject": np.resize(levels, 120), "mark": np.sin(np.arange(120))})
+        assert Oversampler().fit(X, y).columns_["subject"] == kind
+
+
 def test_names():
     ids = "CUSTOMERID customerid CustomerID customer_id ID_CLIENT patient_nbr RowNumber subject#"
     assert all(map(named_like_id, [*ids.split(), "jobid", "USUBJID", "Unnamed: 0", "Patient No."]))

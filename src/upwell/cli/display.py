@@ -9,7 +9,7 @@ from typing import TextIO
 
 from upwell.files.reading import STANDARD_STREAM
 
-MOST_NAMES, MOST_RULES = 100, 25
+MOST_NAMES, MOST_RULES = 100, 10
 
 Advance = Callable[[int], None]
 Stage = Callable[[str, int | None], Advance]

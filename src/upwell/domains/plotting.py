@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
 
 from upwell.runtime.types import Floats, Mask, Matrix
+from upwell.tables.sentinels import without_sentinels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,6 +19,23 @@ GROUPS = {"majority": GREY, "real minority": COLOURS[1], "new": COLOURS[0]}
 """The name and colour of each group of rows."""
 _MOST_ON_TOP = 300
 """More real minority points would hide the others."""
+
+
+def hiding_sentinels(groups: list[Matrix]) -> list[Matrix]:
+    """Encoded majority, minority and new rows, rescaled as if sentinels were missing cells."""
+    if sp.issparse(groups[0]):
+        return groups
+    real = np.vstack(groups[:2], dtype=float)
+    ends, unbounded = (real.min(axis=0), real.max(axis=0)), np.full((2, real.shape[1]), np.inf)
+    real[real == 0] = np.nan  # as missing cells are encoded
+    if (cleaned := without_sentinels(real, *ends, unbounded)) is not None:
+        for j in np.flatnonzero((np.isnan(cleaned) > np.isnan(real)).any(axis=0)):
+            known = ~np.isnan(cleaned[:, j])
+            mean, scale = real[known, j].mean(), real[known, j].std() or 1
+            for rows in groups:
+                hidden = np.isin(rows[:, j], [0, *real[~known, j]])
+                rows[:, j] = np.where(hidden, 0, (rows[:, j] - mean) / scale)
+    return groups
 
 
 def plane(numbers: Matrix | sp.csr_matrix, is_minority: Mask) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 from upwell.tables.kinds import CARRIED, CONSTANT
 
 MAX_CLASSES = 12
-MAX_RULES = 25
+MAX_RULES = 10
 MAX_NAMES = 8
 MAX_NAME_LENGTH = 40
 

@@ -328,8 +328,9 @@ def _learn_levels(
     _, first, counts = np.unique(codes[present], return_index=True, return_counts=True)
     if wish is None and len(levels) > 2:
         many = len(levels) > min(kind.MOST_LEVELS, len(values) / 2)
-        # The subject of a letter is text, unlike that of a study.
-        worded = str(name).lower() == "subject" and " " in "".join(map(str, levels))
+        # The subject of a letter is text, and that of a lesson a level, unlike that of a study.
+        letters = "".join(map(str, levels)) if str(name).lower() == "subject" else "0"
+        worded = " " in letters or not (len(levels) > 20 or any(map(str.isdigit, letters)))
         if (named_like_id if many else named_like_subject)(name) and not worded:
             return CarriedColumn(kind.ID)
         if len(levels) > kind.MOST_LEVELS and _mostly_unique(counts, table_rows / len(values)):

@@ -117,6 +117,20 @@ def test_the_parameters_are_checked(X, settings):
         Oversampler(**settings).fit(X, Y)
 
 
+@pytest.mark.parametrize(
+    "rule",
+    ["origin != dest", "(origin <> dest) & (km^2 >= 0)", "IF origin = dest THEN km IN {-1}"],
+)
+def test_two_columns_of_levels_compare_in_any_usual_spelling(rule):
+    rng, ports = np.random.default_rng(0), np.array(list("ABCD"))
+    origin = rng.integers(0, 4, 200)
+    dest = (origin + rng.integers(1, 4, 200)) % 4
+    X = pd.DataFrame({"origin": ports[origin], "dest": ports[dest], "km": rng.random(200)})
+    sampler = Oversampler(rules=[rule], find_rules=False, random_state=0)
+    new = sampler.fit_resample(X, np.arange(200) < 6)[0]
+    assert (new.origin != new.dest).all()
+
+
 def test_an_arrays_columns_are_named_by_position():
     X = np.sort(np.random.default_rng(0).normal(size=(N, 400)), axis=1)
     new = new_rows(X, "x200 <= x201")

@@ -298,6 +298,79 @@ def test_a_rule_that_the_minority_breaks_is_not_imposed(plant):
     assert kept(new_rows(X)[0]).mean() < 0.92
 
 
+@pytest.mark.parametrize("make", [Oversampler, upwell.SWIM])
+@pytest.mark.parametrize("size", [4, 25])
+def test_a_minority_that_breaks_the_others_rules_has_new_rows_that_do(make, size):
+    rng, y = np.random.default_rng(0), np.arange(N) < size
+    billed, age = (
+        rng.integers(0, 6, N),
+        np.where(y, rng.integers(25, 60, N), rng.integers(2, 70, N)),
+    )
+    saturdays = rng.choice(pd.date_range(START, periods=70, freq="W-SAT"), N)
+    X = pd.DataFrame(
+        {
+            "billed": pd.Series(billed).map("land {}".format),
+            "shipped": pd.Series((billed + y * rng.integers(1, 6, N)) % 6).map("land {}".format),
+            "age": age,
+            "ticket": np.where(y | (age < 16), "child", "adult"),
+            "day": np.where(y, saturdays, rng.choice(pd.bdate_range(START, periods=350), N)),
+        }
+    )
+    new = make(random_state=0).fit_resample(X, y)[0][N:]
+    assert (new.billed != new.shipped).all()
+    assert ((new.ticket == "child") & (new.age >= 16)).all()
+    assert (new.day.dt.day_of_week == 5).all()
+    assert new.day.nunique() > size and new.age.nunique() > size
+
+
+def test_a_minority_of_the_night_stays_in_the_night():
+    rng = np.random.default_rng(0)
+    minutes = np.where(Y, rng.integers(0, 180, N), rng.integers(0, 1440, N))
+    new, _ = new_rows(pd.DataFrame({"at": days(rng) + pd.to_timedelta(minutes, "min")}))
+    assert (new["at"].dt.hour < 3).all() and new["at"].dt.time.nunique() > 5 * M
+
+
+def test_a_few_dirty_saturdays_do_not_make_a_working_day():
+    X = pd.DataFrame({"day": pd.bdate_range(START, periods=N)}).sample(N, random_state=0)
+    X.iloc[-4:, 0] = pd.date_range(START, periods=4, freq="9W-SAT")
+    assert (new_rows(X)[0].day.dt.day_of_week < 5).all()
+
+
+def test_a_ratio_that_marks_the_minority_stays_like_its_own():
+    rng, y = np.random.default_rng(0), np.arange(N) < 25
+    tries = rng.integers(5, 200, N)
+    hits = rng.binomial(tries, 0.3 + 0.4 * y)
+    X = pd.DataFrame({"tries": tries, "hits": hits, "rate": (hits / tries).round(3)})
+    new, sampler = new_rows(X, y)
+    assert "rate = hits / tries" in sampler.rules_
+    assert near(new.rate, new.hits / new.tries, 0.00051).all()
+    assert (new.rate > 0.5).mean() > 0.9
+
+
+def test_a_level_limits_a_number_of_few_values():
+    rng, y = np.random.default_rng(0), np.arange(N) < 25
+    beds = rng.integers(1, 6, N)
+    X = pd.DataFrame({"beds": beds, "baths": np.minimum(rng.integers(2, 14, N), 3 * beds) / 4})
+    new, _ = new_rows(X.assign(noise=rng.normal(size=N)), y)
+    assert (new.baths <= 0.75 * new.beds).all()
+
+
+def test_formulas_lead_the_list_and_what_they_imply_ends_it():
+    a, b = 5 * np.random.default_rng(0).integers(1, 300, (2, N))
+    rules = new_rows(pd.DataFrame({"a": a, "b": b, "total": a + b}))[1].rules_
+    assert rules[:2] == ["total = a + b", "a is a multiple of 5"] and "< total" in rules[-1]
+
+
+def test_local_midnight_is_written_as_such_in_summer_and_winter(tmp_path):
+    at = days(np.random.default_rng(0)).dt.tz_localize("America/New_York")
+    pd.DataFrame({"at": at.where(np.arange(N) % 9 > 0), "y": Y}).to_csv(
+        tmp_path / "in.csv", index=False
+    )
+    upwell.resample_file(tmp_path / "in.csv", tmp_path / "out.csv", "y")
+    written = pd.read_csv(tmp_path / "out.csv")["at"][N:].dropna()
+    assert set(written.str[11:]) == {"00:00:00-04:00", "00:00:00-05:00"}
+
+
 def test_a_rule_binds_one_minority_and_spares_another():
     X, kept = planted([total], 0)
     y = np.where(Y, "keeps", "common").astype(object)

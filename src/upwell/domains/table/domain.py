@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from upwell.domains.plotting import project
+from upwell.domains.plotting import hiding_sentinels, project
 from upwell.generators.base import Fit
 from upwell.generators.default.fit import fit_borrowing
 from upwell.runtime.types import TableLike
@@ -38,4 +38,4 @@ class Tables(Domain):
     ) -> None:
         """Scatter the rows along the line between the class means, and the widest axis across."""
         encoder = Encoder.learn(stack_rows([majority, minority]), column_kinds)
-        project(ax, *map(encoder.encode, (majority, minority, new)))
+        project(ax, *hiding_sentinels([*map(encoder.encode, (majority, minority, new))]))

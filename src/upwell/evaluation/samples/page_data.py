@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from sklearn.neighbors import NearestNeighbors
 
 from upwell.distributed.streaming import StreamedTable
-from upwell.domains.plotting import project
+from upwell.domains.plotting import hiding_sentinels, project
 from upwell.evaluation.leaks import listed
 from upwell.evaluation.samples.columns import as_frames, cell_text, chosen_columns, histogram
 from upwell.evaluation.samples.rows import RealRows, first_chunk, rows_shown, values_at
@@ -79,7 +79,8 @@ def _class_page(resampled: Resampled, read_as: dict[str, str], label: Hashable) 
         for rows, at in zip(groups, positions, strict=True)
     ]
     encoder = Encoder.learn(stack_rows(features[:2]), kinds, domain.feature_validity)
-    majority, minority, encoded = map(encoder.encode, features)
+    matrices = [*map(encoder.encode, features)]
+    majority, minority, encoded = hiding_sentinels(matrices) if domain.shown_by_column else matrices
     project(projection := new_axes((5.4, 4)), majority, minority, encoded)
     frames = as_frames(groups, list(read_as))
     copies = _copies(frames[1], frames[2], [read_as[name] not in CARRIED for name in frames[0]])

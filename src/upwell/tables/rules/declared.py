@@ -28,7 +28,9 @@ _OPERATORS: dict[type, str] = {
     **{ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!=", ast.GtE: ">=", ast.Gt: ">"},
     **{ast.FloorDiv: "//", ast.And: "and", ast.Or: "or"},
 }
-_SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "=": "=="}
+_SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "<>": "!=", "=": "==", "^": "**"}
+_SPELLINGS |= {"&": " and ", "|": " or ", "\n": " "}
+_SPELLINGS |= {word.upper(): word for word in ("if", "then", "and", "or", "not", "in")}
 _LONGEST, _DEEPEST = 2000, 200
 
 
@@ -135,7 +137,8 @@ class _Parser:
             if not re.fullmatch(r"[\d.]+|if|then|and|or|not|in", name)
         ]
         named = rf"(?<![\w.])(?:{'|'.join(bare) or '(?!)'})(?![\w(])"
-        pattern = "|".join(["`[^`]*`", named, '"[^"]*"', "'[^']*'", "[≤≥≠]|(?<![<>=!])=(?!=)"])
+        spelt = r"[≤≥≠^&|\n]|<>|(?<![<>=!])=(?!=)|\b(?:IF|THEN|AND|OR|NOT|IN)\b"
+        pattern = "|".join(["`[^`]*`", named, '"[^"]*"', "'[^']*'", spelt])
         self.used: list[str] = []
         plain = re.sub(pattern, self._replace, text).strip()
         plain = re.sub(r"^if\b(.*?)\bthen\b(.*)$", r"not (\1) or (\2)", plain)
@@ -145,7 +148,7 @@ class _Parser:
         return self._test(tree)
 
     def _replace(self, match: re.Match[str]) -> str:
-        if match[0] in _SPELLINGS or (match[0][0] in "\"'" and match[0] not in self.names):
+        if match[0] not in self.names and match[0][0] != "`":
             return _SPELLINGS.get(match[0], match[0])
         self.used.append(match[0].strip("`"))
         return f"_column_{len(self.used) - 1}"
@@ -157,7 +160,9 @@ class _Parser:
             case ast.UnaryOp(ast.Not(), operand):
                 return "not", self._test(operand)
             case ast.Compare(
-                left, [ast.In() | ast.NotIn() as op], [ast.List(items) | ast.Tuple(items)]
+                left,
+                [ast.In() | ast.NotIn() as op],
+                [ast.List(items) | ast.Tuple(items) | ast.Set(items)],
             ) if items:
                 among = reduce(
                     lambda a, b: ("or", a, b), [self._compare("==", left, item) for item in items]
@@ -180,7 +185,12 @@ class _Parser:
             if not isinstance(variable, Number) and sign in ("==", "!="):
                 if isinstance(other, ast.Constant):
                     return sign, self._level(k, literal), 1.0
-            elif isinstance(literal, str) and variable.role in (DATE, DURATION):
+                if isinstance(other, ast.Name) and isinstance(j := self._column(other), int):
+                    labels = [*variable.labels, *self.search.variables[j].labels]
+                    codes = pd.factorize(np.char.strip(labels))[0].astype(float)
+                    if len(theirs := codes[len(variable.labels) :]):
+                        return sign, ("pick", k, codes[: -len(theirs)]), ("pick", j, theirs)
+            elif literal and isinstance(literal, str) and variable.role in (DATE, DURATION):
                 given = (
                     pd.Timedelta(literal)
                     if variable.role == DURATION

@@ -28,6 +28,8 @@ from upwell.tables.rules.variables import NUMBER, Number, Variable
 _WINDOW, _SPARE_ROWS, _FEWEST_SPARE_ROWS = 64, 20, 8
 _FIRST_ROWS, _SMALL_SUBSETS, _MOST_MISSES = 192, 5, 8
 _RIDGE, _MOST_UNEXPLAINED = 1e-13, 0.05
+_LEAD = 1.2
+"""The odds that an input moves the target further, above which it is solved for first."""
 _HALF, _YEAR = 0.4999999, 365.25 * DAY
 ROUNDINGS = ((0.0, False), (-_HALF, False), (_HALF, False), (0.0, True))
 """The bias in steps, and whether the inputs were rounded too: nearest, down, up, each by itself."""
@@ -80,6 +82,29 @@ class Formula(Rule):
         if self.loose:
             value = value + np.where(kept, parents[target] - usual, 0)
         return np.where(kept & (value == usual), parents[target], value)
+
+    def lever(self, search: Search) -> int | None:
+        """A free input that moves the target further than its real values spread, if any.
+
+        Computed from freely drawn inputs, a ratio or a difference would leave its class.
+        """
+        cells = {k: search.cells[k] for k in self.variables}
+        others = {k: np.roll(values, len(values) // 3) for k, values in cells.items()}
+        own, leads = np.abs(others[self.target] - cells[self.target]), {}
+        for k in self.variables[1:]:
+            each = search.variables[k]
+            free = not each.carried and each.levels is None and k not in search.inputs
+            if free and solve(self.target, self.value, k) is not None:
+                moved = np.abs(self._value(cells | {k: others[k]}) - cells[self.target])
+                leads[k] = np.sum(moved > own) / (1 + np.sum(moved < own))
+        return max((k for k in leads if leads[k] > _LEAD), key=leads.__getitem__, default=None)
+
+    def solved_for(self, lever: int, cells: dict[int, Floats]) -> Floats:
+        """Values of an input that give the target as it was drawn, moving it by whole steps."""
+        gap, step = cells[self.target] - self._value(cells), self.numbers[self.target].step
+        wanted = evaluate(self.value, cells) + (np.rint(gap / step) * step if step else gap)
+        solved = solve(self.target, self.value, lever)
+        return evaluate(lever if solved is None else solved, cells | {self.target: wanted})
 
     def describe(self, variables: Sequence[Variable]) -> str:
         how = (

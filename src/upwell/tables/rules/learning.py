@@ -81,7 +81,9 @@ def learn_rules(raw: Floats, valid: ValidValues, layout: Layout, request: Reques
             find_lookups(search, among_levels=False)
             find_orders(search)
             find_level_limits(search)
-        descriptions = [f"{text} (declared)" for text in declared] + _steps(valid, variables)
+        # Formulas and lookups say most, and what relates a column to its own inputs least.
+        ranked = [(0, f"{text} (declared)") for text in declared]
+        ranked += [(2, text) for text in _steps(valid, variables)]
         exempt: list[Mask | None] = [None] * first_found
         for rule in search.rules[first_found:]:
             broken = rule.broken(real.T, real.T)
@@ -89,9 +91,10 @@ def learn_rules(raw: Floats, valid: ValidValues, layout: Layout, request: Reques
             broken |= np.isin(classes, spared) if spared else False
             exempt.append(broken if broken.any() else None)
             others = " and ".join(repr(request.growing[code]) for code in spared)
-            descriptions.append(
-                rule.describe(variables) + f" (not in class {others})" * bool(spared)
-            )
+            text = rule.describe(variables) + f" (not in class {others})" * bool(spared)
+            implied = any(search.inputs.get(k, set()) & {*rule.variables} for k in rule.variables)
+            ranked.append((1 if rule.derives else 2 + implied, text))
+    descriptions = [text for _, text in sorted(ranked, key=lambda pair: pair[0])]
     if not search.rules:
         return RuleSet(descriptions)
     used = sorted({k for rule in search.rules for k in rule.variables})

@@ -274,6 +274,35 @@ class Pairs(Rule):
         return text + f", nor with {count - 1} other such pair{'s' * (count > 2)}" * (count > 1)
 
 
+@dataclass
+class Breach(Rule):
+    """A rule of the other classes that a minority breaks. That signal passes to new rows."""
+
+    rule: Pairs | Ranges
+
+    @property
+    def variables(self) -> Sequence[int]:
+        return self.rule.variables
+
+    @property
+    def targets(self) -> Sequence[int]:
+        return ()
+
+    def broken(self, cells: Cells, parents: Cells) -> Mask:
+        return self.rule.broken(parents, parents) & ~self.rule.broken(cells, parents)
+
+    def describe(self, variables: Sequence[Variable]) -> str:
+        return f"the minority breaks the others' rule: {self.rule.describe(variables)}"
+
+
+def _breaches(search: Search, rule: Pairs | Ranges) -> Iterator[tuple[float, Rule]]:
+    """The rule's breach, if at least half of a growing class shows it."""
+    broken = rule.broken(search.cells, search.cells)
+    classes = (broken[search.classes == code] for code in search.growing)
+    if any(rows.sum() >= max(len(rows) / 2, 3) for rows in classes):
+        yield np.inf, Breach(rule)
+
+
 def find_level_limits(search: Search) -> None:
     """The strongest `Pairs` and `Ranges`. Categories are tried first, then the fewest levels."""
     variables = search.variables
@@ -314,6 +343,12 @@ def _pairs(
         a, b = divmod(at, len(keys))
         first, second = codes[keys[a]], codes[keys[b]]
         counts, expected = _cross(first, second, sizes[a], sizes[b])
+        both = levels[keys[a]], levels[keys[b]]
+        others, usual = _cross(first[~search.parents], second[~search.parents], *sizes[[a, b]])
+        # By Good and Turing, unseen pairs are as likely as those that were seen once.
+        if 1 + np.sum(others == 1) < DIRTY_SHARE * others.sum() and not scales[[a, b]].any():
+            unseen = (usual * (others <= usual / 25)).astype(np.float32)
+            yield from _breaches(search, Pairs(keys[a], keys[b], both, unseen))
         stray = (counts <= expected / 25) & (counts <= search.dirty / 2)
         stray = stray if counts[stray].sum() <= search.dirty else counts == 0
         stray[first[search.parents], second[search.parents]] = False
@@ -326,7 +361,6 @@ def _pairs(
         # The whole table would have shown pairs that its sample is too small for.
         expected *= stray & (telling * search.table_rows / len(search.rows) >= 2)
         if expected.any():
-            both = levels[keys[a]], levels[keys[b]]
             yield evidence[a, b], Pairs(keys[a], keys[b], both, expected.astype(np.float32))
 
 
@@ -338,7 +372,7 @@ def _ranges(
         k for k in levels if not search.variables[k].carried or search.variables[k].role == GAPS
     ]
     measured = [
-        k for k in search.numbers if search.variables[k].levels is None or search.numbers[k].decides
+        k for k, each in search.numbers.items() if each.levels is None or len(each.levels) > 2
     ]
     if not keys or not measured:
         return
@@ -346,19 +380,30 @@ def _ranges(
     slots = np.ascontiguousarray(
         (np.array([codes[k] for k in keys]) + starts[:-1, None]).T, np.int32
     )
-    edges = []
+    edges, needed = [], needed_evidence(2 * len(measured) * starts[-1])
+    # Categories come first among the keys.
+    named = sum(search.variables[k].role == CATEGORY for k in keys)
+    named_slots = slots[:, :named].copy()
     for k in measured:
         values = search.cells[k].copy()
         order = values.argsort()[: np.count_nonzero(~np.isnan(values))]
         edges.append(_edges(values[order], order, slots, starts[-1], search.parents))
+        if named and len(order := order[~search.parents[order]]):
+            ends, sure = _edges(values[order], order, named_slots, starts[named], search.parents)
+            sure[:, starts[1 : named + 1] - 1] = 0
+            ends = np.where(sure >= needed, ends, [[-np.inf], [np.inf]])
+            own, theirs = values[search.parents, None], ends[:, named_slots[search.parents]]
+            for at in np.flatnonzero(((own < theirs[0]) | (own > theirs[1])).sum(axis=0) >= 3):
+                span = ends[:, starts[at] : starts[at + 1]].copy()
+                yield from _breaches(search, Ranges(keys[at], levels[keys[at]], k, span))
     limits, evidence = np.moveaxis(np.array(edges), 1, 0)
     evidence[:, :, starts[1:] - 1] = 0
+    evidence *= np.not_equal.outer(measured, np.repeat(keys, np.diff(starts)))[:, None]
     # Further real rows would pass the ends of a few. Unless these stand apart, they set no limit.
     counts = np.bincount(slots.ravel(), minlength=starts[-1])
     apart = (limits[:, :1] == limits[:, 1:]) | ((evidence >= 2 * counts) & (counts >= _EDGE_ROWS))
     apart |= counts < DIRTY_SHARE * len(search.rows)  # So small a level costs little variety.
     evidence *= apart | (counts * search.table_rows / len(search.rows) >= _FEWEST_REPEATS)
-    needed = needed_evidence(evidence.size)
     if not (certain := np.count_nonzero(evidence >= needed)):
         return
     # Among so many true ranges, 1 in 100 may be false, as for Benjamini and Hochberg.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.rules.base import Rule, Search
+from upwell.tables.rules.formulas import Formula
 from upwell.tables.rules.variables import CATEGORY, DATE, Number, Variable
 
 _RETREATS = (0.5, 0.5, 0.5, 0, 0, 0, 0, 0, 0)
@@ -27,6 +28,8 @@ class Step:
     """All variables that any chain of rules joins to its own."""
     exempt: Mask | None
     """The sample rows on whose new rows the rule is not imposed."""
+    lever: int | None
+    """A formula's input that is first fitted to the drawn value of the target."""
 
 
 class _Block(NamedTuple):
@@ -72,6 +75,11 @@ class RuleSet:
             for k, variable in self.variables.items():
                 if isinstance(variable, Number) and variable.decides:
                     self._put(block, k, drawn[k], np.arange(len(rows)))
+            for step in self.steps:
+                if isinstance(step.rule, Formula) and step.lever is not None:
+                    at = np.flatnonzero(block.imposed(step, np.ones(len(rows), bool)))
+                    values = step.rule.solved_for(step.lever, block.cells)
+                    self._put(block, step.lever, values[at], at)
             self._mend(block, set(drawn), _RETREATS)
             for k, values in block.cells.items():
                 if len(changed := np.flatnonzero(np.abs(values - drawn[k]) > 0)):
@@ -172,7 +180,9 @@ def plan(search: Search, exempt: list[Mask | None]) -> list[Step]:
             leads = target in inputs and set(rule.variables) <= {target, *inputs[target]}
             target = target if leads and target not in derived else None
             derived.add(target)
-        steps.append(Step(rule, set(rule.variables), target, linked[rule.variables[0]], spared))
+        lever = rule.lever(search) if isinstance(rule, Formula) and target is not None else None
+        group = linked[rule.variables[0]]
+        steps.append(Step(rule, set(rule.variables), target, group, spared, lever))
     return sorted(
         steps,
         key=lambda step: (
