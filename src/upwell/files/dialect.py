@@ -60,7 +60,8 @@ class Dialect:
         given = "\t" if reading.separator in ("tab", "\\t") else reading.separator
         if given is not None and (len(given) != 1 or not given.isascii()):
             raise ValueError(f"--separator takes one character or 'tab', not {given!r}.")
-        if not (lines := _typical_lines(text)):
+        # The sniffer's time grows with the square of a word's length, as in a gene sequence.
+        if not (lines := _typical_lines(re.sub(r"[\w.+-]{60,}", "x", text))):
             return cls()
         sniffed = clevercsv.Sniffer().sniff("".join(lines), list(given or ",;\t| "))
         separator = given or (sniffed and sniffed.delimiter) or ","
