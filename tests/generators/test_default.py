@@ -69,9 +69,19 @@ def test_variation_is_borrowed_within_each_majority_class(rng):
 def test_a_peer_is_the_nearest_other_row_of_its_group(rng, count):
     rows = rng.normal(size=(count, 5)).astype(np.float32)
     distances = cdist(rows, rows) + np.diag(np.full(count, np.inf))
-    peers = find_peers(rows)
+    peers = find_peers(rows, np.array([0, count]))
     assert np.array_equal(peers[:32], distances[:32, :32].argmin(axis=1))
     assert (distances[np.arange(count), peers] <= np.median(distances, axis=1)).all()
+
+
+def test_a_peer_is_of_the_same_class_however_small(rng):
+    sizes = [3, 40, 1, 32, 7]
+    rows, edges = rng.normal(size=(sum(sizes), 5)).astype(np.float32), np.cumsum([0, *sizes])
+    classes, peers = np.repeat(range(5), sizes), find_peers(rows, edges)
+    assert np.array_equal(classes[peers], classes)
+    assert np.flatnonzero(peers == np.arange(len(rows))).tolist() == [43]
+    last = cdist(rows[-7:], rows[-7:]) + np.diag(np.full(7, np.inf))
+    assert np.array_equal(peers[-7:], edges[-2] + last.argmin(axis=1))
 
 
 def test_donors_take_turns_across_blocks(rng):

@@ -148,20 +148,14 @@ class _SparseSink:
         head = np.empty(z.shape)
         valid.write(z, seeds, key, head)
         if len(thin):
-            exact = valid.offset[thin] + valid.scale[thin] * z[:, thin]
-            size = (
-                np.abs(np.where(valid.low[thin] < 0, exact, np.maximum(exact, 0))) / codec.typical
-            )
-            size[head[:, thin] == 0] = -1
-            size[np.isnan(head[:, thin])] = np.inf
-            least = np.sort(np.column_stack([size, np.full(len(z), np.inf)]), axis=1)[
-                np.arange(len(z)), len(thin) - codec.stored[seeds]
-            ]
-            head[:, thin] = np.where(size >= least[:, None], head[:, thin], 0)
+            ranges = valid.offset, valid.scale, valid.low
+            _keep_largest(z, *ranges, thin, codec.typical, codec.stored[seeds], head)
         self.rules.impose(head, seeds)
-        dense = sp.csr_array(head.astype(codec.tail.dtype, copy=False))
-        columns = codec.head.astype(dense.indices.dtype)[dense.indices]
-        rows = sp.csr_array((dense.data, columns, dense.indptr), (len(z), codec.tail.shape[1]))
+        head = head.astype(codec.tail.dtype, copy=False)
+        filled = np.flatnonzero(head != 0)  # Several times as fast as SciPy's conversion.
+        starts = filled.searchsorted(np.arange(len(z) + 1) * z.shape[1]).astype(np.int32)
+        columns = codec.head.astype(codec.tail.indices.dtype)[filled % z.shape[1]]
+        rows = sp.csr_array((head.take(filled), columns, starts), (len(z), codec.tail.shape[1]))
         if codec.tail.nnz:
             partners = seeds[np.argsort(uniforms(subkey(key, 0), 1, len(z))[0], kind="stable")]
             for source, from_partner in ((seeds, False), (partners, True)):
@@ -174,6 +168,37 @@ class _SparseSink:
     def finish(self) -> sp.csr_array:
         parts = [self.parts.pop(at) for at in sorted(self.parts)]
         return sp.vstack(parts or [self.codec.tail[:0]], format="csr")
+
+
+@kernel(error_model="numpy")
+def _keep_largest(
+    z: NDArray[np.float32],
+    offset: Floats,
+    scale: Floats,
+    low: Floats,
+    thin: Indices,
+    typical: Floats,
+    counts: Indices,
+    head: Floats,
+) -> None:
+    """Empty each row's thin cells but for the `counts` largest, in units of a typical value."""
+    sizes, largest = np.empty(len(thin)), np.empty(len(thin) + 1)
+    for i, count in enumerate(counts):
+        largest[0] = np.inf
+        largest[1 : count + 1] = -1
+        for k, j in enumerate(thin):
+            exact = offset[j] + scale[j] * z[i, j]
+            size = (abs(exact) if low[j] < 0 else max(exact, 0.0)) / typical[k]
+            size = -1.0 if head[i, j] == 0 else size
+            sizes[k] = size = size if head[i, j] == head[i, j] else np.inf
+            if size > largest[count]:
+                place = count
+                while size > largest[place - 1]:
+                    largest[place] = largest[place - 1]
+                    place -= 1
+                largest[place] = size
+        for k, j in enumerate(thin):
+            head[i, j] = head[i, j] if sizes[k] >= largest[count] else 0.0
 
 
 @kernel()

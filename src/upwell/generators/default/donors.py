@@ -19,22 +19,28 @@ def learn_donors(
     edges = np.searchsorted(majority.classes, np.arange(majority.classes[-1] + 2))
     parts = [compress(majority.rows[a:b], True, *tails) for a, b in pairwise(edges)]
     rows, means, scatters = zip(*parts, strict=True)
-    peers = np.concatenate([a + find_peers(part) for a, part in zip(edges, rows, strict=False)])
     donors, class_means = rows[0] if len(rows) == 1 else np.vstack(rows), np.array(means)
+    peers = find_peers(donors, edges)
     mean = np.diff(edges).astype(np.float32) @ class_means / len(donors)
     return donors, peers, class_means, mean, np.sum(scatters, axis=0) / len(donors) + TINY
 
 
-def find_peers(rows: Matrix) -> Indices:
-    """Each row's nearest other within its run of rows. Their order is random, and so is a run."""
-    size = min(_PEER_SEARCH_ROWS, len(rows))
-    whole = len(rows) // size * size
-    peers = np.empty(len(rows), np.intp)
-    if whole < len(rows):
-        peers[-size:] = len(rows) - size + find_peers(rows[-size:])
-    runs, own = rows[:whole].reshape(whole // size, size, -1), np.arange(size)
+def find_peers(rows: Matrix, edges: Indices) -> Indices:
+    """Each row's nearest other within a run of its class. Their order is random, and so is a run.
+
+    A class's last run reaches back to fill up, and is padded if the class is too small for that.
+    """
+    size, own = _PEER_SEARCH_ROWS, np.arange(_PEER_SEARCH_ROWS)
+    first, start, stop = np.array(
+        [
+            (at, max(a, min(at, b - size)), b)
+            for a, b in pairwise(edges.tolist())
+            for at in range(a, b, size)
+        ]
+    ).T[:, :, None]
+    members = start + own
+    runs = rows.take(members, axis=0, mode="clip")
     closeness = runs @ runs.mT  # becomes -distance² / 2, up to a term that is the same along a row
-    closeness -= closeness[:, own, own][:, None] / 2
+    closeness -= np.where(members < stop, closeness[:, own, own] / 2, np.inf)[:, None]
     closeness[:, own, own] = -np.inf
-    peers[:whole] = (closeness.argmax(axis=2) + np.arange(0, whole, size)[:, None]).ravel()
-    return peers
+    return (start + closeness.argmax(axis=2))[(first <= members) & (members < stop)]
