@@ -9,6 +9,11 @@ import pytest
 from upwell import Oversampler
 
 
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
 def test_mixed_dtypes_get_the_rows_of_the_same_numbers_in_an_array(rng, convert):
     X, y = rng.normal(100, 20, (300, 4)), np.arange(300) % 30 == 0

@@ -180,7 +180,7 @@ class _FrameSink:
         self.rules.impose(raw, seeds)
         self.seeds[rows] = seeds
         for starts, block in self.blocks:
-            block[:, rows] = raw.T if len(starts) == raw.shape[1] else raw.T[starts]
+            block[:, rows] = raw.T if len(starts) == z.shape[1] else raw.T[starts]
         for j, buffer in self.buffers.items():
             column, start = self.codec.columns[j], self.codec.starts[j]
             if isinstance(column, CategoryColumn):

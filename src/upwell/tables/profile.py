@@ -126,7 +126,9 @@ def mirrors(raw: Floats, low: Floats, high: Floats, step: Floats) -> Floats:
     A mirror stands half a step outside its end, or at infinity if real values pile up there.
     The depth holds about a tenth of the real rows, so that a steep column is not flattened.
     """
-    width, band = raw.shape[1], np.maximum((high - low) / 20, step * 1.001)
+    width, band = raw.shape[1], np.empty(raw.shape[1])
+    for j in range(width):  # A loop compiles far sooner than an expression of arrays.
+        band[j] = max((high[j] - low[j]) / 20, step[j] * 1.001)
     at, near = np.zeros((2, width), np.int32), np.zeros((2, width), np.int32)
     at_low, at_high, near_low, near_high = at[0], at[1], near[0], near[1]
     for i in range(len(raw)):
