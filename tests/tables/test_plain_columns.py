@@ -39,7 +39,7 @@ def test_a_null_that_the_sample_misses_stays_in_its_real_row(rng, make):
 
 def test_many_classes_are_fitted_alike_on_any_number_of_threads(rng):
     y = np.repeat(range(14), range(80, 10, -5))
-    X = rng.normal(size=(len(y), 6)) + y[:, None]
+    X = rng.normal(size=(len(y), 200)) + y[:, None]
     one, three = (Oversampler(random_state=0, n_jobs=n).fit(X, y) for n in (1, 3))
     assert list(one.models_) == list(three.models_) == list(range(1, 14))
     assert all(np.array_equal(one.sample(9, k), three.sample(9, k)) for k in one.models_)

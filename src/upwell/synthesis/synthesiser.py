@@ -161,8 +161,10 @@ class Synthesiser:
             models = {label: _Unchanged(matrix[spans[label]]) for label in modelled}
         else:
             # A sampler's own method may run the user's code, which need not be safe on threads.
+            # Small fits are mostly Python, in which threads only wait for each other.
+            large = matrix[: recipe.majority_rows].size >= _CELLS_PER_BLOCK
             with serial_blas():
-                run_all(fit_class, modelled, threaded=not recipe.fit)
+                run_all(fit_class, modelled, threaded=large and not recipe.fit)
         return cls(
             domain=domain,
             counts=counts,

@@ -7,6 +7,7 @@ import numpy as np
 from upwell.generators.base import Majority
 from upwell.generators.default.statistics import TINY
 from upwell.generators.default.tails import Tails, compress
+from upwell.runtime.threads import row_slices
 from upwell.runtime.types import Indices, Matrix, Vector
 
 _PEER_SEARCH_ROWS = 32  # a search of all donors classified no better
@@ -39,8 +40,11 @@ def find_peers(rows: Matrix, edges: Indices) -> Indices:
         ]
     ).T[:, :, None]
     members = start + own
-    runs = rows.take(members, axis=0, mode="clip")
-    closeness = runs @ runs.mT  # becomes -distance² / 2, up to a term that is the same along a row
+    closeness = np.empty((len(members), size, size), np.float32)
+    for part in row_slices(len(members), 4 * size * rows.shape[1]):  # The copies stay in the cache.
+        runs = rows.take(members[part], axis=0, mode="clip")
+        np.matmul(runs, runs.mT, out=closeness[part])
+    # This makes it -distance² / 2, up to a term that is the same along a row.
     closeness -= np.where(members < stop, closeness[:, own, own] / 2, np.inf)[:, None]
     closeness[:, own, own] = -np.inf
     return (start + closeness.argmax(axis=2))[(first <= members) & (members < stop)]
