@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from copy import copy
 from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from upwell.models.base import Rule, SamplingClassifier, read_rows
+from upwell.models.copies import grouped_by_copies
 from upwell.models.folds import internal_splits
 from upwell.models.pipeline import ResamplingPipeline, inner_pipeline
 from upwell.models.rows import Groups, LabelledRows
@@ -176,6 +178,9 @@ class ResampledClassifier(SamplingClassifier):
             rows.domain.check_training(rows.y, rows.domain_values)
             rows, _ = rows.prepared(seed)
         rows, splits = internal_splits(rows, self.cv, seed, pooled=True)
+        apart = self.false_alarm_rate and groups is None and isinstance(self.cv, Integral)
+        if apart and (grouped := grouped_by_copies(rows)):
+            splits = internal_splits(grouped, self.cv, seed, pooled=True)[1] or splits
         real = rows.counted()
         self.classes_, self._counts, self.domain_ = real.classes, real.counts, rows.domain.name
         self.class_shares_ = self._shares = real.shares

@@ -88,7 +88,7 @@ def compare(
         better. Seven metrics are reported besides.
     groups : a label per row, or False, optional
         Such as the patient. A group is never both learned from and tested. By default an id that
-        repeats sets the groups, and False turns that off.
+        repeats sets the groups, or else copies of a row do, and False turns that off.
     time : a sortable value per row, optional
         Models are tested only on rows later than those they learned from.
     live_time : seconds per row, optional
@@ -144,7 +144,7 @@ def compare(
         raise ValueError(f"{name} is missing in every row, or domain={domain!r} has no use for it.")
     if domain != "auto" and whole.domain.name == find_domain(X, "auto", per_row).name:
         domain = "auto"
-    design = plan(whole, time, cv, max_rows, seed)
+    design = plan(whole, time, cv, max_rows, seed, group_copies=groups is None)
     name, deciding = "custom" if callable(metric) else metric, _deciding_metric(metric, design)
     metrics = {each: METRICS[each] for each in ALWAYS_REPORTED} | {name: deciding}
     samplers = choose_samplers(samplers, design.rows)

@@ -1,7 +1,8 @@
 """The rows of a study and their splits: everything that is fixed before a model is fitted."""
 
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Literal
 
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from upwell.evaluation.leaks import giveaway_columns
+from upwell.models.copies import COPIES_NOTE, grouped_by_copies
 from upwell.models.folds import split_rows, with_workable_groups
 from upwell.models.rows import LabelledRows
 from upwell.runtime.types import Floats, Indices, Mask
@@ -71,7 +73,12 @@ class Design:
 
 
 def plan(
-    whole: LabelledRows, time: ArrayLike | None, cv: CV | None, max_rows: MaxRows, seed: int
+    whole: LabelledRows,
+    time: ArrayLike | None,
+    cv: CV | None,
+    max_rows: MaxRows,
+    seed: int,
+    group_copies: bool,
 ) -> Design:
     """Sample the table if it is large, and split it."""
     moments = None if time is None else ranks(time, len(whole), "time")
@@ -126,7 +133,11 @@ def plan(
         parts[tested] = _parts(codes, tested_units, stretches, rng)
         return splits, parts, units
 
-    rows, (splits, parts, tested_units) = with_workable_groups(rows, split)
+    found = with_workable_groups(rows, split)
+    if group_copies and not offered and (grouped := grouped_by_copies(rows)):
+        with suppress(NoSplitError):
+            found = replace(grouped, group_caveat=COPIES_NOTE), split(grouped)
+    rows, (splits, parts, tested_units) = found
     return Design(
         rows=rows,
         columns=columns,

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from upwell.models.copies import find_copies
 from upwell.models.rare.arrays import Rows
 from upwell.models.rare.blend import Blend
 from upwell.models.rare.explanation import channel_bands, effects, picture_regions, typical_row
@@ -74,6 +75,8 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
         How each column was read.
     group_column_ : str or None
         The id that set the groups of the folds.
+    has_copies_ : bool
+        Whether rows that repeat one another were held out together.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only where the columns have names.
@@ -125,7 +128,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
             How many rows each row stands for.
         groups : array-like or False, optional
             Rows of one group are held out together. By default an id that repeats sets the
-            groups, and False turns that off.
+            groups, or else copies of a row do, and False turns that off.
         **per_row
             What the domain takes for each row, such as the `live_time` of spectra.
 
@@ -155,6 +158,8 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
             self.features_ = features = BlendFeatures.learn(rows)
             synthesise = partial(_synthesise, rows, features)
             matrix, units = features.of(rows.X, rows.domain_values), _units(rows)
+            ungrouped = groups is None and rows.groups is None
+            copies = find_copies(matrix, rows.codes) if ungrouped else None
             self.blend_, self.held_out_, held = Blend.fit(
                 matrix,
                 rows.codes,
@@ -162,7 +167,9 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
                 units,
                 synthesise if len(features.encoder.scale_) else None,
                 rng,
+                copies,
             )
+        units, self.has_copies_ = units if copies is None else copies, copies is not None
         self.held_out_rows_, self.held_out_groups_ = positions[drawn][held], units[held]
         self.typical_ = typical_row(matrix[rows.codes == self.majority_])
         seconds = rows.domain_values.get("live_time")
