@@ -172,3 +172,16 @@ def test_rates_that_cannot_be_met(few_trees):
 def test_one_row_of_each_class(X):
     probability = fitted(X, [0, 1]).predict_proba(X)[:, 1]
     assert 0 < probability[0] < probability[1] < 1
+
+
+def test_the_parts_of_serial_numbers_are_no_words(few_trees):
+    X, y = simulated(100, 8, shift=0)
+    X = pd.DataFrame(X).assign(ref=[f"INV-{2023 + rare}-{i:04}" for i, rare in enumerate(y)])
+    model = fitted(X, y)
+    assert np.array_equal(model.predict_proba(X), model.predict_proba(X.drop(columns="ref")))
+
+
+def test_a_huge_number_beside_text_still_has_a_probability(few_trees):
+    X, y = simulated(100, 8, shift=3)
+    X = pd.DataFrame(X, columns=list("abcd")).assign(note=[f"seen by no{i}" for i in range(108)])
+    assert fitted(X, y).predict_proba(X[:1].assign(a=1e300)).sum() == pytest.approx(1)

@@ -1,5 +1,6 @@
 """From the user's rows to the blend's matrix: the encoder's columns, missing cells and words."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,6 +35,7 @@ _HASHER = HashingVectorizer(
 )
 _LEAST_TEXTS = 2
 """A word in fewer training texts teaches nothing, and may be a name or an id."""
+_SERIAL_NUMBER = re.compile(r"(?=.*\d)[\w#-][\w#/-]*", re.ASCII)
 _LARGEST_SCALE = 1e6
 
 
@@ -47,20 +49,28 @@ class Vocabulary:
 
     @classmethod
     def learn(cls, X: Any, position: int) -> Self:
-        hashes, texts = np.unique(_words(X, position).indices, return_counts=True)
-        kept = texts >= _LEAST_TEXTS
+        cells = _cells(X, position)
+        hashes, texts = np.unique(_HASHER.transform(cells).indices, return_counts=True)
+        kept = (texts >= _LEAST_TEXTS) & (not _are_serial_numbers(cells))
         return cls(position, hashes[kept], 1 + np.log(len(X) / texts[kept], dtype=np.float32))
 
     def transform(self, X: Any) -> sp.csr_array:
-        return normalize(_words(X, self.position)[:, self.hashes] @ sp.diags_array(self.idf))
+        words = sp.csr_array(_HASHER.transform(_cells(X, self.position)))
+        return normalize(words[:, self.hashes] @ sp.diags_array(self.idf))
 
 
-def _words(X: Any, position: int) -> sp.csr_array:
+def _are_serial_numbers(cells: list[str]) -> bool:
+    """Such as INV-2023-0041. Their parts tell when and where a row was filed, and are no words."""
+    filled = list(filter(None, cells))
+    serials = set(filter(_SERIAL_NUMBER.fullmatch, filled))
+    return len(serials) > len(filled) / 2
+
+
+def _cells(X: Any, position: int) -> list[str]:
     column = split_columns(to_core(X, by_column=True)[0])[position]
     array = to_arrow(column)
     nested = array is not None and pa.types.is_nested(array.type)  # lists and records are not words
-    texts = [""] * len(column) if nested else to_text(column).fill_null("").to_pylist()
-    return sp.csr_array(_HASHER.transform(texts))
+    return [""] * len(column) if nested else to_text(column).fill_null("").to_pylist()
 
 
 @dataclass(frozen=True)
@@ -124,6 +134,6 @@ class BlendFeatures:
             parts += [each.transform(X) for each in self.vocabularies]
         joined = sp.csr_array(sp.hstack([sp.csr_array(p, dtype=np.float32) for p in parts]))
         joined.sort_indices()
-        # scikit-learn's trees take only 32-bit indices.
+        # scikit-learn's trees take only 32-bit indices. A huge number has become an infinity.
         indices, starts = joined.indices.astype(np.int32), joined.indptr.astype(np.int32)
-        return sp.csr_array((joined.data, indices, starts), joined.shape)
+        return sp.csr_array((np.nan_to_num(joined.data), indices, starts), joined.shape)
