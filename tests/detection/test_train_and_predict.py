@@ -2,6 +2,7 @@ import io
 import sys
 import warnings
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import upwell
 from upwell.cli.app import run
+from upwell.detection.assessment import Rate
 from upwell.files import source
 
 FEATURES = ["heat", "load", "zip", "day", "shift", "lead", "worn"]
@@ -252,9 +254,9 @@ def test_pictures_of_other_sizes_and_colours(predict, tmp_path):
         Image.fromarray(pixels.astype(np.uint8)).resize((size, size), 0).convert(mode).save(path)
 
     for i in range(60):
-        draw(tmp_path / "known" / ("spot" if i < 4 else "clean") / f"{i}.png", i < 4)
+        draw(tmp_path / "known" / ("spot" if i < 4 else "clean") / f"{i}.png", i < 5)
     found = upwell.train_file(tmp_path / "known", tmp_path / "m")
-    assert found.suspects[0].id.endswith(".png")
+    assert found.suspects[0].id == "clean/4.png"
     draw(tmp_path / "new/a.png", False, 54, "RGB")
     draw(tmp_path / "new/more/b.bmp", True, 36, "RGB")
     rows = predict(tmp_path / "new", tmp_path / "m", explain=True)
@@ -315,3 +317,28 @@ def test_the_demo_walks_through_the_job(capsys):
     out = capsys.readouterr().out
     found, of = map(int, out.partition("it found ")[2].replace("of the", "").split()[:2])
     assert "$ upwell train" in out and "$ upwell predict" in out and found > of / 2
+
+
+def test_a_model_does_not_replace_a_table(tmp_path):
+    known, new = (german(NEW, tmp_path / name) for name in ("known.csv", "new.csv"))
+    with pytest.raises(ValueError, match=r"such as model\.upwell"):
+        upwell.train_file(known, new, "state")
+    assert new.read_bytes() == known.read_bytes()
+
+
+def test_a_small_rate_is_not_shown_as_zero(trained):
+    found = replace(trained[0], false_alarms=Rate(0.0001, 0.00002, 0.00029, 30_000))
+    assert "flags 0.01% of class 'ok' (likely 0.002% to 0.029%" in str(found)
+    assert "at random" not in str(found)
+
+
+def test_rows_that_look_common_are_no_suspects():
+    y = np.arange(65) >= 60
+    X = np.random.default_rng(0).normal(size=(65, 3)) + 30 * y[:, None]
+    assert not upwell.assess(upwell.RareClassifier(random_state=0).fit(X, y), X, y).suspects
+
+
+def test_a_recall_that_guessing_could_reach_is_called_so(trained):
+    guessing = Rate(0.2, 0.16, 0.24, 400)
+    found = replace(trained[0], recall={"fault": Rate(0.6, 0.15, 0.95, 5)}, false_alarms=guessing)
+    assert "at random" in str(found)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import beta
 
 from upwell.evaluation.leaks import giveaway_columns, giveaway_note, listed
+from upwell.models.copies import COPIES_NOTE
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rows import LabelledRows
 from upwell.runtime.types import Floats, Indices, Mask, TableLike
@@ -18,7 +19,7 @@ from upwell.tables.series import split_columns, to_text
 from upwell.tables.table import count_rows, take_rows
 
 _EXPLAINED_ROWS, _MOST_COLUMNS, _MOST_SUSPECTS, _FEW = 60, 6, 5, 10
-_WHY = {"id": "ids", "text": "free text in which no word recurs"}
+_WHY = {"id": "ids", "text": "serial numbers, or text in which no word recurs"}
 
 
 class Rate(NamedTuple):
@@ -87,6 +88,8 @@ class Assessment:
         yield f"Trained on {sum(self.counts.values()):,} rows: {sizes}."
         if (name := self.model.group_column_) is not None:
             yield f"The id {name!r} repeats, so the rows that share one count as one group."
+        if self.model.has_copies_:
+            yield COPIES_NOTE
         yield ""
         yield f"What to expect on new rows like these, judged on {unit}s that were held out:"
         for label, rate in self.recall.items():
@@ -98,11 +101,15 @@ class Assessment:
             yield f"  False alarms: unknown, as {common!r} has only one {unit}."
         else:
             yield f"  False alarms: it flags {_in_words(self.false_alarms, common, unit)}."
-        if any(rate is not None and rate.units < _FEW for rate in self.recall.values()):
+        judged = [rate for rate in self.recall.values() if rate is not None]
+        if judged and self.false_alarms and max(r.low for r in judged) <= self.false_alarms.value:
+            yield "  That is not shown to beat flagging rows at random. Do not rely on it yet."
+        if any(rate.units < _FEW for rate in judged):
             yield f"  So few rare {unit}s say little. Go by the range, and train again with more."
         yield ""
         if self.giveaways:
-            yield f"{giveaway_note(self.giveaways)} To drop a column: --kind COLUMN=id"
+            yield giveaway_note(self.giveaways)
+            yield "To drop a column: --kind COLUMN=id. If it names a subject: --groups COLUMN."
             yield ""
         shares = ", ".join(f"{name!r} {share:.0%}" for name, share in self.important.items())
         yield f"What matters most: {shares or 'no column stands out'}."
@@ -114,11 +121,13 @@ class Assessment:
             yield f"These rows of class {common!r} look most like rare ones. Check their labels:"
         for row, name, label, probability in self.suspects:
             named = f" ({name!r})" if name else ""
-            yield f"  data row {row:,}{named}: class {label!r}, probability {probability:.2g}"
+            yield f"  data row {row:,}{named}: like class {label!r}, probability {probability:.2g}"
 
 
 def _in_words(rate: Rate, label: Hashable, unit: str) -> str:
-    value, low, high = (f"{x:.1%}" if 0 < x < 0.1 or 0.99 < x < 1 else f"{x:.0%}" for x in rate[:3])
+    value, low, high = (
+        f"{round(100 * x, 4):.2g}%" if x < 0.99 else f"{100 * x:.3g}%" for x in rate[:3]
+    )
     return f"{value} of class {label!r} (likely {low} to {high}, from {rate.units:,} {unit}s)"
 
 
@@ -203,6 +212,7 @@ def _suspects(model: RareClassifier, rows: LabelledRows) -> list[Suspect]:
     logits, majority = model.held_out_.logits, model.majority_
     others = np.where(np.arange(logits.shape[1]) == majority, -np.inf, logits)
     common = np.flatnonzero(model.held_out_.codes == majority)
+    common = common[(others[common] > np.log(model.class_shares_)).any(axis=1)]
     worst = common[np.argsort(logits[common, majority], kind="stable")[:_MOST_SUSPECTS]]
     positions, ids = model.held_out_rows_[worst], [None] * len(worst)
     if rows.ids and len(worst) and (names := model.features_.encoded.columns.names):

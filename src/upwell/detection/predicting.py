@@ -120,7 +120,7 @@ def _opened(model: RareClassifier, path: Path, reading: Reading) -> Iterator[New
     layout, suffix = model.layout_, path.suffix.lower()
     if is_media(path) or suffix in PICTURE_SUFFIXES or (layout.spectra and suffix in TEXT_SUFFIXES):
         if layout.columns:
-            raise ValueError(f"The model was trained on a table, and {path} is none.")
+            raise ValueError(f"The model was trained on a table, but {path} is not one.")
         yield NewMedia(model, path)
     else:
         with open_new_table(model, path, reading) as table:

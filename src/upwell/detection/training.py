@@ -15,6 +15,9 @@ from upwell.files.table import TableFile
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.saved.layout import InputLayout
 
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls"}
+"""A model must not replace a table that was named by mistake."""
+
 
 def train_file(
     path: str | os.PathLike[str],
@@ -68,9 +71,9 @@ def train_file(
     """
     path, output = Path(path), Path(output)
     stage = progress or (lambda name, rows: lambda done: None)
-    if str(output) == "-" or output.is_dir():
-        raise ValueError(f"The model goes to a file, such as model.upwell, and not to {output}.")
     check_output(output, path)
+    if str(output) == "-" or output.is_dir() or output.suffix.lower() in _TABLE_SUFFIXES:
+        raise ValueError(f"The model goes to a file, such as model.upwell, and not to {output}.")
     stage("Reading", None)
     ungrouped, groups = groups == "none", None if groups == "none" else groups
     data = load_dataset(path, target, aside=[groups, weights], **options)
