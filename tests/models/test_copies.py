@@ -46,7 +46,7 @@ def test_copies_flatter_neither_recall_nor_false_alarms():
 
     ungrouped = upwell.RareClassifier(random_state=0).fit(X, y, groups=False)
     assert ungrouped.recall_[1] > 0.9
-    assert np.array_equal(ungrouped.predict_proba(fresh), model.predict_proba(fresh))
+    assert model.predict_proba(fresh)[:, 1].std() < 0.1  # the classes are noise
 
 
 def test_compare_keeps_copies_together():

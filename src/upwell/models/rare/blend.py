@@ -55,12 +55,10 @@ class Blend(Stored):
         units: Indices,
         synthesise: Synthesise | None,
         rng: np.random.Generator,
-        copies: Indices | None = None,
     ) -> tuple[Self, HeldOut, Mask]:
         """Also gives held-out log probabilities, and the rows that have them.
 
-        Rows of one unit are held out together. A class that lies in one fold cannot be. With
-        `copies`, the held-out scores are taken again in folds that keep each row with its own.
+        Rows of one unit are held out together. A class that lies in one fold cannot be.
         """
         totals = np.bincount(codes, weights)
         ranks = np.lexsort((-totals, -np.bincount(codes))).argsort()
@@ -75,20 +73,17 @@ class Blend(Stored):
             real = np.arange(len(parents)) < len(rows)
             return Members.fit(matrix, ranked[parents], weights[parents], real, rng)
 
-        def out_of_fold(units: Indices) -> tuple[Floats, Mask]:
-            scores = np.empty((len(codes), members.coefficients.shape[1], len(MEMBERS)))
-            held_out = np.ones(len(codes), bool)
-            fold_of = assign_folds(codes, units, _FOLDS, rng)
-            for fold in np.unique(fold_of):
-                test = fold_of == fold
-                indispensable = ~np.isin(codes, codes[~test])
-                held_out[indispensable] = False
-                model = fitted(np.flatnonzero(~test | indispensable))
-                scores[test] = np.concatenate([model.predict(rows) for rows in _batches(X[test])])
-            return scores, held_out
-
         members = fitted(np.arange(len(codes)))
-        scores, held_out = out_of_fold(units)
+        scores = np.empty((len(codes), members.coefficients.shape[1], len(MEMBERS)))
+        held_out = np.ones(len(codes), bool)
+        fold_of = assign_folds(codes, units, _FOLDS, rng)
+        for fold in np.unique(fold_of):
+            test = fold_of == fold
+            indispensable = ~np.isin(codes, codes[~test])
+            held_out[indispensable] = False
+            model = fitted(np.flatnonzero(~test | indispensable))
+            scores[test] = np.concatenate([model.predict(rows) for rows in _batches(X[test])])
+
         member_weights = _weigh(scores, ranked, weights, held_out)
         evidence = _evidence(scores, member_weights)
         for code in np.unique(ranked[~held_out]):
@@ -98,9 +93,6 @@ class Blend(Stored):
             evidence[own, code] -= np.maximum(lead[own] - np.quantile(lead[~own], 0.99), 0)
         centre = evidence.mean(axis=0)
         calibration = Calibration.learn(evidence - centre, ranked, weights, held_out=True)
-        if copies is not None:
-            scores, held_out = out_of_fold(copies)
-            evidence = _evidence(scores, member_weights)
         logits = calibration.log_probabilities(evidence - centre)[:, ranks]
         intercepts = calibration.intercepts - calibration.slope * centre
         blend = cls(members, calibration.slope * member_weights, intercepts, ranks)

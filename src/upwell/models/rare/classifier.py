@@ -160,6 +160,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
             matrix, units = features.of(rows.X, rows.domain_values), _units(rows)
             ungrouped = groups is None and rows.groups is None
             copies = find_copies(matrix, rows.codes) if ungrouped else None
+            units, self.has_copies_ = units if copies is None else copies, copies is not None
             self.blend_, self.held_out_, held = Blend.fit(
                 matrix,
                 rows.codes,
@@ -167,9 +168,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
                 units,
                 synthesise if len(features.encoder.scale_) else None,
                 rng,
-                copies,
             )
-        units, self.has_copies_ = units if copies is None else copies, copies is not None
         self.held_out_rows_, self.held_out_groups_ = positions[drawn][held], units[held]
         self.typical_ = typical_row(matrix[rows.codes == self.majority_])
         seconds = rows.domain_values.get("live_time")
