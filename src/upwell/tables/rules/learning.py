@@ -8,7 +8,7 @@ import numpy as np
 
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.order import RowOrder
-from upwell.tables.rules.base import Rule, Search
+from upwell.tables.rules.base import DIRTY_SHARE, Rule, Search
 from upwell.tables.rules.calendars import find_calendars
 from upwell.tables.rules.declared import BrokenRuleWarning, column_values, declare
 from upwell.tables.rules.formulas import find_date_parts, find_formulas
@@ -73,7 +73,12 @@ def learn_rules(raw: Floats, valid: ValidValues, layout: Layout, request: Reques
             declared[text] = declare(search, text, column_values(variables, labels))
             _report(text, declared[text], real, request)
         first_found = len(search.rules)
-        if request.search and len(search.rows) >= _FEWEST_ROWS:
+        # Where every column is nearly empty, all that is not 0 would pass for dirt.
+        filled = (
+            each.role != GAPS and np.count_nonzero(np.abs(column) > 0) > DIRTY_SHARE * len(real)
+            for each, column in zip(variables, real.T, strict=True)
+        )
+        if request.search and len(search.rows) >= _FEWEST_ROWS and any(filled):
             find_calendars(search)
             find_date_parts(search)
             find_lookups(search, among_levels=True)
