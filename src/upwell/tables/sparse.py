@@ -149,7 +149,7 @@ class _SparseSink:
         valid.write(z, seeds, key, head)
         if len(thin):
             ranges = valid.offset, valid.scale, valid.low
-            _keep_largest(z, *ranges, thin, codec.typical, codec.stored[seeds], head)
+            _keep_largest(z, ranges, thin, codec.typical, codec.stored[seeds], head)
         self.rules.impose(head, seeds)
         head = head.astype(codec.tail.dtype, copy=False)
         filled = np.flatnonzero(head != 0)  # Several times as fast as SciPy's conversion.
@@ -173,32 +173,38 @@ class _SparseSink:
 @kernel(error_model="numpy")
 def _keep_largest(
     z: NDArray[np.float32],
-    offset: Floats,
-    scale: Floats,
-    low: Floats,
+    valid: tuple[Floats, Floats, Floats],
     thin: Indices,
     typical: Floats,
     counts: Indices,
     head: Floats,
 ) -> None:
     """Empty each row's thin cells but for the `counts` largest, in units of a typical value."""
-    sizes, largest = np.empty(len(thin)), np.empty(len(thin) + 1)
+    offset, scale, low = valid
+    sizes, filled = np.empty(len(thin)), np.empty(len(thin), np.intp)
     for i, count in enumerate(counts):
-        largest[0] = np.inf
-        largest[1 : count + 1] = -1
-        for k, j in enumerate(thin):
+        row, found = head[i], 0
+        for k in range(len(thin)):
+            filled[found] = k
+            found += row[thin[k]] != 0
+        if found <= count:
+            continue
+        for at in range(found):
+            j = thin[filled[at]]
             exact = offset[j] + scale[j] * z[i, j]
-            size = (abs(exact) if low[j] < 0 else max(exact, 0.0)) / typical[k]
-            size = -1.0 if head[i, j] == 0 else size
-            sizes[k] = size = size if head[i, j] == head[i, j] else np.inf
-            if size > largest[count]:
-                place = count
-                while size > largest[place - 1]:
-                    largest[place] = largest[place - 1]
-                    place -= 1
-                largest[place] = size
-        for k, j in enumerate(thin):
-            head[i, j] = head[i, j] if sizes[k] >= largest[count] else 0.0
+            size = (abs(exact) if low[j] < 0 else max(exact, 0.0)) / typical[filled[at]]
+            sizes[at] = size if row[j] == row[j] else np.inf
+        # Narrow in on the least size that is kept. Few sizes need ranking, and that runs in SIMD.
+        dropped, kept = -1.0, np.inf
+        for size in sizes[:found]:
+            if dropped < size < kept:
+                larger = 0
+                for other in range(found):
+                    larger += sizes[other] > size
+                dropped, kept = (dropped, size) if larger < count else (size, kept)
+        for at in range(found):
+            j = thin[filled[at]]
+            row[j] = row[j] if sizes[at] >= kept else 0.0
 
 
 @kernel()
