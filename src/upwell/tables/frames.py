@@ -194,8 +194,7 @@ class _FrameSink:
         for j in range(len(self.codec.columns)):
             if j in self.plain:
                 columns.append(self.plain[j])
-                if real:
-                    columns[j][: self.first] = real[j].to_numpy()
+                columns[j][: self.first] = real[j].to_numpy() if real else ()
             else:
                 columns.append(native.stack([*real[j : j + 1], self._column(j)]))
         frame = native.join_columns(columns, self.codec.sample if self.real is None else self.real)

@@ -110,8 +110,7 @@ def spikes(raw: Floats, columns: NDArray[np.intp], low: Floats) -> tuple[NDArray
     """Those of `columns` that often sit at their minimum, and the lowest of their other values."""
     rows = raw[:: 1 + len(raw) // _ROWS_FOR_A_SHARE]
     at_low = (rows == low).sum(axis=0, dtype=np.uint16)[columns]
-    if not len(columns := columns[at_low >= max(_SPIKE_SHARE * len(rows), 10)]):
-        return columns, np.empty((0, _VALUES_ABOVE_A_SPIKE))
+    columns = columns[at_low >= max(_SPIKE_SHARE * len(rows), 10)]
     cells = rows.T[columns]
     above = cells > low[columns, None]
     others, found = np.sort(np.where(above, cells, np.inf)), above.sum(axis=1)
@@ -126,9 +125,7 @@ def mirrors(raw: Floats, low: Floats, high: Floats, step: Floats) -> Floats:
     A mirror stands half a step outside its end, or at infinity if real values pile up there.
     The depth holds about a tenth of the real rows, so that a steep column is not flattened.
     """
-    width, band = raw.shape[1], np.empty(raw.shape[1])
-    for j in range(width):  # A loop compiles far sooner than an expression of arrays.
-        band[j] = max((high[j] - low[j]) / 20, step[j] * 1.001)
+    width, band = raw.shape[1], np.maximum((high - low) / 20, step * 1.001)
     at, near = np.zeros((2, width), np.int32), np.zeros((2, width), np.int32)
     at_low, at_high, near_low, near_high = at[0], at[1], near[0], near[1]
     for i in range(len(raw)):

@@ -145,10 +145,8 @@ def from_arrow(array: pa.Array, like: Any) -> Any:
 
 
 def to_numpy(series: Any) -> NDArray[Any]:
-    if isinstance(series, np.ndarray):
-        return series
-    if isinstance(series, pd.Series):
-        return series.to_numpy()
+    if isinstance(series, np.ndarray | pd.Series):
+        return series.to_numpy() if isinstance(series, pd.Series) else series
     column = nw.from_native(series, series_only=True)
     if column.dtype.is_numeric() or column.dtype == nw.Boolean:
         return column.to_numpy()

@@ -187,8 +187,6 @@ def _keep_largest(
         for k in range(len(thin)):
             filled[found] = k
             found += row[thin[k]] != 0
-        if found <= count:
-            continue
         for at in range(found):
             j = thin[filled[at]]
             exact = offset[j] + scale[j] * z[i, j]
@@ -202,9 +200,8 @@ def _keep_largest(
                 for other in range(found):
                     larger += sizes[other] > size
                 dropped, kept = (dropped, size) if larger < count else (size, kept)
-        for at in range(found):
-            j = thin[filled[at]]
-            row[j] = row[j] if sizes[at] >= kept else 0.0
+        for at, k in enumerate(filled[:found]):
+            row[thin[k]] = row[thin[k]] if sizes[at] >= kept else 0.0
 
 
 @kernel()

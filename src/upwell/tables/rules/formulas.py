@@ -239,8 +239,7 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
 
 def _independent(values: Floats, keys: Indices, telling: set[int]) -> bool:
     """Whether no column is near a dependence, and no outlier in a `telling` one could hide it."""
-    complete = np.isfinite(values @ np.ones(len(keys)))
-    values = values if complete.all() else values[complete]
+    values = values[np.isfinite(values @ np.ones(len(keys)))]
     if not 0 < len(keys) <= len(values) - _FEWEST_SPARE_ROWS:
         return False
     centred = values - np.ones(len(values)) @ values / len(values)

@@ -108,8 +108,6 @@ def _likely_pairs(values: Floats, kinds: Indices, first_nonzero: int, dirty: int
     early = (last[:, :first_nonzero, None] > last[:, None]).view(np.uint8).sum(0, np.uint8)
     low, high = np.divmod(np.flatnonzero(early <= 4), len(kinds))
     pairs = np.column_stack([low, high])[(low != high) & (kinds[low] == kinds[high])]
-    if not len(pairs):
-        return pairs
     low, high = pairs.T
     pairs = pairs[np.lexsort((low > high, np.minimum(low, high), abs(low - high)))[:_MOST_TRIED]]
     more = values[: 3 * dirty + 12]
