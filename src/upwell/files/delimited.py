@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from upwell.files.arff import Declarations
 from upwell.files.cells import as_text
-from upwell.files.dialect import Dialect, OpenQuote
+from upwell.files.dialect import Dialect, OpenQuote, count_lines
 from upwell.files.header import HEAD_ROWS, Head, name_columns, split_head
 from upwell.files.reading import Reading
 from upwell.files.source import SYNTHETIC, Source, batch_bytes
@@ -36,8 +36,10 @@ def _blocks(path: Path, dialect: Dialect, size: int) -> Iterator[tuple[pa.Table,
             while more := _read_lines(stream, max(size, len(text))):
                 text += more
                 try:
-                    yield dialect.parse(text)
-                    line, text = line + (text.count("\n") or text.count("\r")), ""
+                    table, widths = dialect.parse(text)
+                    line += count_lines(text) if dialect.quote in text else len(table)
+                    text = ""
+                    yield table, widths
                 except OpenQuote as quote:
                     start = line + len(f"{text[: quote.position]}.".splitlines()) - 1
                     if not quote.at_end or len(text) - quote.position > LONGEST_ROW:

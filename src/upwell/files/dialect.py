@@ -30,6 +30,10 @@ class OpenQuote(ValueError):
         self.position, self.at_end = position, at_end
 
 
+def count_lines(text: str) -> int:
+    return text.count("\n") or text.count("\r")
+
+
 @dataclass(frozen=True)
 class Dialect:
     """How a text file is laid out."""
@@ -95,7 +99,7 @@ class Dialect:
             text = re.sub(rf"{cell_start} *+({opened}{quote})?", r"\1", text)
         # An empty line at the end stays a row of its own unless a quoted cell is still open.
         table, widths = self._split(text + text[-1])
-        if self.quote and len(table) != (text.count("\n") or text.count("\r")) + 1:
+        if self.quote and quote in text and len(table) != count_lines(text) + 1:
             closed = rf"{quote} *(?=[{sign}\r\n])"
             for cell in re.finditer(f"{cell_start}{opened}({closed})?", text):
                 if not cell[1]:

@@ -1,12 +1,13 @@
 """The rows of a resampled table file, typed as far as its format can without changing a cell."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
 
 from upwell.files.cells import is_blank
 from upwell.files.table import TableFile, with_columns
+from upwell.runtime.threads import run_all
 from upwell.runtime.types import Indices
 from upwell.tables.notations.base import Typed
 
@@ -40,7 +41,7 @@ class Output:
             self._allow_for({n: stored[n].combine_chunks() for n in self.file.source.written})
 
     def real_rows(self, stored: pa.Table) -> pa.Table:
-        values = {n: how.lossless(stored[n].combine_chunks()) for n, how in self.types.items()}
+        values = _each(lambda n: self.types[n].lossless(stored[n].combine_chunks()), self.types)
         changed = any(cells is None for cells in values.values())
         if changed or not all(is_blank(stored[name]) for name in self.dropped):
             raise Misfit
@@ -50,17 +51,26 @@ class Output:
         self, made: Mapping[str, pa.Array], sample: pa.Table, parents: Indices, label_row: int
     ) -> pa.Table:
         """The columns that a sampler `made`, and the others from the rows `parents` of `sample`."""
-        columns = {}
-        for name, real in zip(sample.column_names, sample.columns, strict=True):
+
+        def column(name: str) -> pa.Array:
+            real = sample[name]
             notation, written = self.types.get(name), self.file.written.get(name)
             if name in made and isinstance(notation, Typed):
                 dtype = notation.parse(pa.array([], pa.string())).type
-                columns[name] = made[name].cast(dtype, safe=False)
-                continue
+                return made[name].cast(dtype, safe=False)
             if name in made:
                 cells = written.write(made[name], pa.array(parents)) if written else made[name]
             else:
                 rows = np.full(len(parents), label_row) if name == self.file.target else parents
                 cells = real.take(rows).combine_chunks()
-            columns[name] = notation.lossless(cells) if notation else cells.cast(real.type)
+            return notation.lossless(cells) if notation else cells.cast(real.type)
+
+        columns = _each(column, sample.column_names)
         return with_columns(sample, columns).drop_columns(self.dropped)
+
+
+def _each(convert: Callable[[str], pa.Array], names: Iterable[str]) -> dict[str, pa.Array]:
+    """Convert columns side by side, since Arrow releases the GIL."""
+    columns = dict.fromkeys(names)
+    run_all(lambda name: columns.update({name: convert(name)}), list(columns))
+    return columns
