@@ -18,6 +18,7 @@ from upwell.files.dialect import Dialect, OpenQuote, count_lines
 from upwell.files.header import HEAD_ROWS, Head, name_columns, split_head
 from upwell.files.reading import Reading
 from upwell.files.source import SYNTHETIC, Source, batch_bytes
+from upwell.runtime.threads import read_ahead
 from upwell.runtime.types import Indices
 from upwell.tables.notations.base import join
 
@@ -92,7 +93,7 @@ def read_delimited(path: Path, reading: Reading, target: str | None) -> Source:
     return Source(
         "tsv" if tsv else "csv",
         pa.schema([(name, pa.string()) for name in names]),
-        lambda: _batches(path, dialect, names, head.data_start, head.needed),
+        lambda: read_ahead(_batches(path, dialect, names, head.data_start, head.needed)),
         written=names,
         headings=headings,
         notes=notes,

@@ -1,6 +1,7 @@
 """The rows of a resampled table file, typed as far as its format can without changing a cell."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,8 @@ from upwell.files.table import TableFile, with_columns
 from upwell.runtime.threads import run_all
 from upwell.runtime.types import Indices
 from upwell.tables.notations.base import Typed
+
+Result = TypeVar("Result")
 
 
 class Misfit(Exception):
@@ -31,8 +34,10 @@ class Output:
 
     def _allow_for(self, texts: Mapping[str, pa.Array]) -> None:
         self.dropped = [name for name in self.dropped if is_blank(texts[name])]
-        for name, choices in self.choices.items():
-            choices[:] = [each for each in choices if each.lossless(texts[name]) is not None]
+        self.choices = _each(
+            lambda n: [each for each in self.choices[n] if each.lossless(texts[n]) is not None],
+            self.choices,
+        )
         self.types = {name: choices[0] for name, choices in self.choices.items() if choices}
 
     def allow_for_all_rows(self) -> None:
@@ -69,8 +74,8 @@ class Output:
         return with_columns(sample, columns).drop_columns(self.dropped)
 
 
-def _each(convert: Callable[[str], pa.Array], names: Iterable[str]) -> dict[str, pa.Array]:
+def _each(convert: Callable[[str], Result], names: Collection[str]) -> dict[str, Result]:
     """Convert columns side by side, since Arrow releases the GIL."""
-    columns = dict.fromkeys(names)
-    run_all(lambda name: columns.update({name: convert(name)}), list(columns))
-    return columns
+    done: dict[str, Result] = {}
+    run_all(lambda name: done.update({name: convert(name)}), list(names))
+    return {name: done[name] for name in names}

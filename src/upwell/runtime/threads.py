@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
+from itertools import islice
 from numbers import Integral
 from typing import TypeVar
 
@@ -85,6 +86,18 @@ def run_all(work: Callable[[Task], object], tasks: Sequence[Task], threaded: boo
                 other.result()
         finally:
             stop.set()
+
+
+def read_ahead(items: Iterator[Task]) -> Iterator[Task]:
+    """The same items, each made on another thread while the caller works on the one before."""
+    if thread_count() == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, islice(items, 1))
+        while ready := coming.result():
+            coming = pool.submit(list, islice(items, 1))
+            yield ready.pop()
 
 
 def row_slices(rows: int, width: int) -> list[slice]:
