@@ -178,8 +178,10 @@ def may_hold_floats(series: Any) -> bool:
 
 
 def byte_size(frame: Any) -> int:
+    if isinstance(frame, pa.Table):  # Older releases of Arrow have no nbytes for views.
+        return frame.get_total_buffer_size()
     if not isinstance(frame, pd.DataFrame):
-        return int(frame.nbytes if isinstance(frame, pa.Table) else frame.estimated_size())
+        return int(frame.estimated_size())
     return sum(
         dtype.itemsize * len(frame) if isinstance(dtype, np.dtype) else column_at(frame, j).nbytes
         for j, dtype in enumerate(frame.dtypes)
