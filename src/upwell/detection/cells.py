@@ -20,7 +20,7 @@ from upwell.tables.names import loosely
 from upwell.tables.notations.base import Boolean, Notation, Typed, Written, among, is_text
 from upwell.tables.notations.dates import Date
 from upwell.tables.notations.inference import MISSING, MISSING_UNLESS_TEXT, Doubt, Hints, infer_all
-from upwell.tables.notations.numerals import Number
+from upwell.tables.notations.numerals import Number, decimal_marks
 
 
 @dataclass(frozen=True)
@@ -122,12 +122,6 @@ def _meaning(level: Hashable) -> Hashable:
     if re.fullmatch(r"[-+]?[0-9]+([.,][0-9]+)?", text):
         return Decimal(text.replace(",", "."))
     return None if level is None else text
-
-
-def decimal_marks(notations: list[Notation]) -> set[str]:
-    """Those that the columns of numbers show."""
-    numbers = [each for each in notations if isinstance(each, Number)]
-    return {each.point for each in numbers if not each.whole or each.thousands in (".", ",")}
 
 
 def find_notations(

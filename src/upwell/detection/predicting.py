@@ -15,7 +15,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.special import logsumexp
 
-from upwell.detection.cells import decimal_marks
 from upwell.detection.new_media import CELLS, NewMedia
 from upwell.detection.new_table import NewTable, open_new_table
 from upwell.distributed.streaming import Advance, Stage
@@ -31,6 +30,7 @@ from upwell.models.rare.classifier import RareClassifier
 from upwell.models.saved.model import load_model
 from upwell.runtime.types import Floats, Indices
 from upwell.tables.names import loosely
+from upwell.tables.notations.numerals import decimal_marks
 
 _Scored = tuple[pa.Table, Indices, Floats]
 """Rows as they are stored, their positions in the file, and their log probabilities."""

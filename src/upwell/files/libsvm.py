@@ -15,6 +15,7 @@ from scipy.sparse import csr_matrix
 from upwell.files.cells import as_text, decoded
 from upwell.files.reading import Reading
 from upwell.files.source import BATCH_BYTES, SEED_ROW, SYNTHETIC, Source
+from upwell.tables.notations.base import join
 
 _MOST_FEATURES = 2**21
 
@@ -120,10 +121,6 @@ def _numbers(name: str, chunks: pa.ChunkedArray) -> pa.Array:
     raise ValueError(f"Column {name!r} holds {what}, which libsvm cannot. Write CSV or Parquet.")
 
 
-def _join(*parts: pa.Array | str) -> pa.Array:
-    return pc.binary_join_element_wise(*parts, "")
-
-
 def write_libsvm(
     path: Path, batches: Iterable[pa.Table], source: Source, real_rows: int | None
 ) -> None:
@@ -144,14 +141,14 @@ def write_libsvm(
                 X = np.column_stack([_numbers(name, table[name]) for name in names])
                 rows = SparseRows(np.arange(1, len(names) + 1)).scatter(X)["X"]
             starts, indices, values = _pairs(rows)
-            pairs = _join(" ", as_text("X", indices), ":", as_text("X", values))
+            pairs = join(" ", as_text("X", indices), ":", as_text("X", values))
             parts = [as_text(target, _numbers(target, table[target]))]
             if "qid" in source.carried:
                 parts += [" qid:", as_text("qid", table["qid"])]
             parts.append(pc.binary_join(pa.ListArray.from_arrays(starts, pairs), ""))
             comments = table["comment"].to_pylist() if "comment" in source.carried else None
             parents = table[SEED_ROW].to_pylist() if SEED_ROW in table.column_names else None
-            for i, line in enumerate(_join(*parts).to_pylist()):
+            for i, line in enumerate(join(*parts).to_pylist()):
                 comment = comments[i] if comments else ""
                 # A mark on each line outlasts sorting and filtering.
                 if real_rows is not None and done + i >= real_rows:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from upwell.tables.notations.base import Boolean, Notation, Typed, Written
 from upwell.tables.notations.dates import Date, guess_dates
-from upwell.tables.notations.numerals import Number, guess_numbers
+from upwell.tables.notations.numerals import decimal_marks, guess_numbers
 
 MISSING = (
     *("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "<null>", "\\N"),
@@ -164,9 +164,7 @@ def infer_all(
             return doubt
 
     read = {name: attempt(*column) for name, column in columns.items()}
-    notations = [each.notation for each in read.values() if isinstance(each, Written)]
-    numbers = [each for each in notations if isinstance(each, Number)]
-    shown = {each.point for each in numbers if not each.whole or each.thousands in (".", ",")}
+    shown = decimal_marks([each.notation for each in read.values() if isinstance(each, Written)])
     for name, (texts, hints) in columns.items():
         if not isinstance(read[name], DecimalDoubt):
             continue

@@ -146,6 +146,12 @@ def _commonest(found: Iterable[str], at_least: float = 1) -> str:
     return text if count >= at_least else ""
 
 
+def decimal_marks(notations: list[Notation]) -> set[str]:
+    """Those that the columns of numbers show."""
+    numbers = [each for each in notations if isinstance(each, Number)]
+    return {each.point for each in numbers if not each.whole or each.thousands in (".", ",")}
+
+
 def guess_numbers(cells: Sequence[str], points: str, padded: bool = False) -> list[Number]:
     """For each decimal mark in `points`, the notation that `cells` would have as numbers."""
     first = cells[:20]
