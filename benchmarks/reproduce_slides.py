@@ -1,6 +1,5 @@
 """The SWIM slides' g-means at 4, 7 and 10 rare rows, with the Bayesian signed test."""
 
-from dataclasses import asdict
 
 import pandas as pd
 from protocol import load
@@ -62,7 +61,7 @@ def slides_columns(table, swim_settings):
 
 def summary(table):
     swim, rival = table["SWIM"], table["Best alternative"]
-    chances = asdict(bayesian_signed_test(swim, rival))
+    chances = bayesian_signed_test(swim, rival)._asdict()
     wins = {"SWIM wins": f"{(swim > rival).sum()} of {len(table)}"}
     return table.mean().to_dict() | wins | {f"P({name})": p for name, p in chances.items()}
 

@@ -72,7 +72,7 @@ def test_an_interrupted_command_resumes_unasked(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Comparison, "to_csv", interrupt)
         assert run([*COMMAND, "--scores", "s.csv"]) != 0
-    monkeypatch.setattr("upwell.evaluation.compare.fitting.Study.fold", interrupt)
+    monkeypatch.setattr("upwell.evaluation.compare.rows_and_splits.Design.fold", interrupt)
     assert run([*COMMAND, "--scores", "s.csv"]) == 0
     assert {path.name for path in tmp_path.iterdir()} == {"visits.csv", "s.csv"}
 

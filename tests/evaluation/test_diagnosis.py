@@ -115,6 +115,20 @@ def test_one_rare_row_has_no_score_and_says_why():
     assert "3 rows" in rare.note
 
 
+def test_free_text_alone_gets_advice_whose_code_runs():
+    rng, y = np.random.default_rng(0), np.arange(100) < 10
+    words = [f"w{number}x" for number in range(80)]
+    X = pd.DataFrame({"note": [" ".join(rng.choice(words, 12)) + " fire" * int(v) for v in y]})
+    found = diagnose(X.assign(id=np.arange(100), empty=None), y)
+    assert found.columns["note"] == "text" and found.conformance is None
+    assert "no sampler can add rows" in str(found) and "Use RareClassifier" in found.to_html()
+    namespace = {"X": X.assign(id=np.arange(100)), "y": y}
+    exec(found.code, namespace)
+    assert namespace["predict"](X)[:10].all()
+    with pytest.raises(ValueError, match="Every column is an id"):
+        diagnose(pd.DataFrame({"id": np.arange(100)}), y)
+
+
 def test_costly_estimators_run_on_request():
     X, y = simulate(rows=10, columns=110, rare=3)
     skipped = {m for m, each in diagnose(X, y).estimates.items() if each.status == "skipped"}

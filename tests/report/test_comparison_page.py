@@ -9,6 +9,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 
 from upwell import compare
+from upwell.evaluation.compare.page import clouds, precision_curves
 
 MARKUP = '<marquee title="x">$\\frac{$ 稀 & {{ 7 }}</marquee>'
 
@@ -53,15 +54,15 @@ def test_the_page_stands_alone_leads_with_the_verdict_and_keeps_text_as_text(res
 
 
 def test_the_curve_encloses_the_average_precision(result):
-    curve = result._report.curves[0].precision_recall[0]
+    curve = precision_curves(result._outcome, result._outcome.design.minority[0])[0]
     rows = result.summary.query("metric == 'average_precision'")
     expected = rows["mean"][rows.classifier + " with " + rows.method == curve.name].item()
     assert curve.y.mean() == pytest.approx(expected, abs=0.01)
 
 
 def test_only_new_rows_are_drawn_as_synthetic(result):
-    smote = next(cloud for cloud in result._report.clouds if cloud.method == "SMOTE")
-    assert (len(smote.rare), len(smote.common), len(smote.synthetic)) == (6, 44, 38)
+    majority, minority, new = clouds(result._outcome, "SMOTE")["SMOTE"]
+    assert (len(minority), len(majority), len(new)) == (6, 44, 38)
 
 
 def test_a_notebook_gets_a_fragment_even_for_one_sparse_column_and_no_probabilities():

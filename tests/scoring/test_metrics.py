@@ -7,8 +7,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from upwell.scoring.lookup import find_metric
-from upwell.scoring.metrics import METRICS, score_weighted
-from upwell.scoring.predictions import score_model
+from upwell.scoring.metrics import METRICS, minority_classes, score_weighted
+from upwell.scoring.predictions import Outputs, score_outputs
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)
@@ -59,7 +59,8 @@ def test_weighted_metrics_with_ties_match_scikit_learn(seed, classes):
 def test_the_rare_class_is_scored_even_when_it_sorts_first(model):
     X = np.random.default_rng(0).normal(size=(80, 2))
     y = np.where(X[:, 0] + np.sin(np.arange(80)) > 1, "bad", "good")
-    scores = score_model(model.fit(X, y), X, y)
+    labels, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    scores = score_outputs(Outputs(model.fit(X, y), X, labels), codes, minority_classes(counts))
     assert scores["recall"] == reference.recall_score(y, model.predict(X), pos_label="bad")
     assert scores["average_precision"] == pytest.approx(
         reference.average_precision_score(y == "bad", -model.decision_function(X))

@@ -27,22 +27,17 @@ for command in (train, predict, resample, diagnose, compare, demo):
     app.command()(with_reading_options(command))
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"upwell {upwell.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
+@app.callback(invoke_without_command=True)
 def overview(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
 ) -> None:
     """Find rare cases from a handful of examples, or add realistic rows for your own classifier.
 
     Try `upwell demo`, then `upwell train data.csv --target label -o model.upwell`.
     """
+    if version:
+        print(f"upwell {upwell.__version__}")
+        raise typer.Exit
 
 
 def _say(level: str, message: object) -> None:

@@ -1,10 +1,16 @@
-"""From what is typed on the command line to a sampler's parameters."""
+"""From what is typed on the command line to the library's parameters."""
 
 import ast
 import re
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, TextIO
+
+import typer
+
+from upwell.files.reading import STANDARD_STREAM
 
 STRATEGIES = ("auto", "minority", "not minority", "not majority", "all")
 _SIZE = r"\s*(.+?)\s*[=:]\s*([0-9][0-9_]*)\s*(?:,|$)"
@@ -16,6 +22,19 @@ _OWN_OPTIONS = {
     "rules": "--rule",
     "find_rules": "--no-find-rules",
 }
+
+
+def option(metavar: str, text: str, *names: str, **limits: Any) -> object:
+    return typer.Option(*names, metavar=metavar, help=text, **limits)
+
+
+def destination(path: Path, output: Path | None) -> tuple[Path, str, TextIO]:
+    """The output, its name in a summary, and where to print that so as not to spoil the table."""
+    if output is None and path != STANDARD_STREAM:
+        raise ValueError("Name the output with -o FILE, or pass -o - for standard output.")
+    if output is None or output == STANDARD_STREAM:
+        return STANDARD_STREAM, "standard output", sys.stderr
+    return output, str(output), sys.stdout
 
 
 def parse_strategy(texts: Sequence[str]) -> str | float | dict[str, int]:

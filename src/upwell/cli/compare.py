@@ -1,78 +1,59 @@
 """`upwell compare`: what is best on this file, and does oversampling help?"""
 
-import shutil
 import sys
-import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from upwell.cli.diagnose import train_command
+from upwell.cli.arguments import option
 from upwell.cli.options import Input, Quiet, Seed, Target
+from upwell.cli.train import GROUPS, train_command
 from upwell.files.atomic import check_output
 from upwell.files.reading import Reading
+from upwell.report.text import table, wrapped
 from upwell.samplers.methods import METHODS, make_sampler
 
 if TYPE_CHECKING:
-    from upwell.evaluation.result import Comparison
     from upwell.files.loading import Dataset
 
-
-def _option(metavar: str, text: str, *names: str, **settings: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, **settings)
+_SCORES = "Write the scores, as .csv or .json. Repeatable."
+_METRIC = (
+    "The metric that decides, such as g_mean, roc_auc, average_precision, f1, recall_at_1% (of "
+    "false alarms) or precision_at_50 (top rows)."
+)
+_METHOD = f"Try these, beside duplication and SMOTE: {', '.join(METHODS)}. Repeatable."
+_MAX_ROWS = "Sample down to this size, in place of 2,000 to 20,000."
+_CHECKPOINT = "Keep finished fits here. Otherwise they lie beside the output until done."
 
 
 def compare(
     path: Input,
     target: Target = None,
-    report: Annotated[Path | None, _option("FILE", "Write the report, an HTML page.")] = None,
-    scores: Annotated[
-        list[Path] | None, _option("FILE", "Write the scores, as .csv or .json. Repeatable.")
-    ] = None,
-    groups: Annotated[
-        str | None,
-        _option(
-            "COLUMN",
-            "Keep rows with the same value on one side of each split. By default a repeated id "
-            "is used; `none` turns that off.",
-        ),
-    ] = None,
-    time: Annotated[str | None, _option("COLUMN", "Train on earlier rows, test on later.")] = None,
-    metric: Annotated[
-        str,
-        _option(
-            "NAME",
-            "The metric that decides, such as g_mean, roc_auc, average_precision, f1, "
-            "recall_at_1% (of false alarms) or precision_at_50 (top rows).",
-        ),
-    ] = "balanced_accuracy",
-    method: Annotated[
-        list[str] | None,
-        _option(
-            "NAME", f"Try these, beside duplication and SMOTE: {', '.join(METHODS)}. Repeatable."
-        ),
-    ] = None,
-    folds: Annotated[int | None, _option("N", "Folds, in place of 5 times 2.", min=2)] = None,
-    max_rows: Annotated[
-        int | None, _option("N", "Sample down to this size, in place of 2,000 to 20,000.", min=100)
-    ] = None,
-    jobs: Annotated[int, _option("N", "Processes; -1 is one per core.")] = -1,
-    checkpoint: Annotated[
-        Path | None,
-        _option(
-            "FOLDER", "Keep finished fits here. Otherwise they lie beside the output until done."
-        ),
-    ] = None,
+    report: Annotated[Path | None, option("FILE", "Write the report, an HTML page.")] = None,
+    scores: Annotated[list[Path] | None, option("FILE", _SCORES)] = None,
+    groups: Annotated[str | None, option("COLUMN", GROUPS)] = None,
+    time: Annotated[str | None, option("COLUMN", "Train on earlier rows, test on later.")] = None,
+    metric: Annotated[str, option("NAME", _METRIC)] = "balanced_accuracy",
+    method: Annotated[list[str] | None, option("NAME", _METHOD)] = None,
+    folds: Annotated[int | None, option("N", "Folds, in place of 5 times 2.", min=2)] = None,
+    max_rows: Annotated[int | None, option("N", _MAX_ROWS, min=100)] = None,
+    jobs: Annotated[int, option("N", "Processes; -1 is one per core.")] = -1,
+    checkpoint: Annotated[Path | None, option("FOLDER", _CHECKPOINT)] = None,
     seed: Seed = 0,
     quiet: Quiet = False,
     *,
     reading: Reading,
 ) -> None:
     """Find the model that is likeliest to be best on your data, and test oversampling."""
-    outputs = _check_outputs(path, report, scores or [])
+    outputs = [output for output in (report, *(scores or [])) if output is not None]
+    for output in outputs:  # Refuse now what would fail only after the study.
+        check_output(output, path)
+        suffixes = (".html", ".htm") if output is report else (".csv", ".json")
+        if output.is_dir() or output.suffix.lower() not in suffixes:
+            raise ValueError(f"{output} must be a file whose name ends in {' or '.join(suffixes)}.")
     if jobs == 0:
         raise ValueError("--jobs must be 1 or more, or -1 for one per core.")
+
+    from pandas.api.types import infer_dtype
 
     from upwell.evaluation.advice import FAVOURITE
     from upwell.evaluation.compare import comparison
@@ -82,8 +63,12 @@ def compare(
     ungrouped = groups == "none"
     aside = [name for name in (None if ungrouped else groups, time) if name is not None]
     data = load_dataset(path, target, aside=aside, **vars(reading))
-    if time is not None:
-        _check_time(data.aside[time], time)
+    times = None if time is None else data.aside[time]
+    if time and infer_dtype(times) in ("string", "mixed", "mixed-integer", "categorical"):
+        raise ValueError(
+            f"The time column {time!r} holds text, which has no sure order. Use numbers or dates, "
+            "and say how dates are written with --date-format."
+        )
     samplers = [make_sampler(name) for name in dict.fromkeys(method)] if method else None
     folder = checkpoint or (Path(f"{outputs[0]}.partial") if outputs else None)
     result = comparison.compare(
@@ -92,7 +77,7 @@ def compare(
         samplers=samplers,
         metric=metric,
         groups=False if ungrouped else data.groups if groups is None else data.aside[groups],
-        time=None if time is None else data.aside[time],
+        time=times,
         column_kinds=data.column_kinds,
         domain=data.domain,
         all_real=True,  # load_dataset has checked
@@ -112,55 +97,25 @@ def compare(
         result.to_html(report)
     if folder is not None and checkpoint is None:
         Checkpoint(folder).discard()
-    width = min(shutil.get_terminal_size().columns, 100)
-    print("\n\n".join(textwrap.fill(part, width) for part in result.verdict.split("\n\n")))
-    if not quiet:
-        if result.winner.method == FAVOURITE:
-            options = [] if groups is None else ["--groups", groups]
-            if rate := result.pipeline(*result.winner).get_params()["false_alarm_rate"]:
-                options += ["--false-alarm-rate", f"{rate:g}"]
-            print(f"\nTo train it:\n\n{train_command(path, target, reading, *options)}")
-        if len(result.summary):
-            print()
-            _print_leaderboard(result)
-        print(f"\nCode for the winner:\n\n{result.code}")
-    if outputs and not quiet:
-        print(f"Wrote {', '.join(map(str, outputs))}", file=sys.stderr)
-
-
-def _check_outputs(path: Path, report: Path | None, scores: list[Path]) -> list[Path]:
-    """Refuse now what would fail only after the study."""
-    outputs = [output for output in (report, *scores) if output is not None]
-    for output in outputs:
-        check_output(output, path)
-        suffixes = (".html", ".htm") if output is report else (".csv", ".json")
-        if output.is_dir() or output.suffix.lower() not in suffixes:
-            raise ValueError(f"{output} must be a file whose name ends in {' or '.join(suffixes)}.")
-    return outputs
-
-
-def _check_time(values: Any, column: str) -> None:
-    import pandas as pd
-
-    if pd.api.types.infer_dtype(values) in ("string", "mixed", "mixed-integer", "categorical"):
-        raise ValueError(
-            f"The time column {column!r} holds text, such as {next(iter(values))!r}, which has no "
-            "sure order. Use numbers or dates, and say how dates are written with --date-format."
-        )
-
-
-def _print_leaderboard(result: "Comparison") -> None:
-    """Each method with its best classifier."""
-    from upwell.report.terminal import print_table, terminal
-
-    rows = result.summary[result.summary.metric == result.metric]
-    best = rows.sort_values("mean", ascending=False, kind="stable").drop_duplicates("method")
+    print(*map(wrapped, result.verdict.split("\n\n")), sep="\n\n")
+    if quiet:
+        return
+    if result.winner.method == FAVOURITE:
+        options = [] if groups is None else ["--groups", groups]
+        if rate := result.pipeline(*result.winner).get_params()["false_alarm_rate"]:
+            options += ["--false-alarm-rate", f"{rate:g}"]
+        print(f"\nTo train it:\n\n{train_command(path, target, reading, *options)}")
+    ranked = result.summary[result.summary.metric == metric]
+    best = ranked.sort_values("mean", ascending=False, kind="stable").drop_duplicates("method")
     cells = [
-        (method, classifier, f"{mean:.3f}", f"{low:.2f} to {high:.2f}")
-        for method, classifier, _, mean, low, high in best.itertuples(index=False)
+        (name, classifier, f"{mean:.3f}", f"{low:.2f} to {high:.2f}")
+        for name, classifier, _, mean, low, high in best.itertuples(index=False)
     ]
-    header = "method", "best classifier", result.metric, "95% interval"
-    print_table(header, cells, {2, 3}, terminal())
+    if cells:
+        print("\n" + table(["method", "best classifier", metric, "95% interval"], cells, {2, 3}))
+    print(f"\nCode for the winner:\n\n{result.code}")
+    if outputs:
+        print(f"Wrote {', '.join(map(str, outputs))}", file=sys.stderr)
 
 
 def _loading_code(

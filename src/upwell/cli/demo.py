@@ -4,24 +4,19 @@ import tempfile
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from upwell.cli.display import progress, show
+from upwell.cli.arguments import option
 from upwell.cli.options import Method, Quiet, Seed
+from upwell.report.progress import progress
+from upwell.report.text import table
 from upwell.samplers.methods import make_sampler
 
-SHOWN_METRICS = ("recall", "precision", "g_mean", "roc_auc")
+SHOWN = {"recall": "recall", "precision": "precision", "g_mean": "G-mean", "roc_auc": "ROC AUC"}
 BENIGN_ROWS = 250
 
 
 def demo(
-    rare: Annotated[
-        int, typer.Option(min=1, max=100, metavar="N", help="The malignant rows to train on.")
-    ] = 4,
-    trials: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="Compare classifiers on this many random splits."),
-    ] = None,
+    rare: Annotated[int, option("N", "The malignant rows to train on.", min=1, max=100)] = 4,
+    trials: Annotated[int | None, option("N", "Compare classifiers on N splits.", min=1)] = None,
     method: Method = None,
     seed: Seed = 0,
     quiet: Quiet = False,
@@ -44,10 +39,10 @@ def _train_and_predict(rare: int, seed: int, quiet: bool) -> None:
     from upwell.detection.predicting import predict_file
     from upwell.detection.training import train_file
 
-    table, benign = load_breast_cancer(return_X_y=True, as_frame=True)
-    table.insert(0, "case_id", [f"case {number}" for number in range(1, len(table) + 1)])
-    table["tumour"] = np.where(benign, "benign", "malignant")
-    by_class = table.sample(frac=1, random_state=seed).groupby("tumour")
+    cases, benign = load_breast_cancer(return_X_y=True, as_frame=True)
+    cases.insert(0, "case_id", [f"case {number}" for number in range(1, len(cases) + 1)])
+    cases["tumour"] = np.where(benign, "benign", "malignant")
+    by_class = cases.sample(frac=1, random_state=seed).groupby("tumour")
     known = by_class.cumcount().sort_index() < np.where(benign, BENIGN_ROWS, rare)
     print(
         f"The Wisconsin breast cancer data, split in two: known.csv has {rare} malignant and "
@@ -55,8 +50,8 @@ def _train_and_predict(rare: int, seed: int, quiet: bool) -> None:
     )
     with tempfile.TemporaryDirectory(prefix="upwell-") as folder, progress(quiet) as stage:
         old, new, model, out = (Path(folder, n) for n in ("a.csv", "b.csv", "m.upwell", "c.csv"))
-        table[known].to_csv(old, index=False)
-        table[~known].drop(columns="tumour").to_csv(new, index=False)
+        cases[known].to_csv(old, index=False)
+        cases[~known].drop(columns="tumour").to_csv(new, index=False)
         found = train_file(old, model, "tumour", random_state=seed, progress=stage)
         predict_file(model, new, out, explain=True, progress=stage)
         rows = pd.read_csv(out, keep_default_na=False)
@@ -65,7 +60,7 @@ def _train_and_predict(rare: int, seed: int, quiet: bool) -> None:
     print("That gives each row a prediction. The likeliest five:\n")
     top = rows.nlargest(5, "probability")[["case_id", "prediction", "probability", "explanation"]]
     cells = [[name, label, f"{chance:.3f}", why] for name, label, chance, why in top.to_numpy()]
-    show(list(top), cells, text_columns=4)
+    print(table(list(top), cells))
     alarms, ill = (rows["prediction"] == "malignant").to_numpy(), (benign[~known] == 0).to_numpy()
     print(
         f"\nBy the true labels, it found {sum(alarms & ill)} of the {sum(ill)} malignant tumours, "
@@ -78,56 +73,44 @@ def _compare_classifiers(
     rare: int, trials: int, method: str | None, seed: int, quiet: bool
 ) -> None:
     import numpy as np
-    from sklearn.base import clone
     from sklearn.datasets import load_breast_cancer
     from sklearn.linear_model import LogisticRegression
-    from sklearn.preprocessing import StandardScaler
     from sklearn.svm import SVC
     from sklearn.tree import DecisionTreeClassifier
 
-    from upwell.report.terminal import print_table, terminal
-    from upwell.scoring.metrics import METRICS
-    from upwell.scoring.predictions import score_model
+    from upwell.evaluation.compare.comparison import compare
 
     X, benign = load_breast_cancer(return_X_y=True)
-    y = np.where(benign, "benign", "malignant")
     classifiers = {
         "logistic regression": LogisticRegression(max_iter=1000),
         "support vectors": SVC(),
-        "decision tree": DecisionTreeClassifier(random_state=seed),
+        "decision tree": DecisionTreeClassifier(),
     }
-    rng = np.random.default_rng(seed)
-    scores: dict[tuple[str, str], list[list[float]]] = {}
-    with progress(quiet) as stage:
-        advance = stage("Training", trials)
-        for _ in range(trials):
-            train = np.zeros(len(y), dtype=bool)
-            for label, count in (("benign", BENIGN_ROWS), ("malignant", rare)):
-                train[rng.choice(np.flatnonzero(y == label), count, replace=False)] = True
-            scaled = StandardScaler().fit(X[train]).transform(X)
-            real = scaled[train], y[train]
-            sampler = make_sampler(method, random_state=int(rng.integers(2**32)))
-            training_sets = {"none": real, "upwell": sampler.fit_resample(*real)}
-            for name, classifier in classifiers.items():
-                for resampling, rows in training_sets.items():
-                    model = clone(classifier).fit(*rows)
-                    score = score_model(model, scaled[~train], y[~train], rare=["malignant"])
-                    scores.setdefault((name, resampling), []).append(
-                        [score[metric] for metric in SHOWN_METRICS]
-                    )
-            advance(1)
-
+    rng, splits = np.random.default_rng(seed), []
+    for _ in range(trials):
+        ill, well = (rng.permutation(np.flatnonzero(benign == code)) for code in (0, 1))
+        train = np.append(ill[:rare], well[:BENIGN_ROWS])
+        splits.append((train, np.setdiff1d(range(len(X)), train)))
+    summary = compare(
+        X,
+        benign,
+        samplers={"upwell": make_sampler(method)},
+        classifiers=classifiers,
+        cv=splits,
+        progress=False if quiet else None,
+        random_state=seed,
+    ).summary.set_index(["classifier", "method", "metric"])
+    rows = [
+        (name, shown, *(f"{summary['mean'][name, own, metric]:.3f}" for metric in SHOWN))
+        for name in classifiers
+        for shown, own in (("none", "no resampling"), ("upwell", "upwell"))
+    ]
     print(
         f"Wisconsin breast cancer data, thinned to {rare} malignant and {BENIGN_ROWS} benign rows "
-        f"to train on.\nScores are on the {np.sum(~train)} real rows held out, as means of "
+        f"to train on.\nScores are on the {len(splits[0][1])} real rows held out, as means of "
         f"{trials} random splits.\n"
     )
-    print_table(
-        ["classifier", "resampling", *(METRICS[metric].title for metric in SHOWN_METRICS)],
-        [[*key, *(f"{x:.3f}" for x in np.mean(rows, axis=0))] for key, rows in scores.items()],
-        range(2, 2 + len(SHOWN_METRICS)),
-        terminal(),
-    )
+    print(table(["classifier", "resampling", *SHOWN.values()], rows, range(2, 6)))
     print(
         "\nRecall is the share of malignant rows found. ROC AUC does not depend on a threshold."
         "\nTo learn whether it helps on your table: upwell compare data.csv --target label"

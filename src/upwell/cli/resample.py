@@ -1,90 +1,49 @@
 """`upwell resample`: a file in, and the same file with new rare rows out."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from upwell.cli import arguments
-from upwell.cli.display import progress, show_columns, show_counts, show_rules
+from upwell.cli.arguments import destination, option
 from upwell.cli.options import Input, Method, Quiet, Seed, Target
-from upwell.files.reading import STANDARD_STREAM, Reading
+from upwell.files.reading import Reading
+from upwell.report.progress import progress
+from upwell.report.text import first, names_by_kind, printable, table
 
-Output = Annotated[
-    Path | None,
-    typer.Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        help="Ends in .csv, .tsv, .parquet, .xlsx, .npz or .libsvm. Use - for standard output.",
-    ),
-]
-Strategy = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--strategy",
-        "--sampling-strategy",
-        "-s",
-        metavar="HOW",
-        help="Which classes grow, and how far: auto (all, to the largest's size), minority, "
-        "not-minority, a ratio to the largest such as 0.5, or sizes such as fraud=500.",
-    ),
-]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="A setting of the method. Repeatable."),
-]
-Bounds = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="COLUMN=LOW:HIGH",
-        help="Keep new values within bounds, instead of the real range. Repeatable.",
-    ),
-]
-Rules = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--rule",
-        metavar="RULE",
-        help="A rule for new rows, such as 'end >= start' or 'total == a + b'. Repeatable.",
-    ),
-]
-NoSearch = Annotated[
-    bool, typer.Option("--no-find-rules", help="Do not search the real rows for rules.")
-]
-Provenance = Annotated[
-    bool,
-    typer.Option(
-        "--provenance", help="Add columns that say which rows are new, and from which real row."
-    ),
-]
-Report = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Write an HTML page that shows new rows beside real ones."),
-]
-Format = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME", help="csv, tsv, parquet, xlsx, npz or libsvm, if no suffix says so."
-    ),
-]
+MOST_NAMES, MOST_RULES = 100, 10
+
+_OUTPUT = "Ends in .csv, .tsv, .parquet, .xlsx, .npz or .libsvm. Use - for standard output."
+_STRATEGY = (
+    "Which classes grow, and how far: auto (all, to the largest's size), minority, not-minority, "
+    "a ratio to the largest such as 0.5, or sizes such as fraud=500."
+)
+_SET = "A setting of the method. Repeatable."
+_BOUNDS = "Keep new values within bounds, instead of the real range. Repeatable."
+_RULE = "A rule for new rows, such as 'end >= start' or 'total == a + b'. Repeatable."
+_NO_SEARCH = "Do not search the real rows for rules."
+_PROVENANCE = "Add columns that say which rows are new, and from which real row."
+_REPORT = "Write an HTML page that shows new rows beside real ones."
+_FORMAT = "csv, tsv, parquet, xlsx, npz or libsvm, if no suffix says so."
 
 
 def resample(
     path: Input,
     target: Target = None,
-    output: Output = None,
-    strategy: Strategy = None,
+    output: Annotated[Path | None, option("FILE", _OUTPUT, "--output", "-o")] = None,
+    strategy: Annotated[
+        list[str] | None, option("HOW", _STRATEGY, "--strategy", "--sampling-strategy", "-s")
+    ] = None,
     method: Method = None,
-    settings: Settings = None,
+    settings: Annotated[list[str] | None, option("NAME=VALUE", _SET, "--set")] = None,
     seed: Seed = 0,
-    bounds: Bounds = None,
-    rules: Rules = None,
-    no_find_rules: NoSearch = False,
-    provenance: Provenance = False,
-    report: Report = None,
-    format: Format = None,
+    bounds: Annotated[list[str] | None, option("COLUMN=LOW:HIGH", _BOUNDS)] = None,
+    rules: Annotated[list[str] | None, option("RULE", _RULE, "--rule")] = None,
+    no_find_rules: Annotated[bool, typer.Option("--no-find-rules", help=_NO_SEARCH)] = False,
+    provenance: Annotated[bool, typer.Option("--provenance", help=_PROVENANCE)] = False,
+    report: Annotated[Path | None, option("FILE", _REPORT)] = None,
+    format: Annotated[str | None, option("NAME", _FORMAT)] = None,
     quiet: Quiet = False,
     *,
     reading: Reading,
@@ -95,9 +54,7 @@ def resample(
 
     Resample training rows only. Scores on new rows, or on their seeds, are too good to be true.
     """
-    if output is None and path != STANDARD_STREAM:
-        raise ValueError("Name the output with -o FILE, or pass -o - for standard output.")
-    output = output or STANDARD_STREAM
+    output, where, stream = destination(path, output)
     parameters = arguments.parse_settings(settings or ()) | {
         "sampling_strategy": arguments.parse_strategy(strategy or ()),
         "random_state": seed,
@@ -121,12 +78,19 @@ def resample(
             progress=stage,
             **vars(reading),
         )
-    if not quiet:
-        # Standard output may carry the table itself.
-        stream = sys.stderr if output == STANDARD_STREAM else sys.stdout
-        if done.columns:
-            show_columns(done.columns, done.notes, stream)
-        show_rules(done.rules, stream)
-        show_counts(done.counts, done.added, output, stream)
-        if report:
-            print(f"See the new rows in {report}.", file=stream)
+    if quiet:
+        return
+    parts = [printable(f"Input: {'; '.join(done.notes)}.")] if done.notes else []
+    if kinds := names_by_kind(done.columns):
+        lines = [(kind, ", ".join(first(names, MOST_NAMES))) for kind, names in kinds.items()]
+        parts.append(table(["read as", "columns"], lines))
+    if done.rules:
+        parts.append("\n  ".join(["New rows keep these rules:", *first(done.rules, MOST_RULES)]))
+    sizes = [(label, old, done.added.get(label, 0)) for label, old in done.counts.items()]
+    rows = [(label, f"{old:,}", f"{new:,}", f"{old + new:,}") for label, old, new in sizes]
+    parts.append(table(["class", "before", "new", "after"], rows, {1, 2, 3}))
+    real, added = sum(done.counts.values()), sum(done.added.values())
+    parts.append(f"Wrote {real:,} real and {added:,} new rows to {where}.")
+    print(*parts, sep="\n\n", file=stream)
+    if report:
+        print(f"See the new rows in {report}.", file=stream)

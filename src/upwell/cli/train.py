@@ -1,15 +1,25 @@
 """`upwell train` and `upwell predict`: from a labelled file to alarms on a new one."""
 
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from upwell.cli.display import progress, show
-from upwell.cli.options import Input, Quiet, Seed, Target
-from upwell.files.reading import STANDARD_STREAM, Reading
+from upwell.cli.arguments import destination, option
+from upwell.cli.options import Input, Quiet, Seed, Target, as_arguments
+from upwell.files.reading import Reading
+from upwell.report.progress import progress
+from upwell.report.text import table
+
+GROUPS = (
+    "Rows with the same value, such as a patient's, are held out together. By default a repeated "
+    "id is used; `none` turns that off."
+)
+_RATE = "The share of common rows that may raise an alarm, such as 0.01 or 1%."
+_OUTPUT = "Ends in .csv, .tsv, .parquet, .xlsx or .npz. Use - for standard output."
+_MODEL = "The file that `upwell train` wrote."
+_EXPLAIN = "Name the columns that raised each alarm."
 
 
 def _share(text: str) -> float:
@@ -22,35 +32,17 @@ def _share(text: str) -> float:
     return share
 
 
-FalseAlarmRate = Annotated[
-    float | None,
-    typer.Option(
-        parser=_share,
-        metavar="SHARE",
-        help="The share of common rows that may raise an alarm, such as 0.01 or 1%.",
-    ),
-]
+FalseAlarmRate = Annotated[float | None, typer.Option(parser=_share, metavar="SHARE", help=_RATE)]
 
 
 def train(
     path: Input,
     target: Target = None,
     *,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="Such as model.upwell.")
-    ],
+    output: Annotated[Path, option("FILE", "Such as model.upwell.", "--output", "-o")],
     false_alarm_rate: FalseAlarmRate = None,
-    groups: Annotated[
-        str | None,
-        typer.Option(
-            metavar="COLUMN",
-            help="Rows with the same value, such as a patient's, are held out together. By default "
-            "a repeated id is used; `none` turns that off.",
-        ),
-    ] = None,
-    weights: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="How many rows each row stands for.")
-    ] = None,
+    groups: Annotated[str | None, option("COLUMN", GROUPS)] = None,
+    weights: Annotated[str | None, option("COLUMN", "How many rows each row stands for.")] = None,
     seed: Seed = 0,
     quiet: Quiet = False,
     reading: Reading,
@@ -80,30 +72,20 @@ def train(
         print("Add --explain for reasons, or --false-alarm-rate to trade misses against alarms.")
 
 
+def train_command(path: Path, target: str | None, reading: Reading, *options: str) -> str:
+    """`upwell train`, reading the input as another command did."""
+    words = ["upwell", "train", str(path), *(["--target", target] if target else [])]
+    return shlex.join([*words, *as_arguments(reading), *options, "-o", "model.upwell"])
+
+
 def predict(
-    model: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="The file that `upwell train` wrote.")
-    ],
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help=_MODEL)],
     path: Input,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Ends in .csv, .tsv, .parquet, .xlsx or .npz. Use - for standard output.",
-        ),
-    ] = None,
-    top: Annotated[
-        int | None, typer.Option(min=1, metavar="K", help="Only the K likeliest rows, ranked.")
-    ] = None,
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Name the columns that raised each alarm.")
-    ] = False,
+    output: Annotated[Path | None, option("FILE", _OUTPUT, "--output", "-o")] = None,
+    top: Annotated[int | None, option("K", "Only the K likeliest rows, ranked.", min=1)] = None,
+    explain: Annotated[bool, typer.Option("--explain", help=_EXPLAIN)] = False,
     false_alarm_rate: FalseAlarmRate = None,
-    format: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The output's format, if no suffix says so.")
-    ] = None,
+    format: Annotated[str | None, option("NAME", "The output's, if no suffix says so.")] = None,
     quiet: Quiet = False,
     *,
     reading: Reading,
@@ -112,9 +94,7 @@ def predict(
 
     Example: upwell predict model.upwell new.csv -o predictions.csv
     """
-    if output is None and path != STANDARD_STREAM:
-        raise ValueError("Name the output with -o FILE, or pass -o - for standard output.")
-    output = output or STANDARD_STREAM
+    output, where, stream = destination(path, output)
 
     from upwell.detection.predicting import predict_file
 
@@ -131,11 +111,8 @@ def predict(
             **vars(reading),
         )
     if not quiet:
-        # Standard output may carry the table itself.
-        piped, total = output == STANDARD_STREAM, sum(counts.values())
-        stream = sys.stderr if piped else sys.stdout
-        rows = [[str(label), f"{n:,}", f"{n / total:.1%}"] for label, n in counts.items()]
-        show(["prediction", "rows", "share"], rows, text_columns=1, file=stream)
+        total = sum(counts.values())
+        rows = [(label, f"{n:,}", f"{n / total:.1%}") for label, n in counts.items()]
+        print(table(["prediction", "rows", "share"], rows, {1, 2}), file=stream)
         written = f"the {top:,} likeliest of {total:,}" if top and top < total else f"{total:,}"
-        where = "standard output" if piped else output
         print(f"\nWrote {written} row{'s' * (total > 1)} to {where}.", file=stream)

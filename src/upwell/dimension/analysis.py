@@ -47,12 +47,8 @@ class DimensionAnalysis:
 
     Parameters
     ----------
-    X : array, sparse matrix or frame
-        The table; see `intrinsic_dimension`.
-    max_factors : int, optional
-        The largest count to consider. By default only the table limits it.
-    random_state : int, Generator, RandomState or None, default=0
-        Seeds the simulations.
+    X, max_factors, random_state
+        As for `intrinsic_dimension`.
 
     Attributes
     ----------

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
 from upwell.dimension.outcome import UndefinedDimensionError
 from upwell.runtime.types import Floats, Indices
@@ -138,21 +139,13 @@ def _scale_sparse(table: Numbers) -> sparse.csr_array:
     """The varying columns, scaled to have unit length once centred. Centring would fill them."""
     scores = sparse.csc_array(table, dtype=np.float64, copy=True)
     scores.sum_duplicates()
-    rows, columns = scores.shape
-    if rows == 0:
+    if not (rows := scores.shape[0]):
         return sparse.csr_array((0, 0))
     stored = np.diff(scores.indptr)
-    column = np.repeat(np.arange(columns), stored)
-    missing = np.isnan(scores.data)
-    observed = rows - np.bincount(column[missing], minlength=columns)
-    totals = np.bincount(column[~missing], scores.data[~missing], columns)
-    means = totals / np.maximum(observed, 1)
-    scores.data[missing] = means[column[missing]]
-    keep = _varying(scores.min(axis=0).toarray().ravel(), scores.max(axis=0).toarray().ravel())
+    means = np.repeat(np.nan_to_num(mean_variance_axis(scores, axis=0)[0]), stored)
+    np.copyto(scores.data, means, where=np.isnan(scores.data))
+    keep = _varying(*min_max_axis(scores, axis=0))
     # A column with no zeros loses nothing by centring, and an offset would swamp its products.
-    shifts = np.where(stored == rows, means, 0)
-    scores.data -= shifts[column]
-    means -= shifts
-    squares = np.bincount(column, (scores.data - means[column]) ** 2, columns)
-    lengths = np.sqrt(squares + (rows - stored) * means**2)
+    scores.data -= means * np.repeat(stored == rows, stored)
+    lengths = np.sqrt(rows * mean_variance_axis(scores, axis=0)[1])
     return sparse.csr_array(scores[:, keep] @ sparse.diags_array(1 / lengths[keep]))

@@ -18,8 +18,12 @@ def intrinsic_dimension(
         One example per row; pictures are flattened. Constant columns, identifiers and free text
         are left out, categories are encoded, and a missing cell takes its column's mean.
     method : str, default="comp"
-        One of "pl", "fact", "comp", "map", "vss", "bic", "abic", "pa", "cd", "kaiser", "oc" and
-        "af". For several, `upwell.dimension.analysis.DimensionAnalysis` shares the work.
+        "comp" and "pa" count the leading eigenvalues above random tables' 0.95 quantile and mean,
+        "fact" does as "comp" with communalities on the diagonal, and "kaiser" counts those that
+        reach their mean. "oc", "af" and "pl" find the scree's elbow, by optimal coordinates, the
+        acceleration factor and profile likelihood. "map", "vss", "bic", "abic" and "cd" take the
+        best number of factors by the minimum average partial, very simple structure, BIC,
+        sample-size-adjusted BIC and comparison data. `DimensionAnalysis` shares work among them.
     max_factors : int, optional
         The largest count to consider. By default only the table limits it.
     random_state : int, Generator, RandomState or None, default=0
@@ -33,12 +37,18 @@ def intrinsic_dimension(
     Raises
     ------
     UndefinedDimensionError
-        A ValueError, if the method has no value on this table.
+        A ValueError, if the table is too small for the method, or too wide or collinear for BIC.
 
     Warns
     -----
     DimensionCapWarning
         If the count is the largest that could be considered.
+
+    Notes
+    -----
+    Unlike R's packages, no search stops at 8 factors, "pa", "oc" and "af" use random correlations
+    as Horn did, and "vss" tries only identifiable models. Chance means normal noise, so very
+    sparse noise can show dimensions. Over 10,000 of both rows and columns are refused.
 
     Examples
     --------
@@ -61,14 +71,8 @@ def conformance(
 
     Parameters
     ----------
-    X : array, sparse matrix or frame
-        The table, read as by `intrinsic_dimension`, whose errors and warnings apply too.
-    method : str, default="comp"
-        The estimator of the dimension; see `intrinsic_dimension`.
-    max_factors : int, optional
-        The largest count to consider. By default only the table limits it.
-    random_state : int, Generator, RandomState or None, default=0
-        Seeds the simulations.
+    X, method, max_factors, random_state
+        As for `intrinsic_dimension`, whose errors and warnings apply too.
 
     Returns
     -------

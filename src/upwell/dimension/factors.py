@@ -1,7 +1,6 @@
 """Factor models of a correlation matrix R: the minimum-residual fit and the varimax rotation."""
 
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 from scipy import linalg, optimize
@@ -12,23 +11,6 @@ from upwell.runtime.types import Floats
 MIN_UNIQUENESS = 0.005
 
 
-class FactorProblem(Protocol):
-    """What a factor fit needs of R, whether or not R is held in full."""
-
-    @property
-    def sum_of_squares(self) -> float:
-        """The sum of R's squared entries."""
-
-    def explained(self, loadings: Floats) -> float:
-        """The trace of L'RL."""
-
-    def start(self, factors: int) -> Floats:
-        """The uniquenesses that the fit starts from."""
-
-    def reduced(self, uniqueness: Floats, count: int) -> tuple[Floats, Floats]:
-        """The leading eigenvalues and eigenvectors of R − diag(uniqueness), largest first."""
-
-
 class FullProblem:
     """R held as a square matrix."""
 
@@ -37,9 +19,11 @@ class FullProblem:
         self.sum_of_squares = float(np.vdot(matrix, matrix))
 
     def explained(self, loadings: Floats) -> float:
+        """The trace of L'RL."""
         return float(np.vdot(loadings, self._matrix @ loadings))
 
     def start(self, factors: int) -> Floats:
+        """The uniquenesses that a fit starts from."""
         return self._unexplained_by_other_columns
 
     @cached_property
@@ -48,6 +32,7 @@ class FullProblem:
         return 1 / np.diag(np.linalg.inv(self._matrix + NEGLIGIBLE * np.eye(len(self._matrix))))
 
     def reduced(self, uniqueness: Floats, count: int) -> tuple[Floats, Floats]:
+        """The leading eigenvalues and eigenvectors of R − diag(uniqueness), largest first."""
         return leading_eigenpairs(self._matrix - np.diag(uniqueness), count)
 
 
@@ -78,6 +63,9 @@ class LowRankProblem:
         projected -= basis.T @ (uniqueness[:, None] * basis)
         values, vectors = leading_eigenpairs(projected, count)
         return values, basis @ vectors
+
+
+FactorProblem = FullProblem | LowRankProblem
 
 
 def is_low_rank(correlations: Correlations) -> bool:

@@ -19,7 +19,8 @@ MAX_EXACT_COLUMNS = 100
 class RandomReference:
     """Curves for a table of independent standard normal columns, from one shared set of draws.
 
-    Each curve has min(rows − 1, columns) entries: the other eigenvalues are zero.
+    Each curve has min(rows − 1, columns) entries: the other eigenvalues are zero. Each draw has
+    its own random stream, so that no curve depends on which others were asked for.
     """
 
     def __init__(self, rows: int, columns: int, seed: int) -> None:
@@ -54,10 +55,6 @@ class RandomReference:
     def _first_draws(self) -> Floats:
         return np.array([self._eigenvalues(draw) for draw in range(QUANTILE_DRAWS)])
 
-    def _generator(self, draw: int) -> np.random.Generator:
-        """A stream per draw, so that no curve depends on which others were asked for."""
-        return np.random.default_rng([self._seed, draw])
-
     def _eigenvalues(self, draw: int) -> Floats:
         if self._columns > MAX_EXACT_COLUMNS:
             return self._wishart_eigenvalues(draw)
@@ -65,7 +62,7 @@ class RandomReference:
 
     def _correlation(self, draw: int) -> Floats:
         """An exact draw, from Bartlett's triangular root of the table's scatter matrix."""
-        rng = self._generator(draw)
+        rng = np.random.default_rng([self._seed, draw])
         root = np.triu(rng.standard_normal((self._rank, self._columns)))
         np.fill_diagonal(root, np.sqrt(rng.chisquare(self._freedom - np.arange(self._rank))))
         root /= np.linalg.norm(root, axis=0)
@@ -78,7 +75,7 @@ class RandomReference:
         table does the same, so the length is set to give them a correlation matrix's expected sum
         of squares, once they are scaled to its sum.
         """
-        rng, rank = self._generator(draw), self._rank
+        rng, rank = np.random.default_rng([self._seed, draw]), self._rank
         excess = (rank - 1) / max(self._freedom, self._columns)
         length = (rank + 1 - 2 * (1 + excess) / rank) / excess
         steps = np.arange(rank)

@@ -3,6 +3,10 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
+from upwell.runtime.types import TableLike
+from upwell.samplers.base import BaseOversampler
+from upwell.samplers.methods import METHODS, make_sampler
+from upwell.synthesis.domain import Domain
 from upwell.synthesis.strategy import rarest
 
 # Bellinger's definition of extreme imbalance: a ratio beyond 1:100, and under 15 rare rows.
@@ -70,6 +74,12 @@ def action_for(smallest: int, largest: int) -> str:
     if largest < IMBALANCED_RATIO * smallest or smallest >= ENOUGH_ROWS:
         return "leave"
     return "oversample" if smallest < FEW_ROWS else "compare"
+
+
+def sampler_for(domain: Domain, X: TableLike) -> BaseOversampler:
+    """The sampler that suits the data."""
+    kind = domain.sampler_name(X)
+    return make_sampler(next(method for method, (name, _) in METHODS.items() if name == kind))
 
 
 def lead_needed(rows: int) -> float:

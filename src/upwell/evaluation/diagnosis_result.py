@@ -3,13 +3,15 @@
 import json
 from collections.abc import Hashable
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from upwell.dimension.analysis import METHODS
 from upwell.dimension.outcome import Estimate
 from upwell.evaluation.advice import Imbalance, Recommendation
+from upwell.evaluation.diagnose.sections import scree_url, sections
 from upwell.generators.manifolds.choice import Choice
-from upwell.report.diagnosis import render_html, render_text
+from upwell.report.pages import render
+from upwell.report.text import plain_name, wrapped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -101,45 +103,51 @@ class Diagnosis:
         """The recommended Python, which runs where `X` and `y` are defined."""
         return self.recommendation.code
 
-    def to_dict(self) -> dict[str, Any]:
-        """Everything, as the dicts, lists, text, numbers and None that JSON holds."""
-        return {
-            "rows": sum(self.class_counts.values()),
-            "classes": [
-                {"label": plain_name(label), "rows": rows}
-                for label, rows in self.class_counts.items()
-            ],
-            "imbalance": asdict(self.imbalance),
-            "columns": [
-                {"name": plain_name(name), "kind": kind} for name, kind in self.columns.items()
-            ],
-            "rules": self.rules,
-            "estimates": {
-                method: dict(zip(("acronym", "name"), METHODS[method], strict=True)) | asdict(found)
-                for method, found in self.estimates.items()
-            },
-            "conformance": {
-                "whole": asdict(self.whole),
-                "rare": [
-                    {"label": plain_name(label)} | asdict(each) for label, each in self.rare.items()
-                ],
-            },
-            "choice": asdict(self.choice),
-            "scree": {name: list(curve) for name, curve in self.scree.items()},
-            "recommendation": asdict(self.recommendation),
-            "domain": self.domain,
-            "group_column": None if self.group_column is None else plain_name(self.group_column),
+    def to_dict(self) -> dict[str, object]:
+        """Everything, in a form that JSON can hold.
+
+        Returns
+        -------
+        dict
+            Of dicts, lists, text, numbers and None.
+        """
+        found, counts = asdict(self), self.class_counts
+        for method, (acronym, name) in METHODS.items():
+            found["estimates"][method] |= {"acronym": acronym, "name": name}
+        del found["class_counts"]
+        whole = found.pop("whole")
+        rare = [{"label": plain_name(label)} | each for label, each in found.pop("rare").items()]
+        return found | {
+            "rows": sum(counts.values()),
+            "classes": [{"label": plain_name(c), "rows": rows} for c, rows in counts.items()],
+            "columns": [{"name": plain_name(n), "kind": kind} for n, kind in self.columns.items()],
+            "conformance": {"whole": whole, "rare": rare},
+            "group_column": plain_name(self.group_column),
             "giveaways": [plain_name(name) for name in self.giveaways],
-            "warnings": self.warnings,
         }
 
     def to_json(self) -> str:
-        """`to_dict` as JSON text."""
+        """Everything, as JSON.
+
+        Returns
+        -------
+        str
+            The text of `to_dict`.
+        """
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
 
     def to_html(self) -> str:
-        """An HTML fragment with the scree plot. It needs no script and no other file."""
-        return render_html(self.to_dict())
+        """The findings and the scree plot, as a notebook shows them.
+
+        Returns
+        -------
+        str
+            An HTML fragment, which needs no script and no other file.
+        """
+        parts = {"sections": sections(self), "scree": scree_url(self)}
+        return render("diagnosis.html", None, advice=self.recommendation, **parts)
+
+    _repr_html_ = to_html
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the scree plot with its reference curves.
@@ -148,18 +156,23 @@ class Diagnosis:
         ----------
         ax : Axes, optional
             By default, those of a new pyplot figure.
+
+        Returns
+        -------
+        Axes
         """
-        from upwell.report.scree import draw_scree
+        from matplotlib import pyplot
 
-        return draw_scree(self.to_dict(), ax)
+        from upwell.report.plots import scree
 
-    def _repr_html_(self) -> str:
-        return self.to_html()
+        if not self.scree:
+            raise ValueError(f"There is no scree to plot: {self.whole.note}.")
+        ax = ax or pyplot.figure(layout="constrained").subplots()
+        scree(ax, self.scree, self.whole.dimension or 0)
+        ax.set_title(f"Scree of {self.whole.rows:,} rows × {self.whole.columns:,} columns")
+        return ax
 
     def __repr__(self) -> str:
-        return render_text(self.to_dict())
-
-
-def plain_name(name: Hashable) -> str | int | float:
-    """A label or a column's name as JSON can hold it."""
-    return name if type(name) in (str, int, float, bool) else str(name)  # type: ignore[return-value]
+        advice = f"Recommendation: {self.recommendation.headline}"
+        advice += f"\n{wrapped(self.recommendation.reason)}"
+        return "\n\n".join([advice, self.code.rstrip(), *map(str, sections(self))])

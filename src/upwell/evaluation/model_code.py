@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from sklearn import config_context
 from sklearn.base import BaseEstimator
@@ -13,25 +13,24 @@ _LONGEST = 100_000
 
 
 def code_for(
-    pipeline: BaseEstimator, fit: Mapping[str, str], per_row: Collection[str], otherwise: str
+    pipeline: BaseEstimator, per_row: Collection[str], otherwise: str, groups: str = ""
 ) -> str:
-    """Code that fits `model` on `X`, `y` and the `fit` arguments, and defines `predict`.
+    """Code that fits `model` on `X`, `y`, `per_row` values and `groups`, and defines `predict`.
 
     The expression `otherwise` stands in for a pipeline that does not print as Python.
     """
     with config_context(print_changed_only=True):
         expression = BaseEstimator.__repr__(pipeline, _LONGEST).replace("\n", "\n" + " " * 8)
     imports = _imports(expression, pipeline)
-    fitting = ", ".join(["X", "y", *(f"{name}={value}" for name, value in fit.items())])
+    passed = "".join(f", {name}={name}" for name in per_row)
     return (
-        ("".join(imports) + "\n" if imports else "")
-        + f"model = {expression if imports else otherwise}\nmodel.fit({fitting})\n\n\n"
-        + f"def predict({', '.join(['rows', *per_row])}):\n"
-        + f"    return model.predict({', '.join(['rows', *(f'{n}={n}' for n in per_row)])})\n"
+        (f"{imports}\nmodel = {expression}\n" if imports else f"model = {otherwise}\n")
+        + f"model.fit(X, y{passed}{groups and ', groups=' + groups})\n\n\n"
+        + f"def predict({', '.join(['rows', *per_row])}):\n    return model.predict(rows{passed})\n"
     )
 
 
-def _imports(expression: str, pipeline: BaseEstimator) -> list[str] | None:
+def _imports(expression: str, pipeline: BaseEstimator) -> str | None:
     """The imports that the expression needs, or None if it is abridged or cannot be run."""
     try:
         nodes = list(ast.walk(ast.parse(expression, mode="eval")))
@@ -47,4 +46,4 @@ def _imports(expression: str, pipeline: BaseEstimator) -> list[str] | None:
     names = {node.id for node in nodes if isinstance(node, ast.Name)}
     if names - known.keys() or any(getattr(node, "value", None) is ... for node in nodes):
         return None
-    return sorted(known[name] for name in names)
+    return "".join(sorted(known[name] for name in names))

@@ -4,24 +4,21 @@ import json
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from sklearn.base import BaseEstimator
 
 from upwell.evaluation.compare.candidates import Candidate, Model
 from upwell.evaluation.compare.classic_tests import classic_tests
+from upwell.evaluation.compare.score_table import Outcome
 from upwell.evaluation.compare.verdict import Verdict
 from upwell.evaluation.diagnose.diagnosis import diagnose_rows
-from upwell.evaluation.diagnosis_result import plain_name
+from upwell.evaluation.diagnosis_result import Diagnosis
 from upwell.evaluation.model_code import code_for
 from upwell.files.atomic import atomic_write
 from upwell.models.rows import Groups, LabelledRows
 from upwell.models.training import Sampler
-from upwell.report.diagnosis import render_html
-
-if TYPE_CHECKING:
-    from upwell.report.comparison import Report
+from upwell.report.text import plain_name
 
 
 class Comparison:
@@ -74,95 +71,95 @@ class Comparison:
 
     def __init__(
         self,
-        findings: Verdict,
+        outcome: Outcome,
         rows: LabelledRows,
         groups: Groups,
         samplers: dict[str, Sampler],
         classifiers: dict[str, BaseEstimator],
     ) -> None:
-        outcome, design = findings.outcome, findings.outcome.study.design
-        self._findings, self._rows, self._groups = findings, rows, groups
-        self.metric = findings.metric
-        self.helps = findings.helps
-        self.verdict = "\n\n".join([findings.headline, *findings.paragraphs])
-        self.winner = outcome.pipelines[findings.winner]
+        self._outcome, self._rows, self._groups = outcome, rows, groups
+        self._findings = findings = Verdict(outcome)
+        design, pipelines = outcome.design, outcome.pipelines
+        self.metric, self.helps, self.verdict = outcome.metric, findings.helps, str(findings)
+        self.winner = pipelines[findings.winner]
         self.samplers, self.classifiers = samplers, classifiers
         self.group_column = design.rows.group_column
         self.left_out, self.giveaways = design.left_out, design.giveaways
         self.code = self.code_for(*self.winner)
-        self.scores = outcome.scores()
-        self.summary = outcome.summary()
+        self.scores, self.summary = outcome.scores(), outcome.summary()
         self.failures = outcome.failures
-        methods = [pipeline.method for pipeline in outcome.pipelines]
         gains = [
-            (name, methods[g.pipeline], methods[g.rival], g.estimate, g.low, g.high, found.helps)
-            for name, found in findings.by_classifier.items()
-            for g in [found.gain]
+            (name, pipelines[best].method, pipelines[rival].method, *numbers, helps)
+            for name, (helps, _, (best, rival, *numbers)) in findings.by_classifier.items()
         ]
         columns = ["classifier", "method", "against", "gain", "low", "high", "helps"]
         self.gains = pd.DataFrame(gains, columns=columns)
 
     @cached_property
     def best_estimator_(self) -> Model:
-        rows = self._rows
-        return self.pipeline(*self.winner).fit(
-            rows.X, rows.y, groups=self._groups, **rows.domain_values
-        )
+        rows, model = self._rows, self.pipeline(*self.winner)
+        return model.fit(rows.X, rows.y, groups=self._groups, **rows.domain_values)
 
     @cached_property
-    def tests(self) -> dict[str, Any]:
+    def tests(self) -> dict[str, object]:
         """The 5×2 t test, the Bayesian signed test, and Friedman's test with Nemenyi's."""
         return classic_tests(self._findings)
 
     def pipeline(self, method: str, classifier: str) -> Model:
-        """The unfitted pipeline that was scored.
+        """Any model that was scored.
 
         Parameters
         ----------
         method, classifier : str
             As named in `scores`.
+
+        Returns
+        -------
+        RareClassifier or ResamplingPipeline
+            An unfitted copy.
         """
         return deepcopy(self._scored(method, classifier))
 
     def _scored(self, method: str, classifier: str) -> Model:
-        outcome = self._findings.outcome
-        if (method, classifier) not in outcome.pipelines:
-            raise ValueError(
-                f"The scores have no method {method!r} with classifier {classifier!r}."
-            )
-        return outcome.study.pipelines[Candidate(method, classifier)]
+        if (method, classifier) not in self._outcome.pipelines:
+            raise ValueError(f"The scores have no {method!r} with classifier {classifier!r}.")
+        return self._outcome.models[Candidate(method, classifier)]
 
     def code_for(self, method: str, classifier: str) -> str:
-        """Like `code`, for any method and classifier.
+        """Like `code`, for any model that was scored.
 
         Parameters
         ----------
         method, classifier : str
             As named in `scores`.
-        """
-        per_row = {name: name for name in self._rows.domain_values}
-        fit = dict(per_row)
-        if self._groups is not None:
-            fit["groups"] = "False" if self._groups is False else "groups"
-        from_result = f"result.pipeline({method!r}, {classifier!r})"
-        return code_for(self._scored(method, classifier), fit, per_row, from_result)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Everything as plain data."""
+        Returns
+        -------
+        str
+        """
+        groups = "" if self._groups is None else "False" if self._groups is False else "groups"
+        otherwise = f"result.pipeline({method!r}, {classifier!r})"
+        model = self._scored(method, classifier)
+        return code_for(model, self._rows.domain_values, otherwise, groups)
+
+    def to_dict(self) -> dict[str, object]:
+        """Everything, in a form that JSON can hold.
+
+        Returns
+        -------
+        dict
+        """
         frames = ("gains", "failures", "summary", "scores")
         return {
-            "helps": self.helps,
-            "verdict": self.verdict,
-            "metric": self.metric,
+            **{name: getattr(self, name) for name in ("helps", "verdict", "metric")},
             "winner": self.winner._asdict(),
-            "group_column": None if self.group_column is None else plain_name(self.group_column),
-            "left_out": [
-                {"name": plain_name(n), "kind": kind} for n, kind in self.left_out.items()
-            ],
+            "group_column": plain_name(self.group_column),
+            "left_out": [{"name": plain_name(n), "kind": k} for n, k in self.left_out.items()],
             "giveaways": [plain_name(name) for name in self.giveaways],
             "code": self.code,
             "tests": self.tests,
-        } | {name: getattr(self, name).to_dict("records") for name in frames}
+            **{name: getattr(self, name).to_dict("records") for name in frames},
+        }
 
     def to_json(self, path: str | Path | None = None) -> str:
         """`to_dict` as JSON.
@@ -171,6 +168,10 @@ class Comparison:
         ----------
         path : str or Path, optional
             A file to write it to as well.
+
+        Returns
+        -------
+        str
         """
         return _written(json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n", path)
 
@@ -181,11 +182,13 @@ class Comparison:
         ----------
         path : str or Path, optional
             A file to write it to as well.
+
+        Returns
+        -------
+        str
         """
-        scores = self.scores.copy()
-        for names in ("method", "classifier"):
-            # A spreadsheet would run a name that starts like a formula.
-            scores[names] = scores[names].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+        # A spreadsheet would run a name that starts like a formula.
+        scores = self.scores.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
         return _written(scores.to_csv(index=False, lineterminator="\n"), path)
 
     def to_html(self, path: str | Path | None = None) -> str:
@@ -195,29 +198,24 @@ class Comparison:
         ----------
         path : str or Path, optional
             A file to write it to as well.
+
+        Returns
+        -------
+        str
         """
-        from upwell.report.comparison import render_report
+        return _written(self._repr_html_(whole=True), path)
 
-        return _written(render_report(self._report, self.code, whole_page=True), path)
+    def _repr_html_(self, whole: bool = False) -> str:
+        from upwell.evaluation.compare.page import page_of
 
-    def _repr_html_(self) -> str:
-        from upwell.report.comparison import render_report
+        return page_of(self, self._outcome, self._diagnosis, whole)
 
-        return render_report(self._report, self.code, whole_page=False)
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        return diagnose_rows(self._rows, self.giveaways)
 
     def __repr__(self) -> str:
         return self.verdict
-
-    @cached_property
-    def _report(self) -> "Report":
-        from upwell.evaluation.compare.page_data import summarise
-
-        diagnosis = ""
-        if len(self.left_out) < self._findings.outcome.study.design.columns:  # more than text
-            # The verdict has taken up the diagnosis's advice, and may have overruled it.
-            found = diagnose_rows(self._rows, self.giveaways).to_dict()
-            diagnosis = render_html(found, advise=False)
-        return summarise(self._findings, self.summary, self.gains, self.tests, diagnosis)
 
 
 def _written(text: str, path: str | Path | None) -> str:

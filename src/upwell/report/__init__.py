@@ -1,1 +1,1 @@
-"""Plots and pages, drawn from plain summary data."""
+"""Plots, pages and tables of text. What they show is worked out in the layers above."""

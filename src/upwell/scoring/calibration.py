@@ -38,9 +38,8 @@ class Calibration:
             log_slope, slope = parameters[0], np.exp(parameters[0])
             fitted = log_softmax(slope * logs + parameters[1:], axis=1)
             error = weights[:, None] * (np.exp(fitted) - truth)
-            value = (log_slope / _SLOPE_PRIOR_WIDTH) ** 2 / 2 - weights @ (truth * fitted).sum(
-                axis=1
-            )
+            prior = (log_slope / _SLOPE_PRIOR_WIDTH) ** 2 / 2
+            value = prior - weights @ (truth * fitted).sum(axis=1)
             by_slope = slope * np.sum(error * logs) + log_slope / _SLOPE_PRIOR_WIDTH**2
             return value, np.append(by_slope, error.sum(axis=0))
 

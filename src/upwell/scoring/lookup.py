@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from upwell.runtime.types import Floats, Indices
-from upwell.scoring.metrics import METRICS, Codes, Metric, Ranking, Scored
+from upwell.runtime.types import Floats
+from upwell.scoring.metrics import METRICS, Metric, Ranking, Scored
 
 MetricLike = str | Callable[..., float]
 
@@ -44,12 +43,11 @@ def _of_callable(function: Callable[..., float], labels: NDArray[Any]) -> Metric
     title = getattr(getattr(function, "func", function), "__name__", "the given metric")
     title = title.replace("<lambda>", "the given metric")
     if hasattr(function, "get_metadata_routing"):  # from make_scorer or get_scorer
-        decisions = partial(_by_scorer, function, labels)
+        scorer, function = function, partial(_by_scorer, function, labels)
         try:
-            decisions(labels, labels)
+            function(labels, labels)
         except AttributeError:  # It asks for more than `predict`.
-            return Metric(title, of_rows=partial(_of_scorer, function, labels))
-        return Metric(title, of_rows=partial(_of_labels, decisions, labels), function=decisions)
+            return Metric(title, of_rows=partial(_of_scorer, scorer, labels))
     parameters = signature(function).parameters.values()
     positional = [p for p in parameters if p.kind <= Parameter.POSITIONAL_OR_KEYWORD]
     if len(positional) < 2 or sum(p.default is p.empty for p in positional) > 2:
@@ -59,55 +57,41 @@ def _of_callable(function: Callable[..., float], labels: NDArray[Any]) -> Metric
     return Metric(title, of_rows=partial(_of_labels, function, labels), function=function)
 
 
-def _of_labels(
-    function: Callable[..., float], labels: NDArray[Any], rows: Scored, **weights: Floats
-) -> float:
-    return function(labels[rows.truth], labels[rows.predicted], **weights)
+def _weighted(weights: Floats | None) -> dict[str, Floats]:
+    """Only unequal weights are passed on, since a user's function need not take any."""
+    return {"sample_weight": weights} if weights is not None and np.ptp(weights) else {}
 
 
-def _of_scores(function: Callable[..., float], rows: Scored, **weights: Floats) -> float:
+def _of_labels(function: Callable[..., float], labels: NDArray[Any], rows: Scored) -> float:
+    return function(labels[rows.truth], labels[rows.predicted], **_weighted(rows.weights))
+
+
+def _of_scores(function: Callable[..., float], rows: Scored) -> float:
     """Each minority class against the rest, as the built-in metrics of scores are."""
-    values = [function(rows.truth == c, rows.scores[:, c], **weights) for c in rows.minority]
-    return float(np.mean(values))
+    weighted = partial(function, **_weighted(rows.weights))
+    return float(np.mean([weighted(rows.truth == c, rows.scores[:, c]) for c in rows.minority]))
 
 
-def _of_scorer(
-    scorer: Callable[..., float], labels: NDArray[Any], rows: Scored, **weights: Floats
-) -> float:
-    replay = _Probabilities if rows.probabilities else _Margins
-    return scorer(replay(labels, rows.scores), rows.truth, labels[rows.truth], **weights)
+def _of_scorer(scorer: Callable[..., float], labels: NDArray[Any], rows: Scored) -> float:
+    replay = _Replay(labels, "predict_proba" if rows.probabilities else "decision_function")
+    scores = rows.scores if rows.probabilities or len(labels) > 2 else rows.scores[:, 1]
+    return scorer(replay, scores, labels[rows.truth], **_weighted(rows.weights))
 
 
 def _by_scorer(
     scorer: Callable[..., float],
     labels: NDArray[Any],
-    y_true: NDArray[Any],
-    y_pred: NDArray[Any],
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     sample_weight: Floats | None = None,
 ) -> float:
-    weighted = sample_weight is not None and np.ptp(sample_weight) > 0
-    weights = {"sample_weight": sample_weight} if weighted else {}
-    return scorer(_Decisions(labels, y_pred), y_true, y_true, **weights)
+    return scorer(_Replay(labels, "predict"), y_pred, y_true, **_weighted(sample_weight))
 
 
-@dataclass
 class _Replay(ClassifierMixin, BaseEstimator):
-    """Hands a scorer the outputs that a model gave earlier, whatever its `X`."""
+    """Its one `method` returns `X`, so that a scorer can be handed a model's earlier outputs."""
 
-    classes_: NDArray[Any]
-    outputs: NDArray[Any]
-
-
-class _Decisions(_Replay):
-    def predict(self, X: Indices) -> Codes:
-        return self.outputs
-
-
-class _Probabilities(_Replay):
-    def predict_proba(self, X: Indices) -> Floats:
-        return self.outputs
-
-
-class _Margins(_Replay):
-    def decision_function(self, X: Indices) -> Floats:
-        return self.outputs[:, 1] if len(self.classes_) == 2 else self.outputs
+    def __init__(self, classes_: NDArray[Any], method: str) -> None:
+        self.classes_, self.method = classes_, method
+        setattr(self, method, respond := partial(np.asarray))
+        vars(respond)["__name__"] = method  # Scorers go by the name.

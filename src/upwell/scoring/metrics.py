@@ -107,6 +107,7 @@ class Scored(NamedTuple):
     scores: Floats
     probabilities: bool
     minority: Sequence[int]
+    weights: Floats
 
 
 @dataclass(frozen=True)
@@ -119,8 +120,8 @@ class Metric:
     """It counts one kind of mistake alone, so a useless threshold gives its best value."""
     lower_is_better: bool = False
     of_ranking: Callable[[Ranking], Floats] | None = None
-    of_rows: Callable[..., float] | None = None
-    """A user's, of `Scored` and, where rows weigh differently, `sample_weight`."""
+    of_rows: Callable[[Scored], float] | None = None
+    """A user's own."""
     function: Callable[..., float] | None = None
     """A user's metric of decisions as a function of (y_true, y_pred), to tune thresholds by."""
     rate: float | None = None
@@ -134,7 +135,7 @@ class Metric:
 
 
 # No lambdas: a study's result holds its metrics, and can be pickled.
-METRICS = {
+ALWAYS_REPORTED = {
     "g_mean": Metric("G-mean", Tally.g_mean),
     "roc_auc": Metric("ROC AUC", of_ranking=Ranking.roc_auc),
     "average_precision": Metric("average precision", of_ranking=Ranking.average_precision),
@@ -142,6 +143,8 @@ METRICS = {
     "recall": Metric("recall", Tally.recall, one_sided=True),
     "precision": Metric("precision", Tally.precision, one_sided=True),
     "brier": Metric("Brier score", lower_is_better=True),
+}
+METRICS = ALWAYS_REPORTED | {
     "f1": Metric("F1", Tally.f_score),
     "f2": Metric("F2", partial(Tally.f_score, beta=2)),
     "f1_macro": Metric("macro F1", partial(Tally.f_score, macro=True)),
@@ -174,10 +177,9 @@ def score_weighted(
     rankings = [Ranking.of(is_class[:, code], scores[:, code], weights) for code in rare]
     complete = tally.actual[:, scored].all(axis=1)
 
-    def by_user(formula: Callable[..., float], weights: Floats) -> float:
-        kept = weights > 0
-        rows = Scored(truth[kept], predicted[kept], scores[kept], probabilities, rare)
-        return formula(rows, **({"sample_weight": weights[kept]} if np.ptp(weights[kept]) else {}))
+    def counted(weights: Floats) -> Scored:
+        at = weights > 0
+        return Scored(truth[at], predicted[at], scores[at], probabilities, rare, weights[at])
 
     table = np.full((len(weights), len(metrics)), np.nan)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -187,7 +189,7 @@ def score_weighted(
             elif metric.of_ranking:
                 column[:] = np.mean([metric.of_ranking(each) for each in rankings], axis=0)
             elif metric.of_rows:
-                column[complete] = [by_user(metric.of_rows, own) for own in weights[complete]]
+                column[complete] = [metric.of_rows(counted(own)) for own in weights[complete]]
             elif probabilities:  # Brier's. Two classes make one error twice, and it counts once.
                 errors = np.square(scores - is_class).sum(axis=1) / (2 if len(classes) == 2 else 1)
                 column[:] = weights @ errors / weights.sum(axis=1)

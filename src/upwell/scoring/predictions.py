@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 
 from upwell.runtime.types import Floats
-from upwell.scoring.metrics import METRICS, Codes, Metric, minority_classes, score_weighted
+from upwell.scoring.metrics import METRICS, Codes, Metric, score_weighted
 
 
 @dataclass(frozen=True)
@@ -79,20 +79,6 @@ def score_outputs(
         metrics=metrics,
     )
     return dict(zip(metrics, values[0].tolist(), strict=True))
-
-
-def score_model(
-    model: BaseEstimator, X: Any, y: ArrayLike, rare: ArrayLike | None = None
-) -> dict[str, float]:
-    """Every metric of a fitted classifier on held-out rows.
-
-    `rare` are the labels that the one-class metrics are averaged over. By default they are all but
-    the largest class of `y`.
-    """
-    labels = np.asarray(model.classes_)
-    truth = _positions(np.ravel(y), labels)
-    minority = minority_classes(np.bincount(truth)) if rare is None else _positions(rare, labels)
-    return score_outputs(Outputs(model, X, labels), truth, list(minority))
 
 
 def _positions(values: ArrayLike, labels: ArrayLike) -> Codes:

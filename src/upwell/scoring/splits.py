@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.model_selection import BaseCrossValidator
+from sklearn.model_selection import BaseCrossValidator, check_cv
 
 from upwell.runtime.types import Indices
 
@@ -33,23 +33,8 @@ def make_splits(
 ) -> list[Split]:
     """Repeated stratified cross-validation that holds up with a handful of minority rows.
 
-    Parameters
-    ----------
-    y : labels
-    folds, repeats : int
-        The default is 5×2 cross-validation. There are fewer folds where a class has too few
-        rows or groups to put one in each.
-    groups : a label per row, optional
-        Rows of one group are never on both sides.
-    time : a sortable value per row, optional
-        Each split trains on earlier rows and tests on the next ones, in up to
-        ``max(folds, repeats)`` steps. Nothing is random then.
-    random_state : int or Generator, optional
-
-    Returns
-    -------
-    list of (train, test)
-        Sorted row numbers, repeat after repeat.
+    There are fewer folds where a class has too few rows or groups to put one in each. With `time`,
+    each split trains on earlier rows and tests on the next, in up to max(folds, repeats) steps.
     """
     if folds < 2 or repeats < 1:
         raise ValueError(f"Splits need 2 or more folds and a repeat; got {folds} and {repeats}.")
@@ -77,12 +62,10 @@ def make_splits(
 
 def listed_splits(cv: CV, X: Any, y: NDArray[Any], groups: Indices | None) -> list[Split]:
     """The splits of a scikit-learn splitter, or of (train, test) pairs, as row numbers."""
-    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
-        raise ValueError(f"cv must be a number, a splitter or (train, test) pairs, not {cv!r}.")
     rows = np.arange(len(y))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
-        pairs: Any = cv.split(X, y, groups) if hasattr(cv, "split") else cv
+        pairs = check_cv(cv, y, classifier=True).split(X, y, groups)
         splits = [(rows[train], rows[test]) for train, test in pairs]
     if not splits:
         raise ValueError("cv gave no splits.")

@@ -4,6 +4,7 @@ Duplication and SMOTE need no other package. The rest wrap imbalanced-learn, wit
 counts lowered to what a tiny class can supply.
 """
 
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -20,14 +21,7 @@ Resampled = tuple[Any, NDArray[Any]]
 
 
 def baselines(*, random_state: int | None = None, for_sparse: bool = False) -> dict[str, Any]:
-    """Every baseline that is installed, by name.
-
-    Parameters
-    ----------
-    random_state : int, optional
-    for_sparse : bool
-        Leave out kernel jitter, which would fill every cell of a sparse matrix.
-    """
+    """Every baseline that is installed. Kernel jitter would fill a sparse matrix's cells."""
     kinds: dict[str, type] = {"duplication": Duplication, "SMOTE": SMOTE}
     if find_spec("imblearn"):
         kinds |= {
@@ -48,7 +42,6 @@ class Duplication(BaseEstimator):
         self.random_state = random_state
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
-        """The real rows and their labels, followed by the new ones."""
         X, y = check_X_y(X, y, accept_sparse="csr", dtype=[np.float64, np.float32])
         rng = np.random.default_rng(self.random_state)
         labels, counts = np.unique(y, return_counts=True)
@@ -60,8 +53,12 @@ class Duplication(BaseEstimator):
         rows = sparse.vstack([X, *blocks], "csr") if sparse.issparse(X) else np.vstack([X, *blocks])
         return rows, np.concatenate([y, np.repeat(labels, counts.max() - counts)])
 
-    def _grow(self, rare: Any, seeds: NDArray[np.intp], rng: np.random.Generator) -> Any:
-        return rare[seeds]
+    def _grow(self, rare: Any, parents: NDArray[np.intp], rng: np.random.Generator) -> Any:
+        return rare[parents]
+
+    def _by_imblearn(self, name: str, X: Any, y: ArrayLike, **settings: int) -> Resampled:
+        kind = getattr(import_module("imblearn.over_sampling"), name)
+        return kind(random_state=self.random_state, **settings).fit_resample(X, y)
 
 
 class SMOTE(Duplication):
@@ -71,21 +68,21 @@ class SMOTE(Duplication):
         self.k_neighbors = k_neighbors
         self.random_state = random_state
 
-    def _grow(self, rare: Any, seeds: NDArray[np.intp], rng: np.random.Generator) -> Any:
+    def _grow(self, rare: Any, parents: NDArray[np.intp], rng: np.random.Generator) -> Any:
         used = np.unique(rare.indices) if sparse.issparse(rare) else None
         rows = np.asarray(rare if used is None else rare[:, used].toarray(), np.float32)
         if (rows == rows[0]).all():
-            return rare[seeds]
+            return rare[parents]
         model = fit_interpolation(rows, n_neighbors=self.k_neighbors)
         if used is None:
-            return model.sample(seeds, int(rng.integers(KEY_LIMIT)))
+            return model.sample(parents, int(rng.integers(KEY_LIMIT)))
         # A block at a time, since the new rows together would be large as a dense matrix.
         blocks = [
             sparse.csr_matrix(model.sample(block, int(rng.integers(KEY_LIMIT))))
-            for block in np.array_split(seeds, -(-len(seeds) // 512))
+            for block in np.array_split(parents, -(-len(parents) // 512))
         ]
         new = sparse.vstack(blocks, "csr")
-        return type(rare)((new.data, used[new.indices], new.indptr), (len(seeds), rare.shape[1]))
+        return type(rare)((new.data, used[new.indices], new.indptr), (len(parents), rare.shape[1]))
 
     def _neighbours(self, y: ArrayLike) -> int:
         return max(1, min(self.k_neighbors, int(np.unique(y, return_counts=True)[1].min()) - 1))
@@ -95,7 +92,6 @@ class SMOTETomek(SMOTE):
     """SMOTE, then both rows of each Tomek link are removed."""
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
-        """The rows that are left of SMOTE's, and their labels."""
         from imblearn.under_sampling import TomekLinks
 
         return TomekLinks(sampling_strategy="all").fit_resample(*super().fit_resample(X, y))
@@ -105,7 +101,6 @@ class SMOTEOneSided(SMOTE):
     """SMOTE, then one-sided selection thins the class that was largest."""
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
-        """The rows that are left of SMOTE's, and their labels."""
         from imblearn.under_sampling import OneSidedSelection
 
         labels, counts = np.unique(y, return_counts=True)
@@ -123,33 +118,19 @@ class BorderlineSMOTE(SMOTE):
     """SMOTE from the rare rows that have mostly, but not only, common neighbours."""
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
-        """The real rows, followed by new ones if any rare row is on the border."""
-        from imblearn import over_sampling
-
-        return over_sampling.BorderlineSMOTE(
-            k_neighbors=self._neighbours(y),
-            m_neighbors=min(10, np.size(y) - 1),
-            random_state=self.random_state,
-        ).fit_resample(X, y)
+        near = {"k_neighbors": self._neighbours(y), "m_neighbors": min(10, np.size(y) - 1)}
+        return self._by_imblearn("BorderlineSMOTE", X, y, **near)
 
 
 class ADASYN(SMOTE):
     """SMOTE with more new rows around the rare rows that have more common neighbours."""
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
-        """The real rows, followed by the new ones."""
-        from imblearn import over_sampling
-
-        return over_sampling.ADASYN(
-            n_neighbors=self._neighbours(y), random_state=self.random_state
-        ).fit_resample(X, y)
+        return self._by_imblearn("ADASYN", X, y, n_neighbors=self._neighbours(y))
 
 
 class KernelJitter(Duplication):
     """Copies with Gaussian noise of Silverman's width: the smoothed bootstrap, or ROSE."""
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
-        """The real rows, followed by the new ones."""
-        from imblearn.over_sampling import RandomOverSampler
-
-        return RandomOverSampler(shrinkage=1, random_state=self.random_state).fit_resample(X, y)
+        return self._by_imblearn("RandomOverSampler", X, y, shrinkage=1)

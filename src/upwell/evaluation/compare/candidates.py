@@ -10,14 +10,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
-from upwell.evaluation.advice import FAVOURITE
+from upwell.evaluation.advice import FAVOURITE, sampler_for
 from upwell.evaluation.compare.baselines import SMOTE, Duplication, baselines
+from upwell.evaluation.compare.rows_and_splits import Design, grown_rows
 from upwell.models.arguments import weight_route
 from upwell.models.pipeline import ResamplingPipeline
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rows import LabelledRows
 from upwell.models.training import Sampler
-from upwell.samplers.methods import METHODS, make_sampler
+from upwell.samplers.methods import make_sampler
 from upwell.scoring.metrics import Metric
 from upwell.scoring.thresholds import TUNABLE
 
@@ -30,6 +31,7 @@ MOVED = "moved threshold"
 TUNED = "tuned threshold"
 RIVALS = (NOTHING, WEIGHTS, MOVED, TUNED)
 """What can be done without oversampling, simplest first."""
+OVERSAMPLING, PLAIN = "oversampling", "no new rows"
 
 Model: TypeAlias = ResamplingPipeline | RareClassifier
 
@@ -51,9 +53,11 @@ class Candidate(NamedTuple):
         return f"{self.classifier} with {self.method}"
 
     @property
-    def oversamples(self) -> bool:
-        """RareClassifier is on neither side of the question whether oversampling helps."""
-        return self.method not in (*RIVALS, FAVOURITE)
+    def side(self) -> str:
+        """OVERSAMPLING or PLAIN. RareClassifier is on neither side of that question."""
+        if self.method == FAVOURITE:
+            return FAVOURITE
+        return PLAIN if self.method in RIVALS else OVERSAMPLING
 
 
 def choose_samplers(given: Samplers | None, rows: LabelledRows) -> dict[str, Sampler]:
@@ -63,18 +67,13 @@ def choose_samplers(given: Samplers | None, rows: LabelledRows) -> dict[str, Sam
     one that suits the domain.
     """
     if given is None:
-        kind = rows.domain.sampler_name(rows.X)
-        suited = next(method for method, (name, _) in METHODS.items() if name == kind)
-        own = map(make_sampler, ("default", "swim", "pca", suited))
+        own = [*map(make_sampler, ("default", "swim", "pca")), sampler_for(rows.domain, rows.X)]
         given = baselines(for_sparse=sparse.issparse(rows.X)) | {_name(each): each for each in own}
-    named = {"duplication": Duplication(), "SMOTE": SMOTE()}
-    named |= _by_name(given, "fit_resample", "sampler", taken=(*RIVALS, FAVOURITE))
-    return dict(named)
+    named = _by_name(given, "fit_resample", "sampler", taken=(*RIVALS, FAVOURITE))
+    return {"duplication": Duplication(), "SMOTE": SMOTE(), **named}
 
 
-def choose_classifiers(
-    given: Classifiers | None, *, rows: int, columns: int, sparse: bool
-) -> dict[str, BaseEstimator]:
+def choose_classifiers(given: Classifiers | None, design: Design) -> dict[str, BaseEstimator]:
     """The `given` classifiers, or RareClassifier and a linear, a kernel and a tree model."""
     if given is not None:
         if not (named := _by_name(given, "predict", "classifier", taken=())):
@@ -84,10 +83,11 @@ def choose_classifiers(
         FAVOURITE: RareClassifier(),
         "logistic regression": LogisticRegression(max_iter=300),
     }
+    rows, columns = grown_rows(design.rows.codes), design.columns
     small = rows <= SVM_ROWS and rows * columns <= SVM_CELLS
     if small:
         chosen["SVM"] = SVC()
-    if small or sparse or columns > BOOSTING_COLUMNS:
+    if small or sparse.issparse(design.rows.X) or columns > BOOSTING_COLUMNS:
         chosen["extra trees"] = ExtraTreesClassifier(n_estimators=30, min_samples_leaf=3)
     else:
         # The usual 20 rows per leaf would keep a tiny class from ever getting a leaf of its own.

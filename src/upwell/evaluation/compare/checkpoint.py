@@ -4,7 +4,6 @@ import sys
 import uuid
 import zipfile
 from dataclasses import dataclass
-from functools import cache
 from importlib import metadata
 from pathlib import Path
 from pickle import PicklingError
@@ -18,6 +17,8 @@ from upwell.runtime.types import Floats
 from upwell.scoring.metrics import Codes
 
 PATTERN = "upwell-*.npz"
+# The baselines import it only when they run, so no estimator shows its version.
+_IMBLEARN = [each.version for each in metadata.distributions(name="imbalanced-learn")]
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def digest(*values: object, estimator: BaseEstimator | None = None) -> str:
     modules = {getattr(part, "__module__", None) or "builtins" for part in parts(estimator)}
     versions = [_version(name) for name in sorted({*modules, "numpy", "sklearn"})]
     try:
-        return joblib.hash((values, estimator, versions, _installed("imbalanced-learn")), "sha1")
+        return joblib.hash((values, estimator, versions, _IMBLEARN), "sha1")
     except (PicklingError, TypeError, AttributeError):
         return uuid.uuid4().hex
 
@@ -82,9 +83,3 @@ def _version(module: str) -> str | bytes:
         return str(version)
     file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
     return file.read_bytes() if file.is_file() else uuid.uuid4().hex
-
-
-@cache
-def _installed(distribution: str) -> list[str]:
-    """For imbalanced-learn, which the baselines import only when they run."""
-    return [each.version for each in metadata.distributions(name=distribution)]

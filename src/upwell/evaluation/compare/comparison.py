@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from upwell.domains.registry import find_domain
 from upwell.evaluation.compare.candidates import (
@@ -16,28 +15,17 @@ from upwell.evaluation.compare.candidates import (
     choose_samplers,
 )
 from upwell.evaluation.compare.checkpoint import Checkpoint
-from upwell.evaluation.compare.fitting import Study
-from upwell.evaluation.compare.rows_and_splits import Design, MaxRows, grown_rows, plan
+from upwell.evaluation.compare.fitting import fit_all
+from upwell.evaluation.compare.rows_and_splits import Design, MaxRows
 from upwell.evaluation.compare.score_table import Outcome
-from upwell.evaluation.compare.verdict import Verdict
 from upwell.evaluation.leaks import refuse_synthetic_rows
 from upwell.evaluation.result import Comparison
 from upwell.models.rows import Groups, LabelledRows
 from upwell.runtime.types import TableLike
 from upwell.scoring.lookup import PATTERNS, MetricLike, find_metric
-from upwell.scoring.metrics import METRICS, Metric, score_weighted
+from upwell.scoring.metrics import ALWAYS_REPORTED, METRICS, Metric, Scored
 from upwell.scoring.splits import CV
 from upwell.tables.kinds import Kinds
-
-ALWAYS_REPORTED = [
-    "g_mean",
-    "roc_auc",
-    "average_precision",
-    "balanced_accuracy",
-    "recall",
-    "precision",
-    "brier",
-]
 
 
 def compare(
@@ -144,21 +132,16 @@ def compare(
         raise ValueError(f"{name} is missing in every row, or domain={domain!r} has no use for it.")
     if domain != "auto" and whole.domain.name == find_domain(X, "auto", per_row).name:
         domain = "auto"
-    design = plan(whole, time, cv, max_rows, seed, group_copies=groups is None)
+    design = Design(whole, time, cv, max_rows, seed, group_copies=groups is None)
     name, deciding = "custom" if callable(metric) else metric, _deciding_metric(metric, design)
-    metrics = {each: METRICS[each] for each in ALWAYS_REPORTED} | {name: deciding}
     samplers = choose_samplers(samplers, design.rows)
-    classifiers = choose_classifiers(
-        classifiers,
-        rows=grown_rows(design.rows.codes),
-        columns=design.columns,
-        sparse=sparse.issparse(X),
-    )
+    classifiers = choose_classifiers(classifiers, design)
     settings = {"column_kinds": whole.kinds or None, "domain": domain, "random_state": seed}
-    study = Study(design, build_pipelines(samplers, classifiers, deciding, name, **settings))
+    models = build_pipelines(samplers, classifiers, deciding, name, **settings)
     saved = None if checkpoint is None else Checkpoint(Path(checkpoint).resolve())
-    verdict = Verdict.of(Outcome.of(study, study.run(n_jobs, saved, progress), metrics), name)
-    return Comparison(verdict, whole, groups, samplers, classifiers)
+    answers = fit_all(design, models, n_jobs, saved, progress)
+    outcome = Outcome(design, models, answers, ALWAYS_REPORTED | {name: deciding}, name)
+    return Comparison(outcome, whole, groups, samplers, classifiers)
 
 
 def _deciding_metric(given: MetricLike, design: Design) -> Metric:
@@ -173,20 +156,12 @@ def _deciding_metric(given: MetricLike, design: Design) -> Metric:
         )
     if metric.of_rows is None or not design.splits:
         return metric
-    test, classes = design.splits[0][1], len(rows.classes)
+    test, certain = design.splits[0][1], np.eye(len(rows.classes))
+    truth, weights = rows.codes[test], design.weights[test]
     try:
         right, wrong = (
-            score_weighted(
-                rows.codes[test],
-                codes,
-                np.eye(classes)[codes],
-                rare=design.minority,
-                probabilities=True,
-                weights=design.weights[None, test],
-                metrics={"": metric},
-                scored=design.scored,
-            ).item()
-            for codes in (rows.codes[test], (rows.codes[test] + 1) % classes)
+            metric.of_rows(Scored(truth, said, certain[said], True, design.minority, weights))
+            for said in (truth, (truth + 1) % len(certain))
         )
     except TypeError as error:
         if "sample_weight" not in str(error):

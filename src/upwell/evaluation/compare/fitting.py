@@ -4,14 +4,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from copy import copy
-from dataclasses import dataclass
 from itertools import chain
 from math import prod
-from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.progress import Progress
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -19,10 +15,11 @@ from upwell.evaluation.advice import FAVOURITE
 from upwell.evaluation.compare.candidates import Candidate, Model
 from upwell.evaluation.compare.checkpoint import Checkpoint, Prediction, digest
 from upwell.evaluation.compare.rows_and_splits import Design
-from upwell.evaluation.compare.sharing import SharedTrainingSet
 from upwell.models.rows import LabelledRows
 from upwell.models.training import Fold
+from upwell.report.progress import progress
 from upwell.runtime.threads import one_thread
+from upwell.runtime.types import TableLike
 from upwell.scoring.splits import assign_folds
 
 THREADED_CELLS = 200_000
@@ -36,70 +33,45 @@ Job = list[tuple[Candidate, Model, str]]
 """One method's pipelines, which share a draw, with their checkpoint keys."""
 
 
-@dataclass(frozen=True)
-class Study:
-    """A design, and the unfitted pipelines to try on it."""
+def fit_all(
+    design: Design,
+    models: dict[Candidate, Model],
+    n_jobs: int | None,
+    checkpoint: Checkpoint | None,
+    shown: bool | None,
+) -> Answers:
+    """Answer for every candidate and split, from `checkpoint` where it can."""
+    answers: Answers = {}
+    jobs: dict[int, dict[str, Job]] = {}
+    rows, splits = design.rows, design.splits
+    data = checkpoint and digest(rows.X, rows.y, rows.per_row, rows.table_counts, splits)
+    for candidate, model in models.items():
+        stem = checkpoint and digest(data, estimator=model)
+        for split in range(len(splits)):
+            if checkpoint and (saved := checkpoint.load(f"{stem}-{split}")):
+                answers[candidate, split] = saved
+            else:
+                job = jobs.setdefault(split, {}).setdefault(candidate.method, [])
+                job.append((candidate, model, f"{stem}-{split}"))
 
-    design: Design
-    pipelines: dict[Candidate, Model]
-
-    def fold(self, split: int) -> Fold:
-        return Fold(
-            self.design.rows, self.design.splits[split], encode=True, kind=SharedTrainingSet
-        )
-
-    def run(
-        self, n_jobs: int | None, checkpoint: Checkpoint | None, progress: bool | None
-    ) -> Answers:
-        """Answer for every candidate and split, from `checkpoint` where it can."""
-        answers, jobs = self._resume(checkpoint)
-        total = len(self.pipelines) * len(self.design.splits)
-        console = Console(stderr=True)
-        interactive = console.is_terminal or console.is_jupyter
-        shown = interactive if progress is None else progress
-        with Progress(
-            console=console, disable=not shown, transient=interactive, redirect_stdout=False
-        ) as bar:
-            task = bar.add_task("Comparing", total=total, completed=len(answers))
-            parallel = Parallel(n_jobs, return_as="generator_unordered", max_nbytes=None)
-            for finished in parallel(self._calls(jobs, checkpoint)):
-                answers |= finished
-                bar.update(task, advance=len(finished), refresh=console.is_jupyter)
-        return answers
-
-    def _resume(self, checkpoint: Checkpoint | None) -> tuple[Answers, dict[int, dict[str, Job]]]:
-        """The saved answers, and by split and method what is left to fit."""
-        answers: Answers = {}
-        jobs: dict[int, dict[str, Job]] = {}
-        rows, splits = self.design.rows, self.design.splits
-        data = checkpoint and digest(rows.X, rows.y, rows.per_row, rows.table_counts, splits)
-        for candidate, pipeline in self.pipelines.items():
-            stem = checkpoint and digest(data, estimator=pipeline)
-            for split in range(len(splits)):
-                key = f"{stem}-{split}"
-                if checkpoint and (saved := checkpoint.load(key)):
-                    answers[candidate, split] = saved
-                else:
-                    job = jobs.setdefault(split, {}).setdefault(candidate.method, [])
-                    job.append((candidate, pipeline, key))
-        return answers, jobs
-
-    def _calls(
-        self, jobs: dict[int, dict[str, Job]], checkpoint: Checkpoint | None
-    ) -> Iterator[Any]:
+    def calls() -> Iterator[object]:
         """Folds are made as they are needed, so that only one or two are in memory."""
         for split, by_method in jobs.items():
-            if job := by_method.pop(FAVOURITE, None):
-                sides = [self.design.rows.take(side) for side in self.design.splits[split]]
-                yield delayed(_work)(sides, split, job, checkpoint)
+            if raw := by_method.pop(FAVOURITE, None):
+                yield delayed(_work)(list(map(rows.take, splits[split])), split, raw, checkpoint)
             try:
-                fold = self.fold(split)
+                fold = design.fold(split)
             except ValueError as error:  # RareClassifier may still have text to learn from.
-                yield delayed(dict)(
-                    {(c, split): str(error) for c, *_ in chain(*by_method.values())}
-                )
+                answers.update({(c, split): str(error) for c, *_ in chain(*by_method.values())})
                 continue
             yield from (delayed(_work)(fold, split, job, checkpoint) for job in by_method.values())
+
+    with progress(quiet=shown is False, forced=bool(shown)) as stage:
+        advance = stage("Comparing", len(models) * len(splits) - len(answers))
+        for finished in Parallel(n_jobs, return_as="generator_unordered", max_nbytes=None)(calls()):
+            answers.update(finished)
+            advance(len(finished))
+    return answers
 
 
 def _work(
@@ -136,7 +108,7 @@ def _test_raw(model: Model, train: LabelledRows, test: LabelledRows) -> Predicti
 
 
 @contextmanager
-def quietly(X: Any) -> Iterator[None]:
+def quietly(X: TableLike) -> Iterator[None]:
     """No threads for small fits, and no warning repeated by hundreds of them."""
     small = getattr(X, "nnz", prod(np.shape(X))) < THREADED_CELLS
     with warnings.catch_warnings(), one_thread() if small else nullcontext():

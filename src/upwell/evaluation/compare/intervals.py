@@ -7,12 +7,13 @@ folds, and the spread of those scores (a jackknife) gives the variances and cova
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import stats
 
-from upwell.runtime.types import Floats
+from upwell.runtime.types import Floats, Mask
 
 LEVEL = 0.95
 DRAWS = 10_000
@@ -22,8 +23,7 @@ TRAINING_FACTOR = 1.5
 can up to double the variance. With this factor, errors on simulated noise have the stated size."""
 
 
-@dataclass(frozen=True)
-class Gain:
+class Gain(NamedTuple):
     """How far one pipeline is ahead of the best of some others, with a 95% interval."""
 
     pipeline: int
@@ -54,7 +54,7 @@ class Estimates:
         """The jackknife's pseudo-values: a score for each part, close to independent."""
         return np.round(self.parts * self.means[:, None] - (self.parts - 1) * self.left_out, 9)
 
-    @property
+    @cached_property
     def covariance(self) -> Floats:
         """Of the means, from the choice of rows and the choice of splits."""
         rows = np.atleast_2d(np.cov(self.by_part)) / self.parts
@@ -68,7 +68,7 @@ class Estimates:
         errors = np.sqrt(np.diag(self.covariance) + self.one_row**2 / 2)
         return stats.t.ppf((1 + LEVEL) / 2, self.parts - 1) * errors
 
-    def surely_above(self, value: float) -> NDArray[np.bool_]:
+    def surely_above(self, value: float) -> Mask:
         """Which pipelines are above `value`, by bounds that hold for all at once."""
         return self.means - _joint_margins(self.covariance, self.parts - 1, 1) > value
 
@@ -97,15 +97,9 @@ class Estimates:
             )
         most = 1 if np.all((self.means >= 0) & (self.means <= 1)) else np.inf
         best = int(leads[0].argmin())
-        lows, highs = (leads - margins).min(axis=1), (leads + margins)[:, best]
-        return [
-            Gain(
-                pipeline, rivals[best], float(lead), max(float(low), -most), min(float(high), most)
-            )
-            for pipeline, lead, low, high in zip(
-                pipelines, leads[:, best], lows, highs, strict=True
-            )
-        ]
+        ends = np.clip([(leads - margins).min(axis=1), (leads + margins)[:, best]], -most, most)
+        lines = zip(pipelines, leads[:, best].tolist(), *ends.tolist(), strict=True)
+        return [Gain(pipeline, rivals[best], *numbers) for pipeline, *numbers in lines]
 
 
 def _joint_margins(covariance: Floats, freedom: int, families: int) -> Floats:

@@ -1,8 +1,9 @@
 """The rows of a study and their splits: everything that is fixed before a model is fitted."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Literal
 
@@ -10,11 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from upwell.evaluation.compare.sharing import SharedTrainingSet
 from upwell.evaluation.leaks import giveaway_columns
 from upwell.models.copies import COPIES_NOTE, grouped_by_copies
 from upwell.models.folds import split_rows, with_workable_groups
 from upwell.models.rows import LabelledRows
-from upwell.runtime.types import Floats, Indices, Mask
+from upwell.models.training import Fold
+from upwell.runtime.types import Indices, Mask
 from upwell.scoring.metrics import Codes, minority_classes
 from upwell.scoring.splits import (
     CV,
@@ -35,122 +38,95 @@ ROWS, CELLS, FEWEST_ROWS = 20_000, 1_500_000, 2000
 PARTS, PARTS_IN_TIME = 30, 10
 
 
-@dataclass(frozen=True)
 class Design:
-    """The rows that a study uses, their splits, and what was found in the columns."""
+    """The rows that a study uses, sampled if they are many, and what was found in the columns.
 
-    rows: LabelledRows
-    columns: int
-    left_out: dict[Hashable, str]
-    giveaways: list[Hashable]
-    domain_note: str
-    """What the domain did to the rows, if anything."""
-    in_time_order: bool
-    splits: list[Split]
-    """There are none if no minority class can be both learned and tested."""
-    skipped_splits: int
-    """Those of the user's that lack a class."""
-    five_by_two: bool
-    parts: Indices
-    """The part that each row is left out with, to measure uncertainty."""
-    tested_units: Indices
-    """Per class, the rows or groups that are ever tested. A class of only one has none."""
+    There are no `splits` if no minority class can be both learned and tested. `tested_units` has
+    each class's rows or groups that are ever tested, and `parts` the part that each row is left out
+    with, to measure uncertainty. `weights` is how many rows of the table each row stands for.
+    """
 
-    @property
-    def scored(self) -> Codes:
-        """The classes that are tested."""
-        return np.flatnonzero(self.tested_units)
+    def __init__(
+        self,
+        whole: LabelledRows,
+        time: ArrayLike | None,
+        cv: CV | None,
+        max_rows: MaxRows,
+        seed: int,
+        group_copies: bool,
+    ) -> None:
+        moments = None if time is None else ranks(time, len(whole), "time")
+        if moments is not None and not isinstance(cv, Integral | None):
+            raise ValueError("Give either time or a cv splitter: each of them decides the splits.")
+        rng, self.columns = np.random.default_rng(seed), len(Table.open(whole.X).names)
+        given_rows = isinstance(cv, Iterable) or hasattr(cv, "test_fold")
+        cells = whole.X.nnz if sparse.issparse(whole.X) else len(whole) * self.columns
+        kept = _sample(whole.codes, None if given_rows else max_rows, cells, rng)
+        rows = whole if len(kept) == len(whole) else whole.take(kept)
+        rows, self.domain_note = rows.prepared(seed)
 
-    @property
-    def minority(self) -> list[int]:
-        """The minority classes that are tested, smallest first."""
-        return [c for c in minority_classes(self.rows.table_counts) if self.tested_units[c]]
+        folds, repeats, offered = 2 if cv is None else cv, 1, []
+        if not isinstance(folds, Integral):
+            offered = listed_splits(folds, rows.X, rows.y, rows.groups)
+        elif time is None or cv is None:
+            repeats = max(1, 10 // max(int(folds), 1))
+        if rows.group_column is None and (groups := rows.groups) is not None:
+            for number, (train, test) in enumerate(offered):
+                if np.isin(groups[test], groups[train]).any():
+                    raise ValueError(f"Split {number} of cv tests on groups that it trains on.")
+        moments = None if moments is None else moments[kept]
+        split = partial(_split, offered or folds, repeats, moments, seed, rng)
+        found = with_workable_groups(rows, split)
+        if group_copies and not offered and (grouped := grouped_by_copies(rows)):
+            with suppress(NoSplitError):
+                found = replace(grouped, group_caveat=COPIES_NOTE), split(grouped)
+        self.rows, (self.splits, self.parts, self.tested_units) = found
 
-    @property
-    def weights(self) -> Floats:
-        """How many rows of the whole table each row stands for."""
-        return (self.rows.table_counts / self.rows.counts)[self.rows.codes]
+        self.skipped_splits = max(len(offered) - len(self.splits), 0)
+        self.in_time_order = time is not None
+        self.five_by_two = time is None and isinstance(folds, Integral) and folds == 2
+        self.scored = np.flatnonzero(self.tested_units)
+        self.minority = [c for c in minority_classes(rows.table_counts) if c in self.scored]
+        self.weights = (rows.table_counts / rows.counts)[rows.codes]
+        self.left_out = Encoder.learn(rows.X, rows.kinds, rows.domain.feature_validity).left_out_
+        self.giveaways = giveaway_columns(self.rows)
+
+    def fold(self, split: int) -> Fold:
+        return Fold(self.rows, self.splits[split], encode=True, kind=SharedTrainingSet)
 
 
-def plan(
-    whole: LabelledRows,
-    time: ArrayLike | None,
-    cv: CV | None,
-    max_rows: MaxRows,
+def _split(
+    cv: CV,
+    repeats: int,
+    moments: Indices | None,
     seed: int,
-    group_copies: bool,
-) -> Design:
-    """Sample the table if it is large, and split it."""
-    moments = None if time is None else ranks(time, len(whole), "time")
-    if moments is not None and not isinstance(cv, Integral | None):
-        raise ValueError("Give either time or a cv splitter: each of them decides the splits.")
-    rng, columns = np.random.default_rng(seed), len(Table.open(whole.X).names)
-    cv = list(cv) if isinstance(cv, Iterator) else cv
-    given_rows = isinstance(cv, Iterable) or hasattr(cv, "test_fold")
-    cells = whole.X.nnz if sparse.issparse(whole.X) else len(whole) * columns
-    limit = len(whole) if given_rows else _limit(max_rows, whole.codes, cells)
-    kept = _sample(whole.codes, limit, rng)
-    rows, note = (whole if len(kept) == len(whole) else whole.take(kept)).prepared(seed)
-    moments = None if moments is None else moments[kept]
-
-    folds, repeats, offered = 2 if cv is None else cv, 1, []
-    if not isinstance(folds, Integral):
-        offered = listed_splits(folds, rows.X, rows.y, rows.groups)
-    elif moments is None or cv is None:
-        repeats = max(1, 10 // max(int(folds), 1))
-    if rows.group_column is None and (groups := rows.groups) is not None:
-        for number, (train, test) in enumerate(offered):
-            if np.isin(groups[test], groups[train]).any():
-                raise ValueError(f"Split {number} of cv tests on groups that it trains on.")
-
-    def split(rows: LabelledRows) -> tuple[list[Split], Indices, Indices]:
-        units, parts = np.zeros(len(rows.classes), np.intp), np.zeros(len(rows), np.intp)
-        always_trained = _always_trained(rows)
-        free, lone = np.flatnonzero(~always_trained), np.flatnonzero(always_trained)
-        if len(np.unique(rows.codes[free])) < 2:
-            return [], parts, units
-        own = [
-            tuple(np.searchsorted(free, s[~always_trained[s]]) for s in pair) for pair in offered
-        ]
-        splits = split_rows(
-            rows.take(free) if len(lone) else rows,
-            own or folds,
-            seed,
-            repeats=repeats,
-            time=None if moments is None else moments[free],
+    rng: np.random.Generator,
+    rows: LabelledRows,
+) -> tuple[list[Split], Indices, Indices]:
+    """The splits, each row's part, and each class's tested rows or groups."""
+    units, parts = np.zeros(len(rows.classes), np.intp), np.zeros(len(rows), np.intp)
+    always_trained = _always_trained(rows)
+    free, lone = np.flatnonzero(~always_trained), np.flatnonzero(always_trained)
+    if len(np.unique(rows.codes[free])) < 2:
+        return [], parts, units
+    if isinstance(cv, list):
+        cv = [tuple(np.searchsorted(free, s[~always_trained[s]]) for s in pair) for pair in cv]
+    time = None if moments is None else moments[free]
+    splittable = rows.take(free) if len(lone) else rows
+    splits = split_rows(splittable, cv, seed, repeats=repeats, time=time)
+    splits = [(np.append(free[train], lone), free[test]) for train, test in splits]
+    tested = np.unique(np.concatenate([test for _, test in splits]))
+    scored, codes = np.unique(rows.codes[tested], return_inverse=True)
+    tested_units = np.unique(rows.units[tested], return_inverse=True)[1]
+    units[scored] = units_per_class(codes, tested_units)
+    if 1 in units:
+        raise NoSplitError(
+            f"Only one {'row' if rows.groups is None else 'group'} of class "
+            f"{rows.classes[units == 1].tolist()[0]!r} can be tested, which shows nothing."
         )
-        splits = [(np.append(free[train], lone), free[test]) for train, test in splits]
-        tested = np.unique(np.concatenate([test for _, test in splits]))
-        scored, codes = np.unique(rows.codes[tested], return_inverse=True)
-        tested_units = np.unique(rows.units[tested], return_inverse=True)[1]
-        units[scored] = units_per_class(codes, tested_units)
-        if 1 in units:
-            raise NoSplitError(
-                f"Only one {'row' if rows.groups is None else 'group'} of class "
-                f"{rows.classes[units == 1].tolist()[0]!r} can be tested, which shows nothing."
-            )
-        stretches = moments[tested] if moments is not None and rows.groups is None else None
-        parts[tested] = _parts(codes, tested_units, stretches, rng)
-        return splits, parts, units
-
-    found = with_workable_groups(rows, split)
-    if group_copies and not offered and (grouped := grouped_by_copies(rows)):
-        with suppress(NoSplitError):
-            found = replace(grouped, group_caveat=COPIES_NOTE), split(grouped)
-    rows, (splits, parts, tested_units) = found
-    return Design(
-        rows=rows,
-        columns=columns,
-        left_out=Encoder.learn(rows.X, rows.kinds, rows.domain.feature_validity).left_out_,
-        giveaways=giveaway_columns(rows),
-        domain_note=note,
-        in_time_order=moments is not None,
-        splits=splits,
-        skipped_splits=max(len(offered) - len(splits), 0),
-        five_by_two=moments is None and isinstance(folds, Integral) and folds == 2,
-        parts=parts,
-        tested_units=tested_units,
-    )
+    stretches = moments[tested] if moments is not None and rows.groups is None else None
+    parts[tested] = _parts(codes, tested_units, stretches, rng)
+    return splits, parts, units
 
 
 def _always_trained(rows: LabelledRows) -> Mask:
@@ -168,23 +144,16 @@ def grown_rows(codes: Codes) -> int:
     return int(len(counts) * counts.max() // 2)
 
 
-def _limit(max_rows: MaxRows, codes: Codes, cells: int) -> int:
-    rows = len(codes)
-    if max_rows is None:
-        return rows
+def _sample(codes: Codes, max_rows: MaxRows, cells: int, rng: np.random.Generator) -> Indices:
+    """Thin all classes alike, except that small ones stay whole: their rows are the evidence."""
+    rows, counts = len(codes), np.bincount(codes)
     if max_rows == "auto":
         affordable = min(ROWS, CELLS * rows / max(cells, 1))
-        return max(FEWEST_ROWS, int(affordable * min(1, rows / grown_rows(codes))))
-    if not isinstance(max_rows, Integral) or int(max_rows) < 100:
+        max_rows = max(FEWEST_ROWS, int(affordable * min(1, rows / grown_rows(codes))))
+    elif max_rows is not None and (not isinstance(max_rows, Integral) or int(max_rows) < 100):
         raise ValueError(f"max_rows must be 'auto', None or at least 100; got {max_rows!r}.")
-    return int(max_rows)
-
-
-def _sample(codes: Codes, limit: int, rng: np.random.Generator) -> Indices:
-    """Thin all classes alike, except that small ones stay whole: their rows are the evidence."""
-    counts = np.bincount(codes)
-    if counts.sum() <= limit:
-        return np.arange(len(codes))
+    if (limit := int(max_rows or rows)) >= rows:
+        return np.arange(rows)
     floor = np.minimum(counts, max(4, limit // (5 * len(counts))))
     share = max(limit - floor.sum(), 0) / max((counts - floor).sum(), 1)
     sizes = floor + ((counts - floor) * share).astype(int)

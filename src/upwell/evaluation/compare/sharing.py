@@ -1,10 +1,8 @@
 """Work that the pipelines of a study have in common is done once."""
 
-import hashlib
 from typing import Any
 
-import numpy as np
-import scipy.sparse as sp
+import joblib
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
@@ -25,7 +23,7 @@ class SharedTrainingSet(TrainingSet):
         super().__init__(rows, encode)
         self._folds: dict[tuple[int, bool], list[Fold]] = {}
         self._last_draw: tuple[Sampler | None, int | None, Draw] = None, None, self.real
-        self._last_digest: tuple[Draw | None, bytes] = None, b""
+        self._last_digest: tuple[Draw | None, str] = None, ""
         self._fits: dict[object, tuple[BaseEstimator, BaseEstimator]] = {}
 
     def folds(self, seed: int, resampled: bool) -> list[Fold]:
@@ -49,7 +47,7 @@ class SharedTrainingSet(TrainingSet):
     ) -> BaseEstimator:
         last = self._last_digest
         if last[0] is not draw:
-            last = self._last_digest = draw, _digest(draw)
+            last = self._last_digest = draw, joblib.hash((draw.X, draw.y), "sha1")
         # Weights follow each new row's parent, which the digest does not cover.
         origin = draw.sampler if "sample_weight" in self.rows.per_row else None
         key = id(estimator), last[1], origin, repr(class_weight), seed
@@ -57,11 +55,3 @@ class SharedTrainingSet(TrainingSet):
             # The estimator is kept so that no other object takes its id.
             self._fits[key] = estimator, super().fit(estimator, labels, draw, class_weight, seed)
         return self._fits[key][1]
-
-
-def _digest(draw: Draw) -> bytes:
-    X = draw.X.tocsr() if sp.issparse(draw.X) else draw.X
-    content = hashlib.sha256(np.unique(draw.y, return_inverse=True)[1].data)
-    for array in [X.data, X.indices, X.indptr] if sp.issparse(X) else [X]:
-        content.update(np.ascontiguousarray(array).data)
-    return content.digest()

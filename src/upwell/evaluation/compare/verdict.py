@@ -1,17 +1,18 @@
 """What to use, and whether oversampling beats the best without it, in numbers and in words."""
 
 import textwrap
-from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from upwell.evaluation.advice import FAVOURITE, action_for, lead_needed
-from upwell.evaluation.compare.candidates import RIVALS, Candidate
+from upwell.evaluation.compare.candidates import OVERSAMPLING, PLAIN, RIVALS, Candidate
 from upwell.evaluation.compare.intervals import Gain
+from upwell.evaluation.compare.rows_and_splits import Design
 from upwell.evaluation.compare.score_table import Outcome
 from upwell.evaluation.leaks import giveaway_note, listed
+from upwell.report.text import names_by_kind
 from upwell.tables.kinds import CONSTANT, TEXT
 
 SMALL_GAIN = 0.03
@@ -20,278 +21,190 @@ FEW_ROWS = 30
 """Below this many tested rows, the verdict says how little they can show."""
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     """The best oversampled pipeline against the best one without."""
 
-    gain: Gain
     helps: bool
     ruled_out: bool
     """No oversampled pipeline's interval reaches SMALL_GAIN."""
+    gain: Gain
 
 
-@dataclass(frozen=True)
 class Verdict:
     """The findings of a study. Pipelines are positions in `outcome.pipelines`."""
 
-    outcome: Outcome
-    metric: str
-    overall: Finding | None
-    """None if every pipeline on one side failed."""
-    by_classifier: dict[str, Finding]
-    winner: int
-    favourite: int | None
-    """What would be advised without evidence. None if that was not tried, or is a close call."""
-    learned: bool
-    """Whether any pipeline is shown to beat guessing."""
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome, design = outcome, outcome.design
+        # The pipelines that are shown to beat guessing. On pure noise G-mean still rises as more
+        # rows are called rare, and such a gain is none.
+        self.informed = np.zeros(len(outcome.pipelines), bool)
+        if design.splits and outcome.metrics[outcome.metric].judges_decisions:
+            chance = 1 / len(design.scored)
+            self.informed = outcome.estimates["balanced_accuracy"].surely_above(chance)
+        elif design.splits:
+            self.informed = outcome.estimates["roc_auc"].surely_above(0.5)
+        names = list(dict.fromkeys(p.classifier for p in outcome.pipelines if p.side != FAVOURITE))
+        self.overall = self._find(names, 1)
+        self.by_classifier = {n: found for n in names if (found := self._find([n], len(names)))}
+        self.helps = bool(self.overall and self.overall.helps)
+        self.winner, self.favourite = self._choose()
 
-    @classmethod
-    def of(cls, outcome: Outcome, metric: str) -> Self:
-        """Judge by `metric`."""
-        design, pipelines = outcome.study.design, outcome.pipelines
-        if not design.splits:
-            first = (_favoured(outcome) or [0])[0]
-            return cls(outcome, metric, None, {}, first, first, False)
-        estimates = outcome.estimates(metric)
-        # On pure noise G-mean still rises as more rows are called rare. Such a gain is none.
-        if outcome.metrics[metric].judges_decisions:
-            informed = outcome.estimates("balanced_accuracy").surely_above(1 / len(design.scored))
-        else:
-            informed = outcome.estimates("roc_auc").surely_above(0.5)
+    def _find(self, classifiers: list[str], families: int) -> Finding | None:
+        """None if nothing was scored on one of the two sides."""
+        outcome = self.outcome
+        oversampled, rivals = (
+            [n for n in outcome.on_side(side) if outcome.pipelines[n].classifier in classifiers]
+            for side in (OVERSAMPLING, PLAIN)
+        )
+        if not (oversampled and rivals and outcome.estimates):
+            return None
+        gains = outcome.estimates[outcome.metric].gains(oversampled, rivals, families)
+        shown = [gain for gain in gains if gain.low > 0 and self.informed[gain.pipeline]]
+        best = max(shown or gains, key=lambda gain: gain.estimate)
+        return Finding(bool(shown), max(gain.high for gain in gains) < SMALL_GAIN, best)
 
-        def find(classifiers: list[str], families: int) -> Finding | None:
-            members = [i for i, p in enumerate(pipelines) if p.classifier in classifiers]
-            rivals = [i for i in members if pipelines[i].method in RIVALS]
-            oversampled = [i for i in members if pipelines[i].oversamples]
-            if not rivals or not oversampled:
-                return None
-            gains = estimates.gains(oversampled, rivals, families)
-            ruled_out = max(gain.high for gain in gains) < SMALL_GAIN
-            findings = [
-                Finding(gain, bool(gain.low > 0 and informed[gain.pipeline]), ruled_out)
-                for gain in gains
-            ]
-            return max(findings, key=lambda finding: (finding.helps, finding.gain.estimate))
+    def _choose(self) -> tuple[int, int | None]:
+        """What is likeliest to be best on fresh rows, and the favourite that it had to beat.
 
-        names = list(dict.fromkeys(p.classifier for p in pipelines if p.method != FAVOURITE))
-        overall = find(names, 1)
-        by_classifier = {name: found for name in names if (found := find([name], len(names)))}
-        winner, favourite = _choose(outcome, metric, overall)
-        return cls(outcome, metric, overall, by_classifier, winner, favourite, bool(informed.any()))
+        The favourite is what `diagnose` advises. There is none if that was not tried, or if it is
+        a close call.
+        """
+        outcome, rows, metric = self.outcome, self.outcome.design.rows, self.outcome.metric
+        ranked, pipelines = outcome.ranked or range(len(outcome.pipelines)), outcome.pipelines
+        own = {"oversample": [rows.domain.sampler_name(rows.X)], "leave": RIVALS, "compare": []}
+        action = action_for(rows.table_counts.min(), rows.table_counts.max())
+        wanted = [FAVOURITE] if outcome.on_side(FAVOURITE) else own[action]
+        favourite = next((n for n in ranked if pipelines[n].method in wanted), None)
+        if FAVOURITE not in wanted and (found := self.overall) and (found.helps or found.ruled_out):
+            best_without = next(n for n in ranked if pipelines[n].side == PLAIN)
+            return found.gain.pipeline if found.helps else best_without, None
+        if favourite is None or not outcome.estimates:
+            return ranked[0] if favourite is None else favourite, favourite
+        needed = lead_needed(outcome.design.tested_units[outcome.design.scored].min())
+        aimed_at = metric in ("balanced_accuracy", "g_mean")  # by the favourite's threshold
+        if outcome.metrics[metric].judges_decisions and not aimed_at:
+            needed = min(needed, 1)
+        leads, errors = outcome.estimates[metric].leads_over(favourite)
+        surplus = leads - needed * errors
+        best = max(ranked, key=lambda number: surplus[number])
+        return best if surplus[best] > 0 else favourite, favourite
 
-    @property
-    def helps(self) -> bool:
-        return self.overall is not None and self.overall.helps
-
-    @property
-    def best_of_each_method(self) -> dict[str, int]:
-        """Each method's best pipeline, best method first."""
-        best: dict[str, int] = {}
-        for pipeline in self.outcome.ranked(self.metric):
-            best.setdefault(self.outcome.pipelines[pipeline].method, pipeline)
-        return best
-
-    @property
-    def headline(self) -> str:
-        return f"Use {self.outcome.pipelines[self.winner]}."
-
-    @property
-    def paragraphs(self) -> list[str]:
-        """What follows the headline: the reason, what oversampling does, and the limits."""
-        design = self.outcome.study.design
-        groups = [[giveaway_note(design.giveaways)]]
-        if design.splits:
-            groups += [
-                [self._reason(), self._guessing(), self._threshold(), self._untried()],
-                [self._evidence(), self._ranking()],
-                self._for_one_classifier(),
-            ]
-        groups += [
-            [self._unscored(), self._few_rows(), self._sampled(), self._skipped()],
-            [design.domain_note, design.rows.group_note, self._left_out()],
-            [self._failures()],
+    def __str__(self) -> str:
+        """The advice, its reason, what oversampling does, and the limits."""
+        outcome, design = self.outcome, self.outcome.design
+        alone = [
+            f"If you must use {name}, oversample: {outcome.pipelines[gain.pipeline].method} gains "
+            f"{interval(*gain[2:])}."
+            for name, (helps, _, gain) in self.by_classifier.items()
+            if helps and not self.helps
         ]
-        return [" ".join(filter(None, group)) for group in groups if any(group)]
+        paragraphs = [
+            [f"Use {outcome.pipelines[self.winner]}."],
+            [giveaway_note(design.giveaways)],
+            *([self._reason(), self._evidence(), alone] if design.splits else []),
+            _limits(design),
+            [design.domain_note, design.rows.group_note, _left_out(outcome)],
+            [_failures(outcome)],
+        ]
+        return "\n\n".join(filter(None, (" ".join(filter(None, each)) for each in paragraphs)))
 
     def _scored(self, pipeline: int) -> str:
-        mean = self.outcome.estimates(self.metric).means[pipeline]
+        mean = self.outcome.estimates[self.outcome.metric].means[pipeline]
         return f"{mean:.3f} ({self.outcome.pipelines[pipeline]})"
 
-    def _reason(self) -> str:
-        outcome, winner, favourite = self.outcome, self.winner, self.favourite
-        mean = outcome.estimates(self.metric).means[winner]
-        text = f"It scores {mean:.3f} in {outcome.metrics[self.metric].title}"
-        if favourite is not None and winner != favourite:
-            return (
-                f"{text}, against {self._scored(favourite)}. That lead is enough to leave the "
-                "usual choice for a table like this."
-            )
-        leader = outcome.ranked(self.metric)[0]
-        if outcome.estimates(self.metric).means[leader] - mean < 0.0005:
-            return f"{text}, and nothing scores higher."
-        return (
-            f"{text}. The highest score is {self._scored(leader)}, but the best of many is lucky, "
-            "and that lead is too uncertain to count on with fresh rows."
-        )
-
-    def _guessing(self) -> str:
-        return (
-            "No method is shown to beat guessing, so more rare rows or better columns matter more "
-            "than the method."
-        ) * (not self.learned)
-
-    def _threshold(self) -> str:
-        metric = self.outcome.metrics[self.metric]
-        holds_rate = self.outcome.pipelines[self.winner].method == FAVOURITE
-        if metric.top_rows or (metric.rate and not holds_rate):
-            return "Rank rows by its decision_function: its predict is not set to that budget."
-        return ""
-
-    def _untried(self) -> str:
-        tried = any(each.method == FAVOURITE for each in self.outcome.study.pipelines)
-        return (
-            f"{FAVOURITE} was not tried: add it to your classifiers to see if it does better."
-        ) * (not tried)
-
-    def _evidence(self) -> str:
-        if self.overall is None:
-            return "Oversampling could not be compared on this data."
-        gain, answer = self.overall.gain, "shows no reliable gain on this data"
-        if self.helps or self.overall.ruled_out:
-            answer = "helps on this data" if self.helps else "does not help on this data"
+    def _reason(self) -> Iterator[str]:
+        outcome, winner, leader = self.outcome, self.winner, self.outcome.ranked[0]
+        metric, means = outcome.metrics[outcome.metric], outcome.estimates[outcome.metric].means
+        score = f"It scores {means[winner]:.3f} in {metric.title}"
+        if self.favourite is not None and winner != self.favourite:
+            yield f"{score}, against {self._scored(self.favourite)}."
+            yield "That lead is enough to leave the usual choice for a table like this."
+        elif means[leader] - means[winner] < 0.0005:
+            yield f"{score}, and nothing scores higher."
         else:
-            answer += ", which does not rule one out"
-        plain = any(each.method == FAVOURITE for each in self.outcome.pipelines)
-        return (
-            f"{'For the other classifiers: ' * plain}Oversampling {answer}. The best score is "
-            f"{self._scored(gain.pipeline)} with it, and {self._scored(gain.rival)} without. The "
-            f"difference is {interval(gain)}, which allows for trying many methods."
-        )
+            yield f"{score}. The highest score is {self._scored(leader)}, but the best of many"
+            yield "is lucky, and that lead is too uncertain to count on with fresh rows."
+        if not self.informed.any():
+            yield "No method is shown to beat guessing, so more rare rows or better columns"
+            yield "matter more than the method."
+        if metric.top_rows or (metric.rate and outcome.pipelines[winner].method != FAVOURITE):
+            yield "Rank rows by its decision_function: its predict is not set to that budget."
+        if all(candidate.method != FAVOURITE for candidate in outcome.models):
+            yield f"{FAVOURITE} was not tried: add it to your classifiers to see if it does better."
 
-    def _ranking(self) -> str:
-        of_decisions = self.outcome.metrics[self.metric].judges_decisions
-        if self.overall is None or not self.helps or not of_decisions:
-            return ""
-        means = self.outcome.estimates("roc_auc").means
-        best = max(
-            m for p, m in zip(self.outcome.pipelines, means, strict=True) if p.method in RIVALS
+    def _evidence(self) -> Iterator[str]:
+        if self.overall is None:
+            yield "Oversampling could not be compared on this data."
+            return
+        outcome, (helps, ruled_out, gain) = self.outcome, self.overall
+        if outcome.on_side(FAVOURITE):
+            yield "For the other classifiers:"
+        if helps or ruled_out:
+            yield f"Oversampling {'helps' if helps else 'does not help'} on this data."
+        else:
+            yield "Oversampling shows no reliable gain on this data, which does not rule one out."
+        yield (
+            f"The best score is {self._scored(gain.pipeline)} with it, and "
+            f"{self._scored(gain.rival)} without. The difference is {interval(*gain[2:])}, which "
+            "allows for trying many methods."
         )
-        return (
-            f"In ROC AUC, which no threshold changes, it scores "
-            f"{means[self.overall.gain.pipeline]:.3f} against {best:.3f}."
-        )
+        if helps and outcome.metrics[outcome.metric].judges_decisions:
+            areas = outcome.estimates["roc_auc"].means
+            yield f"In ROC AUC, which no threshold changes, it scores {areas[gain.pipeline]:.3f}"
+            yield f"against {areas[outcome.on_side(PLAIN)].max():.3f}."
 
-    def _for_one_classifier(self) -> list[str]:
-        if self.helps:
-            return []
-        return [
-            f"If you must use {name}, oversample: "
-            f"{self.outcome.pipelines[found.gain.pipeline].method} gains {interval(found.gain)}."
-            for name, found in self.by_classifier.items()
-            if found.helps
-        ]
 
-    def _unscored(self) -> str:
-        design = self.outcome.study.design
-        unit = "row" if design.rows.groups is None or design.rows.group_column else "group"
-        if not design.splits:
-            return (
-                f"Nothing could be scored: a class of one {unit} cannot be both learned and "
-                "tested. This is the usual choice for such a table, and the model is a guess."
-            )
-        lone = design.rows.classes[design.tested_units == 0].tolist()
-        return (
-            f"Classes of one {unit} were trained on in every split, and never scored: "
-            f"{listed(lone)}."
-        ) * bool(lone)
+def interval(estimate: float, low: float, high: float) -> str:
+    """A gain and its interval, in words."""
+    return f"{estimate:+.3f} (95% interval {low:+.3f} to {high:+.3f})"
 
-    def _few_rows(self) -> str:
-        design = self.outcome.study.design
-        scarcest = min(design.scored, key=lambda code: design.tested_units[code], default=0)
-        if not 0 < (count := int(design.tested_units[scarcest])) < FEW_ROWS:
-            return ""
-        label = design.rows.classes.tolist()[scarcest]
-        unit = "row" if design.rows.groups is None else "group"
-        trained = np.median(
-            [np.sum(design.rows.codes[train] == scarcest) for train, _ in design.splits]
-        )
-        return (
-            f"Only {count} {unit}s of class {label!r} could be tested, "
+
+def _limits(design: Design) -> Iterator[str]:
+    """What was not scored, and how little the rest can show."""
+    rows = design.rows
+    unit = "row" if rows.groups is None or rows.group_column else "group"
+    if not design.splits:
+        yield f"Nothing could be scored: a class of one {unit} cannot be both learned and tested."
+        yield "This is the usual choice for such a table, and the model is a guess."
+        return
+    if lone := rows.classes[design.tested_units == 0].tolist():
+        yield f"Classes of one {unit} were trained on in every split, and never scored:"
+        yield f"{listed(lone)}."
+    scarcest = design.scored[design.tested_units[design.scored].argmin()]
+    if (count := design.tested_units[scarcest]) < FEW_ROWS:
+        unit = "row" if rows.groups is None else "group"
+        trained = np.median([np.sum(rows.codes[train] == scarcest) for train, _ in design.splits])
+        yield (
+            f"Only {count} {unit}s of class {rows.classes.tolist()[scarcest]!r} could be tested, "
             f"which can show little: one {unit} moves recall by about {1 / count:.2f}, and each "
             f"model learned from about {trained:.0f} such {'row' if trained < 1.5 else 'rows'}."
         )
-
-    def _left_out(self) -> str:
-        by_kind: dict[str, list[Hashable]] = {}
-        for name, kind in self.outcome.study.design.left_out.items():
-            by_kind.setdefault(kind, []).append(name)
-        # A wide table can have hundreds of constant columns, and those hide nothing.
-        lists = [
-            f"{listed(names) if kind == CONSTANT else listed(names, len(names))} ({kind})"
-            for kind, names in by_kind.items()
-        ]
-        reads = TEXT in by_kind and any(p.method == FAVOURITE for p in self.outcome.pipelines)
-        exception = f" Only {FAVOURITE} reads the text." * reads
-        return f"Columns left out: {'; '.join(lists)}.{exception}" if lists else ""
-
-    def _skipped(self) -> str:
-        skipped = self.outcome.study.design.skipped_splits
-        return f"Of the splits given, {skipped} lacked a class and went unused." if skipped else ""
-
-    def _sampled(self) -> str:
-        rows = self.outcome.study.design.rows
-        if len(rows) == rows.table_counts.sum() or not self.outcome.study.design.splits:
-            return ""
-        return (
-            f"The study used {len(rows):,} of the {rows.table_counts.sum():,} rows, "
-            "and weighted the scores back to the real class shares."
-        )
-
-    def _failures(self) -> str:
-        """Names just the method, or the classifier, where it failed with every partner."""
-        working = {name for pipeline in self.outcome.pipelines for name in pipeline}
-        failed: dict[str, dict[str, None]] = {}
-        for method, classifier, _, error in self.outcome.failures.itertuples(index=False):
-            pipeline = Candidate(method, classifier)
-            who = next((name for name in pipeline if name not in working), str(pipeline))
-            failed.setdefault(textwrap.shorten(error, 240), {})[who] = None
-        reports = [f"{', '.join(names)} ({error})" for error, names in failed.items()]
-        return f"Failed and left out: {'; '.join(reports)}." if reports else ""
+    if len(rows) < rows.table_counts.sum():
+        yield f"The study used {len(rows):,} of the {rows.table_counts.sum():,} rows,"
+        yield "and weighted the scores back to the real class shares."
+    if design.skipped_splits:
+        yield f"Of the splits given, {design.skipped_splits} lacked a class and went unused."
 
 
-def _favoured(outcome: Outcome) -> list[int]:
-    """The pipelines that follow what `diagnose` advises on this table."""
-    rows, methods = outcome.study.design.rows, [p.method for p in outcome.pipelines]
-    action = action_for(rows.table_counts.min(), rows.table_counts.max())
-    own = {"oversample": [rows.domain.sampler_name(rows.X)], "leave": RIVALS, "compare": []}
-    wanted = [FAVOURITE] if FAVOURITE in methods else own[action]
-    return [number for number, method in enumerate(methods) if method in wanted]
+def _left_out(outcome: Outcome) -> str:
+    by_kind = names_by_kind(outcome.design.left_out)
+    # A wide table can have hundreds of constant columns, and those hide nothing.
+    lists = [
+        f"{listed(names) if kind == CONSTANT else listed(names, len(names))} ({kind})"
+        for kind, names in by_kind.items()
+    ]
+    reads = TEXT in by_kind and outcome.on_side(FAVOURITE)
+    exception = f" Only {FAVOURITE} reads the text." if reads else ""
+    return f"Columns left out: {'; '.join(lists)}.{exception}" if lists else ""
 
 
-def _choose(outcome: Outcome, metric: str, overall: Finding | None) -> tuple[int, int | None]:
-    """The pipeline that is likeliest to be best on fresh rows, and the favourite it had to beat."""
-    design, ranked, favoured = outcome.study.design, outcome.ranked(metric), _favoured(outcome)
-    favourite = next((number for number in ranked if number in favoured), None)
-    if favourite is None or outcome.pipelines[favourite].method != FAVOURITE:
-        if overall and (overall.helps or overall.ruled_out):
-            rivals = [number for number in ranked if outcome.pipelines[number].method in RIVALS]
-            return overall.gain.pipeline if overall.helps else rivals[0], None
-        if favourite is None:
-            return ranked[0], None
-    needed = lead_needed(design.tested_units[design.scored].min())
-    if outcome.metrics[metric].judges_decisions and metric not in ("balanced_accuracy", "g_mean"):
-        needed = min(needed, 1)  # The favourite's threshold weighs the classes' recalls alike.
-    leads, errors = outcome.estimates(metric).leads_over(favourite)
-    surplus = leads - needed * errors
-    best = max(ranked, key=lambda number: surplus[number])
-    return best if surplus[best] > 0 else favourite, favourite
-
-
-def interval(gain: Gain) -> str:
-    """A gain and its interval, in words."""
-    return f"{gain.estimate:+.3f} (95% interval {gain.low:+.3f} to {gain.high:+.3f})"
-
-
-def capitalised(text: str) -> str:
-    """With a capital first letter and the others unchanged."""
-    return text[:1].upper() + text[1:]
+def _failures(outcome: Outcome) -> str:
+    """Names just the method, or the classifier, where it failed with every partner."""
+    working = {name for pipeline in outcome.pipelines for name in pipeline}
+    failed: dict[str, dict[str, None]] = {}
+    for method, classifier, _, error in outcome.failures.itertuples(index=False):
+        pipeline = Candidate(method, classifier)
+        who = next((name for name in pipeline if name not in working), str(pipeline))
+        failed.setdefault(textwrap.shorten(error, 240), {})[who] = None
+    reports = [f"{', '.join(names)} ({error})" for error, names in failed.items()]
+    return f"Failed and left out: {'; '.join(reports)}." if reports else ""

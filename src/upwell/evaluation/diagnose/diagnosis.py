@@ -1,11 +1,12 @@
 """What to use on a table, and why, without running a classifier."""
 
 from collections.abc import Collection, Hashable
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from upwell.dimension.analysis import METHODS, DimensionAnalysis, check_method
@@ -21,12 +22,13 @@ from upwell.generators.base import Majority
 from upwell.generators.manifolds.choice import ESTIMATOR, Choice, choose
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rows import LabelledRows
-from upwell.runtime.types import Matrix, Seed, TableLike
+from upwell.runtime.types import Indices, Matrix, Seed, TableLike
 from upwell.samplers.manifold import ManifoldOversampler
 from upwell.scoring.metrics import minority_classes
 from upwell.synthesis.synthesiser import Synthesiser
 from upwell.tables.codec import Codec
-from upwell.tables.kinds import Kinds
+from upwell.tables.encoding import learn_codec
+from upwell.tables.kinds import TEXT, Kinds
 from upwell.tables.labels import Labels
 from upwell.tables.table import Table, take_rows
 
@@ -85,7 +87,9 @@ def diagnose(
     >>> diagnose(X[:138], y[:138]).recommendation.headline
     'Use RareClassifier.'
     """
-    requested, per_row = _requested(estimators), {"live_time": live_time}
+    names = {estimators} if isinstance(estimators, str) else set(estimators)
+    requested = METHODS if "all" in names else {check_method(name) for name in names - {"quick"}}
+    per_row = {"live_time": live_time}
     rows = LabelledRows.read(X, y, column_kinds=column_kinds, domain=domain, arguments=per_row)
     if not all_real:
         refuse_synthetic_rows(rows)
@@ -101,27 +105,45 @@ def diagnose_rows(
 ) -> Diagnosis:
     """`diagnose`, for rows whose ids and leaks are already known."""
     table, labels = Table.open(rows.X, rows.kinds), Labels.read(rows.y)
-    reading, choice = _read_as_sampler(table, labels, rows.kinds, random_state)
-    study = _Study(table, reading.codec, max_factors, random_state)
+    warnings = [giveaway_note(giveaways)] if giveaways else []
+    if rows.group_column is not None:
+        warnings.append(
+            f"The id {rows.group_column!r} repeats. Keep its rows together in every split, as "
+            "compare and ResampledClassifier do, or scores will be too good."
+        )
+    # ManifoldOversampler is fitted up to its choice, so that the diagnosis cannot disagree with it.
+    recipe = ManifoldOversampler(
+        sampling_strategy="minority", column_kinds=rows.kinds, random_state=random_state
+    ).recipe()
+    try:
+        reading = Synthesiser.learn_table(table, labels, replace(recipe, fit=_only_choose))
+        codec, rules = reading.codec, list(reading.rules.descriptions)
+        choice = cast(Choice, next(iter(reading.models.values())))
+    except ValueError as error:
+        if TEXT not in rows.kinds.values():
+            raise
+        codec, rules, choice = learn_codec(table, rows.kinds)[0], [], Choice("none", str(error))
+        warnings.append(f"{FAVOURITE} reads the free text, but no sampler can add rows here.")
 
-    whole, analysis = study.conformance(np.arange(len(table)))
-    if analysis is None:
-        estimates = {name: Estimate(name, None, "undefined", whole.note) for name in METHODS}
-    else:
-        estimates = {name: _estimate(analysis, name, name in requested) for name in METHODS}
-    repeats = rows.group_column is not None and (
-        f"The id {rows.group_column!r} repeats. Keep its rows together in every split, as compare "
-        "and ResampledClassifier do, or scores will be too good."
-    )
+    measure = partial(_conformance, table, codec, max_factors, random_state)
+    whole, analysis = measure(np.arange(len(table)))
+    estimates = {}
+    for name in METHODS:
+        if analysis is None:
+            estimates[name] = Estimate(name, None, "undefined", whole.note)
+        elif name in requested or is_quick(name, analysis.correlations):
+            estimates[name] = analysis.estimate(name)
+        else:
+            estimates[name] = Estimate(name, None, "skipped", "slow at this size")
     return Diagnosis(
         class_counts=labels.counts,
         imbalance=measure_imbalance(labels.counts),
-        columns=reading.columns,
-        rules=list(reading.rules.descriptions),
+        columns=dict(zip(table.names, codec.kinds, strict=True)),
+        rules=rules,
         estimates=estimates,
         whole=whole,
         rare={
-            labels.classes[code]: study.conformance(np.flatnonzero(labels.codes == code))[0]
+            labels.classes[code]: measure(np.flatnonzero(labels.codes == code))[0]
             for code in minority_classes(rows.counts)[:MAX_TESTED_CLASSES]
         },
         choice=choice,
@@ -130,86 +152,45 @@ def diagnose_rows(
         domain=rows.domain.name,
         group_column=rows.group_column,
         giveaways=giveaways,
-        warnings=[text for text in (giveaway_note(giveaways), repeats) if text],
+        warnings=warnings,
     )
 
 
 def _recommend(rows: LabelledRows, labels: Labels) -> Recommendation:
-    per_row = {name: name for name in rows.domain_values}
     stated = rows.domain.name != find_domain(rows.X, "auto", rows.domain_values).name
     model = RareClassifier(
         column_kinds=rows.kinds or None,
         domain=rows.domain.name if stated else "auto",
         random_state=0,
     )
-    code = code_for(model, per_row, per_row, f"{FAVOURITE}()")
+    code = code_for(model, rows.domain_values, f"{FAVOURITE}()")
     return recommend(labels.counts, code, rows.domain.sampler_name(rows.X), rows.domain.advice)
 
 
-def _requested(estimators: str | Collection[str]) -> set[str]:
-    names = {estimators} if isinstance(estimators, str) else set(estimators)
-    return set(METHODS) if "all" in names else {check_method(name) for name in names - {"quick"}}
+def _only_choose(minority: Matrix, majority: Majority, rng: np.random.Generator) -> Any:
+    return choose(minority, majority)
 
 
-def _read_as_sampler(
-    table: Table, labels: Labels, column_kinds: Kinds, random_state: Seed
-) -> tuple[Synthesiser, Choice]:
-    """Fit ManifoldOversampler up to its choice, so that the diagnosis cannot disagree with it."""
-
-    def only_choose(rare: Matrix, majority: Majority, rng: np.random.Generator) -> Any:
-        return choose(rare, majority)
-
-    sampler = ManifoldOversampler(
-        sampling_strategy="minority", column_kinds=column_kinds, random_state=random_state
-    )
-    reading = Synthesiser.learn_table(table, labels, replace(sampler.recipe(), fit=only_choose))
-    (choice,) = reading.models.values()
-    assert isinstance(choice, Choice)
-    return reading, choice
-
-
-@dataclass(frozen=True)
-class _Study:
-    """Measures any rows of one table in the same way."""
-
-    table: Table
-    codec: Codec
-    max_factors: int | None
-    random_state: Seed
-
-    def conformance(self, rows: NDArray[np.intp]) -> tuple[Conformance, DimensionAnalysis | None]:
-        sample = self._sample(rows)
-        part = self.table if len(sample) == len(self.table) else take_rows(self.table, sample)
-        try:
-            analysis = DimensionAnalysis(
-                numbers_of(part, self.codec),
-                max_factors=self.max_factors,
-                random_state=self.random_state,
-            )
-        except UndefinedDimensionError as error:
-            return Conformance(len(sample), note=str(error)), None
-        found, columns = analysis.estimate(ESTIMATOR), analysis.correlations.columns
-        notes = [found.note, f"sampled from {len(rows):,} rows" * (len(sample) < len(rows))]
-        score = None if found.count is None else found.count / columns
-        note = "; ".join(filter(None, notes))
-        return Conformance(len(sample), columns, found.count, score, note), analysis
-
-    def _sample(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
-        core = self.table.core
-        width = core.shape[1] if sparse.issparse(core) else len(self.codec.valid.scale)
-        most = MAX_SIDE if width > MAX_SIDE else len(rows)
-        if not sparse.issparse(core):
-            most = min(most, MAX_CELLS // width)
-        if len(rows) <= most:
-            return rows
-        rng = np.random.default_rng(self.random_state)
-        return np.sort(rng.choice(rows, most, replace=False))
-
-
-def _estimate(analysis: DimensionAnalysis, method: str, requested: bool) -> Estimate:
-    if requested or is_quick(method, analysis.correlations):
-        return analysis.estimate(method)
-    return Estimate(method, None, "skipped", "slow at this size")
+def _conformance(
+    table: Table, codec: Codec, max_factors: int | None, seed: Seed, rows: Indices
+) -> tuple[Conformance, DimensionAnalysis | None]:
+    """m(D) of some of a table's rows, or of a sample if they are too many."""
+    is_sparse = sparse.issparse(table.core)
+    width = table.core.shape[1] if is_sparse else len(codec.valid.scale)
+    size = min(len(rows), MAX_SIDE) if width > MAX_SIDE else len(rows)
+    size = size if is_sparse else min(size, MAX_CELLS // max(width, 1))
+    sampled = f"sampled from {len(rows):,} rows" if size < len(rows) else ""
+    if sampled:
+        rows = np.sort(np.random.default_rng(seed).choice(rows, size, replace=False))
+    numbers = numbers_of(table if size == len(table) else take_rows(table, rows), codec)
+    try:
+        analysis = DimensionAnalysis(numbers, max_factors=max_factors, random_state=seed)
+    except UndefinedDimensionError as error:
+        return Conformance(size, note=str(error)), None
+    found, columns = analysis.estimate(ESTIMATOR), analysis.correlations.columns
+    score = None if found.count is None else found.count / columns
+    note = "; ".join(filter(None, [found.note, sampled]))
+    return Conformance(size, columns, found.count, score, note), analysis
 
 
 def _scree(analysis: DimensionAnalysis, estimates: dict[str, Estimate]) -> dict[str, list[float]]:

@@ -1,20 +1,28 @@
 """How each column is spread in each group of rows, and which columns are worth showing."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
-from upwell.report.samples import Histogram, Levels
+from upwell.report.plots import Histogram
 from upwell.runtime.types import Floats
 from upwell.tables import kinds
 
 MOST_SHOWN = 24
 _MOST_COMPARED = 200
 _MOST_LEVELS, _MOST_NUMBERS_AS_LEVELS, _BINS, _SKEWED = 8, 5, 36, 25
+
+
+class Levels(NamedTuple):
+    """The share of each level in the majority, minority and new rows."""
+
+    name: str
+    levels: list[str]
+    shares: Floats
 
 
 def as_frames(groups: Sequence[Any], names: Sequence[str]) -> list[pd.DataFrame]:

@@ -1,19 +1,20 @@
 """One plot of a sampler's new rows among the real ones."""
 
-from collections import Counter
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
+from matplotlib import pyplot
+from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import has_fit_parameter
 
 from upwell.domains.registry import find_domain, per_row_names
-from upwell.evaluation.samples.rows import RealRows, first_chunk, rows_shown
-from upwell.runtime.types import Matrix, TableLike
+from upwell.evaluation.advice import sampler_for
+from upwell.evaluation.samples.rows import RealRows, added_rows, first_chunk, rows_shown
+from upwell.models.training import Sampler
+from upwell.runtime.types import TableLike
 from upwell.samplers.base import BaseOversampler
-from upwell.samplers.methods import METHODS, make_sampler
 from upwell.samplers.seeding import seeded
 from upwell.synthesis.strategy import Counts, rarest
 from upwell.synthesis.summary import Summary
@@ -22,24 +23,17 @@ from upwell.tables.ids import find_ids
 from upwell.tables.labels import label_array
 from upwell.tables.table import Table, take_rows
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-
-class Resampler(Protocol):
-    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]: ...
-
 
 def plot_samples(
     X: TableLike,
     y: ArrayLike,
-    sampler: Resampler | None = None,
-    ax: "Axes | None" = None,
+    sampler: Sampler | None = None,
+    ax: Axes | None = None,
     *,
     label: Hashable = None,
     domain: str = "auto",
     **per_row: ArrayLike,
-) -> "Axes":
+) -> Axes:
     """Draw one class's new rows beside its real rows and the majority's.
 
     A table is projected on two directions that depend on the real rows alone, so that the plots
@@ -82,16 +76,12 @@ def plot_samples(
         raise TypeError(f"sampler must be an object with fit_resample, or None, not {sampler!r}.")
     shown_as, summary = find_domain(X, domain, per_row), Summary.of(X, y, seed=0)
     if sampler is None:
-        name = shown_as.sampler_name(X)
-        sampler = make_sampler(
-            next(key for key in METHODS if METHODS[key][0] == name), domain=domain
-        )
+        sampler = sampler_for(shown_as, X).set_params(domain=domain)
     taken = {name: each for name, each in per_row.items() if has_fit_parameter(sampler, name)}
     if isinstance(sampler, BaseOversampler):
-        fitted = (
-            sampler if hasattr(sampler, "synthesiser_") else seeded(sampler, 0).fit(X, y, **taken)
-        )
-        synthesiser = fitted.synthesiser_
+        if not hasattr(sampler, "synthesiser_"):
+            sampler = seeded(sampler, 0).fit(X, y, **taken)
+        synthesiser = sampler.synthesiser_
         if list(synthesiser.names) != list(Table.open(X).names):
             raise ValueError("The sampler was fitted on other columns than those of X.")
         label = _label(label, summary.counts, synthesiser.to_add)
@@ -99,14 +89,11 @@ def plot_samples(
         shown_as = synthesiser.domain if domain == "auto" else shown_as
     else:
         label, new = _added_by(seeded(sampler, 0), X, y, taken, label, summary)
-    real = RealRows.of(summary, label, shown_as)
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.figure(layout="constrained").subplots()
+    real = RealRows(summary, label, shown_as)
+    ax = ax or pyplot.figure(layout="constrained").subplots()
     kinds = find_ids(X, y, getattr(sampler, "column_kinds", None), shown_as.validity).kinds
     values = shown_as.check_per_row(per_row, sum(summary.counts.values()))
-    majority = real.majority_like(real.minority_positions, shown_as, values, kinds)
+    majority = real.majority_like(real.minority_positions, values, kinds)
     shown_as.plot(ax, majority, real.minority, new, kinds)
     title = f"{type(sampler).__name__}: class {label} beside {real.majority_label}"
     ax.set_title(title, parse_math=False, usetex=False, pad=24 if ax.get_legend() else None)
@@ -132,22 +119,8 @@ def _added_by(
     before, after = label_array(y), label_array(labels)
     added = {name: np.sum(after == name) - count for name, count in summary.counts.items()}
     label = _label(label, summary.counts, added)
-    # Some samplers reorder, drop or repeat real rows: the new ones are those left over when each
-    # real row has been matched once.
-    encoder, candidates = Encoder.learn(flat), np.flatnonzero(after == label)
-    unmatched = Counter(_keys(encoder.encode(take_rows(flat, np.flatnonzero(before == label)))))
-    new = []
-    for row, key in zip(
-        candidates, _keys(encoder.encode(take_rows(rows, candidates))), strict=True
-    ):
-        unmatched[key] -= 1
-        if unmatched[key] < 0:
-            new.append(row)
-    rows = take_rows(rows, np.random.default_rng(0).permutation(new)[: rows_shown(summary)])
+    real = take_rows(flat, np.flatnonzero(before == label))
+    grown = take_rows(rows, np.flatnonzero(after == label))
+    new = added_rows(*map(Encoder.learn(flat).encode, (real, grown)))
+    rows = take_rows(grown, new[: rows_shown(summary)])
     return label, np.reshape(rows, (-1, *shape)) if shape else rows
-
-
-def _keys(rows: Matrix | sp.csr_matrix) -> list[bytes]:
-    if sp.issparse(rows):
-        return [row.indices.tobytes() + row.data.astype("f4").tobytes() for row in rows]
-    return [row.tobytes() for row in rows]

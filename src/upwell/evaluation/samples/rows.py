@@ -1,12 +1,14 @@
 """A bounded sample of one class's real and new rows, beside the majority's."""
 
+from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import scipy.sparse as sp
 
-from upwell.runtime.types import Indices
+from upwell.runtime.types import Indices, Matrix, TableLike
 from upwell.synthesis.domain import Domain, PerRow
 from upwell.synthesis.summary import Summary
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
@@ -16,33 +18,27 @@ from upwell.tables.table import Table, take_rows
 _MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 1 << 22, 64, 1500
 
 
-@dataclass(frozen=True)
 class RealRows:
-    """Rows of a summary, in random order, with their positions in the table."""
+    """A summary's rows of one class and of the majority, with their positions in the table.
 
-    majority_label: Hashable
-    majority: Any
-    minority: Any
-    majority_positions: Indices
-    minority_positions: Indices
+    The majority is the class that the domain names, or else the largest other.
+    """
 
-    @classmethod
-    def of(cls, summary: Summary, label: Hashable, domain: Domain) -> "RealRows":
-        """The majority is the class that the domain names, or else the largest other."""
+    def __init__(self, summary: Summary, label: Hashable, domain: Domain) -> None:
         others = {name: count for name, count in summary.counts.items() if name != label}
         if (named := domain.majority_class(summary.counts)) not in others:
             named = max(others, key=others.__getitem__)
         rows = np.arange(len(summary.positions))
         theirs, own = rows[summary.spans[named]][: rows_shown(summary)], rows[summary.spans[label]]
-        parts = take_rows(summary.rows, theirs), take_rows(summary.rows, own)
-        return cls(named, *parts, summary.positions[theirs], summary.positions[own])
+        self.domain, self.majority_label = domain, named
+        self.majority, self.minority = take_rows(summary.rows, theirs), take_rows(summary.rows, own)
+        self.majority_positions = summary.positions[theirs]
+        self.minority_positions = summary.positions[own]
 
-    def majority_like(
-        self, positions: Indices, domain: Domain, per_row: PerRow, column_kinds: Kinds
-    ) -> Any:
+    def majority_like(self, positions: Indices, per_row: PerRow, kinds: Kinds) -> TableLike:
         """The majority as it compares in a plot with the table's rows at `positions`."""
         theirs, others = (values_at(per_row, at) for at in (self.majority_positions, positions))
-        return domain.scaled_like(self.majority, theirs, others, column_kinds)
+        return self.domain.scaled_like(self.majority, theirs, others, kinds)
 
 
 def values_at(per_row: PerRow, positions: Indices) -> PerRow:
@@ -59,3 +55,18 @@ def first_chunk(synthesiser: Synthesiser, label: Hashable, rows: int) -> Chunk:
     """About `rows` new rows of a class. It ends on a block's edge, so they are the output's own."""
     blocks = -(-rows // synthesiser.block_rows)
     return Chunk(label, 0, min(blocks * synthesiser.block_rows, synthesiser.to_add[label]))
+
+
+def added_rows(real: Matrix | sp.csr_matrix, resampled: Matrix | sp.csr_matrix) -> Indices:
+    """Of encoded rows, those left over when each real row has been matched once, shuffled.
+
+    Their order cannot tell, since some samplers reorder, drop or repeat real rows.
+    """
+    counts, keys = Counter(map(_key, real)), pd.Series(map(_key, resampled))
+    left_over = np.flatnonzero(keys.groupby(keys).cumcount() >= keys.map(counts))
+    return np.random.default_rng(0).permutation(left_over)
+
+
+def _key(row: Any) -> bytes:
+    numbers = np.append(row.indices, row.data) if sp.issparse(row) else row
+    return numbers.astype("f4").tobytes()

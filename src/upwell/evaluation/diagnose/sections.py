@@ -1,0 +1,98 @@
+"""The wording and tables of a diagnosis, once for both the terminal and HTML."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from upwell.dimension.analysis import METHODS
+from upwell.report.pages import axes_url, new_axes
+from upwell.report.text import first, names_by_kind, table, wrapped
+from upwell.tables.kinds import CARRIED, CONSTANT
+
+if TYPE_CHECKING:
+    from upwell.evaluation.diagnosis_result import Diagnosis
+
+MAX_CLASSES, MAX_RULES, MAX_NAMES = 12, 10, 8
+
+_REMARKS = {
+    "capped": "a lower bound ({}).",
+    "undefined": "undefined ({}).",
+    "skipped": '{}; ask with estimators="all" or --estimator all.',
+}
+
+
+class Section(NamedTuple):
+    """A heading, a table and some paragraphs, all plain text."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    numeric: Collection[int] = ()
+    paragraphs: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        cells = [table(self.header, self.rows, self.numeric)] if self.rows else []
+        return "\n".join([self.title, *cells, *map(wrapped, self.paragraphs)])
+
+
+def sections(found: "Diagnosis") -> Iterator[Section]:
+    """The parts that follow the recommendation."""
+    total = sum(found.class_counts.values())
+    classes = sorted(found.class_counts.items(), key=lambda item: -item[1])
+    rows = [[label, f"{count:,}", f"{100 * count / total:.3g}%"] for label, count in classes]
+    if len(rows) > MAX_CLASSES:
+        rows[2 : 3 - MAX_CLASSES] = [[f"({len(rows) - MAX_CLASSES + 1} more)", "", ""]]
+    yield Section("Classes", ["Class", "Rows", "Share"], rows, {1, 2}, [found.imbalance.text])
+
+    rows = []
+    for kind, names in names_by_kind(found.columns).items():
+        shown = first(names, len(names) if kind in CARRIED else MAX_NAMES)
+        read_as = f"{kind} (left out)" if kind in (*CARRIED, CONSTANT) else kind
+        rows.append([read_as, f"{len(names):,}", ", ".join(shown)])
+    yield Section("Columns", ["Read as", "Count", "Columns"], rows, {1}, found.warnings)
+    if found.rules:
+        yield Section("Rules", ["New rows will keep"], [[r] for r in first(found.rules, MAX_RULES)])
+    if found.whole.columns is None:
+        yield Section("Intrinsic dimension", [], [], paragraphs=[f"Undefined: {found.whole.note}."])
+    else:
+        yield _estimates(found, found.whole.columns)
+    yield _conformance(found)
+
+
+def _score(value: float | None) -> str:
+    return "-" if value is None else f"{value:.{5 if 0 < value < 0.01 else 3}f}"
+
+
+def _estimates(found: "Diagnosis", columns: int) -> Section:
+    rows, remarks = [], {}
+    for method, each in found.estimates.items():
+        if each.count is None:
+            rows.append([*METHODS[method], each.status, "-"])
+        else:
+            mark = "+" if each.status == "capped" else ""
+            rows.append([*METHODS[method], f"{each.count:,}{mark}", _score(each.count / columns)])
+        if each.status != "ok":
+            remarks[METHODS[method][0]] = _REMARKS[each.status].format(each.note)
+    text = [f"From {found.whole.rows:,} rows and {columns:,} varying columns."]
+    text += [f"{', '.join(names)}: {remark}" for remark, names in names_by_kind(remarks).items()]
+    return Section("Intrinsic dimension", ["Estimator", "", "Count", "m(D)"], rows, {2, 3}, text)
+
+
+def _conformance(found: "Diagnosis") -> Section:
+    rows = []
+    named = {"whole table": found.whole} | {f"class {c}": each for c, each in found.rare.items()}
+    for name, each in named.items():
+        counts = ["-" if n is None else f"{n:,}" for n in (each.rows, each.columns, each.dimension)]
+        note = each.note or ("no structure above chance" if each.score == 0 else "")
+        rows.append([name, *counts, _score(each.score), note])
+    paragraphs = [
+        "m(D) is the dimension divided by the columns: the lower, the nearer the rows lie to a "
+        "manifold. It grows with the row count, so the table's and a class's differ.",
+        f"ManifoldOversampler's own test: {found.choice.reason}",
+    ]
+    header = ["D", "Rows", "Columns", "Dimension", "m(D)", ""]
+    return Section("Manifold conformance", header, rows, {1, 2, 3, 4}, paragraphs)
+
+
+def scree_url(found: "Diagnosis") -> str | None:
+    """The scree plot as the source of an HTML image, if there is a scree."""
+    return axes_url(found.plot(new_axes((7, 4.2)))) if found.scree else None
