@@ -12,8 +12,7 @@ from scipy.stats import fisher_exact, pearsonr
 from sklearn.preprocessing import scale
 
 from upwell import ManifoldOversampler
-from upwell.dimension.analysis import METHODS, DimensionAnalysis
-from upwell.dimension.cost import is_quick
+from upwell.dimension.analysis import METHODS, DimensionAnalysis, is_quick
 
 ADDED_COLUMNS = 64
 PAPERS_THRESHOLD = 0.176

@@ -126,7 +126,7 @@ def test_free_text_alone_gets_advice_whose_code_runs():
     exec(found.code, namespace)
     assert namespace["predict"](X)[:10].all()
     with pytest.raises(ValueError, match="Every column is an id"):
-        diagnose(pd.DataFrame({"id": np.arange(100)}), y)
+        diagnose(X, y, column_kinds={"note": "id"})
 
 
 def test_costly_estimators_run_on_request():

@@ -61,7 +61,7 @@ def test_the_curve_encloses_the_average_precision(result):
 
 
 def test_only_new_rows_are_drawn_as_synthetic(result):
-    majority, minority, new = clouds(result._outcome, "SMOTE")["SMOTE"]
+    majority, minority, new = dict(clouds(result._outcome, "SMOTE"))["SMOTE"]
     assert (len(minority), len(majority), len(new)) == (6, 44, 38)
 
 

@@ -7,8 +7,8 @@ from numbers import Integral
 
 import numpy as np
 
+from upwell.dimension import comparison_data as cd
 from upwell.dimension import criteria, factors, scree
-from upwell.dimension.comparison_data import comparison_data
 from upwell.dimension.correlation import Correlations
 from upwell.dimension.criteria import Found, degrees_of_freedom
 from upwell.dimension.matrix import as_numbers
@@ -121,7 +121,7 @@ class DimensionAnalysis:
             "bic": lambda: self._information_criterion(np.log(table.rows)),
             "abic": lambda: self._information_criterion(np.log((table.rows + 2) / 24)),
             "pa": lambda: scree.above_reference(eigenvalues, chance.component_mean),
-            "cd": lambda: comparison_data(table, cap, np.random.default_rng(self._seed + 1)),
+            "cd": lambda: cd.comparison_data(table, cap, np.random.default_rng(self._seed + 1)),
             "kaiser": lambda: scree.kaiser(eigenvalues),
             "oc": lambda: scree.optimal_coordinates(eigenvalues, chance.component_mean),
             "af": lambda: scree.acceleration_factor(eigenvalues, chance.component_mean),
@@ -197,6 +197,26 @@ class DimensionAnalysis:
             self.max_factors,
             floor=lambda k: -degrees_of_freedom(table.columns, k) * max(penalty, 0),
         )
+
+
+def is_quick(method: str, table: Correlations) -> bool:
+    """Whether `method` takes a few seconds at most. No clock is read, so results repeat."""
+    columns, rank = table.columns, table.rank
+    match method:
+        case "cd":
+            # Kaiser's count foretells how many populations it builds and samples.
+            per_factor = columns * (1 + min(table.rows, cd.POPULATION) / 2_000)
+            small = columns <= 64 and scree.kaiser(table.eigenvalues) * per_factor <= 900
+            return small or columns > cd.MAX_COLUMNS
+        case "bic" | "abic":
+            return columns <= 100 or rank < columns
+        case "vss":
+            return columns <= 100
+        case "fact":
+            return columns * rank**2 <= 3e8 if factors.is_low_rank(table) else columns <= 1200
+        case "map":
+            return not table.is_wide or columns * rank**3 <= 1e11
+    return True
 
 
 def _require_three_columns(table: Correlations) -> None:

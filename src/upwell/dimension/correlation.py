@@ -22,11 +22,8 @@ NEGLIGIBLE = 1e-10
 class Correlations:
     """The Pearson correlations R between the columns that vary.
 
-    Parameters
-    ----------
-    table : ndarray or sparse matrix of shape (rows, columns)
-        Real numbers. A missing cell takes its column's mean. Unlike pairwise deletion, that keeps
-        R positive semi-definite and its sampling noise level with the random reference.
+    A missing cell takes its column's mean. Unlike pairwise deletion, that keeps R positive
+    semi-definite and its sampling noise level with the random reference.
     """
 
     def __init__(self, table: Numbers) -> None:

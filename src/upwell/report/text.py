@@ -4,11 +4,7 @@ import io
 import shutil
 import textwrap
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from typing import TypeVar
-
-Item = TypeVar("Item")
-
-_WIDTH = 100
+from typing import Any
 
 
 def printable(value: object) -> str:
@@ -21,8 +17,8 @@ def first(items: Sequence[object], most: int) -> list[str]:
     return [*map(printable, items[:most]), *more]
 
 
-def names_by_kind(columns: Mapping[Item, str]) -> dict[str, list[Item]]:
-    groups: dict[str, list[Item]] = {}
+def names_by_kind(columns: Mapping[Any, str]) -> dict[str, list[Any]]:
+    groups: dict[str, list[Any]] = {}
     for name, kind in columns.items():
         groups.setdefault(kind, []).append(name)
     return groups
@@ -34,7 +30,7 @@ def plain_name(name: Hashable) -> Hashable:
 
 
 def _width() -> int:
-    return min(shutil.get_terminal_size((_WIDTH, 0)).columns, _WIDTH)
+    return min(shutil.get_terminal_size((100, 0)).columns, 100)
 
 
 def wrapped(paragraph: str) -> str:

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from upwell.dimension.analysis import METHODS, DimensionAnalysis, check_method
-from upwell.dimension.cost import is_quick
+from upwell.dimension.analysis import METHODS, DimensionAnalysis, check_method, is_quick
 from upwell.dimension.matrix import numbers_of
 from upwell.dimension.outcome import Estimate, UndefinedDimensionError
 from upwell.domains.registry import find_domain
@@ -18,11 +17,10 @@ from upwell.evaluation.advice import FAVOURITE, Recommendation, measure_imbalanc
 from upwell.evaluation.diagnosis_result import Conformance, Diagnosis
 from upwell.evaluation.leaks import giveaway_columns, giveaway_note, refuse_synthetic_rows
 from upwell.evaluation.model_code import code_for
-from upwell.generators.base import Majority
 from upwell.generators.manifolds.choice import ESTIMATOR, Choice, choose
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rows import LabelledRows
-from upwell.runtime.types import Indices, Matrix, Seed, TableLike
+from upwell.runtime.types import Indices, Seed, TableLike
 from upwell.samplers.manifold import ManifoldOversampler
 from upwell.scoring.metrics import minority_classes
 from upwell.synthesis.synthesiser import Synthesiser
@@ -115,8 +113,9 @@ def diagnose_rows(
     recipe = ManifoldOversampler(
         sampling_strategy="minority", column_kinds=rows.kinds, random_state=random_state
     ).recipe()
+    recipe = replace(recipe, fit=lambda minority, rest, _: cast(Any, choose(minority, rest)))
     try:
-        reading = Synthesiser.learn_table(table, labels, replace(recipe, fit=_only_choose))
+        reading = Synthesiser.learn_table(table, labels, recipe)
         codec, rules = reading.codec, list(reading.rules.descriptions)
         choice = cast(Choice, next(iter(reading.models.values())))
     except ValueError as error:
@@ -165,10 +164,6 @@ def _recommend(rows: LabelledRows, labels: Labels) -> Recommendation:
     )
     code = code_for(model, rows.domain_values, f"{FAVOURITE}()")
     return recommend(labels.counts, code, rows.domain.sampler_name(rows.X), rows.domain.advice)
-
-
-def _only_choose(minority: Matrix, majority: Majority, rng: np.random.Generator) -> Any:
-    return choose(minority, majority)
 
 
 def _conformance(

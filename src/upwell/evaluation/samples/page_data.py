@@ -12,15 +12,15 @@ from sklearn.utils.extmath import row_norms
 from upwell.distributed.streaming import StreamedTable
 from upwell.domains.plotting import GROUPS, hiding_sentinels, project
 from upwell.evaluation.samples.columns import as_frames, cell_text, chosen_columns, histogram
-from upwell.evaluation.samples.rows import RealRows, first_chunk, rows_shown, values_at
+from upwell.evaluation.samples.rows import comparable, new_rows, real_rows, rows_shown
 from upwell.report.pages import axes_url, new_axes, render
-from upwell.runtime.types import Floats, Indices, Matrix, TableLike
+from upwell.runtime.types import Floats, Indices, Matrix
 from upwell.samplers.base import BaseOversampler
 from upwell.synthesis.domain import PerRow
 from upwell.synthesis.summary import Summary
 from upwell.tables.encoding import Encoder
 from upwell.tables.kinds import CARRIED, CONSTANT
-from upwell.tables.table import stack_rows, take_rows
+from upwell.tables.table import stack_rows
 
 _CLASSES, _PARENTS, _CHILDREN, _PLOTTED_CHILDREN, _MOST_CELLS = 3, 3, 2, 7, 40
 
@@ -63,35 +63,32 @@ def _class_page(
     resampled: Resampled, read_as: dict[str, str], label: Hashable
 ) -> dict[str, object]:
     """All that the page shows of one class. A family is a parent and a few of its new rows."""
-    synthesiser = resampled.sampler.synthesiser_
+    sampler, summary, per_row = resampled.sampler, resampled.summary, resampled.per_row
+    synthesiser, shown = sampler.synthesiser_, rows_shown(summary)
     domain = synthesiser.domain
-    real, shown = RealRows(resampled.summary, label, domain), rows_shown(resampled.summary)
-    new, parents = synthesiser.generate(chunk := first_chunk(synthesiser, label, shown))
-    groups = real.majority, real.minority, new
-    positions = real.majority_positions, real.minority_positions, parents
+    other, majority, minority = real_rows(summary, label, domain, per_row)
+    chunk, new, parents = new_rows(sampler, label, shown, per_row)
+    groups = majority, minority, new
     kinds = {name: kind for name, kind in synthesiser.columns.items() if kind in CARRIED}
-    features = [
-        domain.features(rows, values_at(resampled.per_row, at), kinds)
-        for rows, at in zip(groups, positions, strict=True)
-    ]
+    features = [domain.features(*group, kinds) for group in groups]
     encoder = Encoder.learn(stack_rows(features[:2]), kinds, domain.feature_validity)
     matrices = [*map(encoder.encode, features)]
     matrices = hiding_sentinels(matrices) if domain.shown_by_column else matrices
     project(projection := new_axes((5.4, 4)), *matrices)
-    frames = as_frames(groups, list(read_as))
+    frames = as_frames([group.rows for group in groups], list(read_as))
     distances = _nearest_distances(matrices[1], matrices[2], shown)
     # Encoding loses missing cells and rare levels, so a copy must have the same cells too.
     alike, compared = frames[2][distances[-1] == 0], [read_as[n] not in CARRIED for n in frames[0]]
     page = {
         "label": label,
-        "majority_label": real.majority_label,
-        "rows": [len(each) for each in positions],
+        "majority_label": other,
+        "rows": [len(each) for each in frames],
         "projection": axes_url(projection),
         "distances": histogram("", distances),
         "medians": [np.median(each) for each in distances],
         "copies": _copies(frames[1], alike, compared) if len(alike) else 0,
     }
-    own = pd.Index(real.minority_positions).get_indexer(parents)
+    own = pd.Index(summary.positions[summary.spans[label]]).get_indexer(parents)
     children = {}
     for at in pd.unique(parents)[:_PARENTS]:
         file = f" ({Path(resampled.files[at]).name})" if len(resampled.files) else ""
@@ -105,18 +102,13 @@ def _class_page(
         cells = {name: _cells(pair[0], pair[1], names, rows) for name, rows in children.items()}
         return page | {"columns": columns, "families": cells}
 
-    def picture(minority: TableLike, at: Indices, new: TableLike, parent: bool = False) -> str:
-        axes = new_axes((9, 2.4 if parent else 4.2))
-        majority = real.majority_like(at, resampled.per_row, kinds)
-        (domain.plot_parent if parent else domain.plot)(axes, majority, minority, new, kinds)
-        return axes_url(axes, cropped=True)
-
-    pictures = {
-        name: picture(take_rows(real.minority, own[at[:1]]), parents[at], take_rows(new, at), True)
-        for name, at in children.items()
-    }
-    overview = picture(real.minority, real.minority_positions, new)
-    return page | {"overview": overview, "families": pictures}
+    pictures = {}
+    for name, at in children.items():
+        family = comparable(domain, kinds, majority, minority.take(own[at[:1]]), new.take(at))
+        domain.plot_parent(axes := new_axes((9, 2.4)), *family)
+        pictures[name] = axes_url(axes, cropped=True)
+    domain.plot(axes := new_axes((9, 4.2)), *comparable(domain, kinds, *groups))
+    return page | {"overview": axes_url(axes, cropped=True), "families": pictures}
 
 
 def _copies(real: pd.DataFrame, new: pd.DataFrame, compared: list[bool]) -> int:

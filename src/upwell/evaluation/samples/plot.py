@@ -11,7 +11,14 @@ from sklearn.utils.validation import has_fit_parameter
 
 from upwell.domains.registry import find_domain, per_row_names
 from upwell.evaluation.advice import sampler_for
-from upwell.evaluation.samples.rows import RealRows, added_rows, first_chunk, rows_shown
+from upwell.evaluation.samples.rows import (
+    Group,
+    added_rows,
+    comparable,
+    new_rows,
+    real_rows,
+    rows_shown,
+)
 from upwell.models.training import Sampler
 from upwell.runtime.types import TableLike
 from upwell.samplers.base import BaseOversampler
@@ -77,6 +84,7 @@ def plot_samples(
     shown_as, summary = find_domain(X, domain, per_row), Summary.of(X, y, seed=0)
     if sampler is None:
         sampler = sampler_for(shown_as, X).set_params(domain=domain)
+    values = shown_as.check_per_row(per_row, sum(summary.counts.values()))
     taken = {name: each for name, each in per_row.items() if has_fit_parameter(sampler, name)}
     if isinstance(sampler, BaseOversampler):
         if not hasattr(sampler, "synthesiser_"):
@@ -85,17 +93,15 @@ def plot_samples(
         if list(synthesiser.names) != list(Table.open(X).names):
             raise ValueError("The sampler was fitted on other columns than those of X.")
         label = _label(label, summary.counts, synthesiser.to_add)
-        new = synthesiser.generate(first_chunk(synthesiser, label, rows_shown(summary))).X
         shown_as = synthesiser.domain if domain == "auto" else shown_as
+        new = new_rows(sampler, label, rows_shown(summary), values)[1]
     else:
         label, new = _added_by(seeded(sampler, 0), X, y, taken, label, summary)
-    real = RealRows(summary, label, shown_as)
-    ax = ax or pyplot.figure(layout="constrained").subplots()
+    other, majority, minority = real_rows(summary, label, shown_as, values)
     kinds = find_ids(X, y, getattr(sampler, "column_kinds", None), shown_as.validity).kinds
-    values = shown_as.check_per_row(per_row, sum(summary.counts.values()))
-    majority = real.majority_like(real.minority_positions, values, kinds)
-    shown_as.plot(ax, majority, real.minority, new, kinds)
-    title = f"{type(sampler).__name__}: class {label} beside {real.majority_label}"
+    ax = ax or pyplot.figure(layout="constrained").subplots()
+    shown_as.plot(ax, *comparable(shown_as, kinds, majority, minority, new))
+    title = f"{type(sampler).__name__}: class {label} beside {other}"
     ax.set_title(title, parse_math=False, usetex=False, pad=24 if ax.get_legend() else None)
     return ax
 
@@ -111,7 +117,7 @@ def _label(label: Hashable, counts: Counts, added: Counts) -> Hashable:
 
 def _added_by(
     sampler: Any, X: Any, y: Any, per_row: dict[str, ArrayLike], label: Hashable, summary: Summary
-) -> tuple[Hashable, Any]:
+) -> tuple[Hashable, Group]:
     """A class, and a sample of the rows that another library's sampler adds to it."""
     shape = Table.open(X).shape  # Such samplers take pictures only as flat rows.
     flat = np.reshape(X, (len(X), -1)) if shape else X
@@ -123,4 +129,4 @@ def _added_by(
     grown = take_rows(rows, np.flatnonzero(after == label))
     new = added_rows(*map(Encoder.learn(flat).encode, (real, grown)))
     rows = take_rows(grown, new[: rows_shown(summary)])
-    return label, np.reshape(rows, (-1, *shape)) if shape else rows
+    return label, Group(np.reshape(rows, (-1, *shape)) if shape else rows, {})
