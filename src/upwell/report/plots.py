@@ -102,7 +102,7 @@ class Histogram(NamedTuple):
             axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=5))
             axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
         elif self.linear_below:
-            axes.set_xscale("asinh", linear_width=self.linear_below, subs=None)
+            axes.set_xscale("asinh", linear_width=self.linear_below)
             axes.locator_params("x", numticks=5)
         else:
             axes.locator_params("x", nbins=4, steps=[1, 2, 5, 10])
@@ -110,6 +110,7 @@ class Histogram(NamedTuple):
             comma = "," if np.abs(edges).max() >= 10_000 else ""  # Years take no separator.
             axes.xaxis.set_major_formatter(lambda x, _: format(x + 0.0, f"{comma}.10g"))
         axes.set_xlim(edges[0], edges[-1])
+        axes.minorticks_off()
         axes.spines[["left", "bottom"]].set_visible(False)
         axes.tick_params(color=GREY, labelsize=9)
         return axes_url(axes)
