@@ -58,7 +58,7 @@ def scatter(ax: "Axes", majority: Floats, minority: Floats, new: Floats) -> None
     styles = (
         {"markersize": 3, "markeredgewidth": 0, "alpha": 0.8},
         {"markersize": size, "markeredgewidth": size / 10, "markeredgecolor": "white", "zorder": 3},
-        {"markersize": 3, "markeredgewidth": 0, "alpha": 0.5},
+        {"markersize": 4 if len(new) < 500 else 3, "markeredgewidth": 0, "alpha": 0.85},
     )
     for points, name, style in zip(
         (majority, minority[:_MOST_ON_TOP], new), GROUPS, styles, strict=True
