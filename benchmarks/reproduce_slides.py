@@ -1,6 +1,5 @@
 """The SWIM slides' g-means at 4, 7 and 10 rare rows, with the Bayesian signed test."""
 
-
 import pandas as pd
 from protocol import load
 from reproduce_runs import Runs, by_set, parser, print_table
