@@ -216,9 +216,8 @@ class Synthesiser:
         offsets = np.cumsum([0, *(block.stop - block.start for block in blocks)]).tolist()
 
         def make(number: int) -> None:
-            (label, start, _), at = blocks[number], offsets[number]
+            label, at, key = blocks[number].label, offsets[number], self.key_of(blocks[number])
             span = self.spans[label]
-            key = subkey(~self.seed, span.start) // 2 + start
             parents = self._parents_in_class(blocks[number])
             z = np.ascontiguousarray(self.models[label].sample(parents, key), np.float32)
             parents = parents + span.start
@@ -228,6 +227,10 @@ class Synthesiser:
         with serial_blas():
             run_all(make, range(len(blocks)))
         return NewRows(restore(sink.finish(), self.steps_back), parent_rows)
+
+    def key_of(self, chunk: Chunk) -> int:
+        """The randomness of a chunk. Its row i is number `key + i` among its class's new rows."""
+        return subkey(~self.seed, self.spans[chunk.label].start) // 2 + chunk.start
 
     def sample(self, label: Hashable, rows: int) -> Any:
         return self.generate(Chunk(label, 0, rows)).X
