@@ -7,8 +7,11 @@ import numpy as np
 
 # Co-57 (122 keV) stands in for Tc-99m (140 keV), and Am-241 (60 keV) for Tl-201 (70 keV X-rays).
 SOURCES = ("I-131", "Cs-137", "Co-57", "Am-241")
-DEVELOPMENT_SOURCES = ("Ba-133", "Eu-152", "Co-60")
 SIGNIFICANCE = (8.0, 64.0)
+"""Their strengths lie between these, evenly in the logarithm."""
+TUNING_SOURCES = ("Ba-133", "Eu-152", "Co-60", "Sr-90")
+TUNING_SIGNIFICANCES = (7.0, 10.0, 20.0, 40.0)
+"""The method and the features are tuned on these isotopes, at these four strengths alone."""
 RAINY_SHARE, RAIN_MEAN = 0.1, 0.3
 LEVEL_SPREAD, GAIN_SPREAD = 0.1, 0.01
 # Channels are joined in pairs (about 20 keV), without the two dead ones and the overflow.
@@ -80,6 +83,8 @@ def draw(rates: dict, seconds: float, n: int, rng, sources=()) -> tuple[np.ndarr
     expected = rng.lognormal(0, LEVEL_SPREAD, (n, 1)) * in_bands(background, gain)
     expected += rain[:, None] * in_bands(radon, gain)
     sigmas = np.exp(rng.uniform(*np.log(SIGNIFICANCE), n)) if sources else np.zeros(n)
+    if sources == TUNING_SOURCES:
+        sigmas = rng.choice(TUNING_SIGNIFICANCES, n)
     for i, name in enumerate(sources):
         rows = slice(i, None, len(sources))
         shape = rates[name] * background.sum() / rates[name].sum()

@@ -19,7 +19,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.preprocessing import StandardScaler
 from spectra_stations import (
     BANDS,
-    DEVELOPMENT_SOURCES,
+    TUNING_SOURCES,
     SOURCES,
     STATIONS,
     draw,
@@ -41,6 +41,7 @@ REGIONS_KEV = {
     "Ba-133": (20, 45),
     "Eu-152": (100, 145),
     "Co-60": (1100, 1400),
+    "Sr-90": (20, 100),
 }
 RULE = "Region of interest"
 IDEAL = "Unlimited true sources"
@@ -167,7 +168,7 @@ def main():
     arguments = parser.parse_args()
     if arguments.cache:
         arguments.cache.mkdir(parents=True, exist_ok=True)
-    sources = DEVELOPMENT_SOURCES if arguments.development else SOURCES
+    sources = TUNING_SOURCES if arguments.development else SOURCES
     results = run(arguments.data, arguments.methods, sources, arguments.cache)
 
     overall = results[results.strength == "all"]

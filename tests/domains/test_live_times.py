@@ -3,9 +3,11 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
+from scipy.stats import ks_2samp
 
-from upwell import equally_long
+from upwell import RareClassifier, SpectraOversampler, equally_long, iter_batches
 from upwell.domains.registry import find_domain
+from upwell.domains.spectra.smoothing import window_means
 
 Y = np.repeat([0, 1], [4000, 1000])
 SECONDS = np.where(Y, 300.0, 60.0)
@@ -64,8 +66,86 @@ def test_cut_spectra_keep_their_container_dtypes_and_index(counts, container):
     "container",
     [np.asarray, np.ndarray.tolist, sp.csr_array, pd.DataFrame, pl.DataFrame],
 )
-def test_a_classifier_sees_count_rates(counts, container):
+def test_a_classifier_sees_roots_of_count_rates(counts, container):
     X, per_row = container(counts), {"live_time": SECONDS}
-    rates = find_domain(X, per_row=per_row).features(X, per_row)
-    rates = rates.toarray() if sp.issparse(rates) else np.asarray(rates)
-    np.testing.assert_allclose(rates, counts / SECONDS[:, None])
+    features = np.asarray(find_domain(X, per_row=per_row).features(X, per_row))
+    np.testing.assert_allclose(features**2, window_means(counts) / SECONDS[:, None])
+    assert np.square(features[:, 1:-1]).mean(axis=0) == pytest.approx(0.5, rel=0.01)
+
+
+def test_a_window_is_a_triangle_around_its_channel():
+    weights = window_means(np.eye(128))[:, 100]
+    expected = np.maximum(8 - np.abs(np.arange(128) - 100), 0)
+    np.testing.assert_allclose(weights, expected / expected.sum())
+
+
+def test_a_narrow_line_stands_out_of_a_finely_divided_spectrum():
+    counts = np.full((1, 16384), 10.0)
+    counts[0, 5000:5008] += 10
+    assert window_means(counts).max() > 14
+
+
+def timed(largest="background"):
+    """Simulated. The small class has a line or lacks it, and was measured five times as long."""
+    rng = np.random.default_rng(0)
+    small = np.arange(1504) >= 1500
+    seconds = np.where(small, 300, rng.integers(40, 80, len(small)))
+    source = small == (largest == "background")
+    rates = 0.5 + np.outer(source, 2 * (np.abs(np.arange(128) - 80) < 3))
+    return rng.poisson(seconds[:, None] * rates), np.where(source, "Cs", "background"), seconds
+
+
+@pytest.mark.parametrize("largest", ["background", "Cs"])
+def test_new_spectra_are_as_long_as_the_largest_classs(largest):
+    X, y, seconds = timed(largest)
+    sampler = SpectraOversampler(random_state=0)
+    out, new = sampler.fit_resample(X, y, live_time=seconds)[0], slice(len(X), None)
+    times = sampler.live_time_
+    assert np.array_equal(out[: len(X)], X) and np.array_equal(times[: len(X)], seconds)
+    assert ks_2samp(times[new], seconds[:1500]).statistic < 0.02
+    # Each spectrum has the counts of the time that is stated for it, within counting noise.
+    expected = 0.5 * 60 * times[new]
+    assert np.std((out[new, :60].sum(axis=1) - expected) / expected**0.5) < 1.5
+
+
+def test_follow_seeds_gives_new_spectra_their_own_times_and_all_else_from_the_parent():
+    X, y, seconds = timed()
+    sampler = SpectraOversampler(random_state=0).fit(X, y, live_time=seconds)
+    followed = sampler.follow_seeds(pd.Series(seconds))
+    assert followed.dtype == seconds.dtype and np.array_equal(followed, sampler.live_time_)
+    assert set(sampler.follow_seeds(2 * seconds)[len(X) :]) == {600}
+    assert SpectraOversampler().fit(X, y).live_time_ is None
+
+
+def test_the_long_real_spectra_are_cut_after_resampling():
+    X, y, seconds = timed()
+    sampler = SpectraOversampler(random_state=0)
+    X, y = sampler.fit_resample(X, y, live_time=seconds)
+    cut = equally_long(X, sampler.live_time_, y)[1]
+    assert np.array_equal(cut, np.minimum(sampler.live_time_, 79))
+
+
+def test_batches_come_with_their_live_times():
+    X, y, seconds = timed()
+    sampler = SpectraOversampler(random_state=0)
+    stream = iter_batches(X, y, 400, sampler=sampler, live_time=seconds, with_live_time=True)
+    counts, labels, times = next(stream)
+    assert np.median(times[labels == "Cs"]) == pytest.approx(60, abs=5)
+    np.testing.assert_allclose(counts[:, :60].mean(axis=1) / times, 0.5, rtol=0.12)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_column_of_live_times_is_kept_true_and_never_learned_from(library):
+    X, y, seconds = (each[1400:] for each in timed())
+    beside = {"live_time": seconds, "celsius": np.linspace(-3, 9, len(y)) % 2}
+    frame = library.DataFrame({f"c{j}": X[:, j] for j in range(128)} | beside)
+    sampler = SpectraOversampler(random_state=0)
+    out = sampler.fit_resample(frame, y, live_time=seconds)[0]
+    assert np.array_equal(out["live_time"], sampler.live_time_)
+    cut, times = equally_long(frame, seconds, y)
+    assert np.array_equal(cut["live_time"], np.rint(times))
+    assert np.array_equal(cut["celsius"], beside["celsius"])
+    features = find_domain(frame, "spectra").features(frame, {"live_time": seconds})
+    assert np.array_equal(features["celsius"], beside["celsius"])
+    model = RareClassifier(random_state=0).fit(frame, y, live_time=seconds)
+    assert model.features_.unused == ["live_time"]

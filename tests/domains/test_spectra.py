@@ -11,7 +11,6 @@ from scipy import sparse
 from sklearn.base import clone
 
 from upwell import SpectraOversampler
-from upwell.domains.spectra.alarms import _shared_channels
 
 CHANNELS = np.arange(128)
 BACKGROUND = 20 * np.exp(-CHANNELS / 40) + 2
@@ -52,7 +51,7 @@ def test_the_seeds_own_noise_is_not_repeated():
 
 def test_isotopes_in_one_class_stay_apart():
     X, y = table(*[200 * line(40), 200 * line(90)] * 4, level=0.1)
-    sampler = SpectraOversampler(clearance=None, random_state=0)
+    sampler = SpectraOversampler(random_state=0)
     made = sampler.fit_resample(X, y)[0][len(X) :] - BACKGROUND
     second = sampler.seed_indices_[len(X) :] % 2 == 1
     windows = np.column_stack([made[:, 33:48].sum(axis=1), made[:, 83:98].sum(axis=1)])
@@ -72,38 +71,6 @@ def test_strength_gain_and_background_vary():
 def test_narrow_peaks_stay_narrow():
     X, y = table(20_000 * line(100, width=0.6))
     assert (new(X, y).mean(axis=0) - BACKGROUND)[99:102].sum() > 0.93 * 20_000
-
-
-def test_faint_sources_are_raised_above_every_background_unless_asked_not_to():
-    X, y = table(*[50 * line(90)] * 5, 600 * line(90))
-    highest = X[y == 0, 87:94].max(axis=0)
-    hidden = [
-        (new(X, y, clearance=clearance)[:, 87:94] <= highest).all(axis=1).mean()
-        for clearance in (None, 4)
-    ]
-    assert hidden[0] > 0.05
-    assert hidden[1] == 0
-
-
-@pytest.mark.parametrize("plainest", [100, 2000])
-def test_raising_a_source_keeps_its_shape(plainest):
-    X, y = table(*[60 * line(90, width=8)] * 60, plainest * line(90, width=8))
-    excess = new(X, y, n=20_000, clearance=5, gain_spread=0).mean(axis=0) - BACKGROUND
-    as_seen = new(X, y, n=20_000, clearance=None, gain_spread=0).mean(axis=0) - BACKGROUND
-    ratio = excess[85:96] / as_seen[85:96]
-    assert ratio.min() > 1.3
-    assert ratio.max() < 1.1 * ratio.min()
-
-
-def test_sources_share_an_alarm_channel_only_where_each_shows_well_enough():
-    ease = np.array([[9, 3, 0], [0, 1, 2], [0.1, 0.05, 0], [1, 1, 20], [0, 0, 0]])
-    assert _shared_channels(ease).tolist() == [1, 1, 1, 2, 1]
-
-
-@given(arrays(float, (6, 5), elements=st.floats(0, 100)))
-def test_an_alarm_channel_takes_at_most_four_times_the_least_strength(ease):
-    chosen = ease[np.arange(len(ease)), _shared_channels(ease)]
-    assert (4.0001 * chosen + 1e-200 >= ease.max(axis=1)).all()
 
 
 def test_a_class_of_faint_sources_stays_faint():
@@ -219,6 +186,9 @@ def with_column(library, X, name, values):
         ("site", np.arange(32) % 3, {"site": "category"}),
         ("celsius", np.linspace(-3, 9, 32), {"celsius": "id"}),
         ("celsius", np.arange(32) - 9, {"celsius": "id"}),
+        ("celsius", np.where(np.arange(32) == 5, np.nan, np.linspace(-3, 9.1, 32)), None),
+        ("celsius", np.arange(32) % 7 + 18, None),
+        ("raining", np.arange(32) % 2, None),
     ],
 )
 def test_a_column_that_is_no_channel_follows_the_seed(library, name, values, kinds):
@@ -232,15 +202,15 @@ def test_a_column_that_is_no_channel_follows_the_seed(library, name, values, kin
 @pytest.mark.parametrize("library", [pd, pl])
 def test_a_missing_count_in_a_frame_is_not_filled_in(library):
     X, y = table(300 * line(60), common=30)
-    frame = with_column(library, X, "first", [3] * 7 + [None] + [3] * 23)
+    frame = with_column(library, X, "c128", [3] * 7 + [None] + [3] * 23)
     with pytest.raises(ValueError, match=r"row 7, channel 0 .* holds nan"):
         SpectraOversampler().fit(frame, y)
 
 
 def test_a_word_among_a_channels_counts_is_named():
     X, y = table(300 * line(60), common=30)
-    with pytest.raises(ValueError, match="'first' holds numbers, but also 'lost'"):
-        SpectraOversampler().fit(with_column(pd, X, "first", ["3"] * 30 + ["lost"]), y)
+    with pytest.raises(ValueError, match="'c128' holds numbers, but also 'lost'"):
+        SpectraOversampler().fit(with_column(pd, X, "c128", ["3"] * 30 + ["lost"]), y)
 
 
 @pytest.mark.parametrize(
@@ -251,7 +221,6 @@ def test_a_word_among_a_channels_counts_is_named():
         ({}, [np.nan] + [60] * 30, "row 0"),
         ({"background": 5}, None, "not one of the classes"),
         ({"gain_spread": 2}, None, "gain_spread"),
-        ({"clearance": -1}, None, "clearance"),
     ],
 )
 def test_bad_arguments(settings, live_time, message):

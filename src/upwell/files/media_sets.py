@@ -22,6 +22,7 @@ from upwell.files.spectra_npz import FIELDS, decoded
 Sampler = Any
 """Any of upwell's samplers, which this layer may not import."""
 _FILE_SUFFIXES = PICTURE_SUFFIXES | SPECTRUM_SUFFIXES | {".parquet", ".xlsx", ".xls", ".gz"}
+_TIMES = ("live_time", "real_time")
 
 
 class PictureSet:
@@ -115,6 +116,9 @@ class SpectrumSet:
         counts, labels = sampler.fit_resample(self.X, self.y, **per_row)
         parents, new = sampler.follow_seeds(self.real), sampler.synthetic_mask_
         facts = {name: getattr(self.spectra, name)[parents] for name in FIELDS}
+        if per_row:  # A new spectrum is as long as one of the largest class, and not as its parent.
+            timed = self.real[sampler.length_indices_]
+            facts |= {name: getattr(self.spectra, name)[timed] for name in _TIMES}
         facts["titles"] = np.where(new, "", facts["titles"])
         facts |= {"counts": counts, "labels": labels, "synthetic": new}
         with atomic_write(output) as draft:
@@ -152,6 +156,9 @@ class SpectrumSet:
         for name, values in self.arrays.items():
             per_row = values.shape[:1] == self.spectra.files.shape
             arrays[name] = values[parents] if per_row else values
+        for field in _TIMES:
+            if np.ndim(given := self.arrays.get(name := FIELDS[field][0])):
+                arrays[name] = facts[field].astype(np.asarray(given).dtype)
         if self.spectra.energy_edges is not None:
             arrays["energy_edges_kev"] = self.spectra.energy_edges
         return arrays | {"counts": facts["counts"], "synthetic": facts["synthetic"]}

@@ -1,8 +1,10 @@
-"""Balanced batches without storing the enlarged table (the manifold paper's section 8)."""
+"""Resampled batches without storing the enlarged table (the manifold paper's section 8)."""
 
+import sys
 from collections.abc import Iterator
-from itertools import count
-from typing import Any
+from dataclasses import dataclass
+from itertools import chain, islice, repeat
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,14 +12,17 @@ from numpy.typing import ArrayLike
 
 from upwell.runtime.random import KEY_LIMIT
 from upwell.runtime.threads import thread_limit
-from upwell.runtime.types import Indices, Seed, TableLike
+from upwell.runtime.types import Floats, Seed, TableLike
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_positive
 from upwell.samplers.default import Oversampler
 from upwell.samplers.seeding import draw_seed, seeded
+from upwell.samplers.spectra import rows_as_long
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
 from upwell.tables.labels import Labels
-from upwell.tables.table import Table, take_rows
+from upwell.tables.table import Table, count_rows, take_rows
+
+Batch = tuple[TableLike, ...]
 
 
 def iter_batches(
@@ -26,30 +31,44 @@ def iter_batches(
     batch_size: int = 64,
     *,
     sampler: BaseOversampler | None = None,
+    sample_weight: ArrayLike | None = None,
+    n_batches: int | None = None,
+    with_live_time: bool = False,
     random_state: Seed = None,
     **fit_params: ArrayLike,
-) -> Iterator[tuple[Any, Any]]:
-    """An endless stream of shuffled batches with equally many rows of each class.
+) -> "Batches":
+    """A stream of shuffled batches, by default endless and with equally many rows of each class.
 
-    Real and synthetic rows mix as in a fully balanced table, but synthetic rows are drawn afresh.
-    Each class's real rows are all used before any is used again.
+    Classes, and real and synthetic rows, mix as in the table that the sampler would return, but
+    synthetic rows are drawn afresh. Each class's real rows are all used before any is used again.
+
+    The stream is also a PyTorch data set: ``DataLoader(iter_batches(X, y), batch_size=None)``.
+    Workers share out the real rows and make their own new ones, and every epoch differs. To
+    repeat a run with workers, set ``torch.manual_seed`` as well as `random_state`.
 
     Parameters
     ----------
     X, y : array-like
         As for `fit_resample`. Batches come in the same containers.
     batch_size : int, default=64
-        Where the classes do not divide it, they take turns at the spare places.
+        Where the classes' shares do not divide it, the spare places are drawn by lot.
     sampler : upwell sampler, default=None
         A clone of it is fitted once. None is `Oversampler()`.
+    sample_weight : array-like of shape (rows,), optional
+        Each batch then comes with its weights. A new row has its parent's.
+    n_batches : int, optional
+        How many batches a loop over the stream gets, from all workers together.
+    with_live_time : bool, default=False
+        Each batch of spectra then comes with its live times.
     random_state : int, RandomState, Generator or None, default=None
         None uses the sampler's.
     **fit_params
         For the sampler's `fit`, such as `live_time`.
 
-    Yields
-    ------
-    X_batch, y_batch
+    Returns
+    -------
+    iterator
+        Of ``(X_batch, y_batch)``, followed by the weights and the live times if asked for.
 
     Examples
     --------
@@ -61,53 +80,107 @@ def iter_batches(
     ((32, 13), 16)
     """
     check_positive("batch_size", batch_size, whole=True)
+    if n_batches is not None:
+        check_positive("n_batches", n_batches, whole=True)
     sampler = Oversampler() if sampler is None else sampler
     if not isinstance(sampler, BaseOversampler):
         raise ValueError(f"iter_batches needs one of upwell's samplers, not {sampler!r}.")
+    table, weights = Table.open(X, sampler.column_kinds), None
+    if sample_weight is not None:
+        weights = np.asarray(sample_weight, float)
+        if weights.shape != (count_rows(y),) or not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError("sample_weight must hold a finite number from 0 up for each row.")
     seed = draw_seed(sampler.random_state if random_state is None else random_state)
-    fitted = seeded(sampler, seed, always=True).set_params(sampling_strategy="auto")
-    synthesiser = fitted.fit(X, y, **fit_params).synthesiser_
-    table = Table.open(X, sampler.column_kinds)
-    return _batches(table, y, synthesiser, batch_size, seed, sampler.n_jobs)
+    fitted = seeded(sampler, seed, always=True).fit(X, y, **fit_params)
+    seconds = getattr(fitted, "live_time_", None) if with_live_time else None
+    if with_live_time and seconds is None:
+        raise ValueError("with_live_time needs a SpectraOversampler, and the spectra's live_time.")
+    synthesiser, n_jobs = fitted.synthesiser_, sampler.n_jobs
+    return Batches(table, y, weights, seconds, synthesiser, batch_size, n_batches, seed, n_jobs)
 
 
-def _batches(
-    table: Table, y: ArrayLike, synthesiser: Synthesiser, size: int, seed: int, n_jobs: int | None
-) -> Iterator[tuple[Any, Any]]:
-    labels, rng = Labels.read(y), np.random.default_rng(seed)
-    classes = len(labels.classes)
-    queues = [_Shuffled(np.flatnonzero(labels.codes == code), rng) for code in range(classes)]
-    for first in count(0, size):
-        places = np.bincount(np.arange(first, first + size) % classes, minlength=classes)
-        real, chunks = [], []
-        for label, queue, wanted in zip(labels.classes, queues, places.tolist(), strict=True):
-            added = synthesiser.to_add.get(label, 0)
-            new = rng.binomial(wanted, added / (added + labels.counts[label]))
-            real.append(queue.take(wanted - new))
-            chunks += [Chunk(label, 0, new)] if new else []
-        rows = np.concatenate(real)
-        fresh = synthesiser.reseeded(int(rng.integers(KEY_LIMIT)))
-        with thread_limit(n_jobs):
-            X, parents = fresh.generate(*chunks, after=take_rows(table, rows))
-        order = rng.permutation(size)
-        yield (
-            _renumbered(take_rows(X, order)),
-            _renumbered(take_rows(y, np.append(rows, parents)[order])),
-        )
+class _Worker(NamedTuple):
+    """One of a DataLoader's processes. All have the same `epoch_seed`, which each epoch renews."""
+
+    number: int = 0
+    workers: int = 1
+    epoch_seed: int = 0
+
+    @classmethod
+    def current(cls) -> "_Worker":
+        torch = sys.modules.get("torch.utils.data")
+        info = torch and torch.get_worker_info()
+        return cls(info.id, info.num_workers, info.seed - info.id) if info else cls()
 
 
-def _renumbered(rows: Any) -> Any:
+@dataclass(eq=False, repr=False)
+class Batches:
+    """What `iter_batches` returns. Each loop over it goes on where the last one stopped."""
+
+    table: Table
+    y: ArrayLike
+    weights: Floats | None
+    seconds: Floats | None
+    synthesiser: Synthesiser
+    size: int
+    n_batches: int | None
+    seed: int
+    n_jobs: int | None
+    _running: tuple[_Worker, Iterator[Batch]] | None = None
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        # isinstance reads this, so a DataLoader knows the stream whenever PyTorch was imported.
+        if torch := sys.modules.get("torch.utils.data"):
+            torch.IterableDataset.register(Batches)
+        return Batches
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_running": None}  # A generator cannot be sent to a worker.
+
+    def __iter__(self) -> Iterator[Batch]:
+        if self.n_batches is None:
+            return self
+        number, workers, _ = _Worker.current()
+        return (next(self) for _ in range(number, self.n_batches, workers))
+
+    def __next__(self) -> Batch:
+        worker = _Worker.current()
+        if self._running is None or self._running[0] != worker:
+            self._running = worker, self._stream(worker)
+        return next(self._running[1])
+
+    def _stream(self, worker: _Worker) -> Iterator[Batch]:
+        labels, to_add = Labels.read(self.y), self.synthesiser.to_add
+        shared = np.random.default_rng([self.seed, worker.epoch_seed])
+        rng, queues = shared.spawn(worker.workers)[worker.number], []
+        for code, shuffler in enumerate(shared.spawn(len(labels.classes))):
+            # All workers shuffle a class alike, and take its rows in turn.
+            rounds = map(shuffler.permutation, repeat(np.flatnonzero(labels.codes == code)))
+            queues.append(islice(chain.from_iterable(rounds), worker.number, None, worker.workers))
+        added = np.array([to_add.get(label, 0) for label in labels.classes])
+        sizes = np.bincount(labels.codes) + added
+        while True:
+            # Systematic sampling gives each class its share of the places, rounded up or down.
+            ends = (sizes.cumsum() * self.size + rng.integers(sizes.sum())) // sizes.sum()
+            places = np.diff(ends, prepend=0)
+            new = rng.binomial(places, added / sizes)
+            rows = np.fromiter(chain(*map(islice, queues, places - new)), np.intp)
+            chunks = [
+                Chunk(c, 0, n) for c, n in zip(labels.classes, new.tolist(), strict=True) if n
+            ]
+            fresh = self.synthesiser.reseeded(int(rng.integers(KEY_LIMIT)))
+            with thread_limit(self.n_jobs if worker == _Worker() else 1):
+                X, parents = fresh.generate(*chunks, after=take_rows(self.table, rows))
+            behind = np.append(rows, parents)
+            parts = [X, take_rows(self.y, behind)]
+            if self.weights is not None:
+                parts.append(self.weights[behind])
+            if self.seconds is not None:
+                parts.append(self.seconds[np.append(rows, rows_as_long(fresh, chunks))])
+            order = rng.permutation(self.size)
+            yield tuple(_renumbered(take_rows(part, order)) for part in parts)
+
+
+def _renumbered(rows: TableLike) -> TableLike:
     return rows.reset_index(drop=True) if isinstance(rows, pd.DataFrame | pd.Series) else rows
-
-
-class _Shuffled:
-    """Rows in random order, shuffled again when they run out."""
-
-    def __init__(self, rows: Indices, rng: np.random.Generator) -> None:
-        self.rows, self.rng, self.left = rows, rng, rows[:0]
-
-    def take(self, wanted: int) -> Indices:
-        while len(self.left) < wanted:
-            self.left = np.append(self.left, self.rng.permutation(self.rows))
-        taken, self.left = self.left[:wanted], self.left[wanted:]
-        return taken

@@ -1,25 +1,33 @@
 """The sampler for spectra of counts."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, Self, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
+from upwell.distributed.dask import is_dask
+from upwell.domains.spectra.columns import channels_and_lengths, read_cells, with_cells
 from upwell.domains.spectra.domain import Spectra
-from upwell.runtime.types import Seed, TableLike
-from upwell.samplers.base import BaseOversampler
+from upwell.domains.spectra.live_times import checked_seconds
+from upwell.domains.spectra.method import SpectraModel
+from upwell.runtime.types import Floats, Indices, Seed, TableLike
+from upwell.samplers.base import BaseOversampler, Values
 from upwell.samplers.checks import check_up_to
 from upwell.synthesis.strategy import Strategy
+from upwell.synthesis.synthesiser import Chunk, Synthesiser
 from upwell.tables.kinds import Bounds, Kinds
+from upwell.tables.table import Table, follow_seeds, keep_index
 
 
 class SpectraOversampler(BaseOversampler):
     """Make spectra of counts: the minority spectra's sources, laid on real backgrounds.
 
     The source in each minority spectrum is learned as its excess over the backgrounds. A new
-    spectrum has that source at another strength and gain, another background, and Poisson noise. It
-    is as long as its parent, so ``follow_seeds(live_time)`` gives the output's live times.
+    spectrum has that source at another strength, another background, and Poisson noise. It
+    is as long as a spectrum of the largest class, so that its length says nothing of its class.
 
     Parameters
     ----------
@@ -28,14 +36,17 @@ class SpectraOversampler(BaseOversampler):
     strength_spread : float, default=0.4
         The standard deviation of the logarithm of a source's strength, around its parent's.
     gain_spread : float, default=None
-        The standard deviation of the source's gain, such as 0.01 for 1%. By default it follows the
-        width of the source's peaks, up to 1.5%.
-    clearance : float or None, default=1.5
-        A faint source is made stronger until one channel tops the busiest backgrounds by this
-        many standard deviations of counting noise, or it is as plain as the class's plainest.
-        Fainter ones, by the thousand, teach a classifier false alarms. None leaves them faint.
+        The standard deviation of the source's gain, such as 0.01 for 1%. It is for a detector that
+        drifts more than the minority spectra show. None leaves the gain as it was measured.
     domain : {"auto", "spectra"}, default="auto"
         Both read X as spectra. Any other domain is refused.
+
+    Attributes
+    ----------
+    live_time_ : ndarray or None
+        The seconds of each row of the output, if `fit` was given any.
+    length_indices_ : ndarray of int
+        For each row of the output, the position of the input row whose live time it has.
 
     Examples
     --------
@@ -55,7 +66,6 @@ class SpectraOversampler(BaseOversampler):
         background: Hashable = None,
         strength_spread: float = 0.4,
         gain_spread: float | None = None,
-        clearance: float | None = 1.5,
         sampling_strategy: Strategy = "auto",
         random_state: Seed = None,
         column_kinds: Kinds | None = None,
@@ -71,12 +81,10 @@ class SpectraOversampler(BaseOversampler):
         self.background = background
         self.strength_spread = strength_spread
         self.gain_spread = gain_spread
-        self.clearance = clearance
 
     def _method(self) -> None:
         check_up_to("strength_spread", self.strength_spread, 3)
         check_up_to("gain_spread", self.gain_spread, 0.25, optional=True)
-        check_up_to("clearance", self.clearance, 100, optional=True)
 
     def _domain(self) -> Spectra:
         if self.domain not in ("auto", Spectra.name):
@@ -84,7 +92,7 @@ class SpectraOversampler(BaseOversampler):
                 f"SpectraOversampler takes domain='auto' or 'spectra', not {self.domain!r}. "
                 "For other data use Oversampler."
             )
-        return Spectra(self.background, self.strength_spread, self.gain_spread, self.clearance)
+        return Spectra(self.background, self.strength_spread, self.gain_spread)
 
     def fit(self, X: TableLike, y: ArrayLike, live_time: ArrayLike | None = None) -> Self:
         """Learn the backgrounds and each minority class's sources.
@@ -120,10 +128,73 @@ class SpectraOversampler(BaseOversampler):
         X_resampled, y_resampled
             In the containers and dtypes of X and y.
         """
-        return self._resample(X, y, live_time=live_time)
+        X, y = self._resample(X, y, live_time=live_time)
+        if self._seconds is not None and not is_dask(X):
+            lengths = channels_and_lengths(table := Table.open(X), None)[1]
+            if lengths.any():
+                X = with_cells(X, table, lengths, read_cells(table, lengths)[self.length_indices_])
+        return X, y
+
+    def _learn(self, X: TableLike, y: ArrayLike, **per_row: ArrayLike | None) -> None:
+        super()._learn(X, y, **per_row)
+        fitted = self.synthesiser_
+        self._seconds = checked_seconds(per_row.get("live_time"), sum(fitted.counts.values()))
+        if self._seconds is not None:  # The largest class need not be the backgrounds.
+            lengths = self._seconds[_largest_class(fitted)]
+            for label, model in fitted.models.items():
+                fitted.models[label] = replace(cast(SpectraModel, model), lengths=lengths)
+
+    @property
+    def length_indices_(self) -> Indices:
+        fitted = self.synthesiser_
+        real = np.arange(sum(fitted.counts.values()))
+        if self._seconds is None:
+            return Synthesiser.seed_indices(fitted)
+        return np.append(real, rows_as_long(fitted, fitted.chunks()))
+
+    @property
+    def live_time_(self) -> Floats | None:
+        return None if self._seconds is None else self._seconds[self.length_indices_]
+
+    def follow_seeds(self, values: Values) -> Values:
+        """Extend per-row values to the resampled table: each new row gets its parent's.
+
+        The live times that `fit` had are the exception. Each new row gets its own.
+
+        Parameters
+        ----------
+        values : array-like of shape (rows,)
+            Live times, weights, groups or any other value for each real row.
+
+        Returns
+        -------
+        extended
+            In the container of `values`, with one for each row of `fit_resample`'s output.
+        """
+        extended, seconds, given = super().follow_seeds(values), self._seconds, cast(Any, values)
+        if seconds is None or getattr(given, "ndim", 1) > 1 or not np.array_equal(given, seconds):
+            return extended
+        new = slice(len(seconds), None)
+        timed = follow_seeds(seconds if is_dask(given) else given, self.length_indices_[new])
+        return keep_index(timed, given, Synthesiser.seed_indices(self.synthesiser_)[new])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = True
         tags.input_tags.allow_nan = False
         return tags
+
+
+def rows_as_long(synthesiser: Synthesiser, chunks: Sequence[Chunk]) -> Indices:
+    """For each new spectrum of the `chunks`, the position of the row whose live time it has."""
+    turns = [np.empty(0, np.intp)]
+    for chunk in chunks:
+        model = cast(SpectraModel, synthesiser.models[chunk.label])
+        turns.append(model.turns(synthesiser.key_of(chunk), chunk.stop - chunk.start))
+    return _largest_class(synthesiser)[np.concatenate(turns)]
+
+
+def _largest_class(synthesiser: Synthesiser) -> Indices:
+    """The positions of a sample of its rows, in random order."""
+    counts = synthesiser.counts
+    return synthesiser.positions[synthesiser.spans[max(counts, key=counts.__getitem__)]]

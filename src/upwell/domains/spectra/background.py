@@ -25,15 +25,6 @@ class Backgrounds:
         """Counts per second in each channel, without counting noise."""
         return np.maximum(self.mean + self.scores[which] @ self.components, 0)
 
-    def extreme_rates(self) -> Array:
-        """The rate in each channel that about one spectrum in 10,000 exceeds.
-
-        The tail is extended as an exponential, so a stray source in one spectrum does not set it.
-        """
-        rates = self.scores.astype(np.float32) @ self.components.astype(np.float32)
-        high, higher = np.quantile(rates, [0.95, 0.995], axis=0)
-        return np.maximum(self.mean + higher + np.log10(50) * (higher - high), 0)
-
 
 def learn_backgrounds(counts: Matrix, seconds: Array, starts: NDArray[np.intp]) -> Backgrounds:
     """Keep the variation, seen in the bands at `starts`, that counting noise cannot explain."""

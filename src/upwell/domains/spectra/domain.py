@@ -3,22 +3,25 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from upwell.domains.plotting import COLOURS, GROUPS, add_legend
 from upwell.domains.spectra import live_times
+from upwell.domains.spectra.columns import channels_and_lengths, read_cells, with_floats
 from upwell.domains.spectra.method import fit_spectra
+from upwell.domains.spectra.smoothing import window_means
 from upwell.domains.spectra.validity import Channels, not_counts
 from upwell.generators.base import Fit
-from upwell.runtime.types import TableLike
+from upwell.runtime.types import Floats, TableLike
 from upwell.synthesis.domain import Domain, FitContext, PerRow, Positions, Prepared
 from upwell.synthesis.strategy import Counts
-from upwell.tables.kinds import Kinds
+from upwell.tables.inference import Setting
+from upwell.tables.kinds import Kinds, Wishes
 from upwell.tables.labels import Labels
-from upwell.tables.table import count_rows, stack_rows
+from upwell.tables.table import Table, count_rows, take_rows
 from upwell.tables.validity import ValidValues
 
 if TYPE_CHECKING:
@@ -35,7 +38,6 @@ class Spectra(Domain):
     background: Hashable = None
     strength_spread: float = 0.4
     gain_spread: float | None = None
-    clearance: float | None = 1.5
 
     name = "spectra"
     validity = Channels()
@@ -74,14 +76,15 @@ class Spectra(Domain):
         return partial(
             fit_spectra,
             strength_spread=self.strength_spread,
-            gain_spread=self.gain_spread,
-            clearance=self.clearance,
+            gain_spread=self.gain_spread or 0,
             context=context,
         )
 
     def sampler_name(self, X: TableLike) -> str:
         """Spectra that were scaled or rebinned have no counting noise to model."""
-        counted = not not_counts(live_times.channels_of(X)).any()
+        table = Table.open(take_rows(X, np.arange(rows := min(count_rows(X), _CHECKED_AT_ONCE))))
+        codec, raw = table.learn(Setting(count_rows(X), Wishes(), Channels()), np.ones(rows))
+        counted = not not_counts(raw[:, codec.valid.scale > 0]).any()
         return "SpectraOversampler" if counted else "Oversampler"
 
     def prepare(
@@ -101,20 +104,33 @@ class Spectra(Domain):
         if "live_time" in per_row:
             live_times.refuse_short_classes(per_row["live_time"], Labels.read(y))
 
-    def features(self, X: TableLike, per_row: PerRow, column_kinds: Kinds | None = None) -> Any:
-        """Count rates, where the live times are known."""
-        if "live_time" not in per_row:
-            return X
-        return live_times.per_second(X, per_row["live_time"], column_kinds)
+    def features(
+        self, X: TableLike, per_row: PerRow, column_kinds: Kinds | None = None
+    ) -> TableLike:
+        """The root of the count rate in a window around each channel.
+
+        A window gathers a faint peak, and the root gives high and low rates the same noise.
+        """
+        table = Table.open(X)
+        table.refuse_infinities()
+        channels, lengths = channels_and_lengths(table, column_kinds)
+        rates = window_means(np.nan_to_num(read_cells(table, channels)))
+        rates /= np.reshape(per_row.get("live_time", 1), (-1, 1))
+        # A column of live times is blanked, or it could give the class away.
+        chosen = channels | lengths
+        cells = np.zeros((len(table), chosen.sum()))
+        cells[:, channels[chosen]] = np.sign(rates) * np.sqrt(np.abs(rates))
+        return with_floats(table, chosen, cells)
 
     def scaled_like(
         self, X: TableLike, per_row: PerRow, others: PerRow, column_kinds: Kinds | None = None
-    ) -> Any:
+    ) -> TableLike:
         """The counts that the others' median live time would give."""
         if "live_time" not in per_row:
             return X
-        ratios = per_row["live_time"] / np.median(others["live_time"])
-        return live_times.per_second(X, ratios, column_kinds)
+        channels = channels_and_lengths(table := Table.open(X), column_kinds)[0]
+        ratios = np.median(others["live_time"]) / per_row["live_time"]
+        return with_floats(table, channels, read_cells(table, channels) * ratios[:, None])
 
     def plot(
         self,
@@ -125,9 +141,7 @@ class Spectra(Domain):
         column_kinds: Kinds | None = None,
     ) -> None:
         """Draw each group's mean spectrum, and faintly the first few of the minority's."""
-        # As rates of 1 second, the groups come in one kind of container, and can be stacked.
-        parts = [live_times.per_second(rows, 1, column_kinds) for rows in (majority, minority, new)]
-        groups = live_times.channels_of(stack_rows(parts), column_kinds, most=None)
+        groups = np.vstack([_channels(rows, column_kinds) for rows in (majority, minority, new)])
         # Wider bins keep the counting noise of a finely divided spectrum from hiding its peaks.
         width = -(-groups.shape[1] // _MOST_POINTS)
         starts = np.arange(0, groups.shape[1], width)
@@ -145,3 +159,7 @@ class Spectra(Domain):
         ax.yaxis.set_major_formatter("{x:,.0f}")
         ax.set(xlabel="Channel", ylabel="Counts per channel", ylim=(0, None), xmargin=0)
         add_legend(ax)
+
+
+def _channels(X: TableLike, column_kinds: Kinds | None) -> Floats:
+    return read_cells(table := Table.open(X), channels_and_lengths(table, column_kinds)[0])

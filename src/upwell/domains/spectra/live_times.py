@@ -1,27 +1,19 @@
 """Keep the length of a measurement from giving a spectrum's class away."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from upwell.domains.spectra.validity import Channels, may_be_counts, not_counts
-from upwell.runtime.types import Floats, Indices, TableLike
-from upwell.tables import series as native
-from upwell.tables.columns import NumberColumn
+from upwell.domains.spectra.columns import channels_and_lengths, read_cells, with_cells
+from upwell.domains.spectra.validity import Channels, not_counts
+from upwell.runtime.types import Floats, TableLike
 from upwell.tables.ids import find_ids
-from upwell.tables.inference import Setting
-from upwell.tables.kinds import Kinds, Wishes
+from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels
-from upwell.tables.table import Table, count_rows, keep_index, restore, take_rows
+from upwell.tables.table import Table, count_rows
 
 _MOST_TIME_RATIO = 1.15
 """Classes' median times may differ by this factor, as dead time causes, without being cut."""
-_JUDGED_ROWS = 2048
 
 
 def checked_seconds(live_time: ArrayLike | None, rows: int) -> Floats | None:
@@ -41,31 +33,23 @@ def checked_seconds(live_time: ArrayLike | None, rows: int) -> Floats | None:
     return seconds
 
 
-def per_second(counts: Any, live_time: ArrayLike, column_kinds: Kinds | None = None) -> Any:
-    """Spectra as count rates. Dates, text and the columns in `column_kinds` stay as they are."""
-    table = Table.open(counts)
-    seconds = np.broadcast_to(np.asarray(live_time, float), len(table))
-    rates = _on_channels(table, column_kinds, lambda cells, rows: cells / seconds[rows], float)
-    return _restored(counts, rates, table) if isinstance(counts, pd.DataFrame) else rates
-
-
 def equally_long(
     counts: TableLike,
     live_time: ArrayLike,
     y: ArrayLike,
     column_kinds: Kinds | None = None,
     seed: int = 0,
-) -> tuple[Any, Floats]:
+) -> tuple[TableLike, Floats]:
     """Cut spectra to the shortest class's median live time, if the classes' times differ.
 
     Rates are not enough: a longer measurement's are smoother, and a classifier learns that.
     Counts are dropped at random (binomial thinning), which gives just what a shorter measurement
-    would have.
+    would have. Where the medians agree, only spectra that outlast all of a large class are cut.
 
     Parameters
     ----------
     counts : array, sparse matrix or frame of shape (spectra, channels)
-        Ids, dates and text may stand beside the channels, and stay as they are.
+        Other columns stay as they are, but one that is named like a live time is shortened.
     live_time : array-like of shape (spectra,) or float
         Seconds.
     y : array-like of shape (spectra,)
@@ -95,20 +79,22 @@ def equally_long(
     seconds = checked_seconds(live_time, rows)
     if seconds is None:
         return counts, np.full(rows, np.nan)
-    medians = _median_seconds(seconds, Labels.read(y, rows))
-    if medians.max() <= _MOST_TIME_RATIO * medians.min():
+    by_class = pd.Series(seconds).groupby(Labels.read(y, rows).codes)
+    medians, sizes = by_class.median(), by_class.size()
+    limit = medians.min()
+    if medians.max() <= _MOST_TIME_RATIO * limit:
+        limit = by_class.max()[2 * sizes >= sizes.max()].min()
+    if seconds.max() <= _MOST_TIME_RATIO * limit:
         return counts, seconds
+    table, shorter = Table.open(counts), np.minimum(seconds, limit)
     kinds = find_ids(counts, y, column_kinds, Channels()).kinds
-    shorter = np.minimum(seconds, medians.min())
-    kept, rng = shorter / seconds, np.random.default_rng(seed)
-
-    def thin(cells: Floats, rows: Indices) -> Floats:
-        if not_counts(cells).any():
-            return cells * kept[rows]  # no counts, so no counting noise to match
-        return rng.binomial(cells.astype(np.int64), kept[rows]).astype(float)
-
-    table = Table.open(counts)
-    return _restored(counts, _on_channels(table, kinds, thin), table), shorter
+    channels, lengths = channels_and_lengths(table, kinds)
+    chosen, kept = channels | lengths, (shorter / seconds)[:, None]
+    cells = read_cells(table, chosen)
+    cut, counted = cells * kept, cells[:, channels[chosen]]
+    if not not_counts(counted).any():  # Fractions have no counting noise to match.
+        cut[:, channels[chosen]] = np.random.default_rng(seed).binomial(counted.astype(int), kept)
+    return with_cells(counts, table, chosen, cut), shorter
 
 
 def refuse_short_classes(live_time: ArrayLike, labels: Labels) -> None:
@@ -116,7 +102,7 @@ def refuse_short_classes(live_time: ArrayLike, labels: Labels) -> None:
     seconds = checked_seconds(live_time, len(labels.codes))
     if seconds is None:
         return
-    medians = _median_seconds(seconds, labels)
+    medians = pd.Series(seconds).groupby(labels.codes).median().to_numpy()
     majority = medians[np.bincount(labels.codes).argmax()]
     shortest = medians.argmin()
     if majority > _MOST_TIME_RATIO * medians[shortest]:
@@ -125,66 +111,3 @@ def refuse_short_classes(live_time: ArrayLike, labels: Labels) -> None:
             f"the commonest class's {majority:g} s. A classifier would tell them apart by length. "
             "Cut them with upwell.equally_long, and predict on spectra of that length."
         )
-
-
-def channels_of(
-    X: Any, column_kinds: Kinds | None = None, most: int | None = _JUDGED_ROWS
-) -> Floats:
-    """The channels alone, of the first `most` rows."""
-    rows = count_rows(X)
-    table = Table.open(take_rows(X, np.arange(min(rows, most or rows))))
-    wishes = Wishes.resolve(table.names, column_kinds, None)
-    codec, raw = table.learn(Setting(rows, wishes, Channels()), np.ones(len(table)))
-    return raw[:, codec.valid.scale > 0]
-
-
-def _median_seconds(seconds: Floats, labels: Labels) -> Floats:
-    return pd.Series(seconds).groupby(labels.codes).median().to_numpy()
-
-
-def _restored(X: Any, core: Any, table: Table) -> Any:
-    return keep_index(restore(core, table.steps_back), X, np.empty(0, np.intp))
-
-
-def _on_channels(
-    table: Table,
-    others: Kinds | None,
-    change: Callable[[Floats, Indices], Floats],
-    dtype: type[float] | None = None,
-) -> Any:
-    """The core with `change(cells, their rows)` in its channels, as `dtype` or their own."""
-    core, rows = table.core, np.arange(len(table))
-    is_channel = np.array([name not in (others or {}) for name in table.names])
-    if sp.issparse(core):
-        core = core.astype(dtype or core.dtype)
-        core.sum_duplicates()
-        stored, rows = is_channel[core.indices], rows.repeat(np.diff(core.indptr))
-        core.data[stored] = _rounded_for(change(core.data[stored] * 1.0, rows[stored]), core.dtype)
-        core.eliminate_zeros()
-        return core
-    if isinstance(core, np.ndarray):
-        core = core.astype(dtype or core.dtype)
-        changed = change(core[:, is_channel].astype(float), rows[:, None])
-        core[:, is_channel] = _rounded_for(changed, core.dtype)
-        return core
-    columns = native.split_columns(core)
-    channels = [j for j in np.flatnonzero(is_channel).tolist() if may_be_counts(columns[j])]
-    arrays: list[pa.Array] = [native.to_arrow(columns[j]) for j in channels]
-    cells = np.array([array.cast(pa.float64(), safe=False) for array in arrays])
-    changed = change(cells.reshape(-1, len(rows)).T, rows[:, None])
-    if dtype:
-        values = dict(enumerate(map(native.to_numpy, columns)))
-        values.update(zip(channels, changed.T, strict=True))
-        return pd.DataFrame(values).set_axis(table.names, axis=1)
-    for j, array, cut in zip(channels, arrays, changed.T, strict=True):
-        column, nulls = NumberColumn(array.type), np.array(array.is_null())
-        columns[j] = native.from_arrow(
-            column.values(_rounded_for(cut, column.dtype), nulls), columns[j]
-        )
-    if isinstance(core, pd.DataFrame):
-        columns = [column.reset_index(drop=True) for column in columns]
-    return native.join_columns(columns, core)
-
-
-def _rounded_for(values: Floats, dtype: np.dtype[Any]) -> Floats:
-    return values if dtype.kind == "f" else np.rint(values)

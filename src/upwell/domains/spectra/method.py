@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
-from upwell.domains.spectra.alarms import Alarms, set_alarms
 from upwell.domains.spectra.background import Backgrounds, learn_backgrounds
 from upwell.domains.spectra.smoothing import Array, band_starts
 from upwell.domains.spectra.sources import Sources, learn_sources
@@ -18,7 +17,6 @@ _BANDS = 40
 _KEPT = 0.5
 """The share of a real background's counts that is kept. Fresh counts replace the others, since a
 classifier would remember the noise of a background that is used many times."""
-_MAX_GAIN_SPREAD = 0.015
 
 
 @dataclass(frozen=True)
@@ -27,32 +25,36 @@ class SpectraModel:
 
     backgrounds: Backgrounds
     sources: Sources
-    seconds: Array
-    alarms: Alarms | None
+    lengths: Array
+    """The live times that new spectra take in turn, whatever their parents' are."""
     strength_spread: float
-    gain_spread: Array
+    gain_spread: float
     working: NDArray[np.bool_]
     """False for dead channels, such as those below the detector's threshold."""
 
+    def turns(self, key: int, rows: int) -> Indices:
+        """Which of the `lengths` each of these new rows takes."""
+        return (key % len(self.lengths) + np.arange(rows)) % len(self.lengths)
+
     def sample(self, parents: Indices, key: int) -> Matrix:
-        rng = np.random.default_rng(key)
+        rng, seconds = np.random.default_rng(key), self.lengths[self.turns(key, len(parents))]
         shape, spread = self.sources.shape[parents], self.strength_spread
         strength_draw, gain_draw = rng.standard_normal((2, len(parents))).clip(-2.5, 2.5)
         strength = self.sources.strength[parents] * np.exp(spread * strength_draw - spread**2 / 2)
-        source = _with_gain(self.sources.shapes[shape], np.exp(self.gain_spread[shape] * gain_draw))
-        source *= self.working
+        source = self.sources.shapes[shape]
+        if self.gain_spread:
+            source = _with_gain(source, np.exp(self.gain_spread * gain_draw))
 
         # Thinned Poisson counts are Poisson, as is their sum with fresh ones, so the variance
         # stays that of one measurement.
         donors = rng.integers(len(self.backgrounds.counts), size=len(parents))
-        wanted = self.seconds[parents] * self.sources.level[parents]
+        wanted = seconds * self.sources.level[parents]
         measured = self.backgrounds.seconds[donors]
         kept = _KEPT * np.minimum(wanted / measured, 1)
         counts = rng.binomial(self.backgrounds.counts[donors].astype(np.int64), kept[:, None])
-        fresh = (wanted - kept * measured)[:, None] * self.backgrounds.rates(donors) * self.working
-        if self.alarms is not None:
-            strength = self.alarms.count_until_raised(parents, counts, fresh, source, strength, rng)
-        return (counts + rng.poisson(fresh + strength[:, None] * source)).astype(np.float32)
+        fresh = (wanted - kept * measured)[:, None] * self.backgrounds.rates(donors)
+        fresh += (seconds * strength)[:, None] * source
+        return (counts + rng.poisson(fresh * self.working)).astype(np.float32)
 
 
 def fit_spectra(
@@ -61,8 +63,7 @@ def fit_spectra(
     rng: np.random.Generator,
     *,
     strength_spread: float,
-    gain_spread: float | None,
-    clearance: float | None,
+    gain_spread: float,
     context: FitContext,
 ) -> Model:
     """`majority` holds the backgrounds. Without live times, all spectra are equally long."""
@@ -74,17 +75,12 @@ def fit_spectra(
     starts = band_starts(shares[0] + shares[1] + 0.5 / minority.shape[1], _BANDS)
     backgrounds = learn_backgrounds(majority.rows, majority_seconds, starts)
     sources = learn_sources(minority, seconds, backgrounds, starts, rng)
-
-    gains = _natural_gain_spread(sources.shapes)
-    if gain_spread is not None:
-        gains[:] = gain_spread
     return SpectraModel(
         backgrounds=backgrounds,
         sources=sources,
-        seconds=seconds,
-        alarms=None if clearance is None else set_alarms(sources, seconds, backgrounds, clearance),
+        lengths=majority_seconds,
         strength_spread=context.spread * strength_spread,
-        gain_spread=context.spread * gains,
+        gain_spread=context.spread * gain_spread,
         working=_working_channels(totals[0] + totals[1]),
     )
 
@@ -93,17 +89,6 @@ def _working_channels(total: Array) -> NDArray[np.bool_]:
     """An empty channel is dead if it lies beyond the last count, or beside well-filled ones."""
     inside = (total.cumsum() > 0) & (total[::-1].cumsum()[::-1] > 0)
     return (total > 0) | (inside & (uniform_filter1d(total, 9) < 5))
-
-
-def _natural_gain_spread(shapes: Array) -> Array:
-    """A gain drift that moves the peaks by about 0.4 of their own standard deviation.
-
-    Detectors with narrow peaks, such as germanium, drift far less than others.
-    """
-    inner = shapes[:, :-1]
-    slope = np.diff(inner, axis=1) * np.arange(1, max(inner.shape[1], 1))
-    ratio = np.linalg.norm(inner, axis=1) / (np.linalg.norm(slope, axis=1) + 1e-300)
-    return np.minimum(0.3 * ratio, _MAX_GAIN_SPREAD)
 
 
 def _with_gain(shapes: Array, gain: Array) -> Array:

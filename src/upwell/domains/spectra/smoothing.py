@@ -1,4 +1,4 @@
-"""Take the counting noise out of a spectrum, and keep its peaks however narrow they are."""
+"""Take the counting noise out of spectra, for the method and for classifiers."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,9 @@ Array = NDArray[np.float64]
 _MAX_WIDTH = 64
 _THRESHOLD = 2.5
 """Detail is kept where its local power exceeds this many times that of the noise."""
+_WINDOW_SHARE, _LEAST_WINDOW = 0.07, 12
+"""At the last channel a window reaches this share of the spectrum to each side, which suits a
+scintillator's peaks. Narrower ones are added down to this many channels."""
 
 
 def denoise(signal: Array, variance: Array) -> Array:
@@ -31,6 +34,23 @@ def denoise(signal: Array, variance: Array) -> Array:
         kept += detail * (1 - (_THRESHOLD * expected / np.maximum(power, 1e-300)).clip(0, 1) ** 2)
         finer, finer_kernel, width = coarser, kernel, 2 * width
     return np.append(kept + finer, signal[-1])
+
+
+def window_means(counts: Array) -> Array:
+    """Each channel's mean with its neighbours, in a triangular window.
+
+    Windows widen with the root of the energy, as peaks do. In a finely divided spectrum the
+    channels take turns at windows 4, 16 or more times narrower, which keeps germanium's lines.
+    """
+    size = counts.shape[1]
+    channel, widest = np.arange(size), _WINDOW_SHARE * size
+    scales = 1 + int(np.log2(max(widest / _LEAST_WINDOW, 1)) / 2)
+    reach = np.ceil(widest * np.sqrt((channel + 1) / size) / 4 ** (channel % scales)).astype(int)
+    # The second difference of a double running sum is a triangular sum, whatever its width.
+    margin = reach.max(initial=0)
+    sums = np.pad(counts, [(0, 0), (margin + 1, margin)]).cumsum(axis=1).cumsum(axis=1)
+    middle = channel + margin
+    return (sums[:, middle + reach] - 2 * sums[:, middle] + sums[:, middle - reach]) / reach**2
 
 
 def band_starts(weights: Array, bands: int) -> NDArray[np.intp]:

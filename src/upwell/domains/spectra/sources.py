@@ -17,7 +17,6 @@ from upwell.runtime.types import Indices, Matrix
 _CANDIDATES = 400
 _POOL = 128
 """Spectra are pooled within batches of this many, which bounds the cost for a large class."""
-_REFINEMENTS = 4
 _LEAST_LEVEL = 0.2
 _SPLIT_DEVIATIONS = 2
 """Groups stay apart if chi-squared is this many standard deviations above its mean."""
@@ -31,11 +30,9 @@ class Sources:
     """Each adds up to 1, or to 0 where nothing stands above the background."""
     shape: Indices
     strength: Array
-    """In counts."""
+    """In counts per second."""
     level: Array
     """Below 1 where the spectrum has less than any background: a shielded or different site."""
-    significance: Array
-    """How many standard deviations the source stands out from every background."""
 
 
 def learn_sources(
@@ -55,9 +52,7 @@ def learn_sources(
     )
     exposure = level * seconds
 
-    posterior = np.array(
-        [_first_posterior(observed[i], t * band_rates) for i, t in enumerate(exposure)]
-    )
+    posterior = np.array([_posterior(observed[i], t * band_rates) for i, t in enumerate(exposure)])
     under = exposure[:, None] * (posterior @ band_rates)
     shape = np.empty(len(minority), np.intp)
     for start in range(0, len(minority), _POOL):
@@ -66,26 +61,16 @@ def learn_sources(
     shape = np.unique(shape, return_inverse=True)[1]
 
     shapes, strength = np.empty((shape.max() + 1, minority.shape[1])), np.empty(len(minority))
-    significance = np.empty(len(minority))
     for k in range(len(shapes)):
         members = np.flatnonzero(shape == k)
-        for _ in range(_REFINEMENTS):
-            excess = np.maximum((observed[members] - under[members]).sum(axis=0), 0)
-            for i in members:
-                posterior[i] = _fit(observed[i], exposure[i] * band_rates, excess)[0]
-            under[members] = exposure[members, None] * (posterior[members] @ band_rates)
         total = minority[members].sum(axis=0, dtype=float)
         below = exposure[members] @ posterior[members] @ rates
         source = np.maximum(denoise(total - below, np.maximum(total, below)), 0)
         shapes[k] = source / max(source.sum(), 1e-300)
         in_bands = np.add.reduceat(shapes[k], starts)
         for i in members:
-            expected = exposure[i] * band_rates
-            weights, amounts = _fit(observed[i], expected, in_bands)
-            strength[i] = weights @ amounts
-            without_source = _deviance(under[i] + strength[i] * in_bands, expected).sum(axis=1)
-            significance[i] = np.sqrt(max(without_source.min(), 0))
-    return Sources(shapes, shape, strength, level, significance)
+            strength[i] = _amount(observed[i], exposure[i] * band_rates, in_bands) / seconds[i]
+    return Sources(shapes, shape, strength, level)
 
 
 def _deviance(observed: Array, expected: Array) -> Array:
@@ -103,14 +88,14 @@ def _level(observed: Array, candidates: Array) -> float:
     return float(min(1, share)) if share > _LEAST_LEVEL else 1e-9
 
 
-def _first_posterior(observed: Array, candidates: Array) -> Array:
+def _posterior(observed: Array, candidates: Array) -> Array:
     """Each background's probability before the source is known, which may explain any surplus."""
     deviance = np.maximum(_deviance(observed, candidates), 0)
     return softmax(-np.where(observed > candidates, np.log1p(deviance), deviance).sum(axis=1) / 2)
 
 
-def _fit(observed: Array, candidates: Array, source: Array) -> tuple[Array, Array]:
-    """How likely each background is beside this source, and the best multiple of it for each."""
+def _amount(observed: Array, candidates: Array, source: Array) -> float:
+    """The multiple of `source` that fits best, averaged over backgrounds by their likelihood."""
     amounts = np.zeros(len(candidates))
     expected = (candidates + observed) / 2
     for _ in range(2):
@@ -118,7 +103,7 @@ def _fit(observed: Array, candidates: Array, source: Array) -> tuple[Array, Arra
         amounts = (weights * (observed - candidates)).sum(axis=1) / (weights @ source + 1e-300)
         amounts = np.maximum(amounts, 0)
         expected = candidates + amounts[:, None] * source
-    return softmax(-_deviance(observed, expected).sum(axis=1) / 2), amounts
+    return softmax(-_deviance(observed, expected).sum(axis=1) / 2) @ amounts
 
 
 def _pool(observed: Array, under: Array) -> Indices:

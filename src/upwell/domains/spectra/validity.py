@@ -1,4 +1,4 @@
-"""Which columns of a table are channels, and which values a channel may hold."""
+"""How the columns of a table of spectra are read, and which values a channel may hold."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from upwell.domains.spectra.columns import may_be_counts, named_like_channels
 from upwell.runtime.types import Mask
 from upwell.tables import kinds as kind
 from upwell.tables import series as native
-from upwell.tables.columns import is_plain_number
 from upwell.tables.inference import Profile, Validity
 from upwell.tables.names import named_like_id
 
@@ -24,7 +24,7 @@ class Channels(Validity):
     special_values = False
 
     def frame_kind(self, series: Any, name: Hashable, wish: str | None) -> str | None:
-        if wish == kind.CATEGORY:
+        if wish in (kind.CATEGORY, kind.BOOLEAN):
             return kind.TEXT
         if wish in kind.CARRIED or may_be_counts(series):
             return wish
@@ -44,14 +44,9 @@ class Channels(Validity):
         ids += [j for j in constants if named_like_id(profile.names[j])]
         profile.kinds[:] = kind.INTEGER
         profile.kinds[ids] = profile.kinds[profile.low >= _UNIX_TIME] = kind.ID
+        profile.kinds[~named_like_channels(profile.names)] = kind.ID
         profile.grid[:], profile.offset[:], profile.scale[:], profile.low[:] = 1, 0, 1, 0
         profile.high = np.minimum(profile.ceiling, 2.0**53)
-
-
-def may_be_counts(series: Any) -> bool:
-    """False for the dates, flags and text that a table keeps beside its channels."""
-    array = native.to_arrow(series)
-    return array is not None and is_plain_number(array.type)
 
 
 def not_counts(values: NDArray[np.number]) -> Mask:

@@ -1,0 +1,95 @@
+"""Which columns of a table are channels, and those columns as a matrix and back."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import scipy.sparse as sp
+
+from upwell.runtime.types import Floats, Mask, TableLike
+from upwell.tables import series as native
+from upwell.tables.columns import NumberColumn, is_plain_number
+from upwell.tables.kinds import Kinds
+from upwell.tables.table import Table, keep_index, restore
+
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+_FEWEST_CHANNELS = 8
+_LENGTH = re.compile(r"(live|real|measur[a-z]*).?time|duration|seconds|exposure", re.IGNORECASE)
+
+
+def named_like_channels(names: Sequence[Hashable]) -> Mask:
+    """Channels are numbered, as ch0, ch1 and on, and a flag or a temperature is not.
+
+    Where no columns are numbered, the names rule out none.
+    """
+    if isinstance(names, range):
+        return np.ones(len(names), bool)
+    patterns = [_NUMBER.sub("#", str(name)) for name in names]
+    uses = Counter(patterns)
+    numbered = np.array([uses[pattern] >= _FEWEST_CHANNELS for pattern in patterns])
+    return numbered if numbered.any() else ~numbered
+
+
+def may_be_counts(series: object) -> bool:
+    """False for the dates, booleans and text that a table keeps beside its channels."""
+    array = native.to_arrow(series)
+    return array is not None and is_plain_number(array.type)
+
+
+def channels_and_lengths(table: Table, others: Kinds | None) -> tuple[Mask, Mask]:
+    """The channels, which are none of the `others`, and the columns that hold the live time."""
+    numeric = np.ones(len(table.names), bool)
+    if native.is_frame(table.core):
+        numeric[:] = [may_be_counts(column) for column in native.split_columns(table.core)]
+    named, others = named_like_channels(table.names), others or {}
+    lengths = ~named
+    lengths[~named] = [bool(_LENGTH.search(str(table.names[j]))) for j in np.flatnonzero(~named)]
+    return numeric & named & [name not in others for name in table.names], numeric & lengths
+
+
+def read_cells(table: Table, chosen: Mask) -> Floats:
+    """The `chosen` columns, with NaN for a missing cell."""
+    if not native.is_frame(table.core):
+        cells = table.core[:, np.flatnonzero(chosen)]
+        return (cells.toarray() if sp.issparse(cells) else cells).astype(float)
+    columns = native.split_columns(table.core)
+    arrays: list[pa.Array] = [native.to_arrow(columns[j]) for j in np.flatnonzero(chosen)]
+    cells = np.array([array.cast(pa.float64(), safe=False) for array in arrays])
+    return cells.reshape(-1, len(table)).T
+
+
+def with_cells(X: TableLike, table: Table, chosen: Mask, cells: Floats) -> TableLike:
+    """`X`, opened as `table`, with `cells` in the `chosen` columns. Every dtype is kept."""
+    core = table.core
+    if native.is_frame(core):
+        columns = native.split_columns(core)
+        for j, values in zip(np.flatnonzero(chosen), cells.T, strict=True):
+            old: pa.Array = native.to_arrow(columns[j])
+            column = NumberColumn(old.type)
+            array = column.values(_rounded_for(values, column.dtype), np.isnan(values))
+            columns[j] = native.from_arrow(array, columns[j])
+        if isinstance(core, pd.DataFrame):
+            columns = [column.reset_index(drop=True) for column in columns]
+        core = native.join_columns(columns, core)
+    else:
+        core = core.toarray() if sp.issparse(core) else core.copy()
+        core[:, chosen] = _rounded_for(cells, core.dtype)
+    return keep_index(restore(core, table.steps_back), X, np.empty(0, np.intp))
+
+
+def with_floats(table: Table, chosen: Mask, cells: Floats) -> Floats | pd.DataFrame:
+    """As `with_cells`, but unrounded: in a dense array, or in pandas if X was a frame."""
+    if native.is_frame(table.core):
+        values = dict(enumerate(map(native.to_numpy, native.split_columns(table.core))))
+        values.update(zip(np.flatnonzero(chosen).tolist(), cells.T, strict=True))
+        return pd.DataFrame(values).set_axis(table.names, axis=1)
+    matrix = read_cells(table, np.ones_like(chosen))
+    matrix[:, chosen] = cells
+    return matrix if isinstance(table.names, range) else pd.DataFrame(matrix, columns=table.names)
+
+
+def _rounded_for(values: Floats, dtype: np.dtype[np.generic]) -> Floats:
+    return values if dtype.kind == "f" else np.rint(values)
