@@ -52,7 +52,9 @@ class NewMedia:
             warnings.warn(f"Skipped {file}, which is no spectrum.", stacklevel=2)
             return None
         spectra = reader.read()
-        self._check_times(seconds := spectra.duration, file)
+        seconds = spectra.duration
+        if self.layout.live_time and not (seconds > 0).all():
+            raise ValueError(f"{file} states no live time, and the model works on count rates.")
         return pa.table(
             {
                 "file": [name] * len(seconds),
@@ -63,34 +65,24 @@ class NewMedia:
             }
         )
 
-    def _check_times(self, seconds: Floats, file: Path) -> None:
-        if (usual := self.layout.live_time) is None:
-            return
-        if not (seconds > 0).all():
-            raise ValueError(f"{file} states no live time, and the model works on count rates.")
-        if seconds.min() < usual / 2:
-            warnings.warn(
-                f"Some spectra are less than half as long as the {usual:,.4g} s of training. They "
-                "are noisier, so expect more false alarms, or train on spectra as short.",
-                stacklevel=2,
-            )
-
     def _on_channels(self, spectra: Spectra, file: Path) -> Floats:
         own, wanted = spectra.energy_edges, self.layout.energy_edges
-        count = self.model.n_features_in_
+        counts, count = spectra.counts.astype(float), self.model.n_features_in_
         if own is None or wanted is None:
-            if spectra.counts.shape[1] != count:
+            if counts.shape[1] != count:
                 raise ValueError(
-                    f"{file} has {spectra.counts.shape[1]:,} channels and the model {count:,}. "
+                    f"{file} has {counts.shape[1]:,} channels and the model {count:,}. "
                     "Both need an energy calibration to be matched."
                 )
-            return spectra.counts.astype(float)
-        # Counts beyond the model's range go to spare channels, or they would pile up at its ends.
-        below = own[:1][own[:1] < 2 * wanted[0] - wanted[1]]
-        above = own[-1:][own[-1:] > 2 * wanted[-1] - wanted[-2]]
-        edges = np.concatenate([below, wanted, above])
-        rebinned = np.stack([rebin(row.astype(float), own, edges) for row in spectra.counts])
-        return rebinned[:, len(below) : len(below) + count]
+            return counts
+        counts = np.stack([rebin(row, own, wanted) for row in counts])
+        # Where the ranges differ, what was not measured is missing, and not 0. So are the end
+        # channels of both, which hold the counts beyond the range.
+        if abs(own[0] - wanted[0]) > wanted[1] - wanted[0]:
+            counts[:, wanted[:-1] < max(own[0], wanted[1])] = np.nan
+        if abs(own[-1] - wanted[-1]) > wanted[-1] - wanted[-2]:
+            counts[:, wanted[1:] > min(own[-2], wanted[-2])] = np.nan
+        return counts
 
     def features(self, stored: pa.Table, rows: Indices) -> tuple[Floats, PerRow]:
         X = stored[CELLS].combine_chunks().flatten().to_numpy().reshape(len(stored), -1)

@@ -98,12 +98,13 @@ def read_picture_folder(folder: ClassFolder, size: tuple[int, int] | None = None
 
 
 def read_picture(path: Path, shape: tuple[int, ...], bits: int) -> NDArray[np.uint8 | np.uint16]:
-    """One picture, with the size and the colours of those that a model was trained on."""
+    """One picture, with the size, colours and depth of those that a model was trained on."""
     _checked_bytes(path, None)
     pixels = _decode(path, None)[0]
-    if 8 * pixels.itemsize != bits:
-        raise ValueError(f"{path} has {8 * pixels.itemsize}-bit pixels, and the model {bits}-bit.")
-    return _fitted(pixels, shape)
+    if 8 * pixels.itemsize > bits:
+        pixels = (pixels >> 8).astype(np.uint8)
+    # 257 takes 8-bit white to 16-bit white.
+    return _fitted(pixels, shape) * (np.uint16(257) if 8 * pixels.itemsize < bits else 1)
 
 
 def _fitted(pixels: NDArray, shape: tuple[int, ...]) -> NDArray:

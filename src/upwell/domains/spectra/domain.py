@@ -18,8 +18,7 @@ from upwell.generators.base import Fit
 from upwell.runtime.types import Floats, TableLike
 from upwell.synthesis.domain import Domain, FitContext, PerRow, Positions, Prepared
 from upwell.synthesis.strategy import Counts
-from upwell.tables.inference import Setting
-from upwell.tables.kinds import Kinds, Wishes
+from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels
 from upwell.tables.table import Table, count_rows, take_rows
 from upwell.tables.validity import ValidValues
@@ -82,9 +81,8 @@ class Spectra(Domain):
 
     def sampler_name(self, X: TableLike) -> str:
         """Spectra that were scaled or rebinned have no counting noise to model."""
-        table = Table.open(take_rows(X, np.arange(rows := min(count_rows(X), _CHECKED_AT_ONCE))))
-        codec, raw = table.learn(Setting(count_rows(X), Wishes(), Channels()), np.ones(rows))
-        counted = not not_counts(raw[:, codec.valid.scale > 0]).any()
+        first = take_rows(X, np.arange(min(count_rows(X), _CHECKED_AT_ONCE)))
+        counted = not not_counts(_channels(first, None)).any()
         return "SpectraOversampler" if counted else "Oversampler"
 
     def prepare(
@@ -114,7 +112,10 @@ class Spectra(Domain):
         table = Table.open(X)
         table.refuse_infinities()
         channels, lengths = channels_and_lengths(table, column_kinds)
-        rates = window_means(np.nan_to_num(read_cells(table, channels)))
+        missing = np.isnan(counts := read_cells(table, channels))
+        rates = window_means(np.where(missing, 0, counts))
+        if missing.any():
+            rates[window_means(missing * 1.0) > 0] = np.nan
         rates /= np.reshape(per_row.get("live_time", 1), (-1, 1))
         # A column of live times is blanked, or it could give the class away.
         chosen = channels | lengths
