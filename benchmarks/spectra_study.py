@@ -1,12 +1,15 @@
-"""The manifold paper's gamma-ray study on semi-synthetic data. Prints Markdown tables.
+"""The manifold paper's gamma-ray study on semi-synthetic data. Writes results/spectra.csv.
 
 python benchmarks/spectra_study.py DATA --cache FOLDER
+
+The paper's spectra are not public, so its three stations are rebuilt at their sizes from spectra
+of one 1 cm³ CsI detector, measured by SÚRO, Prague (CC BY-SA 4.0). A trial trains on one half of
+each station and tests on the other, and the halves share no measurement. The threshold is set on
+the test backgrounds, at 1 false alarm in 1,000.
 """
 
 import argparse
 import json
-from collections.abc import Callable
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -15,24 +18,27 @@ import numpy as np
 import pandas as pd
 from imblearn.over_sampling import SMOTE
 from protocol import fit_quietly, papers_classifiers
+from result_files import write_results
 from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.preprocessing import StandardScaler
 from spectra_stations import (
     BANDS,
-    TUNING_SOURCES,
     SOURCES,
     STATIONS,
+    TUNING_SOURCES,
     draw,
     split_measurements,
 )
 
 import upwell
 
-FALSE_ALARMS = 1e-3
+FALSE_ALARMS, TRIALS = 1e-3, 10
+MOST_BACKGROUNDS = 3_000
+"""For the SVM and the MLP, since an SVM's cost grows with the square of its rows."""
 MOST_TEST_BACKGROUNDS = 10_000
 TEST_SOURCES = 600
 """A fold's own 15 to 22 sources would measure a detection rate too coarsely."""
-OCTAVES = {"8-16": (8, 16), "16-32": (16, 32), "32-64": (32, 64), "all": (0, np.inf)}
+OCTAVES = {"8 to 16": (8, 16), "16 to 32": (16, 32), "32 to 64": (32, 64), "all": (0, np.inf)}
 REGIONS_KEV = {
     "Am-241": (40, 80),
     "Co-57": (100, 145),
@@ -43,9 +49,8 @@ REGIONS_KEV = {
     "Co-60": (1100, 1400),
     "Sr-90": (20, 100),
 }
-RULE = "Region of interest"
-IDEAL = "Unlimited true sources"
-METHODS = (RULE, "No resampling", "SMOTE", "PCAOversampler", "SpectraOversampler", IDEAL)
+RULE = "The stations' rule"
+METHODS = (RULE, "RareClassifier", "No resampling", "SMOTE", "SpectraOversampler")
 
 
 class Half(NamedTuple):
@@ -53,7 +58,6 @@ class Half(NamedTuple):
     rare: np.ndarray
     test_sources: np.ndarray
     sigmas: np.ndarray
-    draw_more: Callable
 
 
 def halves(data, station, repeat, sources):
@@ -64,8 +68,7 @@ def halves(data, station, repeat, sources):
         n, m = ((size + side) // 2 for size in (station.backgrounds, station.sources))
         common = draw(rates, station.seconds, n, rng)[0]
         rare, sigmas = draw(rates, station.seconds, TEST_SOURCES, rng, sources)
-        more = partial(draw, rates, station.seconds, sources=sources)
-        made.append(Half(common, rare[:m], rare, sigmas, more))
+        made.append(Half(common, rare[:m], rare, sigmas))
     return made
 
 
@@ -79,109 +82,81 @@ def region_scores(common, X, sources):
 
 def ranking(name, classifier, X):
     """Log odds where probabilities would round to 1, and so tie."""
-    if name == "naive Bayes":
-        return np.diff(classifier.predict_joint_log_proba(X))[:, 0]
-    if name == "MLP":
-        hidden = np.maximum(X @ classifier.coefs_[0] + classifier.intercepts_[0], 0)
-        return (hidden @ classifier.coefs_[1])[:, 0]
-    return classifier.decision_function(X) if name == "SVM" else classifier.predict_proba(X)[:, 1]
+    if name == "SVM":
+        return classifier.decision_function(X)
+    hidden = np.maximum(X @ classifier.coefs_[0] + classifier.intercepts_[0], 0)
+    return (hidden @ classifier.coefs_[1])[:, 0]
 
 
-def classifier_scores(method, train, test, seed):
-    common, rare = train.common, train.rare
-    X, y = np.vstack([common, rare]), np.repeat([0, 1], [len(common), len(rare)])
+def scores_of(method, train, test, sources, seed):
+    """The test spectra's scores, by classifier."""
+    if method == RULE:
+        return {"": region_scores(train.common, test, sources)}
+    common = train.common if method == "RareClassifier" else train.common[:MOST_BACKGROUNDS]
+    X, y = np.vstack([common, train.rare]), np.repeat([0, 1], [len(common), len(train.rare)])
+    if method == "RareClassifier":
+        model = upwell.RareClassifier(domain="spectra", random_state=seed).fit(X, y)
+        return {"": model.decision_function(test)}
     scaler = StandardScaler().fit(X)
-    if method.endswith("Oversampler"):
-        X, y = getattr(upwell, method)(random_state=seed).fit_resample(X, y)
-    if method == IDEAL:
-        more = train.draw_more(len(common) - len(rare), np.random.default_rng(seed))[0]
-        X, y = np.vstack([X, more]), np.repeat([0, 1], len(common))
+    if method == "SpectraOversampler":
+        X, y = upwell.SpectraOversampler(random_state=seed).fit_resample(X, y)
     X, test = (scaler.transform(rows).astype(np.float32) for rows in (X, test))
     if method == "SMOTE":
         X, y = SMOTE(random_state=seed).fit_resample(X, y)
-    return {
-        name: ranking(name, fit_quietly(classifier, X, y), test)
-        for name, classifier in papers_classifiers(seed).items()
-    }
+    fitted = {name: fit_quietly(papers_classifiers(seed)[name], X, y) for name in ("SVM", "MLP")}
+    return {name: ranking(name, classifier, test) for name, classifier in fitted.items()}
 
 
 def measure(common, rare):
-    """AUC, and the ROC curve's height at FALSE_ALARMS. Tied scores are broken at random."""
+    """ROC AUC, and the share of sources missed at FALSE_ALARMS. Ties are broken at random."""
     y, scores = np.repeat([0, 1], [len(common), len(rare)]), np.append(common, rare)
     false_alarms, found, _ = roc_curve(y, scores)
-    return {"auc": roc_auc_score(y, scores), "found": np.interp(FALSE_ALARMS, false_alarms, found)}
+    missed = 1 - np.interp(FALSE_ALARMS, false_alarms, found)
+    return {"missed": missed, "roc_auc": roc_auc_score(y, scores)}
 
 
 def run_fold(method, train, test, sources, seed):
     common, sigmas = test.common[:MOST_TEST_BACKGROUNDS], test.sigmas
-    X = np.vstack([common, test.test_sources])
-    if method == RULE:
-        scores = {"rule": region_scores(train.common, X, sources)}
-    else:
-        scores = classifier_scores(method, train, X, seed)
+    scores = scores_of(method, train, np.vstack([common, test.test_sources]), sources, seed)
     return [
-        {"classifier": name, "strength": octave}
+        {"method": f"{name}, {method}" if name else method, "strength": octave}
         | measure(s[: len(common)], s[len(common) :][(sigmas >= low) & (sigmas < high)])
         for (name, s), (octave, (low, high)) in product(scores.items(), OCTAVES.items())
     ]
 
 
-def run(data, methods, sources, cache):
+def run(data, sources, cache):
     rows = []
-    for repeat, station in product(range(5), STATIONS):
+    for repeat, station in product(range(TRIALS // 2), STATIONS):
         both = halves(data, station, repeat, sources)
-        for side, method in product((0, 1), methods):
-            fold = 2 * repeat + side
-            file = cache / f"{sources[0]} {station.name} {fold} {method}.json" if cache else None
+        for side, method in product((0, 1), METHODS):
+            trial = 2 * repeat + side
+            file = cache / f"{sources[0]} {station.name} {trial} {method}.json" if cache else None
             if file and file.exists():
                 found = json.loads(file.read_text())
             else:
-                found = run_fold(method, both[side], both[1 - side], sources, fold)
+                found = run_fold(method, both[side], both[1 - side], sources, trial)
                 if file:
                     file.write_text(json.dumps(found))
-            rows += [{"station": station.name, "fold": fold, "method": method} | r for r in found]
+            rows += [{"station": station.name, "trial": trial} | each for each in found]
     return pd.DataFrame(rows)
-
-
-def show(results, by):
-    """Detection rate, with AUC in brackets."""
-    means = results.groupby(["method", by], sort=False)[["found", "auc"]].mean()
-    columns = results[by].unique()
-    print("\n| Method |", " | ".join(columns), "|\n" + "|---" * (len(columns) + 1) + "|")
-    for method in results.method.unique():
-        cells = ["{:.3f} ({:.4f})".format(*means.loc[method, column]) for column in columns]
-        print("|", method, "|", " | ".join(cells), "|")
-
-
-def show_miss_ratios(results, by):
-    missed = 1 - results.groupby(["method", by], sort=False).found.mean()
-    ratios = missed["SpectraOversampler"] / missed["SMOTE"]
-    print("| Misses, SpectraOversampler ÷ SMOTE |", " | ".join(f"{r:.2f}" for r in ratios), "|")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--cache", type=Path, help="a folder that keeps finished folds")
-    parser.add_argument("--methods", nargs="+", default=METHODS)
-    parser.add_argument("--development", action="store_true", help="use the other isotopes")
+    parser.add_argument("--tuning", action="store_true", help="only print, for the tuning sources")
     arguments = parser.parse_args()
     if arguments.cache:
         arguments.cache.mkdir(parents=True, exist_ok=True)
-    sources = TUNING_SOURCES if arguments.development else SOURCES
-    results = run(arguments.data, arguments.methods, sources, arguments.cache)
-
+    sources = TUNING_SOURCES if arguments.tuning else SOURCES
+    results = run(arguments.data, sources, arguments.cache)
     overall = results[results.strength == "all"]
-    learned = overall[overall.method != RULE]
-    paired = {"SMOTE", "SpectraOversampler"} <= set(arguments.methods)
-    for part, by in [(results, "strength"), (overall, "station"), (learned, "classifier")]:
-        show(part, by)
-        if paired:
-            show_miss_ratios(part, by)
-    if paired:
-        folds = overall.groupby(["method", "station", "fold"]).found.mean()
-        wins = folds["SpectraOversampler"] > folds["SMOTE"]
-        print(f"\nSpectraOversampler finds more than SMOTE in {wins.sum()} of {len(wins)} folds.")
+    print(overall.pivot_table("missed", "method", "station", sort=False, margins=True).round(3))
+    if not arguments.tuning:
+        means = results.groupby(["method", "strength"], sort=False)[["missed", "roc_auc"]].mean()
+        write_results("spectra", means.reset_index(), TRIALS)
 
 
 if __name__ == "__main__":

@@ -51,8 +51,8 @@ def test_spectra_come_back_balanced_and_marked(spectra, tmp_path, name):
     assert (out.labels[out.synthetic] == "Cs-137").sum() == out.synthetic.sum() == 18
     np.testing.assert_array_equal(out.counts[~out.synthetic], read_spectra(spectra).counts)
     np.testing.assert_array_equal(out.energy_edges, EDGES)
-    assert (out.live_time[out.synthetic] == 30).all()
-    assert out.counts[out.synthetic, :25].mean() == pytest.approx(0.3 * 30, rel=0.1)
+    assert (out.live_time[out.synthetic] == 60).all()
+    assert out.counts[out.synthetic, :25].mean() == pytest.approx(0.3 * 60, rel=0.1)
     with pytest.warns(UserWarning, match="18 items .* left out"):
         assert len(open_media(tmp_path / name).X) == 30
 

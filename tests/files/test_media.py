@@ -83,7 +83,9 @@ def test_times_and_names_reach_the_output_and_synthetic_spectra_are_no_parents(t
     out = read_spectra(tmp_path / "c.n42")
     np.testing.assert_array_equal(out.counts[~out.synthetic], COUNTS)
     for name, values in facts.items():
-        np.testing.assert_array_equal(getattr(out, name), values[sampler.seed_indices_])
+        timed = name in ("live_time", "real_time")
+        rows = sampler.length_indices_ if timed else sampler.seed_indices_
+        np.testing.assert_array_equal(getattr(out, name), values[rows])
 
 
 def test_a_real_time_is_not_written_as_a_live_time(tmp_path):

@@ -18,11 +18,12 @@ from upwell.files.npz import write_arrays
 from upwell.files.spectra import SpectrumReader
 from upwell.files.spectra_n42 import write_n42
 from upwell.files.spectra_npz import FIELDS, decoded
+from upwell.runtime.types import Indices
 
+Arrays = dict[str, NDArray]
 Sampler = Any
 """Any of upwell's samplers, which this layer may not import."""
 _FILE_SUFFIXES = PICTURE_SUFFIXES | SPECTRUM_SUFFIXES | {".parquet", ".xlsx", ".xls", ".gz"}
-_TIMES = ("live_time", "real_time")
 
 
 class PictureSet:
@@ -116,16 +117,15 @@ class SpectrumSet:
         counts, labels = sampler.fit_resample(self.X, self.y, **per_row)
         parents, new = sampler.follow_seeds(self.real), sampler.synthetic_mask_
         facts = {name: getattr(self.spectra, name)[parents] for name in FIELDS}
-        if per_row:  # A new spectrum is as long as one of the largest class, and not as its parent.
-            timed = self.real[sampler.length_indices_]
-            facts |= {name: getattr(self.spectra, name)[timed] for name in _TIMES}
+        timed = self.real[sampler.length_indices_] if per_row else parents
+        facts |= {name: getattr(self.spectra, name)[timed] for name in ("live_time", "real_time")}
         facts["titles"] = np.where(new, "", facts["titles"])
         facts |= {"counts": counts, "labels": labels, "synthetic": new}
         with atomic_write(output) as draft:
             if output.suffix.lower() == ".n42":
                 write_n42(draft, energy_edges=self.spectra.energy_edges, **facts)
             elif output.suffix.lower() == ".npz":
-                write_arrays(draft, self._npz_arrays(facts, sampler), compress=True)
+                write_arrays(draft, self._npz_arrays(facts, parents, timed), compress=True)
             else:
                 self._write_folder(draft, facts)
 
@@ -144,21 +144,18 @@ class SpectrumSet:
                     own = {field: values[rows] for field, values in facts.items()}
                     write_n42(_unused(folder / name), energy_edges=self.spectra.energy_edges, **own)
 
-    def _npz_arrays(self, facts: dict[str, NDArray], sampler: Sampler) -> dict[str, NDArray]:
+    def _npz_arrays(self, facts: Arrays, parents: Indices, timed: Indices) -> Arrays:
         arrays = {"label": facts["labels"], "live_time_s": facts["live_time"]}
         for field, (name, blank) in FIELDS.items():
             if (pd.notna(facts[field]) & (facts[field] != blank)).any():
                 arrays[name] = facts[field]
         if self.groups is not None:
-            arrays["group"] = sampler.follow_seeds(self.groups)
+            arrays["group"] = self.groups[np.searchsorted(self.real, parents)]
         # The input's arrays win, so that `label` survives a --target that names another.
-        parents = sampler.follow_seeds(self.real)
         for name, values in self.arrays.items():
             per_row = values.shape[:1] == self.spectra.files.shape
-            arrays[name] = values[parents] if per_row else values
-        for field in _TIMES:
-            if np.ndim(given := self.arrays.get(name := FIELDS[field][0])):
-                arrays[name] = facts[field].astype(np.asarray(given).dtype)
+            rows = timed if name in ("live_time_s", "real_time_s") else parents
+            arrays[name] = values[rows] if per_row else values
         if self.spectra.energy_edges is not None:
             arrays["energy_edges_kev"] = self.spectra.energy_edges
         return arrays | {"counts": facts["counts"], "synthetic": facts["synthetic"]}

@@ -1,10 +1,10 @@
 """Resampled batches without storing the enlarged table (the manifold paper's section 8)."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice, repeat
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from upwell.samplers.checks import check_positive
 from upwell.samplers.default import Oversampler
 from upwell.samplers.seeding import draw_seed, seeded
 from upwell.samplers.spectra import rows_as_long
-from upwell.synthesis.synthesiser import Chunk, Synthesiser
+from upwell.synthesis.synthesiser import Chunk
 from upwell.tables.labels import Labels
 from upwell.tables.table import Table, count_rows, take_rows
 
@@ -85,48 +85,25 @@ def iter_batches(
     sampler = Oversampler() if sampler is None else sampler
     if not isinstance(sampler, BaseOversampler):
         raise ValueError(f"iter_batches needs one of upwell's samplers, not {sampler!r}.")
-    table, weights = Table.open(X, sampler.column_kinds), None
-    if sample_weight is not None:
-        weights = np.asarray(sample_weight, float)
-        if weights.shape != (count_rows(y),) or not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError("sample_weight must hold a finite number from 0 up for each row.")
+    weights = None if sample_weight is None else np.asarray(sample_weight, float)
+    if weights is not None and (weights.shape != (count_rows(y),) or not (weights >= 0).all()):
+        raise ValueError("sample_weight must hold a number from 0 up for each row.")
     seed = draw_seed(sampler.random_state if random_state is None else random_state)
     fitted = seeded(sampler, seed, always=True).fit(X, y, **fit_params)
     seconds = getattr(fitted, "live_time_", None) if with_live_time else None
     if with_live_time and seconds is None:
         raise ValueError("with_live_time needs a SpectraOversampler, and the spectra's live_time.")
-    synthesiser, n_jobs = fitted.synthesiser_, sampler.n_jobs
-    return Batches(table, y, weights, seconds, synthesiser, batch_size, n_batches, seed, n_jobs)
-
-
-class _Worker(NamedTuple):
-    """One of a DataLoader's processes. All have the same `epoch_seed`, which each epoch renews."""
-
-    number: int = 0
-    workers: int = 1
-    epoch_seed: int = 0
-
-    @classmethod
-    def current(cls) -> "_Worker":
-        torch = sys.modules.get("torch.utils.data")
-        info = torch and torch.get_worker_info()
-        return cls(info.id, info.num_workers, info.seed - info.id) if info else cls()
+    table = Table.open(X, sampler.column_kinds)
+    return Batches(partial(_stream, fitted, table, y, weights, seconds, batch_size), n_batches)
 
 
 @dataclass(eq=False, repr=False)
 class Batches:
     """What `iter_batches` returns. Each loop over it goes on where the last one stopped."""
 
-    table: Table
-    y: ArrayLike
-    weights: Floats | None
-    seconds: Floats | None
-    synthesiser: Synthesiser
-    size: int
+    start: Callable[[int, int, int], Iterator[Batch]]
     n_batches: int | None
-    seed: int
-    n_jobs: int | None
-    _running: tuple[_Worker, Iterator[Batch]] | None = None
+    _running: tuple[tuple[int, int, int], Iterator[Batch]] | None = None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -139,47 +116,54 @@ class Batches:
         return vars(self) | {"_running": None}  # A generator cannot be sent to a worker.
 
     def __iter__(self) -> Iterator[Batch]:
-        if self.n_batches is None:
-            return self
-        number, workers, _ = _Worker.current()
-        return (next(self) for _ in range(number, self.n_batches, workers))
+        number, workers, _ = _worker()
+        return (next(self) for _ in range(number, self.n_batches or sys.maxsize, workers))
 
     def __next__(self) -> Batch:
-        worker = _Worker.current()
-        if self._running is None or self._running[0] != worker:
-            self._running = worker, self._stream(worker)
+        if self._running is None or self._running[0] != _worker():
+            self._running = _worker(), self.start(*_worker())
         return next(self._running[1])
 
-    def _stream(self, worker: _Worker) -> Iterator[Batch]:
-        labels, to_add = Labels.read(self.y), self.synthesiser.to_add
-        shared = np.random.default_rng([self.seed, worker.epoch_seed])
-        rng, queues = shared.spawn(worker.workers)[worker.number], []
-        for code, shuffler in enumerate(shared.spawn(len(labels.classes))):
-            # All workers shuffle a class alike, and take its rows in turn.
-            rounds = map(shuffler.permutation, repeat(np.flatnonzero(labels.codes == code)))
-            queues.append(islice(chain.from_iterable(rounds), worker.number, None, worker.workers))
-        added = np.array([to_add.get(label, 0) for label in labels.classes])
-        sizes = np.bincount(labels.codes) + added
-        while True:
-            # Systematic sampling gives each class its share of the places, rounded up or down.
-            ends = (sizes.cumsum() * self.size + rng.integers(sizes.sum())) // sizes.sum()
-            places = np.diff(ends, prepend=0)
-            new = rng.binomial(places, added / sizes)
-            rows = np.fromiter(chain(*map(islice, queues, places - new)), np.intp)
-            chunks = [
-                Chunk(c, 0, n) for c, n in zip(labels.classes, new.tolist(), strict=True) if n
-            ]
-            fresh = self.synthesiser.reseeded(int(rng.integers(KEY_LIMIT)))
-            with thread_limit(self.n_jobs if worker == _Worker() else 1):
-                X, parents = fresh.generate(*chunks, after=take_rows(self.table, rows))
-            behind = np.append(rows, parents)
-            parts = [X, take_rows(self.y, behind)]
-            if self.weights is not None:
-                parts.append(self.weights[behind])
-            if self.seconds is not None:
-                parts.append(self.seconds[np.append(rows, rows_as_long(fresh, chunks))])
-            order = rng.permutation(self.size)
-            yield tuple(_renumbered(take_rows(part, order)) for part in parts)
+
+def _worker() -> tuple[int, int, int]:
+    """This process's number among a DataLoader's workers, their count, and the epoch's seed."""
+    torch = sys.modules.get("torch.utils.data")
+    info = torch and torch.get_worker_info()
+    return (info.id, info.num_workers, info.seed - info.id) if info else (0, 1, 0)
+
+
+def _stream(
+    sampler: BaseOversampler,
+    table: Table,
+    y: ArrayLike,
+    weights: Floats | None,
+    seconds: Floats | None,
+    size: int,
+    *worker: int,
+) -> Iterator[Batch]:
+    (number, workers, epoch), labels, fitted = worker, Labels.read(y), sampler.synthesiser_
+    shared = np.random.default_rng([fitted.seed, epoch])
+    rng, queues = shared.spawn(workers)[number], []
+    for code, shuffler in enumerate(shared.spawn(len(labels.classes))):
+        # All workers shuffle a class alike, and take its rows in turn.
+        rounds = map(shuffler.permutation, repeat(np.flatnonzero(labels.codes == code)))
+        queues.append(islice(chain.from_iterable(rounds), number, None, workers))
+    added = np.array([fitted.to_add.get(label, 0) for label in labels.classes])
+    sizes = np.bincount(labels.codes) + added
+    while True:
+        # Systematic sampling gives each class its share of the places, rounded up or down.
+        ends = (sizes.cumsum() * size + rng.integers(sizes.sum())) // sizes.sum()
+        new = rng.binomial(places := np.diff(ends, prepend=0), added / sizes)
+        rows = np.fromiter(chain(*map(islice, queues, places - new)), np.intp)
+        chunks = [Chunk(c, 0, n) for c, n in zip(labels.classes, new.tolist(), strict=True) if n]
+        fresh = fitted.reseeded(int(rng.integers(KEY_LIMIT)))
+        with thread_limit(sampler.n_jobs if workers == 1 else 1):
+            X, parents = fresh.generate(*chunks, after=take_rows(table, rows))
+        behind, order = np.append(rows, parents), rng.permutation(size)
+        parts = [X, *(take_rows(each, behind) for each in (y, weights) if each is not None)]
+        if seconds is not None:
+            parts.append(seconds[np.append(rows, rows_as_long(fresh, chunks))])
+        yield tuple(_renumbered(take_rows(part, order)) for part in parts)
 
 
 def _renumbered(rows: TableLike) -> TableLike:

@@ -139,18 +139,15 @@ class SpectraOversampler(BaseOversampler):
         super()._learn(X, y, **per_row)
         fitted = self.synthesiser_
         self._seconds = checked_seconds(per_row.get("live_time"), sum(fitted.counts.values()))
-        if self._seconds is not None:  # The largest class need not be the backgrounds.
-            lengths = self._seconds[_largest_class(fitted)]
-            for label, model in fitted.models.items():
-                fitted.models[label] = replace(cast(SpectraModel, model), lengths=lengths)
+        rows = _largest_class(fitted)  # which need not be the backgrounds
+        lengths = np.ones(len(rows)) if self._seconds is None else self._seconds[rows]
+        for label, model in fitted.models.items():
+            fitted.models[label] = replace(cast(SpectraModel, model), lengths=lengths)
 
     @property
     def length_indices_(self) -> Indices:
-        fitted = self.synthesiser_
-        real = np.arange(sum(fitted.counts.values()))
-        if self._seconds is None:
-            return Synthesiser.seed_indices(fitted)
-        return np.append(real, rows_as_long(fitted, fitted.chunks()))
+        real = np.arange(sum(self.synthesiser_.counts.values()))
+        return np.append(real, rows_as_long(self.synthesiser_, self.synthesiser_.chunks()))
 
     @property
     def live_time_(self) -> Floats | None:

@@ -3,30 +3,28 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from upwell.domains.spectra.smoothing import Array, denoise
-from upwell.runtime.types import Indices, Matrix
+from upwell.domains.spectra.smoothing import denoise
+from upwell.runtime.types import Floats, Indices, Matrix
 
 _MAX_RANK = 12
 
 
 @dataclass(frozen=True)
 class Backgrounds:
-    """Real spectra, with each one's rates as the mean plus a few components (level, rain, gain)."""
+    """Each real spectrum's rates, as the mean plus a few components (level, rain, gain)."""
 
-    counts: Matrix
-    seconds: Array
-    mean: Array
-    scores: Array
-    components: Array
+    seconds: Floats
+    mean: Floats
+    scores: Floats
+    components: Floats
 
-    def rates(self, which: Indices) -> Array:
+    def rates(self, which: Indices) -> Floats:
         """Counts per second in each channel, without counting noise."""
         return np.maximum(self.mean + self.scores[which] @ self.components, 0)
 
 
-def learn_backgrounds(counts: Matrix, seconds: Array, starts: NDArray[np.intp]) -> Backgrounds:
+def learn_backgrounds(counts: Matrix, seconds: Floats, starts: Indices) -> Backgrounds:
     """Keep the variation, seen in the bands at `starts`, that counting noise cannot explain."""
     total = counts.sum(axis=0, dtype=float)
     mean = total / seconds.sum()
@@ -45,4 +43,4 @@ def learn_backgrounds(counts: Matrix, seconds: Array, starts: NDArray[np.intp]) 
     components = np.array([denoise(each, mean) for each in raw]).reshape(raw.shape)
     signal_share = np.sqrt(1 - sum(banded.shape) / singular_values[:rank] ** 2)
     smooth_mean = denoise(mean, mean / seconds.sum())
-    return Backgrounds(counts, seconds, smooth_mean, weights * signal_share, components)
+    return Backgrounds(seconds, smooth_mean, weights * signal_share, components)

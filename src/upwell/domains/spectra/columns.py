@@ -1,4 +1,4 @@
-"""Which columns of a table are channels, and those columns as a matrix and back."""
+"""Which columns of a table are channels, what they may hold, and their cells as a matrix."""
 
 import re
 from collections import Counter
@@ -8,46 +8,81 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
+from numpy.typing import NDArray
 
 from upwell.runtime.types import Floats, Mask, TableLike
+from upwell.tables import kinds as kind
 from upwell.tables import series as native
 from upwell.tables.columns import NumberColumn, is_plain_number
-from upwell.tables.kinds import Kinds
+from upwell.tables.inference import Profile, Validity
+from upwell.tables.names import named_like_id
 from upwell.tables.table import Table, keep_index, restore
 
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 _FEWEST_CHANNELS = 8
+_UNIX_TIME = 1e9
+"""A column that is always above this holds timestamps since 2001, and no counts."""
 _LENGTH = re.compile(r"(live|real|measur[a-z]*).?time|duration|seconds|exposure", re.IGNORECASE)
 
 
-def named_like_channels(names: Sequence[Hashable]) -> Mask:
+class Channels(Validity):
+    """Channels stay unscaled, and take any whole number from 0 up. Other columns are carried."""
+
+    special_values = False
+
+    def frame_kind(self, series: object, name: Hashable, wish: str | None) -> str | None:
+        if wish in (kind.CATEGORY, kind.BOOLEAN):
+            return kind.TEXT
+        if wish in kind.CARRIED or _may_be_counts(series):
+            return wish
+        cells = pd.Series(native.to_numpy(series)).dropna().astype(str)
+        others = cells[pd.to_numeric(cells, errors="coerce").isna()]
+        if 0 < len(others) < len(cells) / 2 and not named_like_id(name):
+            raise ValueError(
+                f"Column {name!r} holds numbers, but also {others.iloc[0]!r}. Correct that, or "
+                'name the column as "id" in column_kinds if it is no channel.'
+            )
+        return kind.TEXT
+
+    def refine(self, profile: Profile, table_rows: int) -> None:
+        others = ~_named_like_channels(profile.names) | (profile.low >= _UNIX_TIME)
+        others[profile.ids(profile.grid == 1, table_rows)] = True
+        profile.kinds[:] = np.where(others, kind.ID, kind.INTEGER)
+        profile.grid[:], profile.offset[:], profile.scale[:], profile.low[:] = 1, 0, 1, 0
+        profile.high = np.minimum(profile.ceiling, 2.0**53)
+
+
+def not_counts(values: NDArray[np.number]) -> Mask:
+    """The cells that no detector could have counted."""
+    return values < 0 if values.dtype.kind in "iub" else (values < 0) | (values != np.floor(values))
+
+
+def _named_like_channels(names: Sequence[Hashable]) -> Mask:
     """Channels are numbered, as ch0, ch1 and on, and a flag or a temperature is not.
 
     Where no columns are numbered, the names rule out none.
     """
-    if isinstance(names, range):
-        return np.ones(len(names), bool)
-    patterns = [_NUMBER.sub("#", str(name)) for name in names]
+    patterns = [_NUMBER.sub("#", name) if isinstance(name, str) else "#" for name in names]
     uses = Counter(patterns)
     numbered = np.array([uses[pattern] >= _FEWEST_CHANNELS for pattern in patterns])
     return numbered if numbered.any() else ~numbered
 
 
-def may_be_counts(series: object) -> bool:
+def _may_be_counts(series: object) -> bool:
     """False for the dates, booleans and text that a table keeps beside its channels."""
     array = native.to_arrow(series)
     return array is not None and is_plain_number(array.type)
 
 
-def channels_and_lengths(table: Table, others: Kinds | None) -> tuple[Mask, Mask]:
+def channels_and_lengths(table: Table, others: kind.Kinds | None) -> tuple[Mask, Mask]:
     """The channels, which are none of the `others`, and the columns that hold the live time."""
     numeric = np.ones(len(table.names), bool)
     if native.is_frame(table.core):
-        numeric[:] = [may_be_counts(column) for column in native.split_columns(table.core)]
-    named, others = named_like_channels(table.names), others or {}
-    lengths = ~named
-    lengths[~named] = [bool(_LENGTH.search(str(table.names[j]))) for j in np.flatnonzero(~named)]
-    return numeric & named & [name not in others for name in table.names], numeric & lengths
+        numeric[:] = [_may_be_counts(column) for column in native.split_columns(table.core)]
+    named = _named_like_channels(table.names)
+    unclaimed = [name not in (others or {}) for name in table.names]
+    lengths = [isinstance(name, str) and bool(_LENGTH.search(name)) for name in table.names]
+    return numeric & named & unclaimed, numeric & ~named & lengths
 
 
 def read_cells(table: Table, chosen: Mask) -> Floats:
@@ -63,8 +98,7 @@ def read_cells(table: Table, chosen: Mask) -> Floats:
 
 def with_cells(X: TableLike, table: Table, chosen: Mask, cells: Floats) -> TableLike:
     """`X`, opened as `table`, with `cells` in the `chosen` columns. Every dtype is kept."""
-    core = table.core
-    if native.is_frame(core):
+    if native.is_frame(core := table.core):
         columns = native.split_columns(core)
         for j, values in zip(np.flatnonzero(chosen), cells.T, strict=True):
             old: pa.Array = native.to_arrow(columns[j])

@@ -9,11 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from upwell.domains.plotting import COLOURS, GROUPS, add_legend
-from upwell.domains.spectra import live_times
-from upwell.domains.spectra.columns import channels_and_lengths, read_cells, with_floats
+from upwell.domains.spectra import columns, live_times
 from upwell.domains.spectra.method import fit_spectra
 from upwell.domains.spectra.smoothing import window_means
-from upwell.domains.spectra.validity import Channels, not_counts
 from upwell.generators.base import Fit
 from upwell.runtime.types import Floats, TableLike
 from upwell.synthesis.domain import Domain, FitContext, PerRow, Positions, Prepared
@@ -39,7 +37,7 @@ class Spectra(Domain):
     gain_spread: float | None = None
 
     name = "spectra"
-    validity = Channels()
+    validity = columns.Channels()
     per_row = ("live_time",)
     advice = "The rows are spectra. Give raw counts, with nothing subtracted or scaled."
 
@@ -47,7 +45,7 @@ class Spectra(Domain):
         self, rows: NDArray[np.number], positions: Positions, valid: ValidValues
     ) -> None:
         for start in range(0, len(rows), _CHECKED_AT_ONCE):
-            wrong = not_counts(rows[start : start + _CHECKED_AT_ONCE]) & (valid.scale > 0)
+            wrong = columns.not_counts(rows[start : start + _CHECKED_AT_ONCE]) & (valid.scale > 0)
             if wrong.any():
                 row, channel = np.argwhere(wrong)[0] + (start, 0)
                 raise ValueError(
@@ -72,17 +70,13 @@ class Spectra(Domain):
         return self.background
 
     def method(self, context: FitContext) -> Fit:
-        return partial(
-            fit_spectra,
-            strength_spread=self.strength_spread,
-            gain_spread=self.gain_spread or 0,
-            context=context,
-        )
+        spreads = context.spread * np.array([self.strength_spread, self.gain_spread or 0])
+        return partial(fit_spectra, context, spreads)
 
     def sampler_name(self, X: TableLike) -> str:
         """Spectra that were scaled or rebinned have no counting noise to model."""
         first = take_rows(X, np.arange(min(count_rows(X), _CHECKED_AT_ONCE)))
-        counted = not not_counts(_channels(first, None)).any()
+        counted = not columns.not_counts(_channels(first, None)).any()
         return "SpectraOversampler" if counted else "Oversampler"
 
     def prepare(
@@ -111,8 +105,8 @@ class Spectra(Domain):
         """
         table = Table.open(X)
         table.refuse_infinities()
-        channels, lengths = channels_and_lengths(table, column_kinds)
-        missing = np.isnan(counts := read_cells(table, channels))
+        channels, lengths = columns.channels_and_lengths(table, column_kinds)
+        missing = np.isnan(counts := columns.read_cells(table, channels))
         rates = window_means(np.where(missing, 0, counts))
         if missing.any():
             rates[window_means(missing * 1.0) > 0] = np.nan
@@ -121,7 +115,7 @@ class Spectra(Domain):
         chosen = channels | lengths
         cells = np.zeros((len(table), chosen.sum()))
         cells[:, channels[chosen]] = np.sign(rates) * np.sqrt(np.abs(rates))
-        return with_floats(table, chosen, cells)
+        return columns.with_floats(table, chosen, cells)
 
     def scaled_like(
         self, X: TableLike, per_row: PerRow, others: PerRow, column_kinds: Kinds | None = None
@@ -129,9 +123,11 @@ class Spectra(Domain):
         """The counts that the others' median live time would give."""
         if "live_time" not in per_row:
             return X
-        channels = channels_and_lengths(table := Table.open(X), column_kinds)[0]
+        channels = columns.channels_and_lengths(table := Table.open(X), column_kinds)[0]
         ratios = np.median(others["live_time"]) / per_row["live_time"]
-        return with_floats(table, channels, read_cells(table, channels) * ratios[:, None])
+        return columns.with_floats(
+            table, channels, columns.read_cells(table, channels) * ratios[:, None]
+        )
 
     def plot(
         self,
@@ -163,4 +159,5 @@ class Spectra(Domain):
 
 
 def _channels(X: TableLike, column_kinds: Kinds | None) -> Floats:
-    return read_cells(table := Table.open(X), channels_and_lengths(table, column_kinds)[0])
+    table = Table.open(X)
+    return columns.read_cells(table, columns.channels_and_lengths(table, column_kinds)[0])

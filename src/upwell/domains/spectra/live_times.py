@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from upwell.domains.spectra.columns import channels_and_lengths, read_cells, with_cells
-from upwell.domains.spectra.validity import Channels, not_counts
+from upwell.domains.spectra import columns
 from upwell.runtime.types import Floats, TableLike
 from upwell.tables.ids import find_ids
 from upwell.tables.kinds import Kinds
@@ -87,14 +86,14 @@ def equally_long(
     if seconds.max() <= _MOST_TIME_RATIO * limit:
         return counts, seconds
     table, shorter = Table.open(counts), np.minimum(seconds, limit)
-    kinds = find_ids(counts, y, column_kinds, Channels()).kinds
-    channels, lengths = channels_and_lengths(table, kinds)
+    kinds = find_ids(counts, y, column_kinds, columns.Channels()).kinds
+    channels, lengths = columns.channels_and_lengths(table, kinds)
     chosen, kept = channels | lengths, (shorter / seconds)[:, None]
-    cells = read_cells(table, chosen)
+    cells = columns.read_cells(table, chosen)
     cut, counted = cells * kept, cells[:, channels[chosen]]
-    if not not_counts(counted).any():  # Fractions have no counting noise to match.
+    if not columns.not_counts(counted).any():  # Fractions have no counting noise to match.
         cut[:, channels[chosen]] = np.random.default_rng(seed).binomial(counted.astype(int), kept)
-    return with_cells(counts, table, chosen, cut), shorter
+    return columns.with_cells(counts, table, chosen, cut), shorter
 
 
 def refuse_short_classes(live_time: ArrayLike, labels: Labels) -> None:

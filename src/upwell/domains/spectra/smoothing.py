@@ -1,10 +1,9 @@
 """Take the counting noise out of spectra, for the method and for classifiers."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
-Array = NDArray[np.float64]
+from upwell.runtime.types import Floats, Indices
 
 _MAX_WIDTH = 64
 _THRESHOLD = 2.5
@@ -14,7 +13,7 @@ _WINDOW_SHARE, _LEAST_WINDOW = 0.07, 12
 scintillator's peaks. Narrower ones are added down to this many channels."""
 
 
-def denoise(signal: Array, variance: Array) -> Array:
+def denoise(signal: Floats, variance: Floats) -> Floats:
     """Split `signal` into octaves of detail, and shrink each by how far it stands above noise.
 
     `variance` is that of each channel's noise. The last channel, where instruments put
@@ -36,7 +35,7 @@ def denoise(signal: Array, variance: Array) -> Array:
     return np.append(kept + finer, signal[-1])
 
 
-def window_means(counts: Array) -> Array:
+def window_means(counts: Floats) -> Floats:
     """Each channel's mean with its neighbours, in a triangular window.
 
     Windows widen with the root of the energy, as peaks do. In a finely divided spectrum the
@@ -53,7 +52,7 @@ def window_means(counts: Array) -> Array:
     return (sums[:, middle + reach] - 2 * sums[:, middle] + sums[:, middle - reach]) / reach**2
 
 
-def band_starts(weights: Array, bands: int) -> NDArray[np.intp]:
+def band_starts(weights: Floats, bands: int) -> Indices:
     """The first channel of each of at most `bands` bands that share `weights` about equally."""
     before = (np.cumsum(weights) - weights) / weights.sum()
     return np.unique((before * bands).astype(int), return_index=True)[1]

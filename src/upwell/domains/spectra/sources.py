@@ -7,12 +7,12 @@ source at different strengths are pooled, and the others, such as other isotopes
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import betaln, softmax, xlogy
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.special import softmax, xlogy
 
 from upwell.domains.spectra.background import Backgrounds
-from upwell.domains.spectra.smoothing import Array, denoise
-from upwell.runtime.types import Indices, Matrix
+from upwell.domains.spectra.smoothing import denoise
+from upwell.runtime.types import Floats, Indices, Matrix
 
 _CANDIDATES = 400
 _POOL = 128
@@ -24,61 +24,52 @@ _SPLIT_DEVIATIONS = 2
 
 @dataclass(frozen=True)
 class Sources:
-    """Minority spectrum i is level[i] * a background + strength[i] * shapes[shape[i]]."""
+    """Minority spectrum i's rates are level[i] * a background + strength[i] * shapes[shape[i]]."""
 
-    shapes: Array
+    shapes: Floats
     """Each adds up to 1, or to 0 where nothing stands above the background."""
     shape: Indices
-    strength: Array
-    """In counts per second."""
-    level: Array
+    strength: Floats
+    level: Floats
     """Below 1 where the spectrum has less than any background: a shielded or different site."""
 
 
 def learn_sources(
-    minority: Matrix,
-    seconds: Array,
-    backgrounds: Backgrounds,
-    starts: NDArray[np.intp],
-    rng: np.random.Generator,
+    minority: Matrix, seconds: Floats, backgrounds: Backgrounds, starts: Indices
 ) -> Sources:
     """Split each minority spectrum into a background like the real ones and a source."""
-    chosen = rng.permutation(len(backgrounds.counts))[:_CANDIDATES]
-    rates = backgrounds.rates(chosen)
+    rates = backgrounds.rates(np.arange(min(len(backgrounds.scores), _CANDIDATES)))
     band_rates = np.add.reduceat(rates, starts, axis=1) + 0.1 / backgrounds.seconds.sum()
     observed = np.add.reduceat(minority, starts, axis=1, dtype=float)
-    level = np.array(
-        [_level(row, t * band_rates) for row, t in zip(observed, seconds, strict=True)]
+    level = np.array([_level(observed[i], t * band_rates) for i, t in enumerate(seconds)])
+    # How many seconds of each real background lie under each spectrum.
+    mixes = np.array(
+        [t * _posterior(observed[i], t * band_rates) for i, t in enumerate(level * seconds)]
     )
-    exposure = level * seconds
+    under = mixes @ band_rates
+    batches = range(0, len(minority), _POOL)
+    groups = [i + _pool(observed[i : i + _POOL], under[i : i + _POOL]) for i in batches]
+    shape = np.unique(np.concatenate(groups), return_inverse=True)[1]
 
-    posterior = np.array([_posterior(observed[i], t * band_rates) for i, t in enumerate(exposure)])
-    under = exposure[:, None] * (posterior @ band_rates)
-    shape = np.empty(len(minority), np.intp)
-    for start in range(0, len(minority), _POOL):
-        batch = slice(start, start + _POOL)
-        shape[batch] = start + _pool(observed[batch], under[batch])
-    shape = np.unique(shape, return_inverse=True)[1]
-
-    shapes, strength = np.empty((shape.max() + 1, minority.shape[1])), np.empty(len(minority))
+    shapes = np.empty((shape.max() + 1, minority.shape[1]))
     for k in range(len(shapes)):
-        members = np.flatnonzero(shape == k)
-        total = minority[members].sum(axis=0, dtype=float)
-        below = exposure[members] @ posterior[members] @ rates
+        total = minority[shape == k].sum(axis=0, dtype=float)
+        below = mixes[shape == k].sum(axis=0) @ rates
         source = np.maximum(denoise(total - below, np.maximum(total, below)), 0)
         shapes[k] = source / max(source.sum(), 1e-300)
-        in_bands = np.add.reduceat(shapes[k], starts)
-        for i in members:
-            strength[i] = _amount(observed[i], exposure[i] * band_rates, in_bands) / seconds[i]
-    return Sources(shapes, shape, strength, level)
+    # Each spectrum's strength is the weighted least-squares multiple of its shape.
+    in_bands, excess = np.add.reduceat(shapes, starts, axis=1)[shape], observed - under
+    weights = in_bands / (under + excess.sum(axis=1, keepdims=True).clip(0) * in_bands)
+    counts = (weights * excess).sum(axis=1) / ((weights * in_bands).sum(axis=1) + 1e-300)
+    return Sources(shapes, shape, np.maximum(counts, 0) / seconds, level)
 
 
-def _deviance(observed: Array, expected: Array) -> Array:
+def _deviance(observed: Floats, expected: Floats) -> Floats:
     """Poisson's counterpart of the squared error in standard deviations."""
     return 2 * (xlogy(observed, observed / expected) - observed + expected)
 
 
-def _level(observed: Array, candidates: Array) -> float:
+def _level(observed: Floats, candidates: Floats) -> float:
     """1 if some background fits under the spectrum, or else the share of their mean that does."""
     shortfall = np.where(observed < candidates, _deviance(observed, candidates), 0)
     if (shortfall.max(axis=1) < 4**2).any():
@@ -88,48 +79,21 @@ def _level(observed: Array, candidates: Array) -> float:
     return float(min(1, share)) if share > _LEAST_LEVEL else 1e-9
 
 
-def _posterior(observed: Array, candidates: Array) -> Array:
+def _posterior(observed: Floats, candidates: Floats) -> Floats:
     """Each background's probability before the source is known, which may explain any surplus."""
     deviance = np.maximum(_deviance(observed, candidates), 0)
     return softmax(-np.where(observed > candidates, np.log1p(deviance), deviance).sum(axis=1) / 2)
 
 
-def _amount(observed: Array, candidates: Array, source: Array) -> float:
-    """The multiple of `source` that fits best, averaged over backgrounds by their likelihood."""
-    amounts = np.zeros(len(candidates))
-    expected = (candidates + observed) / 2
-    for _ in range(2):
-        weights = source / expected
-        amounts = (weights * (observed - candidates)).sum(axis=1) / (weights @ source + 1e-300)
-        amounts = np.maximum(amounts, 0)
-        expected = candidates + amounts[:, None] * source
-    return softmax(-_deviance(observed, expected).sum(axis=1) / 2) @ amounts
-
-
-def _pool(observed: Array, under: Array) -> Indices:
-    """Join the two most alike groups until a chi-squared test tells all that remain apart."""
+def _pool(observed: Floats, under: Floats) -> Indices:
+    """Groups, numbered from 0, within which a chi-squared test cannot tell the excesses apart."""
+    if len(observed) == 1:
+        return np.zeros(1, np.intp)
     excess, variance = observed - under, np.maximum((observed + under) / 2, observed) + 0.5
-    group, bands = np.arange(len(observed)), observed.shape[1]
-
-    def distances(i: int) -> Array:
-        # Each excess is scaled to unit length, in units of the pair's noise.
-        noise = variance / variance.sum(axis=1, keepdims=True) + variance[i] / variance[i].sum()
-        own = np.sqrt((excess[i] ** 2 / noise).sum(axis=1, keepdims=True)) + 1e-12
-        other = np.sqrt((excess**2 / noise).sum(axis=1, keepdims=True)) + 1e-12
-        gap = (other * excess[i] - own * excess) ** 2 / (other**2 * variance[i] + own**2 * variance)
-        unmerged = (group == np.arange(len(group))) & (group != i)
-        # Groups formed by likeness differ by chance alone, so the statistic is lowered by twice the
-        # log of the number of ways to form them.
-        sizes = np.bincount(group, minlength=len(group))
-        log_ways = -betaln(sizes + 1, sizes[i] + 1) - np.log(sizes + sizes[i] + 1)
-        return np.where(unmerged, gap.sum(axis=1) - 2 * log_ways, np.inf)
-
-    table = np.array([distances(i) for i in range(len(group))])
-    while table.min() < bands + _SPLIT_DEVIATIONS * np.sqrt(2 * bands):
-        i, j = divmod(int(table.argmin()), len(table))
-        excess[i] += excess[j]
-        variance[i] += variance[j]
-        group[group == j] = i
-        table[j] = table[:, j] = np.inf
-        table[i] = table[:, i] = distances(i)
-    return group
+    pairs, bands = np.array(np.triu_indices(len(observed), 1)), observed.shape[1]
+    # Each excess is scaled by the other's length, in units of the pair's noise.
+    noise = (variance / variance.sum(axis=1, keepdims=True))[pairs].sum(axis=0)
+    scales = np.sqrt((excess[pairs[::-1]] ** 2 / noise).sum(axis=2, keepdims=True)) + 1e-12
+    gaps = np.subtract(*(scales * excess[pairs])) ** 2 / (scales**2 * variance[pairs]).sum(axis=0)
+    limit = bands + _SPLIT_DEVIATIONS * np.sqrt(2 * bands)
+    return fcluster(linkage(gaps.sum(axis=1), "average"), limit, "distance") - 1
