@@ -1,4 +1,4 @@
-"""How real and how varied new pictures are, and whether they help. Prints Markdown tables.
+"""How real and how varied new pictures are, and whether they help. The latter goes to results/.
 
 python benchmarks/pictures.py DATA [likeness] [classifiers]
 """
@@ -8,8 +8,10 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 from protocol import fit_quietly, measure, papers_classifiers, predictions_and_scores
+from result_files import write_results
 from scipy.ndimage import zoom
 from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import StandardScaler
@@ -20,6 +22,7 @@ from upwell.evaluation.compare.baselines import KernelJitter
 COMMON = 250
 # The method was developed on other classes: digits 2, 7, 9; objects 0, 2, 5; CIFAR 1, 3, 8.
 CLASSES = {"mnist": (4, 5, 8), "coil20": (3, 9, 13), "cifar10_grey": (0, 5, 7)}
+TITLES = {"mnist": "MNIST", "coil20": "COIL-20", "cifar10_grey": "CIFAR-10, grey"}
 
 
 def load(data, name):
@@ -109,15 +112,15 @@ def classify(method, X, y, label, m):
 
 
 def show_classifiers(data):
-    methods = ("SMOTE", "Oversampler, flattened", "Oversampler")
-    print("| Set | Rare pictures |", " | ".join(methods), "|\n" + "|---" * 5 + "|")
+    """A trial is one of a set's rare classes."""
+    rows = []
     for (name, labels), m in product(CLASSES.items(), (4, 25)):
         X, y = load(data, name)
-        means = [
-            np.mean([classify(method, X, y, label, m) for label in labels], axis=(0, 1))
-            for method in methods
-        ]
-        print(f"| {name} | {m} |", *("{:.3f} / {:.3f} / {:.3f} |".format(*row) for row in means))
+        for method in ("SMOTE", "Oversampler, flattened", "Oversampler"):
+            means = np.mean([classify(method, X, y, label, m) for label in labels], axis=(0, 1))
+            rows.append((TITLES[name], m, method, *means))
+    columns = ["set", "m", "method", "gmean", "roc_auc", "average_precision"]
+    write_results("pictures", pd.DataFrame(rows, columns=columns), trials=3)
 
 
 if __name__ == "__main__":

@@ -266,6 +266,13 @@ def test_pictures_of_other_sizes_and_colours(predict, tmp_path):
     ]
     assert rows["explanation"][1] == "top right"
     assert predict(tmp_path / "new/more/b.bmp", tmp_path / "m")["prediction"].tolist() == ["spot"]
+    for spot in (False, True):
+        for mode in ("P", "LA", "RGBA", "CMYK"):
+            draw(tmp_path / f"modes/{spot}/{mode}.tif", spot, 36, mode)
+        deep = np.asarray(Image.open(tmp_path / f"modes/{spot}/P.tif").convert("L"), np.uint16)
+        Image.fromarray(257 * deep).save(tmp_path / f"modes/{spot}/deep.png")
+    rows = predict(tmp_path / "modes", tmp_path / "m")
+    assert rows["prediction"].tolist() == ["clean"] * 5 + ["spot"] * 5
 
 
 def test_spectra_of_other_lengths_and_calibrations(predict, tmp_path):
@@ -293,9 +300,14 @@ def test_spectra_of_other_lengths_and_calibrations(predict, tmp_path):
         rows = predict(tmp_path / "new", tmp_path / "m", explain=True)
     assert rows["prediction"].tolist() == ["background", "source"] * 3
     assert set(rows["explanation"][1::2]) == {"640-680 keV"}
-    measure(tmp_path / "short.spe", 0, 5)
-    with pytest.warns(UserWarning, match="expect more false alarms"):
-        predict(tmp_path / "short.spe", tmp_path / "m")
+    for i in range(6):  # These end at 900 keV, and the rest of the model's range is unknown.
+        measure(tmp_path / f"narrow/{i}.spe", 2 * (i % 2), 120, 256, 900)
+    rows = predict(tmp_path / "narrow", tmp_path / "m")
+    assert rows["prediction"].tolist() == ["background", "source"] * 3
+    for i in range(20):
+        measure(tmp_path / f"short/{i}.spe", 6 * (i % 2), 6)
+    rows = predict(tmp_path / "short", tmp_path / "m")
+    assert rows["prediction"].tolist() == ["background", "source"] * 10
 
 
 def test_memory_stays_flat(trained, tmp_path, monkeypatch):

@@ -27,9 +27,8 @@ class NewMedia:
 
     def __init__(self, model: RareClassifier, path: Path) -> None:
         self.model, self.layout, self.path = model, model.layout_, path
-        pictures = self.layout.pixel_bits is not None
-        what = "pictures" if pictures else "spectra"
-        suffixes = PICTURE_SUFFIXES if pictures else SPECTRUM_SUFFIXES
+        what = "pictures" if self.layout.pixel_bits else "spectra"
+        suffixes = PICTURE_SUFFIXES if self.layout.pixel_bits else SPECTRUM_SUFFIXES
         everything = list(walk(path)) if path.is_dir() else [path]
         self.files = [f for f in everything if f == path or f.suffix.lower() in suffixes]
         if not self.files:

@@ -70,7 +70,9 @@ def read_spectra(path: str | PathLike[str], *, energy_edges: ArrayLike | None = 
     """Read every spectrum in a file or a folder.
 
     The formats are N42, SPE, CHN, CNF, SPC, PCF, RadiaCode XML, CSV with a line per channel, and
-    npz with an array named `counts`. All but the last two need the `spectra` extra.
+    npz. All but the last two need the `spectra` extra. An npz holds `counts`, and perhaps `label`,
+    `group`, `energy_edges_kev`, `live_time_s`, `real_time_s`, `start_time`, `title`, `kind` and
+    `detector`.
 
     Parameters
     ----------

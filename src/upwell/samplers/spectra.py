@@ -26,8 +26,8 @@ class SpectraOversampler(BaseOversampler):
     """Make spectra of counts: the minority spectra's sources, laid on real backgrounds.
 
     The source in each minority spectrum is learned as its excess over the backgrounds. A new
-    spectrum has that source at another strength, another background, and Poisson noise. It
-    is as long as a spectrum of the largest class, so that its length says nothing of its class.
+    spectrum has that source at another strength, another background, and Poisson noise. It is as
+    long as a spectrum of the largest class, so that its length says nothing of its class.
 
     Parameters
     ----------
@@ -59,6 +59,8 @@ class SpectraOversampler(BaseOversampler):
     >>> X_new.shape, X_new.dtype == counts.dtype
     ((100, 64), True)
     """
+
+    _seconds: Floats | None = None
 
     def __init__(
         self,
@@ -135,14 +137,14 @@ class SpectraOversampler(BaseOversampler):
                 X = with_cells(X, table, lengths, read_cells(table, lengths)[self.length_indices_])
         return X, y
 
-    def _learn(self, X: TableLike, y: ArrayLike, **per_row: ArrayLike | None) -> None:
-        super()._learn(X, y, **per_row)
-        fitted = self.synthesiser_
+    def _learn(self, X: TableLike, y: ArrayLike, **per_row: ArrayLike | None) -> Any:
+        learned, fitted = cast(Any, super())._learn(X, y, **per_row), self.synthesiser_
         self._seconds = checked_seconds(per_row.get("live_time"), sum(fitted.counts.values()))
         rows = _largest_class(fitted)  # which need not be the backgrounds
         lengths = np.ones(len(rows)) if self._seconds is None else self._seconds[rows]
         for label, model in fitted.models.items():
             fitted.models[label] = replace(cast(SpectraModel, model), lengths=lengths)
+        return learned
 
     @property
     def length_indices_(self) -> Indices:

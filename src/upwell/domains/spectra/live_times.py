@@ -96,14 +96,10 @@ def equally_long(
     return columns.with_cells(counts, table, chosen, cut), shorter
 
 
-def refuse_short_classes(live_time: ArrayLike, labels: Labels) -> None:
+def refuse_short_classes(seconds: Floats, labels: Labels) -> None:
     """For a model of raw counts, which must be trained at the length that it will be used at."""
-    seconds = checked_seconds(live_time, len(labels.codes))
-    if seconds is None:
-        return
     medians = pd.Series(seconds).groupby(labels.codes).median().to_numpy()
-    majority = medians[np.bincount(labels.codes).argmax()]
-    shortest = medians.argmin()
+    majority, shortest = medians[np.bincount(labels.codes).argmax()], medians.argmin()
     if majority > _MOST_TIME_RATIO * medians[shortest]:
         raise ValueError(
             f"Spectra of class {labels.classes[shortest]!r} last about {medians[shortest]:g} s, "
