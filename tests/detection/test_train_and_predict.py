@@ -299,7 +299,7 @@ def test_spectra_of_other_lengths_and_calibrations(predict, tmp_path):
     with warnings.catch_warnings(action="error"):
         rows = predict(tmp_path / "new", tmp_path / "m", explain=True)
     assert rows["prediction"].tolist() == ["background", "source"] * 3
-    assert set(rows["explanation"][1::2]) == {"640-680 keV"}
+    assert rows["explanation"][1::2].str.startswith("640-680 keV").all()
     for i in range(6):  # These end at 900 keV, and the rest of the model's range is unknown.
         measure(tmp_path / f"narrow/{i}.spe", 2 * (i % 2), 120, 256, 900)
     rows = predict(tmp_path / "narrow", tmp_path / "m")

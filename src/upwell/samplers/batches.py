@@ -80,8 +80,7 @@ def iter_batches(
     ((32, 13), 16)
     """
     check_positive("batch_size", batch_size, whole=True)
-    if n_batches is not None:
-        check_positive("n_batches", n_batches, whole=True)
+    check_positive("n_batches", n_batches, whole=True, optional=True)
     sampler = Oversampler() if sampler is None else sampler
     if not isinstance(sampler, BaseOversampler):
         raise ValueError(f"iter_batches needs one of upwell's samplers, not {sampler!r}.")

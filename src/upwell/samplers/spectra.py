@@ -15,7 +15,7 @@ from upwell.domains.spectra.live_times import checked_seconds
 from upwell.domains.spectra.method import SpectraModel
 from upwell.runtime.types import Floats, Indices, Seed, TableLike
 from upwell.samplers.base import BaseOversampler, Values
-from upwell.samplers.checks import check_up_to
+from upwell.samplers.checks import check_option, check_up_to
 from upwell.synthesis.strategy import Strategy
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
 from upwell.tables.kinds import Bounds, Kinds
@@ -89,11 +89,7 @@ class SpectraOversampler(BaseOversampler):
         check_up_to("gain_spread", self.gain_spread, 0.25, optional=True)
 
     def _domain(self) -> Spectra:
-        if self.domain not in ("auto", Spectra.name):
-            raise ValueError(
-                f"SpectraOversampler takes domain='auto' or 'spectra', not {self.domain!r}. "
-                "For other data use Oversampler."
-            )
+        check_option("SpectraOversampler's domain", self.domain, ("auto", Spectra.name))
         return Spectra(self.background, self.strength_spread, self.gain_spread)
 
     def fit(self, X: TableLike, y: ArrayLike, live_time: ArrayLike | None = None) -> Self:

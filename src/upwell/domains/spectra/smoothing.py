@@ -19,8 +19,6 @@ def denoise(signal: Floats, variance: Floats) -> Floats:
     `variance` is that of each channel's noise. The last channel, where instruments put
     everything above their range, is left alone.
     """
-    if len(signal) < 8:
-        return signal
     finer, noise = signal[:-1], variance[:-1]
     impulse = np.zeros(8 * _MAX_WIDTH + 1)
     impulse[4 * _MAX_WIDTH] = 1
