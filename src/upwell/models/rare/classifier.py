@@ -210,7 +210,14 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         X = self.features_.match(X)
         values = self.features_.encoded.domain.check_per_row(per_row, count_rows(X))
-        return _score(self.blend_.log_probabilities, len(self.classes_), self.features_, X, values)
+        return _score(self._log_probabilities, len(self.classes_), self.features_, X, values)
+
+    def _log_probabilities(self, matrix: Rows, per_row: PerRow) -> Floats:
+        if usual := self.layout_.live_time:
+            # A short spectrum's noise would raise alarms, so it is shrunk to that of training.
+            kept = np.sqrt(np.minimum(per_row["live_time"] / usual, 1), dtype=np.float32)
+            matrix = matrix + (1 - kept[:, None]) * (self.typical_ - matrix)
+        return self.blend_.log_probabilities(matrix)
 
     def predict_proba(self, X: TableLike, **per_row: ArrayLike) -> Floats:
         """Each class's probability where classes are as common as in the training rows.
@@ -319,7 +326,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _score(
-    score: Callable[[Rows], Floats],
+    score: Callable[[Rows, PerRow], Floats],
     width: int,
     features: BlendFeatures,
     X: TableLike,
@@ -331,7 +338,7 @@ def _score(
     def fill(start: int) -> None:
         chunk = np.arange(start, min(start + _CHUNK_ROWS, len(scores)))
         own = {name: each[chunk] for name, each in values.items()}
-        scores[chunk] = score(features.of(take_rows(X, chunk), own))
+        scores[chunk] = score(features.of(take_rows(X, chunk), own), own)
 
     with serial_blas():
         run_all(fill, range(0, len(scores), _CHUNK_ROWS))
@@ -348,7 +355,7 @@ def _bounded(rows: LabelledRows, rng: np.random.Generator) -> tuple[Indices, Flo
     weights = balanced_weights(pilot.codes, pilot.weights, np.ones(len(pilot), bool))
     matrix = features.of(pilot.X, pilot.domain_values)
     forest, _ = fit_forest(matrix, pilot.codes, weights, classes, rng)
-    shares = _score(forest.predict, classes, features, rows.X, rows.domain_values)
+    shares = _score(lambda m, _: forest.predict(m), classes, features, rows.X, rows.domain_values)
     errors = 1 - shares[np.arange(len(rows)), rows.codes]
     drawn, stands_for = sample_rows(rows.codes, rows.weights * errors**2, MOST_ROWS, rng)
     return drawn, rows.weights[drawn] * stands_for
