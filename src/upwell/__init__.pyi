@@ -31,3 +31,5 @@ from .samplers.swim import SWIM as SWIM
 from .synthesis.synthesiser import OutputTooLargeError as OutputTooLargeError
 from .tables.encoding import Encoder as Encoder
 from .tables.rules.declared import BrokenRuleWarning as BrokenRuleWarning
+
+__version__: str

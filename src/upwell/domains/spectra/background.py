@@ -26,8 +26,7 @@ class Backgrounds:
 
 def learn_backgrounds(counts: Matrix, seconds: Floats, starts: Indices) -> Backgrounds:
     """Keep the variation, seen in the bands at `starts`, that counting noise cannot explain."""
-    total = counts.sum(axis=0, dtype=float)
-    mean = total / seconds.sum()
+    mean = counts.sum(axis=0, dtype=float) / seconds.sum()
     root_time = np.sqrt(seconds)
     banded = np.add.reduceat(counts, starts, axis=1, dtype=float)
     band_mean = np.add.reduceat(mean, starts)

@@ -70,8 +70,7 @@ def _named_like_channels(names: Sequence[Hashable]) -> Mask:
 
 def _may_be_counts(series: object) -> bool:
     """False for the dates, booleans and text that a table keeps beside its channels."""
-    array = native.to_arrow(series)
-    return array is not None and is_plain_number(array.type)
+    return (array := native.to_arrow(series)) is not None and is_plain_number(array.type)
 
 
 def channels_and_lengths(table: Table, others: kind.Kinds | None) -> tuple[Mask, Mask]:
