@@ -19,6 +19,7 @@ DIGITS = load_digits().images[:66]
 PEAK = 40 * np.exp(-((np.arange(48) - 30) ** 2) / 8)
 COUNTS = np.random.default_rng(0).poisson(25 + np.outer(Y, PEAK))
 EXAMPLES = {"table": DIGITS.reshape(66, -1), "image": DIGITS, "spectra": COUNTS}
+EXAMPLES["series"] = np.random.default_rng(0).normal(size=(66, 2, 40)).cumsum(axis=2)
 
 
 def windows(steps=32, channels=6, seed=0):
@@ -37,7 +38,7 @@ def windows(steps=32, channels=6, seed=0):
 )
 def test_sensor_windows_are_no_pictures_in_any_channel_order(shape, time_last, seed):
     X = np.random.default_rng(seed).permutation(windows(*shape, seed), axis=2)
-    assert find_domain(X.swapaxes(1, 2) if time_last else X).name == "table"
+    assert find_domain(X.swapaxes(1, 2) if time_last else X).name == "series"
 
 
 @given(
@@ -49,7 +50,7 @@ def test_sensor_windows_are_no_pictures_in_any_channel_order(shape, time_last, s
 def test_windows_of_sensors_in_correlated_groups_are_no_pictures(shape, group, time_last, seed):
     own, shared = np.random.default_rng(seed).normal(size=(2, 66, *shape)).cumsum(axis=2)
     X = 0.4 * own + shared.repeat(group, axis=2)[..., : shape[1]]
-    assert find_domain(X.swapaxes(1, 2) if time_last else X).name == "table"
+    assert find_domain(X.swapaxes(1, 2) if time_last else X).name == "series"
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,7 @@ def test_windows_keep_their_flags_levels_and_sentinels():
     X[[0, 1, 2, 61], :, 2] = 9999
     sampler = Oversampler(random_state=0).fit(X, Y)
     new = sampler.sample(300)
-    assert sampler.domain_ == "table" and sampler.columns_[0] == "boolean"
+    assert sampler.domain_ == "series" and set(new[..., 0].flat) == {0, 1}
     assert set(new[..., 1].flat) == {1, 5, 20}
     assert set(new[..., 2][new[..., 2] > 100]) == {9999}
 
@@ -91,7 +92,7 @@ def test_real_pictures_are_pictures(shared, name):
 
 @pytest.mark.parametrize("name", ["japanese_vowels", "epilepsy", "osu_leaf"])
 def test_real_series_are_not(shared, name):
-    assert find_domain(np.load(shared / "data" / "series" / f"{name}.npz")["X"]).name == "table"
+    assert find_domain(np.load(shared / "data" / "series" / f"{name}.npz")["X"]).name == "series"
 
 
 @pytest.mark.parametrize(
@@ -115,7 +116,10 @@ def test_the_domain_is_guessed_overridden_and_reported(X, domain, found):
 @pytest.mark.parametrize(
     ("sampler", "message"),
     [
-        (SWIM(domain="pictures"), "'auto', 'table', 'text', 'image', 'spectra', not 'pictures'"),
+        (
+            SWIM(domain="pictures"),
+            "'auto', 'table', 'text', 'series', 'image', 'spectra', not 'pictures'",
+        ),
         (Oversampler(domain="image"), r"height, width.*shape \(48,\)"),
         (SpectraOversampler(domain="table"), "'auto' or 'spectra'"),
         (Oversampler(n_jobs=0), "n_jobs"),
@@ -158,7 +162,7 @@ def test_every_domain_draws_the_new_rows(domain):
 
     def drawn(seed):
         ax = Figure().subplots()
-        domain.plot(ax, X[:60], X[60:], sampler.sample(10, random_state=seed))
+        find_domain(X, domain).plot(ax, X[:60], X[60:], sampler.sample(10, random_state=seed))
         return [line.get_xydata() for line in ax.lines] + [im.get_array() for im in ax.images]
 
     assert all(map(np.array_equal, drawn(0), drawn(0)))

@@ -74,6 +74,9 @@ READING_OPTIONS = {
     "all_real": _reading_option(
         bool, None, "Take every row as real, even if the file looks resampled.", "--all-real"
     ),
+    "domain": _reading_option(str, "NAME", "What the rows are: table, series, image or text."),
+    "time_axis": _reading_option(int, "N", "The axis of time in series: 1, or 2 if it is last."),
+    "channels": _reading_option(int, "N", "How many channels each flat row of series holds."),
 }
 
 
@@ -82,10 +85,8 @@ def as_arguments(reading: Reading) -> list[str]:
     words = [f"--kind={name}={kind}" for name, kind in (reading.column_kinds or {}).items()]
     words += {True: ["--header"], False: ["--no-header"], None: []}[reading.header]
     for name, given in vars(reading).items():
-        for value in (
-            [given] if isinstance(given, str) else given if isinstance(given, list) else []
-        ):
-            words += [f"--{name.replace('_', '-')}", value]
+        for value in [given] if type(given) in (str, int) else given if type(given) is list else []:
+            words += [f"--{name.replace('_', '-')}", str(value)]
     return words + ["--all-real"] * reading.all_real
 
 

@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from upwell.domains.registry import find_domain
+from upwell.domains.registry import domain_named, find_domain
 from upwell.files.formats import open_source
 from upwell.files.media import is_media, open_media
 from upwell.files.reading import Reading
 from upwell.files.table import TableFile, with_columns
+from upwell.synthesis.domain import Domain
 from upwell.tables.labels import Labels, check_classes
 from upwell.tables.provenance import find_new_rows
 
@@ -41,8 +42,8 @@ class Dataset:
         Which spectra come from one file.
     per_row : dict
         Further values per row, such as "live_time".
-    domain : str
-        "image" or "spectra" where the input holds them, and otherwise "auto".
+    domain : str or TimeSeries
+        The kind of data where it is stated or the input shows it, and otherwise "auto".
     origin : object
         What was read, from which `train_file` learns how later files will be written.
     """
@@ -53,7 +54,7 @@ class Dataset:
     column_kinds: dict[Hashable, str] = field(default_factory=dict)
     groups: NDArray[Any] | None = None
     per_row: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    domain: str = "auto"
+    domain: str | Domain = "auto"
     origin: "TableFile | PictureSet | SpectrumSet | None" = field(default=None, repr=False)
 
 
@@ -80,7 +81,8 @@ def load_dataset(
         Columns to keep out of X, such as groups or time. None is skipped.
     **options
         The command's options for reading: `separator`, `encoding`, `header`, `decimal`,
-        `date_format`, `missing`, `sheet`, `text`, `column_kinds` and `all_real`.
+        `date_format`, `missing`, `sheet`, `text`, `column_kinds`, `all_real`, `domain`,
+        `time_axis` and `channels`.
 
     Returns
     -------
@@ -120,9 +122,17 @@ def load_dataset(
             "good to be true. Give the original file, or pass --all-real if every row is real."
         )
     aside_values = {name: typed[column].to_numpy() for name, column in columns.items()}
-    domain = find_domain(X).name if X.ndim > 2 else "table"
-    domain = "auto" if domain == "table" else domain
+    domain = stated_domain(reading)
+    if domain == "auto" and X.ndim > 2 and (kind := find_domain(X).name) != "table":
+        domain = kind
     return Dataset(X, y, aside_values, kinds, domain=domain, origin=file)
+
+
+def stated_domain(reading: Reading) -> str | Domain:
+    """The `domain=` that the options for reading ask for."""
+    layout = {"time_axis": reading.time_axis, "channels": reading.channels}
+    series = layout != dict.fromkeys(layout) and domain_named(reading.domain, **layout)
+    return series or reading.domain or "auto"
 
 
 def _with_marks(file: TableFile) -> dict[str, pa.Array]:

@@ -7,8 +7,11 @@ from typing import Any
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
+
+_TABLE_LIBRARIES = {"sklearn", "imblearn", "lightgbm", "xgboost", "catboost"}
 
 
 def parts(value: object) -> Iterator[object]:
@@ -20,6 +23,13 @@ def parts(value: object) -> Iterator[object]:
         value = list(value.values())
     for each in value if isinstance(value, list | tuple) else ():
         yield from parts(each)
+
+
+def takes_only_tables(estimator: BaseEstimator) -> bool:
+    """Whether it is all of libraries for tables, and so has no step of its own for series."""
+    steps = [type(each) for each in parts(estimator) if hasattr(each, "fit")]
+    libraries = {step.__module__.partition(".")[0] for step in steps}
+    return FunctionTransformer not in steps and libraries <= _TABLE_LIBRARIES
 
 
 def router_to(estimator: BaseEstimator, owner: str, *callers: str) -> MetadataRouter:

@@ -46,7 +46,7 @@ def read_rows(
     kinds |= model.column_kinds or {}
     domain = model.domain
     if domain == "auto" and isinstance(sampler, BaseOversampler):
-        domain = sampler.domain
+        domain = sampler._domain()
     if isinstance(model, ClassifierMixin) and np.asarray(y).ndim == 2:
         y = column_or_1d(y, warn=True)
     return LabelledRows.read(

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from upwell.models.arguments import takes_only_tables
 from upwell.models.base import Rule, SamplingClassifier, read_rows
 from upwell.models.copies import grouped_by_copies
 from upwell.models.folds import internal_splits
@@ -42,7 +43,8 @@ class ResampledClassifier(SamplingClassifier):
     Parameters
     ----------
     estimator : classifier
-        Any scikit-learn classifier or pipeline.
+        Any scikit-learn classifier or pipeline. It gets series as features, unless it has a step
+        that may read them itself: a `FunctionTransformer`, or a class from a library for series.
     sampler : sampler, default=None
         Anything with `fit_resample`. None is `Oversampler()`, whose parameters can be set as
         ``sampler__spread`` all the same.
@@ -188,18 +190,20 @@ class ResampledClassifier(SamplingClassifier):
         needs_tuning(self.threshold)  # A bad rule is refused before the fits.
         self._set_offsets(self._rule())
 
-        pipeline = inner_pipeline(self.estimator, sampler)
+        encode = rows.domain.derives_features and takes_only_tables(self.estimator)
+        pipeline = inner_pipeline(self.estimator, sampler).set_params(encode=encode)
         # One draw's scores have longer tails than an average's, which would waste the budget.
         per_fold = 1 if self.false_alarm_rate is None else self.n_draws
         fits = self.n_draws + per_fold * len(splits)
         draws = [pipeline.with_seed(subkey(seed, number)) for number in range(fits)]
         final, of_folds = draws[: self.n_draws], draws[self.n_draws :]
-        jobs = [
+        jobs: list[partial] = [
             partial(_score_fold, of_folds[number :: len(splits)], rows, split)
             for number, split in enumerate(splits)
         ]
         # The final fits come last, so that callbacks that record a fit are left with one of those.
-        results = run_jobs(jobs + [partial(_fit_draw, each, real) for each in final], self.n_jobs)
+        jobs += [partial(each.fit_on, TrainingSet(real, encode)) for each in final]
+        results = run_jobs(jobs, self.n_jobs)
         held_out, fitted = results[: len(splits)], results[len(splits) :]
         self.estimators_ = [each.estimator_ for each in fitted]
         self._features, self._labels = fitted[0].features_, fitted[0]._labels
@@ -275,12 +279,8 @@ class ResampledClassifier(SamplingClassifier):
         return hasattr(self, "calibration_")
 
 
-def _fit_draw(pipeline: ResamplingPipeline, rows: LabelledRows) -> ResamplingPipeline:
-    return pipeline.fit_on(TrainingSet(rows, encode=False))
-
-
 def _score_fold(pipelines: list[ResamplingPipeline], rows: LabelledRows, split: Split) -> Floats:
-    fold = Fold(rows, split, encode=False)
+    fold = Fold(rows, split, pipelines[0].encode)
     outputs = [each.test_on(fold) for each in pipelines]
     with scoring_held_out_rows("ResampledClassifier"):
         return _mean_evidence(outputs)

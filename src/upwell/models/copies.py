@@ -36,15 +36,14 @@ def find_copies(matrix: Matrix | sp.csr_array, codes: Indices) -> Indices | None
         return None
     if sp.issparse(matrix):
         return units
-    repeats, shuffled_repeats = (
-        len(codes) - 1 - each.max() for each in (units, _distinct(rng.permuted(matrix, axis=0)))
-    )
+    shuffled = _distinct(rng.permuted(matrix, axis=0))
+    repeats, shuffled_repeats = (len(codes) - 1 - each.max() for each in (units, shuffled))
     return units if repeats > 4 * shuffled_repeats else None
 
 
 def grouped_by_copies(rows: LabelledRows) -> LabelledRows | None:
     """The rows with their copies as groups, if they have copies and no other groups."""
-    if rows.groups is not None:
+    if rows.groups is not None or rows.timeline is not None:
         return None
     encoder = Encoder.learn(rows.X, rows.kinds, rows.domain.feature_validity)
     copies = find_copies(encoder.encode(rows.X), rows.codes)

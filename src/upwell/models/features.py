@@ -1,12 +1,17 @@
 """From the user's rows to what an estimator is given."""
 
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
+from upwell.domains.registry import stacked
 from upwell.models.rows import LabelledRows
+from upwell.runtime.types import TableLike
 from upwell.synthesis.domain import Domain, PerRow
 from upwell.tables.encoding import Encoder
-from upwell.tables.kinds import ID, Kinds
+from upwell.tables.kinds import CARRIED, ID, Kinds
 from upwell.tables.matching import TrainingColumns
 from upwell.tables.table import count_rows
 
@@ -29,14 +34,27 @@ class Features:
         if encode:
             values = dict(rows.domain_values)
             table = rows.domain.features(rows.X, values, rows.kinds)
-            encoder = Encoder.learn(table, rows.kinds or None, rows.domain.feature_validity)
+            kinds = None if rows.domain.derives_features else rows.kinds or None
+            encoder = Encoder.learn(table, kinds, rows.domain.feature_validity)
         return cls(TrainingColumns.of(rows.X), rows.kinds, rows.domain, tuple(values), encoder)
 
-    def of(self, X: Any, per_row: PerRow, owner: str = "the model") -> Any:
-        ids = [name for name, kind in self.kinds.items() if kind == ID]
+    def match(self, X: TableLike, owner: str, unused: Collection[Hashable]) -> TableLike:
+        """New rows with the training rows' columns. Derived features take series of any length."""
+        if not self.domain.derives_features:
+            return self.columns.match(X, owner, unused)
+        X = stacked(X, self.domain)[0]
+        return X if np.ndim(X) > 2 else self.columns.match(X, owner, self.ids)
+
+    @property
+    def ids(self) -> list[Hashable]:
+        hidden = CARRIED if self.domain.derives_features else (ID,)
+        return [name for name, kind in self.kinds.items() if kind in hidden]
+
+    def of(self, X: TableLike, per_row: PerRow, owner: str = "the model") -> Any:
         if self.encoder is None:
-            return self.columns.blank(self.columns.match(X, owner, ids), ids)
-        X = self.columns.match(X, owner, self.encoder.left_out_)
+            X = stacked(X, self.domain)[0]
+            return self.columns.blank(self.columns.match(X, owner, self.ids), self.ids)
+        X = self.match(X, owner, self.encoder.left_out_)
         values = self.domain.check_per_row(per_row, count_rows(X)) if self.needs else {}
         if missing := [name for name in self.needs if name not in values]:
             raise ValueError(f"The model was fitted with {missing[0]}, so it needs that here too.")

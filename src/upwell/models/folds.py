@@ -44,6 +44,7 @@ def split_rows(
     groups, counted = rows.groups, rows.weights > 0
     if isinstance(cv, Integral):
         kept = np.flatnonzero(counted)
+        groups = rows.units if rows.timeline is not None and time is None else groups
         splits = make_splits(
             rows.y[kept],
             folds=int(cv),
@@ -61,7 +62,9 @@ def split_rows(
     grouped = sum(len(train) for train, _ in splits)
     if rows.group_column is not None and grouped < _LEAST_TRAINING_SHARE * ungrouped:
         raise NoSplitError("The groups leave too few rows to train on.")
-    splits = [(train[counted[train]], test[counted[test]]) for train, test in splits]
+    splits = [
+        (rows.apart(train[counted[train]], test), test[counted[test]]) for train, test in splits
+    ]
     return usable_splits(splits, rows.y, pooled)
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from upwell.domains.registry import find_domain, per_row_names
+from upwell.domains.registry import domain_named, find_domain, per_row_names, stacked
 from upwell.runtime.types import Floats, Indices
 from upwell.scoring.metrics import Codes
 from upwell.scoring.splits import ranks
@@ -24,6 +24,7 @@ Groups = ArrayLike | Literal[False] | None
 
 # The arguments that hold validation rows, such as eval_set and X_val. No new rows join them.
 _VALIDATION = re.compile(r"eval|_val$")
+_OVERLAP_NOTE = "Some windows overlap, so no model is trained on one that overlaps a tested one."
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,10 @@ class LabelledRows:
     """The id that set the groups, if the user gave none."""
     group_caveat: str = ""
     """Why that id's rows could not all be kept together, if they could not."""
-    stated_domain: str = "auto"
-    """The user's `domain` argument."""
+    stated_domain: str | Domain = "auto"
+    """The user's `domain` argument, or a layout that a part of the rows might not show."""
+    timeline: Indices | None = None
+    """Each row's start and end in its recording, where rows overlap."""
 
     @classmethod
     def read(
@@ -58,11 +61,11 @@ class LabelledRows:
         *,
         groups: Groups = None,
         column_kinds: Kinds | None = None,
-        domain: str = "auto",
+        domain: str | Domain = "auto",
         arguments: Mapping[str, Any] | None = None,
     ) -> Self:
         """Check the input. `arguments` are those of `fit`, of which the per-row ones are found."""
-        X = as_rows(X)
+        X, asked, _ = stacked(as_rows(X), domain_named(domain))
         table = Table.open(X, column_kinds)
         table.refuse_infinities()
         y = label_array(y)
@@ -73,7 +76,7 @@ class LabelledRows:
 
         others = {name: value for name, value in (arguments or {}).items() if value is not None}
         of_domain = {name: others.pop(name) for name in per_row_names() if name in others}
-        found = find_domain(table, domain, of_domain)
+        found = find_domain(table, asked, of_domain, column_kinds)
         per_row: dict[str, Any] = dict(found.check_per_row(of_domain, len(y)))
         if "sample_weight" in others:
             per_row["sample_weight"] = _checked_weights(others.pop("sample_weight"), len(y))
@@ -81,7 +84,8 @@ class LabelledRows:
             if _length(others[name]) == len(y) and not _VALIDATION.search(name):
                 per_row[name] = others.pop(name)
 
-        ids, group_column = find_ids(X, y, column_kinds, found.feature_validity), None
+        validity = found.validity if found.derives_features else found.feature_validity
+        ids, group_column = find_ids(X, y, column_kinds, validity), None
         if groups is None and ids.groups is not None:
             per_row["groups"], group_column = ids.groups, ids.group_column
         elif groups is not None and groups is not False:
@@ -98,7 +102,8 @@ class LabelledRows:
             per_row=per_row,
             arguments=others,
             group_column=group_column,
-            stated_domain=domain,
+            stated_domain=found if found.derives_features else domain,
+            timeline=None if groups is False else found.timeline(X),
         )
 
     def __len__(self) -> int:
@@ -129,14 +134,24 @@ class LabelledRows:
 
     @property
     def units(self) -> Indices:
-        """Each row's group, or its own number if there are no groups."""
-        return np.arange(len(self)) if (groups := self.groups) is None else groups
+        """Each row's group, or else its stretch of a recording, or else its own number."""
+        if (groups := self.groups) is None and self.timeline is not None:
+            return stretches(self.timeline, self.codes)
+        return np.arange(len(self)) if groups is None else groups
+
+    def apart(self, train: Indices, test: Indices) -> Indices:
+        """The `train` rows that overlap no `test` row."""
+        if self.timeline is None:
+            return train
+        (starts, ends), tested = self.timeline[train].T, np.sort(self.timeline[test], axis=0)
+        begun, over = tested[:, 0].searchsorted(ends), tested[:, 1].searchsorted(starts, "right")
+        return train[begun == over]
 
     @property
     def group_note(self) -> str:
         """What a result should say about groups that the user did not give."""
         if self.group_caveat or self.group_column is None:
-            return self.group_caveat
+            return self.group_caveat or _OVERLAP_NOTE * (self.timeline is not None)
         return f"The id {self.group_column!r} repeats, so its rows stay together in every split."
 
     @property
@@ -154,6 +169,7 @@ class LabelledRows:
             X=take_rows(self.X, rows),
             y=self.y[rows],
             codes=self.codes[rows],
+            timeline=None if self.timeline is None else self.timeline[rows],
             per_row={name: take_rows(values, rows) for name, values in self.per_row.items()},
             arguments={
                 name: self._cut(value, rows) if _VALIDATION.search(name) else value
@@ -187,6 +203,19 @@ class LabelledRows:
             label = self.classes[rows.counts == 0].tolist()[0]
             raise ValueError(f"Every row of class {label!r} has the weight 0. Drop that class.")
         return replace(rows, table_counts=rows.counts)
+
+
+def stretches(timeline: Indices, codes: Codes) -> Indices:
+    """Number each class's runs of overlapping rows. One with much of its class is cut in pieces."""
+    order = np.lexsort((timeline[:, 0], codes))
+    (starts, ends), codes = timeline[order].T, codes[order]
+    breaks = np.flatnonzero((starts[1:] >= ends[:-1]) | (np.diff(codes) > 0)) + 1
+    units, sizes = np.empty(len(codes), np.intp), np.bincount(codes)
+    for run in np.split(np.arange(len(codes)), breaks):
+        windows = (ends[run[-1]] - starts[run[0]]) // (ends[run[0]] - starts[run[0]])
+        pieces = max(min(5 * len(run) // sizes[codes[run[0]]], windows // 3), 1)
+        units[order[run]] = run[0] + np.arange(len(run)) * pieces // len(run)
+    return np.unique(units, return_inverse=True)[1]
 
 
 def _length(value: object) -> int | None:

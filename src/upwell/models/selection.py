@@ -114,14 +114,7 @@ class OversamplerCV(BaseOversampler):
         domain: str = "auto",
     ) -> None:
         super().__init__(
-            sampling_strategy=sampling_strategy,
-            random_state=random_state,
-            column_kinds=column_kinds,
-            bounds=bounds,
-            rules=rules,
-            find_rules=find_rules,
-            domain=domain,
-            n_jobs=n_jobs,
+            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
         )
         self.estimator = estimator
         self.scoring = scoring

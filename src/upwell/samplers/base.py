@@ -20,7 +20,7 @@ from sklearn.utils import InputTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
 from upwell.distributed import dask
-from upwell.domains.registry import domain_named, find_domain
+from upwell.domains.registry import domain_named, find_domain, stacked
 from upwell.generators.base import Fit, Model
 from upwell.runtime.threads import thread_limit
 from upwell.runtime.types import Seed, TableLike
@@ -88,11 +88,11 @@ class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
         that are found. They are parsed, never run. Real rows that break one are reported.
     find_rules : bool, default=True
         Whether to search the real rows for rules: steps, calendars, sums, products, orders, and
-        what a level says of other columns. Pictures and spectra are never searched.
-    domain : {"auto", "table", "text", "image", "spectra"}, default="auto"
+        what a level says of other columns. Series, pictures and spectra are never searched.
+    domain : {"auto", "table", "text", "series", "image", "spectra"} or TimeSeries, default="auto"
         The kind of data, which decides how columns are read and which method `Oversampler` uses.
         "auto" takes an array for pictures if neighbouring cells are alike along both of its axes,
-        and all else for a table.
+        for series if one of its axes looks like time, and all else for a table.
     n_jobs : int, default=None
         The threads that make rows. None takes the cores that the container and any enclosing
         limit allow, and -1 all cores. The rows do not depend on it.
@@ -139,7 +139,7 @@ class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
         random_state: Seed = None,
         column_kinds: Mapping[Hashable, str] | None = None,
         bounds: Bounds = None,
-        domain: str = "auto",
+        domain: str | Domain = "auto",
         n_jobs: int | None = None,
         rules: Sequence[str] | None = None,
         find_rules: bool = True,
@@ -168,7 +168,7 @@ class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
         """The parameters as the synthesis core takes them, with the seed drawn."""
         return Recipe(
             self._method(),
-            partial(find_domain, domain=self._domain()),
+            partial(find_domain, domain=self._domain(), column_kinds=self.column_kinds),
             draw_seed(self.random_state),
             self.sampling_strategy,
             self.column_kinds,
@@ -209,23 +209,30 @@ class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
         """
         return self._resample(X, y)
 
-    def _learn(self, X: Any, y: Any, **per_row: ArrayLike | None) -> None:
-        """`fit`, with the per-row values that a subclass names in its own signature."""
+    def _learn(self, X: Any, y: Any, **per_row: ArrayLike | None) -> Table | None:
+        """`fit`, with a subclass's per-row values. Returns X opened, unless it is Dask's."""
         recipe = replace(self.recipe(), per_row=per_row)
         with thread_limit(self.n_jobs):
             if dask.is_dask(X):
                 self._adopt(dask.learn(X, y, recipe))
-            else:
-                self._adopt(Synthesiser.learn_table(Table.open(X, self.column_kinds), y, recipe))
+                return None
+            X, domain, steps_back = stacked(X, domain_named(self._domain()))
+            table = Table.open(X, self.column_kinds)
+            if steps_back:
+                table = replace(table, steps_back=(*table.steps_back, *steps_back))
+                recipe = replace(recipe, find_domain=partial(find_domain, domain=domain))
+            self._adopt(Synthesiser.learn_table(table, y, recipe))
+        return table
 
     def _resample(self, X: Any, y: Any, **per_row: ArrayLike | None) -> tuple[Any, Any]:
-        table = None if dask.is_dask(X) else Table.open(X, self.column_kinds)
-        self._learn(X if table is None else table, y, **per_row)
+        table = self._learn(X, y, **per_row)
         self._warn_if_idle()
         if table is None:
             return dask.extend(X, y, self.synthesiser_)
         with thread_limit(self.n_jobs):
             extended, parents = self.synthesiser_.generate(*self.synthesiser_.chunks(), after=table)
+        if isinstance(X, list) and self.synthesiser_.domain.takes_missing:
+            extended[: len(X)] = X  # A real series that ends in NaN keeps its length.
         return keep_index(extended, X, parents), follow_labels(y, parents)
 
     def _adopt(self, synthesiser: Synthesiser) -> None:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from upwell.domains.registry import domain_named
 from upwell.generators.base import Fit
 from upwell.runtime.types import Seed
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_positive
+from upwell.synthesis.domain import Domain
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy
 from upwell.tables.kinds import Bounds, Kinds
@@ -15,13 +17,15 @@ from upwell.tables.kinds import Bounds, Kinds
 class Oversampler(BaseOversampler):
     """Move minority rows along their own manifold, with variation borrowed from the majority.
 
-    It needs no tuning and runs no classifier. Arrays of pictures are morphed and bent instead.
+    It needs no tuning and runs no classifier. Pictures and series are aligned and warped instead.
 
     Parameters
     ----------
     spread : float, default=1.0
-        Scales the borrowed variation: for pictures the bending and shading, and for spectra the
-        changes of strength and gain. Less keeps new rows nearer to the real minority rows.
+        Scales the borrowed variation: for pictures the bending and shading, for series the warps,
+        gain and drift, and for spectra strength and gain. Less keeps new rows nearer the real ones.
+    time_axis : {1, 2}, default=None
+        Says that X holds series, with time on this axis. Short for `domain=TimeSeries(time_axis)`.
 
     References
     ----------
@@ -51,13 +55,18 @@ class Oversampler(BaseOversampler):
         bounds: Bounds = None,
         rules: Sequence[str] | None = None,
         find_rules: bool = True,
-        domain: str = "auto",
+        domain: str | Domain = "auto",
+        time_axis: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
         super().__init__(
             sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
         )
         self.spread = spread
+        self.time_axis = time_axis
+
+    def _domain(self) -> str | Domain:
+        return domain_named(self.domain, time_axis=self.time_axis) or "auto"
 
     def _method(self) -> Fit | None:
         check_positive("spread", self.spread)

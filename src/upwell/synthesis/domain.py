@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +12,7 @@ from upwell.generators.base import Fit
 from upwell.runtime.types import Floats, Indices, TableLike
 from upwell.synthesis.strategy import Counts
 from upwell.tables.codec import Codec
-from upwell.tables.inference import Validity
+from upwell.tables.inference import Profile, Validity, refine_measurements
 from upwell.tables.kinds import Kinds
 from upwell.tables.table import Table
 from upwell.tables.validity import ValidValues
@@ -49,6 +49,15 @@ class Prepared(NamedTuple):
     note: str = ""
 
 
+class Measurements(Validity):
+    """Every column is a measurement, however few values it takes."""
+
+    special_values = False
+
+    def refine(self, profile: Profile, table_rows: int) -> None:
+        refine_measurements(profile)
+
+
 class Domain(ABC):
     """A kind of data: its method, valid values, features for a classifier, and plot.
 
@@ -66,6 +75,10 @@ class Domain(ABC):
     """A sentence for `diagnose` on how such data is oversampled."""
     shown_by_column: ClassVar[bool] = False
     """Whether a report shows the columns and cells. If not, it shows what `plot_parent` draws."""
+    derives_features: ClassVar[bool] = False
+    """Whether `features` gives a new matrix, and not the columns of X with other values."""
+    takes_missing: ClassVar[bool] = False
+    """Whether `method` gets NaN for missing cells, and not their class's mean."""
 
     def recognises(self, table: Table) -> bool:
         """Whether `domain="auto"` should take these rows for this kind of data."""
@@ -73,6 +86,10 @@ class Domain(ABC):
 
     def check_table(self, table: Table) -> None:  # noqa: B027
         """Refuse a container or shape that cannot hold this kind of data."""
+
+    def for_table(self, table: Table, column_kinds: Kinds | None) -> Self:
+        """The domain with what it must know of the rows' layout. Model files keep its fields."""
+        return self
 
     def check_values(  # noqa: B027
         self, rows: NDArray[np.number], positions: Positions, valid: ValidValues
@@ -118,6 +135,14 @@ class Domain(ABC):
     def features(self, X: TableLike, per_row: PerRow, column_kinds: Kinds | None = None) -> Any:
         """What a classifier should see of `X`. Each row's features depend on that row alone."""
         return X
+
+    def explained_parts(self, shape: tuple[int, ...], edges: Floats | None) -> list[str] | None:
+        """What `explain` calls each feature of rows of this shape, if not by its column."""
+        return None
+
+    def timeline(self, X: TableLike) -> Indices | None:
+        """Each row's start and end on one line, if some rows overlap and must not be split."""
+        return None
 
     def scaled_like(
         self, X: TableLike, per_row: PerRow, others: PerRow, column_kinds: Kinds | None = None

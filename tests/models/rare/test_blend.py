@@ -1,3 +1,5 @@
+from dataclasses import fields, is_dataclass
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -14,6 +16,13 @@ from upwell.models.rare.trees import Trees
 from upwell.scoring.thresholds import HeldOut, offsets_for_rate
 
 
+def arrays_of(stored, prefix=""):
+    if not is_dataclass(stored):
+        return {prefix[:-1]: stored}
+    parts = [arrays_of(getattr(stored, f.name), f"{prefix}{f.name}.") for f in fields(stored)]
+    return {name: array for part in parts for name, array in part.items()}
+
+
 def simulated(sizes, seed=0):
     codes = np.repeat(np.arange(len(sizes)), sizes)
     X = np.random.default_rng(seed).normal(size=(len(codes), 5)) + 2 * np.eye(5)[codes]
@@ -24,7 +33,9 @@ def simulated(sizes, seed=0):
 def blend():
     X, codes = simulated([6, 80, 1])
     units = np.arange(len(X))
-    return Blend.fit(X, codes, np.ones(len(X)), units, None, np.random.default_rng(0))[0]
+    return Blend.fit(
+        X, codes, np.ones(len(X)), units, lambda train, test: train, None, np.random.default_rng(0)
+    )[0]
 
 
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
@@ -55,7 +66,7 @@ def test_references_give_kernel_ridge_regression_and_nearest_distances(container
 
 
 def test_a_blend_is_rebuilt_from_plain_arrays(blend, tmp_path):
-    np.savez(tmp_path / "blend.npz", **blend.to_arrays())
+    np.savez(tmp_path / "blend.npz", **arrays_of(blend))
     with np.load(tmp_path / "blend.npz", allow_pickle=False) as arrays:
         rebuilt = Blend.from_arrays(arrays)
     X = simulated([9, 9, 9], seed=1)[0]
@@ -65,7 +76,7 @@ def test_a_blend_is_rebuilt_from_plain_arrays(blend, tmp_path):
 @settings(max_examples=150, deadline=None, derandomize=True)
 @given(st.data())
 def test_damaged_arrays_are_refused_or_harmless(blend, data):
-    arrays = {name: array.copy() for name, array in blend.to_arrays().items()}
+    arrays = {name: array.copy() for name, array in arrays_of(blend).items()}
     name = data.draw(st.sampled_from(sorted(arrays)))
     damage = data.draw(st.sampled_from(["drop", "cut", "retype", 0, 1, -1, 10**6]))
     if damage == "drop":
@@ -86,7 +97,7 @@ def test_damaged_arrays_are_refused_or_harmless(blend, data):
 
 
 def test_a_tree_with_a_loop_is_refused(blend):
-    arrays = blend.members.forest.to_arrays() | {"children": blend.members.forest.children.copy()}
+    arrays = arrays_of(blend.members.forest) | {"children": blend.members.forest.children.copy()}
     arrays["children"][1] = 0
     with pytest.raises(ValueError, match="'children' is not valid"):
         Trees.from_arrays(arrays)

@@ -9,8 +9,8 @@ from upwell.domains.images.method import fit_pictures
 from upwell.domains.images.recognition import are_pictures, as_pictures, picture_axes
 from upwell.domains.plotting import GROUPS
 from upwell.generators.base import Fit
-from upwell.synthesis.domain import Domain, FitContext
-from upwell.tables.inference import Profile, Validity, refine_measurements
+from upwell.runtime.types import Floats
+from upwell.synthesis.domain import Domain, FitContext, Measurements
 from upwell.tables.kinds import Kinds
 from upwell.tables.table import Table
 
@@ -18,22 +18,18 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PER_LINE, _LINES_OF_NEW, _GAP = 10, 3, 0.06
-
-
-class Pixels(Validity):
-    """Every pixel is a measurement, however few values it takes."""
-
-    special_values = False
-
-    def refine(self, profile: Profile, table_rows: int) -> None:
-        refine_measurements(profile)
+_NINTHS = [
+    f"{up} {side}".strip() or "centre"
+    for up in ("top", "", "bottom")
+    for side in ("left", "", "right")
+]
 
 
 class Images(Domain):
     """Arrays of grey or colour pictures, with channels first or last."""
 
     name = "image"
-    validity = feature_validity = Pixels()
+    validity = feature_validity = Measurements()
     advice = "The rows are pictures. Do not flatten them, so that they are morphed and bent whole."
 
     def recognises(self, table: Table) -> bool:
@@ -49,6 +45,12 @@ class Images(Domain):
 
     def method(self, context: FitContext) -> Fit:
         return partial(fit_pictures, context=context)
+
+    def explained_parts(self, shape: tuple[int, ...], edges: Floats | None) -> list[str]:
+        """Each cell's ninth of the picture. Colours may come first or last."""
+        first = int(len(shape) > 2 and shape[0] < shape[-1])
+        down, across = (np.indices(shape)[axis] * 3 // shape[axis] for axis in (first, first + 1))
+        return [_NINTHS[each] for each in (3 * down + across).flat]
 
     def plot(
         self, ax: "Axes", majority: Any, minority: Any, new: Any, column_kinds: Kinds | None = None

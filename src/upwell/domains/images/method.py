@@ -8,8 +8,8 @@ which similar majority pictures differ, with less weight as the minority grows.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from upwell.domains.borrowing import scaled_to_minority
 from upwell.domains.images.flow import (
     Array,
     add_warped,
@@ -135,8 +135,8 @@ def fit_pictures(
     deformations, shadings = blur(deformations, 0.08), _blur(shadings, 0.08, grid)
     own_shadings = _blur(residuals[:_DONORS], 0.08, grid)
     deformations, shadings = (
-        _scaled_to_minority(deformations, blur(flows[:, 0], 0.08)),
-        _scaled_to_minority(shadings, own_shadings),
+        scaled_to_minority(deformations, blur(flows[:, 0], 0.08)),
+        scaled_to_minority(shadings, own_shadings),
     )
     if np.abs(deformations).max() < 1e-6:  # the majority pictures are copies of each other
         deformations = blur(rng.normal(0, 0.1, (_DONORS, 2, *grid)).astype(np.float32), 0.15)
@@ -184,14 +184,3 @@ def _align(
         flows.append(blur(flow, 0.5 / max(grid), grid))
         differences.append(np.subtract(*halfway(a, b, flow)))
     return np.concatenate(flows), np.concatenate(differences)
-
-
-def _scaled_to_minority(borrowed: Array, own: Array) -> NDArray[np.float32]:
-    """Scale the majority's changes down to the minority's median size, unless that is 0.
-
-    Sizes are first winsorised, since the largest come from pairs that could not be aligned.
-    """
-    sizes, own_sizes = (np.sqrt(np.mean(x**2, axis=(1, 2, 3))) + 1e-12 for x in (borrowed, own))
-    theirs, ours = np.median(sizes), np.median(own_sizes)
-    factor = np.minimum(1.25 * theirs / sizes, 1) * (ours / theirs if 1e-6 < ours < theirs else 1)
-    return borrowed * factor.astype(np.float32)[:, None, None, None]

@@ -1,7 +1,6 @@
 """Fitted state as a flat dict of named arrays, which can be stored without a pickle."""
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
 from typing import Any, Self, TypeAlias, get_type_hints
 
 import numpy as np
@@ -43,16 +42,6 @@ def require(condition: object, name: str) -> None:
 
 class Stored:
     """A dataclass of arrays and of others like it, which checks itself in `__post_init__`."""
-
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        assert is_dataclass(self)
-        arrays = {}
-        for name, value in ((field.name, getattr(self, field.name)) for field in fields(self)):
-            if isinstance(value, Stored):
-                arrays |= {f"{name}.{key}": array for key, array in value.to_arrays().items()}
-            else:
-                arrays[name] = value
-        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "") -> Self:

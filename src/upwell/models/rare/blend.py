@@ -53,12 +53,14 @@ class Blend(Stored):
         codes: Indices,
         weights: Floats,
         units: Indices,
+        apart: Callable[[Indices, Indices], Indices],
         synthesise: Synthesise | None,
         rng: np.random.Generator,
     ) -> tuple[Self, HeldOut, Mask]:
         """Also gives held-out log probabilities, and the rows that have them.
 
         Rows of one unit are held out together. A class that lies in one fold cannot be.
+        `apart` gives those of a fold's training rows that may be used beside its test rows.
         """
         totals = np.bincount(codes, weights)
         ranks = np.lexsort((-totals, -np.bincount(codes))).argsort()
@@ -79,9 +81,10 @@ class Blend(Stored):
         fold_of = assign_folds(codes, units, _FOLDS, rng)
         for fold in np.unique(fold_of):
             test = fold_of == fold
-            indispensable = ~np.isin(codes, codes[~test])
+            train = apart(np.flatnonzero(~test), np.flatnonzero(test))
+            indispensable = ~np.isin(codes, codes[train])
             held_out[indispensable] = False
-            model = fitted(np.flatnonzero(~test | indispensable))
+            model = fitted(np.union1d(train, np.flatnonzero(indispensable)))
             scores[test] = np.concatenate([model.predict(rows) for rows in _batches(X[test])])
 
         member_weights = _weigh(scores, ranked, weights, held_out)

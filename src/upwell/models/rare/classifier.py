@@ -7,16 +7,18 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from upwell.domains.registry import domain_named
 from upwell.models.copies import find_copies
 from upwell.models.rare.arrays import Rows
 from upwell.models.rare.blend import Blend
-from upwell.models.rare.explanation import channel_bands, effects, picture_regions, typical_row
+from upwell.models.rare.explanation import effects, typical_row
 from upwell.models.rare.features import BlendFeatures
 from upwell.models.rare.members import balanced_weights
 from upwell.models.rare.sampling import MOST_ROWS, sample_rows
@@ -31,7 +33,7 @@ from upwell.samplers.methods import METHODS, make_sampler
 from upwell.samplers.seeding import draw_seed
 from upwell.scoring.splits import units_per_class
 from upwell.scoring.thresholds import check_rate, margins, offsets_for_rate, recalls
-from upwell.synthesis.domain import PerRow
+from upwell.synthesis.domain import Domain, PerRow
 from upwell.tables.kinds import Kinds
 from upwell.tables.table import Table, count_rows, take_rows
 
@@ -54,8 +56,10 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
     column_kinds : dict, default=None
         Overrides how columns are read, as for the samplers. The words of a "text" column are
         features, and an "id" never is.
-    domain : str, default="auto"
+    domain : str or TimeSeries, default="auto"
         The kind of data, as for `Oversampler`.
+    time_axis : {1, 2}, default=None
+        As for `Oversampler`.
     random_state : int, RandomState, Generator or None, default=None
         An int repeats the result.
 
@@ -100,12 +104,14 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
         *,
         false_alarm_rate: float | None = None,
         column_kinds: Kinds | None = None,
-        domain: str = "auto",
+        domain: str | Domain = "auto",
+        time_axis: int | None = None,
         random_state: Seed = None,
     ) -> None:
         self.false_alarm_rate = false_alarm_rate
         self.column_kinds = column_kinds
         self.domain = domain
+        self.time_axis = time_axis
         self.random_state = random_state
 
     def fit(
@@ -128,7 +134,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
             How many rows each row stands for.
         groups : array-like or False, optional
             Rows of one group are held out together. By default an id that repeats sets the
-            groups, or else copies of a row do, and False turns that off.
+            groups, or else overlapping windows or copies of a row do, and False turns that off.
         **per_row
             What the domain takes for each row, such as the `live_time` of spectra.
 
@@ -143,7 +149,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
             column_or_1d(y, warn=True) if np.asarray(y).ndim == 2 else y,
             groups=groups,
             column_kinds=self.column_kinds,
-            domain=self.domain,
+            domain=domain_named(self.domain, time_axis=self.time_axis) or "auto",
             arguments={"sample_weight": sample_weight, **per_row},
         )
         if unknown := [name for name in per_row if name not in rows.domain.per_row]:
@@ -156,24 +162,19 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
             drawn, weights = _bounded(rows, rng)
             rows = rows if len(drawn) == len(rows) else rows.take(drawn)
             self.features_ = features = BlendFeatures.learn(rows)
-            synthesise = partial(_synthesise, rows, features)
             matrix, units = features.of(rows.X, rows.domain_values), _units(rows)
-            ungrouped = groups is None and rows.groups is None
+            ungrouped = groups is None and rows.groups is None and rows.timeline is None
             copies = find_copies(matrix, rows.codes) if ungrouped else None
             units, self.has_copies_ = units if copies is None else copies, copies is not None
+            has_numbers = len(features.encoder.scale_) > 0
+            synthesise = partial(_synthesise, rows, features) if has_numbers else None
             self.blend_, self.held_out_, held = Blend.fit(
-                matrix,
-                rows.codes,
-                weights,
-                units,
-                synthesise if len(features.encoder.scale_) else None,
-                rng,
+                matrix, rows.codes, weights, units, rows.apart, synthesise, rng
             )
         self.held_out_rows_, self.held_out_groups_ = positions[drawn][held], units[held]
         self.typical_ = typical_row(matrix[rows.codes == self.majority_])
-        seconds = rows.domain_values.get("live_time")
-        usual = None if seconds is None else float(np.median(seconds))
-        self.layout_ = InputLayout(Table.open(rows.X).shape, live_time=usual)
+        usual = {name: float(np.median(each)) for name, each in rows.domain_values.items()}
+        self.layout_ = InputLayout(Table.open(rows.X).shape, usual=usual)
         return self._adopt(self._find_offsets())
 
     def _adopt(self, offsets: Floats) -> Self:
@@ -206,7 +207,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
         return recalls(self.offsets_, self.held_out_)
 
     def predict_log_proba(self, X: TableLike, **per_row: ArrayLike) -> Floats:
-        """The logarithm of `predict_proba`."""
+        """The logarithm of `predict_proba`, whose arguments it takes."""
         check_is_fitted(self)
         X = self.features_.match(X)
         values = self.features_.encoded.domain.check_per_row(per_row, count_rows(X))
@@ -263,19 +264,18 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
         -------
         list of dict
             For each row, what columns add to its log odds against the largest class, the most
-            first. It is empty for a row of that class. Spectra have bands, and pictures regions.
+            first. It is empty for a row of that class. Spectra have bands, pictures regions,
+            and series channels, spans of time and the lengths of shapes.
         """
         labels = np.asarray(self.predict(X, **per_row) if y is None else y)
         if not (matches := labels[:, None] == self.classes_).any(axis=1).all():
             raise ValueError(f"y must hold only the classes {self.classes_.tolist()}.")
         features, codes = self.features_, matches.argmax(axis=1)
         X, domain, owners = features.match(X), features.encoded.domain, features.owners
-        values, names = domain.check_per_row(per_row, len(codes)), list(self.columns_)
-        parts, part_names = np.arange(len(names)), [self.name_of(name) for name in names]
-        if domain.name == "image":
-            parts, part_names = picture_regions(self.layout_.row_shape)
-        elif self.layout_.spectra or (domain.per_row and not features.encoded.columns.names):
-            parts, part_names = channel_bands(len(names), self.layout_.energy_edges)
+        values = domain.check_per_row(per_row, len(codes))
+        columns = map(self.name_of, self.columns_)
+        names = self.layout_.parts(domain, features.encoded.columns)
+        parts, part_names = pd.factorize(np.fromiter(names or columns, object))
         found: list[dict[Hashable, float]] = [{} for _ in codes]
         alarms, owners = np.flatnonzero(codes != self.majority_), parts[owners]
 
@@ -363,13 +363,11 @@ def _bounded(rows: LabelledRows, rng: np.random.Generator) -> tuple[Indices, Flo
 
 def _units(rows: LabelledRows) -> Indices:
     """What is held out together. Groups that the user did not give yield if they must."""
-    units = rows.units
-    if rows.group_column is None or units_per_class(rows.codes, units)[rows.counts.argmax()] > 1:
+    units, name = rows.units, rows.group_column
+    if name is None or units_per_class(rows.codes, units)[rows.counts.argmax()] > 1:
         return units
-    warnings.warn(
-        f"The largest class has one value of {rows.group_column!r}, so the folds ignore that id.",
-        stacklevel=3,
-    )
+    message = f"The largest class has one value of {name!r}, so the folds ignore that id."
+    warnings.warn(message, stacklevel=3)
     return np.arange(len(rows))
 
 
@@ -384,7 +382,7 @@ def _synthesise(
         method = next(name for name, (kind, _) in METHODS.items() if kind == suited)
         sampler = make_sampler(method, random_state=seed, **settings)
     else:
-        sampler = Oversampler(domain=rows.domain.name, random_state=seed, **settings)
+        sampler = Oversampler(domain=rows.domain, random_state=seed, **settings)
     taken = {name: part.per_row[name] for name in per_row_taken(sampler, part.domain_values)}
     X, _ = sampler.fit_resample(part.X, part.codes, **taken)
     new = np.flatnonzero(sampler.synthetic_mask_)

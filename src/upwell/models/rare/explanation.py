@@ -1,6 +1,6 @@
 """Which columns of a row raise its score, measured by exchanging them with a typical row's."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,12 +10,6 @@ from upwell.runtime.types import Floats, Indices, Vector
 
 _MOST_TRIED = 48
 _BATCHES, _BATCHES_FOLLOWED = 24, 4
-_BANDS = 32
-_THIRDS = [
-    f"{up} {side}".strip() or "centre"
-    for up in ("top", "", "bottom")
-    for side in ("left", "", "right")
-]
 
 
 def typical_row(X: Rows) -> Vector:
@@ -54,20 +48,3 @@ def effects(
         candidates = np.concatenate([batches[each] for each in strongest])
     found = measure(list(candidates[:, None]))
     return {int(candidates[each]): float(found[each]) for each in np.argsort(-found)}
-
-
-def picture_regions(shape: tuple[int, ...]) -> tuple[Indices, list[Hashable]]:
-    """Each cell's ninth of the picture, and their names. Colours may come first or last."""
-    first = int(len(shape) > 2 and shape[0] < shape[-1])
-    down, across = (np.indices(shape)[axis] * 3 // shape[axis] for axis in (first, first + 1))
-    return (3 * down + across).ravel(), list(_THIRDS)
-
-
-def channel_bands(channels: int, edges: Floats | None) -> tuple[Indices, list[Hashable]]:
-    """Each channel's band, and the bands' names."""
-    starts = range(0, channels, width := -(-channels // _BANDS))
-    ends = [(start, min(start + width, channels)) for start in starts]
-    return np.arange(channels) // width, [
-        f"channels {a}-{b - 1}" if edges is None else f"{edges[a]:.0f}-{edges[b]:.0f} keV"
-        for a, b in ends
-    ]

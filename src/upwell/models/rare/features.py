@@ -108,6 +108,8 @@ class BlendFeatures:
     @cached_property
     def unused(self) -> list[Hashable]:
         """The columns that new rows need not have."""
+        if self.encoded.domain.derives_features:
+            return self.encoded.ids
         names = list(self.encoder.columns_)
         used = [names[each.position] for each in self.vocabularies]
         return [name for name in self.encoder.left_out_ if name not in used]
@@ -119,7 +121,7 @@ class BlendFeatures:
         return np.concatenate([own := self.encoder.owners, own[self.flagged], *words])
 
     def match(self, X: Any) -> Any:
-        return self.encoded.columns.match(X, "RareClassifier", self.unused)
+        return self.encoded.match(X, "RareClassifier", self.unused)
 
     def of(self, X: Any, per_row: PerRow) -> Rows:
         """`X` must have been through `match`, or have the training rows' columns."""

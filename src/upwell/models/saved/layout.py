@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from upwell.domains.registry import domain_named
 from upwell.runtime.types import Floats, Indices
+from upwell.synthesis.domain import Domain
+from upwell.tables.matching import TrainingColumns
 from upwell.tables.notations.base import Notation
 
 
 @dataclass(frozen=True)
 class InputLayout:
-    """A model that was fitted in Python knows only the `row_shape` and the `live_time`."""
+    """A model that was fitted in Python knows only the `row_shape` and `usual`."""
 
     row_shape: tuple[int, ...] = ()
     """The axes of one row of an array."""
@@ -26,5 +29,16 @@ class InputLayout:
     pixel_bits: int | None = None
     spectra: bool = False
     energy_edges: Floats | None = None
-    live_time: float | None = None
-    """The median seconds of the spectra that the model learned from."""
+    usual: Mapping[str, float] = field(default_factory=dict)
+    """The median of each per-row value in the training rows."""
+
+    @property
+    def live_time(self) -> float | None:
+        return self.usual.get("live_time")
+
+    def parts(self, domain: Domain, columns: TrainingColumns) -> list[str] | None:
+        """What `explain` calls each feature, unless the columns' own names do."""
+        if columns.names and not (self.spectra or domain.derives_features):
+            return None
+        domain = (self.spectra and domain_named("spectra")) or domain
+        return domain.explained_parts(self.row_shape or (columns.count,), self.energy_edges)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Hashable
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -48,14 +49,15 @@ _BLEND = {
     "blend/intercepts": "intercepts",
     "blend/ranks": "ranks",
 }
-"""Each array's name in the file, which never changes, and in `Blend.to_arrays`, which may."""
+"""Each array's name in the file, which never changes, and in a `Blend`, which may."""
 
 
 def save_model(model: RareClassifier, path: str | os.PathLike[str]) -> None:
     """See `RareClassifier.save`."""
     offsets, features, layout = model.offsets_, model.features_, model.layout_
-    encoded, encoder, blend = features.encoded, features.encoder, model.blend_.to_arrays()
-    if domain_named(encoded.domain.name) is not encoded.domain:
+    encoded, encoder = features.encoded, features.encoder
+    derived = encoded.domain.derives_features
+    if not derived and domain_named(encoded.domain.name) is not encoded.domain:
         raise ValueError("A model file can hold only a domain that was given by its name.")
     readers, seed = encoder.readers_, model.random_state
     document = {
@@ -92,7 +94,9 @@ def save_model(model: RareClassifier, path: str | os.PathLike[str]) -> None:
             "live_time": layout.live_time,
         },
     }
-    arrays = {name: blend[key] for name, key in _BLEND.items()} | {
+    if derived:
+        document["domain"]["layout"] = write_value(list(vars(encoded.domain).items()))
+    arrays = {name: attrgetter(key)(model.blend_) for name, key in _BLEND.items()} | {
         "classes/shares": model.class_shares_,
         "classes/offsets": offsets,
         "held_out/log_probabilities": model.held_out_.logits,
@@ -160,10 +164,11 @@ def _read_model(document: Json, arrays: Arrays) -> RareClassifier:
     require((arrays["classes/shares"] > 0).all() and (weights > 0).all(), "weights")
     require(document["majority"] in range(classes), "majority")
 
+    domain = features.encoded.domain
     model = RareClassifier(
         false_alarm_rate=document["false_alarm_rate"],
         column_kinds=dict(features.encoded.kinds) or None,
-        domain=features.encoded.domain.name,
+        domain=domain if domain.derives_features else domain.name,
         random_state=document["seed"],
     )
     # NumPy would cut a Timestamp or a Timedelta down to microseconds.
@@ -187,7 +192,15 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
     given, encoding = document["input"], document["encoding"]
     names, kinds = read_value(given["names"]), list(map(str, encoding["kinds"]))
     columns = TrainingColumns(None if names is None else list(names), int(given["count"]))
-    keys: list[Hashable] = columns.names or list(range(len(kinds)))
+    domain, needs = domain_named(document["domain"]["name"]), tuple(document["domain"]["per_row"])
+    require(domain is not None and set(needs) <= set(domain.per_row), "domain")
+    assert domain is not None
+    seen = columns
+    if domain.derives_features:
+        layout = dict(read_value(document["domain"]["layout"]))
+        require(all(0 < n <= columns.count for n in layout.values() if type(n) is int), "layout")
+        domain, seen = type(domain)(**layout), TrainingColumns(None, len(kinds))
+    keys: list[Hashable] = seen.names or list(range(len(kinds)))
     readers, cells = None, len(kinds)
     if encoding["readers"] is not None:
         readers = {each["column"]: read_reader(each) for each in encoding["readers"]}
@@ -195,7 +208,7 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
     positions = [*(readers or ()), *encoding["left_out"], *encoding["text_columns"]]
     require(all(type(j) is int and 0 <= j < len(kinds) for j in positions), "columns")
     # A complex array has two columns for each cell.
-    require(len(kinds) in (columns.count, 2 * columns.count), "count")
+    require(len(kinds) in (seen.count, 2 * seen.count), "count")
     kept, offset, scale = (arrays[f"encoding/{name}"] for name in ("kept", "offset", "scale"))
     check("encoding/kept", kept, np.bool_, cells)
     check("encoding/offset", offset, np.float64, int(kept.sum()))
@@ -206,18 +219,13 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
     read_as = dict(zip(keys, kinds, strict=True))
     left_out = [keys[j] for j in encoding["left_out"]]
     sparse = bool(encoding["sparse"])
-    encoder = Encoder.restored(
-        columns, read_as, left_out, readers, sparse, kept, offset, scale, flags
-    )
+    encoder = Encoder.restored(seen, read_as, left_out, readers, sparse, kept, offset, scale, flags)
 
     vocabularies = []
     for j in encoding["text_columns"]:
         hashes, idf = _positions(arrays, f"text/{j}/hashes", HASHED_WORDS), arrays[f"text/{j}/idf"]
         check(f"text/{j}/idf", idf, np.float32, len(hashes))
         vocabularies.append(Vocabulary(j, hashes, idf))
-    domain, needs = domain_named(document["domain"]["name"]), tuple(document["domain"]["per_row"])
-    require(domain is not None and set(needs) <= set(domain.per_row), "domain")
-    assert domain is not None
     encoded = Features(columns, dict(read_value(given["stated_kinds"])), domain, needs, encoder)
     return BlendFeatures(encoded, _positions(arrays, "encoding/flagged", len(scale)), vocabularies)
 
@@ -245,5 +253,5 @@ def _read_layout(document: Json, arrays: Arrays) -> InputLayout:
         file["pixel_bits"],
         bool(file["spectra"]),
         arrays.get("file/energy_edges"),
-        file["live_time"] and float(file["live_time"]),
+        {"live_time": float(file["live_time"])} if file["live_time"] else {},
     )

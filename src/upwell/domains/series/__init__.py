@@ -1,0 +1,1 @@
+"""Time series: windows of sensor readings, heartbeats and the like."""

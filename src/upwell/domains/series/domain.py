@@ -1,0 +1,188 @@
+"""The domain of time series."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from upwell.domains.plotting import GROUPS, add_legend
+from upwell.domains.series.features import describe, feature_names
+from upwell.domains.series.layout import may_be_spectra, time_axes, without_padding
+from upwell.domains.series.method import MOST_STATES, fit_series
+from upwell.domains.series.overlaps import timeline
+from upwell.generators.base import Fit
+from upwell.runtime.types import Floats, Indices, Matrix, TableLike
+from upwell.synthesis.domain import Domain, FitContext, Measurements, PerRow
+from upwell.tables import kinds as kind
+from upwell.tables import series as native
+from upwell.tables.inference import Profile, Validity
+from upwell.tables.kinds import Kinds
+from upwell.tables.names import named_like_id
+from upwell.tables.profile import distinct_values, grids, moments
+from upwell.tables.sentinels import without_sentinels
+from upwell.tables.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_PLOTTED, _PLOTTED_CHANNELS = 4, 4
+
+
+@dataclass(frozen=True)
+class TimeSeries(Domain):
+    """Time series, for `domain=` where "series" alone would leave their layout in doubt.
+
+    Parameters
+    ----------
+    time_axis : {1, 2}, default=None
+        1 for (series, time, channels), and 2 for (series, channels, time). None recognises it.
+    channels : int, default=1
+        How many a flat row holds: one after another, or in turn with `time_axis=1`.
+    steps, others
+        Found in training: the length that the features suit, and the columns with no readings.
+
+    Examples
+    --------
+    >>> from upwell import Oversampler, TimeSeries
+    >>> X = np.random.default_rng(0).normal(size=(12, 10, 10))
+    >>> Oversampler(domain=TimeSeries(time_axis=1)).fit(X, np.arange(12) < 3).domain_
+    'series'
+    """
+
+    time_axis: int | None = None
+    channels: int = 1
+    steps: int = 0
+    others: tuple[Hashable, ...] = ()
+
+    name = "series"
+    feature_validity = Measurements()
+    derives_features = takes_missing = True
+    advice = "The rows are time series. They are aligned and warped whole, and not step by step."
+
+    @property
+    def validity(self) -> Validity:  # type: ignore[override]
+        return _Channels(self)
+
+    def recognises(self, table: Table) -> bool:
+        if len(table.shape) != 2 or not isinstance(table.core, np.ndarray):
+            return False
+        X = table.core.reshape(-1, *table.shape)
+        return max(table.shape) >= 8 and bool(time_axes(X)) and not may_be_spectra(X)
+
+    def for_table(self, table: Table, column_kinds: Kinds | None) -> Self:
+        if len(table.shape) > 2 or sp.issparse(table.core):
+            raise ValueError("Series need a dense X of two or three axes.")
+        if self.time_axis not in (None, 1, 2, -1, -2):
+            raise ValueError(f"time_axis must be 1 or 2, not {self.time_axis!r}.")
+        axes = [(self.time_axis or 2) % 3]
+        if table.shape and not self.time_axis:
+            axes = time_axes(np.asarray(table.core).reshape(-1, *table.shape))
+        if len(axes) != 1:
+            raise ValueError(
+                f"It is unclear which axis of series of shape {table.shape} is time. Give "
+                "time_axis=1 for (series, time, channels) or 2 for (series, channels, time), as in "
+                'domain=TimeSeries(time_axis=1). For other data, give domain="image" or "table".'
+            )
+        others = () if table.shape else self.others or _other_columns(table, column_kinds or {})
+        channels = table.shape[2 - axes[0]] if table.shape else self.channels
+        steps, left = divmod(len(table.names) - len(others), channels or -1)
+        if left or steps < 2:
+            raise ValueError(f"A row's numbers are not {channels} channel(s) of 2 or more steps.")
+        return type(self)(axes[0], channels, steps, others)
+
+    def by_channel(self, rows: np.ndarray) -> np.ndarray:
+        """A view of flat rows with the axes (series, channel, time)."""
+        if self.time_axis == 1:
+            return rows.reshape(len(rows), -1, self.channels).swapaxes(1, 2)
+        return rows.reshape(len(rows), self.channels, -1)
+
+    def _series(self, X: TableLike) -> Floats:
+        """The readings by channel, with NaN for padding."""
+        table = Table.open(X)
+        if table.shape and table.shape[2 - (self.time_axis or 2)] != self.channels:
+            raise ValueError(f"Expected series of {self.channels} channel(s), not {table.shape}.")
+        table.refuse_infinities()
+        pairs = zip(table.names, _columns(table), strict=True)
+        kept = [column for name, column in pairs if name not in self.others]
+        return without_padding(self.by_channel(np.array(kept, float).T))
+
+    def method(self, context: FitContext) -> Fit:
+        read = (context.scale > 0) | bool(context.shape)  # Flat rows may have ids too.
+        cells = self.by_channel(np.flatnonzero(read)[None])[0]
+        return partial(fit_series, cells=cells, spread=context.spread)
+
+    def features(self, X: TableLike, per_row: PerRow, column_kinds: Kinds | None = None) -> Matrix:
+        return describe(self._series(X), self.steps)
+
+    def explained_parts(self, shape: tuple[int, ...], edges: Floats | None) -> list[str]:
+        return feature_names(self.channels, self.steps)
+
+    def timeline(self, X: TableLike) -> Indices | None:
+        return timeline(self._series(X))
+
+    def plot(
+        self,
+        ax: "Axes",
+        majority: TableLike,
+        minority: TableLike,
+        new: TableLike,
+        column_kinds: Kinds | None = None,
+    ) -> None:
+        """Draw a few series of each group side by side, and their channels one below another."""
+        groups = [self._series(X)[:_PLOTTED, :_PLOTTED_CHANNELS] for X in (majority, minority, new)]
+        low, high = (f.reduce(np.vstack(groups), (0, 2))[:, None] for f in (np.fmin, np.fmax))
+        lanes, time = np.arange(len(low)), np.linspace(0, 0.95, groups[0].shape[2])
+        for place, (name, series) in enumerate(zip(GROUPS, groups, strict=True)):
+            lines = np.vstack(0.9 * (series - low) / (high - low + 1e-300) - lanes[:, None])
+            ax.plot(time + place, lines.T, color=GROUPS[name], linewidth=0.8)[0].set_label(name)
+        ax.set_yticks(0.45 - lanes, [f"channel {c}" for c in lanes])
+        ax.set(xticks=[], xlabel=f"Time, {len(time):,} steps for each group", xmargin=0.01)
+        add_legend(ax)
+
+
+@dataclass(frozen=True)
+class _Channels(Validity):
+    """All steps of a channel share a range and a kind. Padding passes from parent to new row."""
+
+    domain: TimeSeries
+    special_values = False
+
+    def frame_kind(self, series: object, name: Hashable, wish: str | None) -> str | None:
+        own = name not in self.domain.others
+        return (wish or kind.CONTINUOUS) if own else wish if wish in kind.CARRIED else kind.ID
+
+    def refine(self, profile: Profile, table_rows: int) -> None:
+        own = np.array([name not in self.domain.others for name in profile.names])
+        cells = self.domain.by_channel(np.flatnonzero(own)[None])[0]
+        pooled = np.concatenate(without_padding(profile.raw[:, cells]), axis=1).T.copy()
+        unbounded = np.repeat([[-np.inf], [np.inf]], len(cells), axis=1)
+        cleaned = without_sentinels(pooled, *moments(pooled)[1:3], unbounded)
+        pooled, profile.raw = pooled if cleaned is None else cleaned, profile.raw.copy()
+        profile.raw[:, cells.T] = pooled.reshape(-1, *cells.T.shape)
+        profile.count = np.sum(~np.isnan(profile.raw), axis=0, dtype=float)
+        _, low, high, offset, scale = moments(pooled)
+        levels, counts = distinct_values(pooled, profile.levels.shape[1] - 1)
+        grid = grids(pooled, np.maximum(-low, high), profile.epsilon[cells].max(axis=1))
+        tests = [counts <= MOST_STATES, grid == 1]
+        kinds = np.select(tests, [kind.FEW_VALUED, kind.INTEGER], kind.CONTINUOUS)
+        at, profile.kinds[~own] = cells.T, kind.ID
+        profile.low[at], profile.high[at], profile.grid[at] = low, high, grid
+        profile.offset[at], profile.scale[at] = offset, np.where(scale > 0, scale, 1)
+        profile.kinds[at], profile.levels[at], profile.level_counts[at] = kinds, levels, counts
+
+
+def _columns(table: Table) -> Iterable[np.ndarray]:
+    core = table.core
+    return map(native.to_numpy, native.split_columns(core)) if native.is_frame(core) else core.T
+
+
+def _other_columns(table: Table, kinds: Kinds) -> tuple[Hashable, ...]:
+    """The ids, dates and text that flat rows may have beside their readings."""
+    return tuple(
+        name
+        for name, column in zip(table.names, _columns(table), strict=True)
+        if column.dtype.kind not in "fiub" or kinds.get(name) in kind.CARRIED or named_like_id(name)
+    )

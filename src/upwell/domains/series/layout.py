@@ -1,0 +1,85 @@
+"""Which axis of an array is time, and which of its cells are padding."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upwell.runtime.types import Floats, Indices
+
+Array = NDArray[np.float32]
+
+_JUDGED_CELLS, _FEWEST_STEPS = 1 << 17, 8
+_ELONGATED, _LONG = 4, 256
+_ALIKE, _UNRELATED = 0.5, 0.1
+"""Correlations between neighbouring cells."""
+_MOST_IDLE = 0.05
+"""In a series with a larger share of zeros within it, those at its ends are readings too."""
+
+
+def time_axes(X: NDArray[np.number]) -> list[int]:
+    """Those of the axes 1 and 2 that look like time. Two mean doubt, and none a table."""
+    judged = np.nan_to_num(X[:: 1 + min(X.size // _JUDGED_CELLS, len(X) // 16)].astype(float))
+    short, long = sorted((1, 2), key=X.shape.__getitem__)
+    scores = (judged - judged.mean(axis=0)) / judged.std(axis=0).clip(1e-300)
+    alike = {}
+    for axis in (1, 2):
+        lines = np.moveaxis(scores, axis, 0)
+        alike[axis] = abs(np.sum(lines[1:] * lines[:-1])) / max(np.sum(lines[1:] ** 2), 1)
+    if X.shape[short] == 1 or X.shape[long] >= max(_ELONGATED * X.shape[short], 2 * _FEWEST_STEPS):
+        # Vibration is not smooth, so the shape decides, unless it is of many sensors' few steps.
+        brief = X.shape[short] >= _FEWEST_STEPS and X.shape[long] < _LONG
+        return [short if brief and alike[long] < _UNRELATED and alike[short] > _ALIKE else long]
+    axes = [axis for axis in (1, 2) if alike[axis] > _ALIKE and X.shape[axis] >= _FEWEST_STEPS]
+    return [axis for axis in axes if all(1 - alike[axis] <= 2 * (1 - alike[k]) for k in axes)]
+
+
+def may_be_spectra(X: NDArray[np.number]) -> bool:
+    """Whether these are counts, of which some places get far more than others in every row."""
+    judged = X[:: 1 + len(X) // 64]
+    profile = np.mean(judged, axis=(0, 1 + int(np.argmin(X.shape[1:]))))
+    counts = ((judged >= 0) & (judged == np.floor(judged))).all()
+    return bool(counts and profile.max() > 2 * np.median(profile) + 1)
+
+
+def padded(series: list[NDArray[np.number]], axis: int) -> Floats:
+    """Series of (channels, time) or (time, channels) as one array, with NaN after their ends."""
+    out = np.full((len(series), *np.max([each.shape for each in series], axis=0)), np.nan)
+    for number, each in enumerate(series):
+        if each.shape[2 - axis] != series[0].shape[2 - axis] or not each.size:
+            raise ValueError(
+                f"Series {number} has the shape {each.shape}, and series 0 {series[0].shape}. "
+                "Series may differ in length, but need the same channels and a step or more."
+            )
+        out[number, : len(each), : each.shape[1]] = each
+    return out
+
+
+def unpadded(X: Floats, axis: int, like: NDArray[np.number], lists: bool) -> list[object]:
+    """The inverse of `padded`: series with the axes and dtype of `like`, as `lists` or arrays."""
+    stops = ends(X if axis == 2 else X.swapaxes(1, 2))[1]
+    series = [x.take(range(n), axis - 1).astype(like.dtype) for x, n in zip(X, stops, strict=True)]
+    series = [each.ravel() if like.ndim == 1 else each for each in series]
+    return [each.tolist() if lists else each for each in series]
+
+
+def ends(series: NDArray[np.floating]) -> tuple[Indices, Indices]:
+    """Where each series of (channels, time) starts and stops, between the NaN that pad it."""
+    known = ~np.isnan(series).all(axis=1)
+    return known.argmax(axis=1), known.shape[1] - known[:, ::-1].argmax(axis=1)
+
+
+def without_padding(series: Floats) -> Floats:
+    """A copy with NaN in place of the runs of zeros at either end of a series."""
+    zeros, steps = (series == 0).all(axis=1), np.arange(series.shape[2])
+    starts, stops = ends(np.where(zeros[:, None], np.nan, series))
+    within = (starts[:, None] <= steps) & (steps < stops[:, None])
+    idle = (zeros & within).sum(axis=1) >= _MOST_IDLE * (stops - starts)
+    return np.where((within | idle[:, None])[:, None], series, np.nan)
+
+
+def filled(series: NDArray[np.floating]) -> tuple[Array, Indices, Indices]:
+    """The series moved to step 0 with their gaps bridged, and each one's start and length."""
+    out, (starts, stops) = series.astype(np.float32, order="C"), ends(series)
+    for i, c in np.argwhere(np.isnan(series).any(axis=2)):
+        known, steps = np.flatnonzero(~np.isnan(series[i, c])), np.arange(series.shape[2])
+        out[i, c] = np.interp(starts[i] + steps, known, series[i, c, known]) if len(known) else 0
+    return out, starts, stops - starts
