@@ -5,6 +5,7 @@ from .dimension.estimate import conformance as conformance
 from .dimension.estimate import intrinsic_dimension as intrinsic_dimension
 from .dimension.outcome import DimensionCapWarning as DimensionCapWarning
 from .dimension.outcome import UndefinedDimensionError as UndefinedDimensionError
+from .domains.series.domain import TimeSeries as TimeSeries
 from .domains.spectra.live_times import equally_long as equally_long
 from .evaluation.compare.comparison import compare as compare
 from .evaluation.diagnose.diagnosis import diagnose as diagnose

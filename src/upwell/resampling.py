@@ -10,12 +10,14 @@ from typing import Any
 from upwell.distributed.streaming import Stage, StreamedTable
 from upwell.files.atomic import atomic_write, check_output
 from upwell.files.formats import open_source, output_format
+from upwell.files.loading import stated_domain
 from upwell.files.media import is_media, open_media
 from upwell.files.reading import STANDARD_STREAM, Reading
 from upwell.files.table import TableFile
 from upwell.runtime.threads import thread_limit
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.methods import METHODS, make_sampler
+from upwell.synthesis.domain import Domain
 from upwell.synthesis.summary import Summary
 
 
@@ -122,7 +124,7 @@ def resample_file(
     reading, seed = replace(reading, column_kinds=kinds), trial.recipe().seed
     with open_source(path, reading, target) as source, thread_limit(trial.n_jobs):
         table = StreamedTable.read(TableFile(source, target, reading), seed, stage)
-        sampler = _built(sampler, "auto", settings or {}, table.summary.counts)
+        sampler = _built(sampler, stated_domain(reading), settings or {}, table.summary.counts)
         stage("Fitting", None)
         sampler._adopt(synthesiser := table.fit(replace(sampler.recipe(), seed=seed)))
         sampler._warn_if_idle()
@@ -164,14 +166,14 @@ def _write_report(report: Path, path: Path, output: Path, stage: Stage, **parts:
 
 def _built(
     sampler: BaseOversampler | str | None,
-    domain: str,
+    domain: str | Domain,
     settings: Mapping[str, object],
     classes: Collection[Hashable],
 ) -> BaseOversampler:
     if isinstance(sampler, BaseOversampler):
         return sampler.set_params(**settings)
-    built = make_sampler(sampler or (domain if domain in METHODS else None), **settings)
-    if sampler is None and "domain" in built.get_params():
+    built = make_sampler(sampler or (str(domain) if domain in METHODS else None), **settings)
+    if sampler is None or domain not in ("auto", "spectra", "table"):
         built.set_params(domain=settings.get("domain", domain))
     if isinstance(sizes := built.sampling_strategy, dict):
         by_text = {str(label).lower(): label for label in classes}

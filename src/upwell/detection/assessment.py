@@ -160,7 +160,7 @@ def assess(model: RareClassifier, X: TableLike, y: ArrayLike, **per_row: ArrayLi
         raise ValueError("assess needs a model that was fitted here, and not loaded from a file.")
     held_out, units, majority = model.held_out_, model.held_out_groups_, model.majority_
     encoded, labels = model.features_.encoded, model.classes_.tolist()
-    kinds, domain = encoded.kinds, encoded.domain.name
+    kinds, domain = encoded.kinds, encoded.domain
     groups = np.arange(count_rows(X)) + units.max(initial=0) + 1
     groups.put(model.held_out_rows_, units, "clip")
     rows = LabelledRows.read(

@@ -143,6 +143,9 @@ def _feature_names(model: RareClassifier) -> list[str]:
 def _readers(model: RareClassifier) -> dict[int, Column]:
     """How the model reads each column that it uses, by position."""
     encoder, number = model.features_.encoder, NumberColumn(pa.float64())
+    if (encoded := model.features_.encoded).domain.derives_features:
+        names = encoded.columns.names or range(encoded.columns.count)
+        return {j: number for j, name in enumerate(names) if name not in encoded.ids}
     readers = encoder.readers_ or dict.fromkeys(encoder.owners.tolist(), number)
     return readers | {each.position: CarriedColumn(TEXT) for each in model.features_.vocabularies}
 

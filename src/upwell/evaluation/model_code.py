@@ -37,6 +37,7 @@ def _imports(expression: str, pipeline: BaseEstimator) -> str | None:
     except SyntaxError:
         return None
     known = {"np": "import numpy as np\n", "nan": "from math import nan\n"}
+    known["TimeSeries"] = "from upwell import TimeSeries\n"
     for kind in {type(part) for part in parts(pipeline) if hasattr(part, "get_params")}:
         path = kind.__module__.split(".")
         # The shortest path that offers the class is the public one.

@@ -21,3 +21,6 @@ class Reading:
     text: Sequence[str] | None = None
     column_kinds: Mapping[Hashable, str] | None = None
     all_real: bool = False
+    domain: str | None = None
+    time_axis: int | None = None
+    channels: int | None = None

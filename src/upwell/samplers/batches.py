@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from upwell.domains.registry import stacked
 from upwell.runtime.random import KEY_LIMIT
 from upwell.runtime.threads import thread_limit
 from upwell.runtime.types import Floats, Seed, TableLike
@@ -92,7 +93,7 @@ def iter_batches(
     seconds = getattr(fitted, "live_time_", None) if with_live_time else None
     if with_live_time and seconds is None:
         raise ValueError("with_live_time needs a SpectraOversampler, and the spectra's live_time.")
-    table = Table.open(X, sampler.column_kinds)
+    table = Table.open(stacked(X, fitted.synthesiser_.domain)[0], sampler.column_kinds)
     return Batches(partial(_stream, fitted, table, y, weights, seconds, batch_size), n_batches)
 
 

@@ -137,7 +137,9 @@ class Synthesiser:
                 rules = learn_rules(raw, valid, codec.layout(raw, sample.names), request)
         matrix = valid.standardise(raw)
         del raw
-        if len(valid.inherited):
+        if domain.takes_missing and not recipe.fit:
+            matrix[:, valid.inherited] = np.where(valid.hidden, np.nan, matrix[:, valid.inherited])
+        elif len(valid.inherited):
             fill_missing(matrix, valid, summary)
         models: dict[Hashable, Model] = {}
         named = domain.majority_class(counts)

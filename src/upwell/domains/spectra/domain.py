@@ -117,6 +117,15 @@ class Spectra(Domain):
         cells[:, channels[chosen]] = np.sign(rates) * np.sqrt(np.abs(rates))
         return columns.with_floats(table, chosen, cells)
 
+    def explained_parts(self, shape: tuple[int, ...], edges: Floats | None) -> list[str]:
+        """Each channel's band, of 32."""
+        width = -(-(channels := int(np.prod(shape))) // 32)
+        starts = np.arange(channels) // width * width
+        return [
+            f"channels {a}-{b - 1}" if edges is None else f"{edges[a]:.0f}-{edges[b]:.0f} keV"
+            for a, b in zip(starts, np.minimum(starts + width, channels), strict=True)
+        ]
+
     def scaled_like(
         self, X: TableLike, per_row: PerRow, others: PerRow, column_kinds: Kinds | None = None
     ) -> TableLike:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from upwell.domains.registry import find_domain
+from upwell.domains.registry import shortest_name
 from upwell.evaluation.compare.candidates import (
     Classifiers,
     Samplers,
@@ -25,6 +25,7 @@ from upwell.runtime.types import TableLike
 from upwell.scoring.lookup import PATTERNS, MetricLike, find_metric
 from upwell.scoring.metrics import ALWAYS_REPORTED, METRICS, Metric, Scored
 from upwell.scoring.splits import CV
+from upwell.synthesis.domain import Domain
 from upwell.tables.kinds import Kinds
 
 
@@ -39,7 +40,7 @@ def compare(
     time: ArrayLike | None = None,
     live_time: ArrayLike | None = None,
     column_kinds: Kinds | None = None,
-    domain: str = "auto",
+    domain: str | Domain = "auto",
     all_real: bool = False,
     cv: CV | None = None,
     max_rows: MaxRows = "auto",
@@ -130,8 +131,7 @@ def compare(
         refuse_synthetic_rows(whole)
     for name in per_row.keys() - whole.per_row.keys():
         raise ValueError(f"{name} is missing in every row, or domain={domain!r} has no use for it.")
-    if domain != "auto" and whole.domain.name == find_domain(X, "auto", per_row).name:
-        domain = "auto"
+    domain = shortest_name(whole.domain, whole.X, per_row)
     design = Design(whole, time, cv, max_rows, seed, group_copies=groups is None)
     name, deciding = "custom" if callable(metric) else metric, _deciding_metric(metric, design)
     samplers = choose_samplers(samplers, design.rows)

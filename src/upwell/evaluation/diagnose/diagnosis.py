@@ -12,7 +12,7 @@ from scipy import sparse
 from upwell.dimension.analysis import METHODS, DimensionAnalysis, check_method, is_quick
 from upwell.dimension.matrix import numbers_of
 from upwell.dimension.outcome import Estimate, UndefinedDimensionError
-from upwell.domains.registry import find_domain
+from upwell.domains.registry import shortest_name
 from upwell.evaluation.advice import FAVOURITE, Recommendation, measure_imbalance, recommend
 from upwell.evaluation.diagnosis_result import Conformance, Diagnosis
 from upwell.evaluation.leaks import giveaway_columns, giveaway_note, refuse_synthetic_rows
@@ -23,6 +23,7 @@ from upwell.models.rows import LabelledRows
 from upwell.runtime.types import Indices, Seed, TableLike
 from upwell.samplers.manifold import ManifoldOversampler
 from upwell.scoring.metrics import minority_classes
+from upwell.synthesis.domain import Domain
 from upwell.synthesis.synthesiser import Synthesiser
 from upwell.tables.codec import Codec
 from upwell.tables.encoding import learn_codec
@@ -44,7 +45,7 @@ def diagnose(
     estimators: Literal["quick", "all"] | Collection[str] = "quick",
     max_factors: int | None = None,
     column_kinds: Kinds | None = None,
-    domain: str = "auto",
+    domain: str | Domain = "auto",
     live_time: ArrayLike | None = None,
     all_real: bool = False,
     random_state: Seed = 0,
@@ -110,10 +111,11 @@ def diagnose_rows(
             "compare and ResampledClassifier do, or scores will be too good."
         )
     # ManifoldOversampler is fitted up to its choice, so that the diagnosis cannot disagree with it.
-    recipe = ManifoldOversampler(
+    sampler = ManifoldOversampler(
         sampling_strategy="minority", column_kinds=rows.kinds, random_state=random_state
-    ).recipe()
-    recipe = replace(recipe, fit=lambda minority, rest, _: cast(Any, choose(minority, rest)))
+    )
+    sampler.domain = "auto" if rows.domain.per_row else rows.stated_domain
+    recipe = replace(sampler.recipe(), fit=lambda own, rest, _: cast(Any, choose(own, rest)))
     try:
         reading = Synthesiser.learn_table(table, labels, recipe)
         codec, rules = reading.codec, list(reading.rules.descriptions)
@@ -156,12 +158,8 @@ def diagnose_rows(
 
 
 def _recommend(rows: LabelledRows, labels: Labels) -> Recommendation:
-    stated = rows.domain.name != find_domain(rows.X, "auto", rows.domain_values).name
-    model = RareClassifier(
-        column_kinds=rows.kinds or None,
-        domain=rows.domain.name if stated else "auto",
-        random_state=0,
-    )
+    domain = shortest_name(rows.domain, rows.X, rows.domain_values)
+    model = RareClassifier(column_kinds=rows.kinds or None, domain=domain, random_state=0)
     code = code_for(model, rows.domain_values, f"{FAVOURITE}()")
     return recommend(labels.counts, code, rows.domain.sampler_name(rows.X), rows.domain.advice)
 

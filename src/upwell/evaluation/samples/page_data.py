@@ -71,7 +71,8 @@ def _class_page(
     groups = majority, minority, new
     kinds = {name: kind for name, kind in synthesiser.columns.items() if kind in CARRIED}
     features = [domain.features(*group, kinds) for group in groups]
-    encoder = Encoder.learn(stack_rows(features[:2]), kinds, domain.feature_validity)
+    encoded_as = None if domain.derives_features else kinds
+    encoder = Encoder.learn(stack_rows(features[:2]), encoded_as, domain.feature_validity)
     matrices = [*map(encoder.encode, features)]
     matrices = hiding_sentinels(matrices) if domain.shown_by_column else matrices
     project(projection := new_axes((5.4, 4)), *matrices)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import has_fit_parameter
 
-from upwell.domains.registry import find_domain, per_row_names
+from upwell.domains.registry import domain_named, find_domain, per_row_names, stacked
 from upwell.evaluation.advice import sampler_for
 from upwell.evaluation.samples.rows import (
     Group,
@@ -59,7 +59,7 @@ def plot_samples(
         By default, those of a new pyplot figure.
     label : class, default=None
         By default, the smallest class that gets new rows.
-    domain : {"auto", "table", "text", "image", "spectra"}, default="auto"
+    domain : {"auto", "table", "text", "series", "image", "spectra"} or TimeSeries, default="auto"
         How to draw the rows. "auto" follows an upwell sampler, and else guesses as one would.
     **per_row : array-like of shape (rows,)
         Values such as `live_time`, for the plot and for a sampler that takes them.
@@ -81,9 +81,10 @@ def plot_samples(
         raise TypeError(f"plot_samples takes no argument {min(unknown)!r}.")
     if sampler is not None and (isinstance(sampler, type) or not hasattr(sampler, "fit_resample")):
         raise TypeError(f"sampler must be an object with fit_resample, or None, not {sampler!r}.")
-    shown_as, summary = find_domain(X, domain, per_row), Summary.of(X, y, seed=0)
+    X, asked, _ = stacked(X, domain_named(domain))
+    shown_as, summary = find_domain(X, asked, per_row), Summary.of(X, y, seed=0)
     if sampler is None:
-        sampler = sampler_for(shown_as, X).set_params(domain=domain)
+        sampler = sampler_for(shown_as, X).set_params(domain=asked or "auto")
     values = shown_as.check_per_row(per_row, sum(summary.counts.values()))
     taken = {name: each for name, each in per_row.items() if has_fit_parameter(sampler, name)}
     if isinstance(sampler, BaseOversampler):
