@@ -1,19 +1,20 @@
 """Draw the gallery.
 
 python benchmarks/gallery.py docs/img            # from generated and scikit-learn data
-python benchmarks/gallery.py FOLDER --data DATA  # from MNIST, the teapot and measured spectra
+python benchmarks/gallery.py FOLDER --data DATA  # from MNIST, the teapot, spectra and series
 """
 
 import argparse
 from pathlib import Path
 
 import numpy as np
-from gallery_data import arch, simulated_spectra, turning_teapot
+from gallery_data import arch, simulated_beats, simulated_spectra, turning_teapot
 from imblearn.over_sampling import SMOTE
 from manifolds import HELIX, SWISS_ROLL, new_rows
 from matplotlib.figure import Figure
 from pictures import fours, new_pictures, teapots
 from PIL import Image
+from series import oversampler, smote, split
 from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
@@ -140,6 +141,18 @@ def draw_spectra(X, y, kev, first_title):
     return figure
 
 
+def draw_series(X, y):
+    """The real minority series' first channel, and as many new ones from each method."""
+    rows = {"Training": X[y == 1], "SMOTE": smote(X, y, 0), "Oversampler": oversampler(X, y, 0)}
+    figure, axes = panels(len(rows), 4, (9, 4.5), sharey=True, sharex=True)
+    for line, (name, series) in zip(axes.reshape(-1, 4), rows.items(), strict=True):
+        line[0].set_ylabel(name)
+        for axis, each in zip(line, series, strict=False):
+            axis.plot(each[0], color=REAL if name == "Training" else NEW, linewidth=1)
+            axis.set(xticks=[], yticks=[])
+    return figure
+
+
 def small_fours():
     digits = load_digits()
     pictures = digits.images * 255 / 16
@@ -160,6 +173,7 @@ def drawings(data):
             "mnist-fours": lambda: draw_pictures(*fours(data), 25, 16),
             "photographed-teapot": lambda: draw_pictures(*teapots(data), 30, 8),
             "measured-spectra": lambda: draw_spectra(*measured_drive(data), "Measured"),
+            "measured-series": lambda: draw_series(*split(data, "epilepsy", 3)[:2]),
         }
     return {
         "curve": draw_curve,
@@ -169,6 +183,7 @@ def drawings(data):
         "fours": lambda: draw_pictures(*small_fours(), 25, 14),
         "teapot": lambda: draw_pictures(*turning_teapot(), 30, 8),
         "spectra": lambda: draw_spectra(*simulated_spectra(), "Simulated original"),
+        "series": lambda: draw_series(*simulated_beats()),
     }
 
 

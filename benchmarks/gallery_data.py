@@ -40,6 +40,20 @@ def turning_teapot():
     return np.array(teapot), np.array(others)
 
 
+def simulated_beats():
+    """300 heartbeats and 4 with a wide complex and an inverted last wave, and their classes."""
+    rng, y = np.random.default_rng(0), np.repeat([0, 1], [300, 4])
+    shift, pace, gain = rng.normal([0.4, 1, 1], [0.04, 0.1, 0.1], (len(y), 3)).T[:, :, None]
+    time, odd = (np.linspace(0, 1, 140) - shift) * pace, y[:, None]
+
+    def wave(at, width):
+        return np.exp(-(((time - at) / width) ** 2))
+
+    beats = 0.15 * wave(-0.2, 0.04) + wave(0, 0.015 + 0.015 * odd) - 0.3 * wave(0.05, 0.02)
+    beats += (0.3 - 0.6 * odd) * wave(0.3, 0.06)
+    return (gain * beats + rng.normal(0, 0.012, beats.shape))[:, None], y
+
+
 def simulated_spectra():
     """600 backgrounds and 8 spectra with a line at 662 keV: counts, classes and energies."""
     rng = np.random.default_rng(0)

@@ -1,0 +1,243 @@
+"""Time series. All data here is simulated, unless a test takes the `shared` fixture."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from matplotlib.figure import Figure
+from scipy.signal import welch
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import upwell
+from upwell import SWIM, Oversampler, RareClassifier, ResampledClassifier, TimeSeries
+from upwell.domains.registry import find_domain
+from upwell.domains.series.features import describe, feature_names
+from upwell.models.folds import split_rows
+from upwell.models.rows import LabelledRows
+
+Y = np.repeat([0, 1], [60, 6])
+
+
+def waves(y=Y, channels=2, steps=60, seed=0):
+    """Noisy sines of any phase, with 2 cycles in the majority and 3 in the minority."""
+    rng, time = np.random.default_rng(seed), np.linspace(0, 2 * np.pi, steps)
+    phases = rng.uniform(0, 2 * np.pi, (len(y), 1, 1)) + np.arange(channels)[:, None]
+    X = np.sin((2 + y[:, None, None]) * time + phases)
+    return X + 0.02 * rng.normal(size=X.shape)
+
+
+def vibration(y=Y, steps=1024, seed=0):
+    """A shaft's tone in noise. A fault adds a higher one."""
+    rng, time = np.random.default_rng(seed), 2 * np.pi * np.arange(steps)
+    shaft, fault = (np.sin(f * time + rng.uniform(0, 7, (len(y), 1, 1))) for f in (0.05, 0.21))
+    return shaft + 0.5 * y[:, None, None] * fault + 0.3 * rng.normal(size=shaft.shape)
+
+
+def new_series(X, y=Y, **settings):
+    sampler = Oversampler(random_state=0, **settings)
+    return sampler.fit_resample(X, y)[0][len(y) :], sampler.seed_indices_[len(y) :]
+
+
+def roughness(X):
+    return np.abs(np.diff(X, 2)).mean()
+
+
+@pytest.mark.parametrize("X", [waves(), vibration(), np.random.default_rng(0).random((66, 3, 99))])
+def test_new_series_are_as_rough_as_real_ones_but_no_copies(X):
+    new, parents = new_series(X)
+    assert 0.85 < roughness(new) / roughness(X[Y == 1]) < 1.2
+    assert np.abs(new - X[parents]).mean() > 0.03 * X.std()
+
+
+def test_vibration_keeps_its_tones_and_their_power():
+    X = vibration()
+    (frequencies, real), (_, new) = (
+        welch(each, nperseg=128) for each in (X[60:], new_series(X)[0])
+    )
+    assert np.abs(10 * np.log10(new.mean(axis=0) / real.mean(axis=0))).mean() < 1
+    high = frequencies > 0.1
+    assert np.allclose(frequencies[high][new[:, 0, high].argmax(axis=1)], 0.21, atol=0.01)
+
+
+def test_a_spike_is_aligned_before_it_is_mixed():
+    places = np.random.default_rng(0).uniform(35, 65, (66, 1, 1))
+    new, _ = new_series(np.exp(-(((np.arange(100) - places) / 3) ** 2)))
+    assert new.max(axis=2).min() > 0.9
+    assert (np.abs(np.diff(new > 0.2)).sum(axis=2) == 2).all()
+
+
+def test_channels_move_together_and_keep_their_ranges_and_kinds():
+    wave = waves(channels=1)
+    X = np.hstack([wave, 1e6 + wave, np.rint(50 * wave), wave > 0, np.full_like(wave, 7)])
+    new, _ = new_series(X)
+    assert np.allclose(new[:, 1] - 1e6, new[:, 0], atol=0.02)
+    assert (new[:, 2] % 1 == 0).all() and set(new[:, 3].flat) == {0, 1} and (new[:, 4] == 7).all()
+    assert np.mean((new[:, 0] > 0) == new[:, 3]) > 0.95
+    assert (new.min((0, 2)) >= X.min((0, 2))).all() and (new.max((0, 2)) <= X.max((0, 2))).all()
+
+
+def test_every_layout_gives_the_same_series():
+    X = waves()
+    new = new_series(X)[0]
+    assert np.allclose(new_series(X.swapaxes(1, 2))[0].swapaxes(1, 2), new, atol=1e-4)
+    flat = new_series(X.reshape(66, -1), domain=TimeSeries(channels=2))[0]
+    assert np.allclose(flat, new.reshape(len(new), -1), atol=1e-4)
+
+
+@pytest.mark.parametrize("sampler", [Oversampler, SWIM])
+@pytest.mark.parametrize(("filler", "side"), [(0, 1), (np.nan, 1), (0, -1)])
+def test_padding_stays_padding(sampler, filler, side):
+    lengths = np.random.default_rng(0).integers(30, 61, (66, 1, 1))
+    padding = np.broadcast_to(np.arange(60)[::side] >= lengths, (66, 2, 60))
+    sampler = sampler(random_state=0)
+    X, _ = sampler.fit_resample(np.where(padding, filler, 10 + waves()), Y)
+    padding = padding[sampler.seed_indices_]
+    assert np.array_equal(X[padding], np.full(padding.sum(), filler), equal_nan=True)
+    assert X[~padding].min() > 8.9
+
+
+@settings(max_examples=15, deadline=None)
+@given(
+    form=st.sampled_from([lambda x: x, np.transpose, lambda x: x[0], lambda x: x.tolist()]),
+    dtype=st.sampled_from(["f4", "f8", "i2"]),
+    shortest=st.integers(1, 30),
+)
+def test_lists_of_unequal_lengths_come_back_as_such(form, dtype, shortest):
+    X = [form((99 * x[:, : shortest + i % 29]).astype(dtype)) for i, x in enumerate(waves())]
+    sampler = Oversampler(random_state=0)
+    rows, _ = sampler.fit_resample(X, Y)
+    assert sampler.domain_ == "series" and len(rows) == 120 and type(rows) is list
+    for row, parent in zip(rows, sampler.seed_indices_, strict=True):
+        assert type(row) is type(X[0]) and np.shape(row) == np.shape(X[parent])
+        assert np.asarray(row).dtype == np.asarray(X[0]).dtype and np.isfinite(row).all()
+
+
+def test_tables_and_spectra_are_not_taken_for_series():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(200 * np.exp(-np.arange(256) / 40), (66, 3, 256))
+    for X in (waves()[:, 0], counts, counts[:, 0], rng.random((66, 4, 5)), rng.random((66, 9, 9))):
+        assert find_domain(X).name == "table"
+
+
+@pytest.mark.parametrize(
+    ("X", "settings", "message"),
+    [
+        (np.random.default_rng(0).random((66, 9, 9)), {"domain": "series"}, "unclear.*time_axis=1"),
+        (waves(), {"time_axis": 0}, "time_axis must be 1 or 2"),
+        (waves(), {"time_axis": 1, "domain": "image"}, "time_axis is for series"),
+        (waves()[:, 0], {"domain": TimeSeries(channels=7)}, "not 7 channel"),
+        ([x[: 1 + i % 2, : 30 + i % 9] for i, x in enumerate(waves())], {}, "same channels"),
+    ],
+)
+def test_doubt_and_bad_layouts_are_errors(X, settings, message):
+    with pytest.raises(ValueError, match=message):
+        Oversampler(**settings).fit(X, Y)
+
+
+@pytest.mark.parametrize("y", [np.arange(66) == 65, np.arange(66) > 0])
+@pytest.mark.parametrize("X", [waves(), np.ones((66, 1, 20)), waves(steps=2)])
+def test_tiny_classes_and_flat_series_work(X, y):
+    assert np.isfinite(new_series(X, y, time_axis=2)[0]).all()
+
+
+def test_features_never_change():
+    """Saved models rely on them."""
+    time = np.arange(80.0)
+    features = describe(np.array([[np.sin(time / 3) + time / 50, np.cos(time**1.3 / 9)]]), 80)[0]
+    assert len(features) == len(feature_names(2, 80))
+    assert np.allclose(
+        [len(features), features.sum(), features @ np.arange(len(features))],
+        [528, 1643.02, 479219],
+        rtol=1e-4,
+    )
+
+
+def test_the_classifier_finds_a_faulty_channel_at_any_length_and_is_saved(tmp_path):
+    def machines(seed, steps):
+        return np.hstack([vibration(0 * Y, steps, seed), vibration(Y, steps, seed + 1)])
+
+    model = RareClassifier(random_state=0).fit(machines(0, 200), Y)
+    new = [x[:, : 150 + 2 * i] for i, x in enumerate(machines(2, 300))]
+    assert roc_auc_score(Y, model.decision_function(new)) > 0.98
+    reasons = model.explain(new[60:], Y[60:])
+    assert all(next(iter(each)).startswith("channel 1: ") for each in reasons)
+    model.save(tmp_path / "model.upwell")
+    loaded = upwell.load_model(tmp_path / "model.upwell")
+    assert np.array_equal(loaded.predict_proba(new), model.predict_proba(new))
+    with pytest.raises(ValueError, match="2 channel"):
+        loaded.predict(vibration())
+
+
+def test_an_estimator_gets_features_unless_it_reads_series_itself():
+    X, new = vibration(steps=128), vibration(steps=128, seed=1)
+    plain = ResampledClassifier(LogisticRegression(), n_draws=1, cv=2, random_state=0).fit(X, Y)
+    assert roc_auc_score(Y, plain.decision_function(new)) > 0.98
+    own = make_pipeline(FunctionTransformer(lambda X: X.std(axis=2)), LogisticRegression())
+    assert (
+        ResampledClassifier(own, n_draws=1, cv=2).fit(X, Y).estimators_[0][-1].n_features_in_ == 1
+    )
+
+
+@settings(max_examples=12, deadline=None)
+@given(stride=st.integers(3, 25), form=st.sampled_from(["raw", "scaled", "whole"]))
+def test_overlapping_windows_never_fall_on_both_sides_of_a_split(stride, form):
+    rng = np.random.default_rng(stride)
+    recording = rng.normal(size=(2, 6000)).cumsum(axis=1)
+    starts = rng.permutation(np.arange(0, 160 * stride, stride))
+    X = np.stack([recording[:, start : start + 50] for start in starts])
+    scaled = (X - X.mean(2, keepdims=True)) / X.std(2, keepdims=True)
+    X = {"raw": X, "scaled": scaled.astype("f4"), "whole": X.round()}[form]
+    rows = LabelledRows.read(X, starts // stride % 80 > 64)
+    splits = split_rows(rows, 2, seed=0, repeats=3)
+    assert splits and "overlap" in rows.group_note
+    for train, test in splits:
+        assert np.abs(starts[train, None] - starts[test]).min() >= 50
+
+
+def test_separate_series_do_not_overlap():
+    for X in (waves(), vibration(), np.rint(2 * vibration()), waves() > 0):
+        assert LabelledRows.read(X, Y).timeline is None
+
+
+def test_overlap_does_not_flatter_the_held_out_scores():
+    noise, starts = np.random.default_rng(0).normal(size=4000).cumsum(), np.arange(0, 1200, 4)
+    X, y = np.stack([noise[None, start : start + 80] for start in starts]), starts % 400 > 370
+    X = X - X.mean(axis=2, keepdims=True)
+    honest, leaky = (RareClassifier(random_state=0).fit(X, y, groups=g) for g in (None, False))
+    scores = [roc_auc_score(m.held_out_.codes, m.held_out_.logits[:, 1]) for m in (honest, leaky)]
+    assert scores[0] < 0.8 and scores[1] > 0.9
+
+
+def test_compare_diagnose_and_the_plot_take_series():
+    X = [x[:, : 50 + i % 9] for i, x in enumerate(waves())]
+    result = upwell.compare(X, Y, samplers=Oversampler(), classifiers=LogisticRegression())
+    assert (result.best_estimator_.predict(waves(seed=1)) == Y).mean() > 0.95
+    assert upwell.diagnose(X, Y).domain == "series"
+    ax = upwell.plot_samples(X, Y, ax=Figure().subplots())
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["channel 0", "channel 1"]
+
+
+@pytest.mark.parametrize("name", ["in.npz", "in.csv"])
+def test_files_are_resampled_trained_on_and_predicted(tmp_path, name):
+    path, X = tmp_path / name, waves().swapaxes(1, 2).round(3)
+    options = {"channels": 2, "time_axis": 1} if name == "in.csv" else {}
+    frame = pd.DataFrame(X.reshape(66, -1)).add_prefix("t").assign(y=Y, id=range(66), site="a")
+    frame.to_csv(path, index=False) if options else np.savez(path, X=X, y=Y)
+    output, report = tmp_path / f"out{path.suffix}", tmp_path / "page.html"
+    upwell.resample_file(path, output, "y", report=report, **options)
+    rows = pd.read_csv(output).filter(regex=r"t\d").to_numpy() if options else np.load(output)["X"]
+    assert roughness(rows[66:].reshape(-1, 60, 2).T.swapaxes(1, 2)) < 1.3 * roughness(waves()[60:])
+    assert "series" in report.read_text()
+    upwell.train_file(path, tmp_path / "model.upwell", "y", **options)
+    upwell.predict_file(tmp_path / "model.upwell", path, tmp_path / "scores.csv")
+    assert (pd.read_csv(tmp_path / "scores.csv")["prediction"] == Y).all()
+
+
+def test_batches_of_unequal_series_are_lists():
+    X = [x[:, : 50 + i % 9] for i, x in enumerate(waves())]
+    rows, labels = next(iter(upwell.iter_batches(X, Y, 16, random_state=0)))
+    assert len(rows) == len(labels) == 16 and all(np.isfinite(row).all() for row in rows)
