@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import beta
 
-from upwell.evaluation.leaks import giveaway_columns, giveaway_note, listed
+from upwell.evaluation.leaks import giveaway_columns, giveaway_note
 from upwell.models.copies import COPIES_NOTE
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rows import LabelledRows
 from upwell.runtime.types import Floats, Indices, Mask, TableLike
+from upwell.tables.names import listed
 from upwell.tables.series import split_columns, to_text
 from upwell.tables.table import count_rows, take_rows
 

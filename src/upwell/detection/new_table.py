@@ -15,14 +15,14 @@ from upwell.detection.cells import NewColumn, find_notations
 from upwell.files.formats import open_source, rereadable
 from upwell.files.libsvm import SparseRows
 from upwell.files.reading import Reading
-from upwell.files.source import Source, listing
+from upwell.files.source import Source
 from upwell.files.table import TableFile
 from upwell.models.rare.classifier import RareClassifier
 from upwell.runtime.types import Indices, TableLike
 from upwell.synthesis.domain import PerRow
 from upwell.tables.columns import CarriedColumn, Column, NumberColumn
 from upwell.tables.kinds import TEXT
-from upwell.tables.names import loosely
+from upwell.tables.names import listed, loosely
 from upwell.tables.notations.inference import MISSING, as_words
 
 _SAMPLED_CELLS = 400_000
@@ -60,7 +60,7 @@ class NewTable:
                 return list(names)
         raise ValueError(
             f"The columns have no names to go by, and are {len(given)} where the model takes "
-            f"{len(self.names)}: {listing(self.names)}. Give the file a header with these names."
+            f"{len(self.names)}: {listed(self.names)}. Give the file a header with these names."
         )
 
     def _match(self) -> dict[int, str]:
@@ -78,8 +78,8 @@ class NewTable:
         if lacking := [wanted[j] for j, name in found.items() if not name]:
             others = [name for name in given if name not in (*self.names, *found.values())]
             raise ValueError(
-                f"The input lacks the column{'s' * (len(lacking) > 1)} {listing(lacking)}, which "
-                "the model was trained on." + f" It has, unused: {listing(others)}." * bool(others)
+                f"The input lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}, which "
+                "the model was trained on." + f" It has, unused: {listed(others)}." * bool(others)
             )
         if source.array and layout.array_names:
             raise ValueError(

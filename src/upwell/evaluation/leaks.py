@@ -14,6 +14,7 @@ from upwell.runtime.types import Floats, Indices, Mask
 from upwell.scoring.metrics import Codes, minority_classes
 from upwell.tables.columns import NumberColumn, learn_column
 from upwell.tables.kinds import CARRIED
+from upwell.tables.names import listed
 from upwell.tables.provenance import find_new_rows
 from upwell.tables.series import split_columns, to_numpy
 from upwell.tables.table import Table, take_rows
@@ -122,9 +123,3 @@ def giveaway_note(columns: Sequence[Hashable]) -> str:
         f"{subject} alone gives the class away. If it is known only after the class is, "
         "drop it: scores with it are too good to be true."
     )
-
-
-def listed(names: Sequence[Hashable], most: int = 12) -> str:
-    """Column names in prose, with control characters escaped."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from upwell.tables.names import loosely
+from upwell.tables.names import listed, loosely
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -162,11 +162,5 @@ def find_name(wanted: str, names: Sequence[str], what: str = "column") -> str:
     if len(alike) == 1:
         return alike[0]
     close = difflib.get_close_matches(wanted, names, n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"There are: {listing(names)}."
+    hint = f"Did you mean {close[0]!r}?" if close else f"There are: {listed(names, 20)}."
     raise ValueError(f"There is no {what} {wanted!r}. {hint}")
-
-
-def listing(names: Sequence[str], most: int = 20) -> str:
-    """The first few of `names`, for a message."""
-    shown = ", ".join(repr(name[:40]) for name in names[:most])
-    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 from upwell.files.cells import is_blank
 from upwell.files.header import column_at
 from upwell.files.reading import Reading
-from upwell.files.source import SYNTHETIC, Source, find_name, listing, refuse_resampled
+from upwell.files.source import SYNTHETIC, Source, find_name, refuse_resampled
 from upwell.runtime.types import Indices
 from upwell.tables import kinds
 from upwell.tables.labels import plainly
-from upwell.tables.names import loosely
+from upwell.tables.names import listed, loosely
 from upwell.tables.notations.base import Typed, Written, among, is_text
 from upwell.tables.notations.inference import MISSING, Doubt, Hints, as_words, infer_all
 
@@ -45,7 +45,7 @@ class TableFile:
 
     def _choices(self) -> str:
         if self.source.has_header:
-            return f"There are: {listing(self.source.schema.names)}."
+            return f"There are: {listed(self.source.schema.names, 20)}."
         return (
             "The file seems to have no header: give a column's number from 1, or `last`. "
             "If its first row does hold names, pass --header."
@@ -56,7 +56,7 @@ class TableFile:
         names = self.source.schema.names
         twins = [each for each, cell in self.source.headings.items() if cell.strip() == name]
         if len(twins) > 1:
-            raise ValueError(f"Several columns are named {name!r}. Choose from {listing(twins)}.")
+            raise ValueError(f"Several columns are named {name!r}. Choose from {listed(twins)}.")
         if loosely(name) not in map(loosely, names):
             if column := column_at(name, self._counted_columns()):
                 return column
@@ -189,7 +189,7 @@ class TableFile:
         if name not in self.written:
             return ""
         notation = self.written[name].notation
-        marks = f"keeping {listing(notation.marks, 5)}" if notation.marks else ""
+        marks = f"keeping {listed(notation.marks, 5)}" if notation.marks else ""
         return ", ".join(filter(None, [notation.describe(), marks]))
 
 

@@ -16,9 +16,9 @@ from upwell.files import marks
 from upwell.files.cells import as_text, cannot_hold, decoded
 from upwell.files.header import HEAD_ROWS, find_header, name_columns, split_head
 from upwell.files.reading import Reading
-from upwell.files.source import Source, find_name, listing
+from upwell.files.source import Source, find_name
 from upwell.files.workbook_xml import UNCOMPUTED, repaired
-from upwell.tables.names import loosely
+from upwell.tables.names import listed, loosely
 
 Cell = float | str | dt.date | dt.time | dt.timedelta | CellError
 
@@ -72,8 +72,8 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, target: str | None
                 holding.append(name)
     if len(holding) == 1:
         return holding[0]
-    which = f"The sheets {listing(holding)} each have" if holding else "No sheet has"
-    raise ValueError(f"{which} a column {target!r}. Choose from {listing(names)} with --sheet.")
+    which = f"The sheets {listed(holding)} each have" if holding else "No sheet has"
+    raise ValueError(f"{which} a column {target!r}. Choose from {listed(names)} with --sheet.")
 
 
 def _typed(cells: Sequence[Cell]) -> pa.Array | None:

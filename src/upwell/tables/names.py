@@ -1,8 +1,8 @@
-"""What a column's name says about it."""
+"""What the name of a column, or of its levels, says about it."""
 
 import re
 import unicodedata
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 
 _WORDS = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[^\W\d_A-Z]+|[0-9]+|#")
@@ -38,6 +38,18 @@ _CODE = re.compile(
 def loosely(name: str) -> str:
     """`name` without the differences that people overlook."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def listed(names: Sequence[Hashable], most: int = 12) -> str:
+    """The first few of `names` for a message, with control characters escaped."""
+    shown = (name[:80] if isinstance(name, str) else name for name in names[:most])
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, shown)) + more
+
+
+def are_numbered(levels: Iterable[Hashable]) -> bool:
+    """Whether each level is one word with a digit in it, as P17 and hashes are."""
+    return all(re.fullmatch(r"([^\W\d]+ )?[^\s\d]*\d\S*", str(level).strip()) for level in levels)
 
 
 def _words(name: Hashable) -> str:

@@ -7,6 +7,9 @@ from unicodedata import normalize
 import pyarrow as pa
 import pyarrow.compute as pc
 
+LIMIT = r"^[<>≤≥]=?\s*"
+"""The start of a mark such as "<5", which says on which side of a number the value lies."""
+
 
 def is_text(dtype: pa.DataType) -> bool:
     return dtype in (pa.string(), pa.large_string(), pa.string_view())

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.tables.notations.base import Boolean, Notation, Typed, Written
+from upwell.tables.notations.base import LIMIT, Boolean, Notation, Typed, Written
 from upwell.tables.notations.dates import Date, guess_dates
 from upwell.tables.notations.numerals import decimal_marks, guess_numbers
 
@@ -22,7 +22,7 @@ _EXAMPLES, _MOST_MARKS = 200, 10
 _CODE = re.compile(r"0[0-9]+|0[0-9]{2,}\.[0-9]+|0x[0-9A-Fa-f]+|[0-9]{19,}|\+[0-9 ]{8,}")
 _DOTTED = re.compile(r"(?m)^\D*[1-9]\d{0,2}(\.\d{3})+\D*$")
 """A cell such as 1.234, whose points could mark thousands."""
-_LIMIT = re.compile(r"[<>≤≥]=?\s*-?[0-9.,]+\D{0,10}")
+_LIMIT = re.compile(LIMIT + r"-?[0-9.,]+\D{0,10}")
 
 
 @dataclass(frozen=True)
