@@ -1,4 +1,6 @@
 import json
+import re
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 
-from upwell import Oversampler, compare, diagnose
+from upwell import Oversampler, RareClassifier, compare, diagnose
 from upwell.evaluation.leaks import giveaway_columns
 from upwell.models.folds import split_rows
 from upwell.models.rows import LabelledRows
@@ -158,3 +160,14 @@ def test_a_samplers_output_is_not_taken_for_real(study):
     with pytest.raises(ValueError, match="has the column 'upwell_synthetic'"):
         study(X.assign(upwell_synthetic=False), y)
     study(X_all, y_all, all_real=True)
+
+
+def test_an_id_of_an_unknown_name_reaches_neither_the_scores_nor_the_model_file(tmp_path):
+    X, y = visits()
+    X = X.assign(who="P" + X.pop("patient_id").astype(str))
+    result = compare(X, y, **NEAREST)
+    assert best_auc(result) < 0.7 and result.left_out == {"who": "id"}
+    RareClassifier(random_state=0).fit(X, y).save(tmp_path / "model.upwell")
+    with zipfile.ZipFile(tmp_path / "model.upwell") as archive:
+        documents = [archive.read(name) for name in archive.namelist() if name.endswith(".json")]
+    assert documents and not re.search(rb'"P\d+"', b"".join(documents))

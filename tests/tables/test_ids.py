@@ -97,3 +97,89 @@ def test_a_shuffled_row_number_in_a_tiny_table(rows):
     numbers = np.random.default_rng(1).permutation(rows) + 1
     assert kinds(numbers, numbers > rows - 3) == "id"
     assert kinds(numbers * 3, numbers > rows - 3) == "integer"
+
+
+@pytest.mark.parametrize("rows", [8, 10, 16, 25, 40])
+@pytest.mark.parametrize("layout", ["gaps", "restarting", "shuffled", "shuffled from 101", "text"])
+def test_row_numbers_in_small_tables(rows, layout):
+    for seed in range(4):
+        rng, y = np.random.default_rng(seed), np.arange(rows + 2) >= rows
+        column = {
+            "gaps": np.sort(rng.choice(4 * rows, len(y), replace=False)),
+            "restarting": np.r_[0:rows, 0:2],
+            "shuffled": rng.permutation(len(y)),
+            "shuffled from 101": rng.permutation(len(y)) + 101,
+            "text": [f"S{n}" for n in rng.permutation(len(y))],
+        }[layout]
+        X = pd.DataFrame({"c": column, "noise": rng.normal(size=len(y))})
+        assert list(
+            find_ids(X, y if layout == "restarting" else rng.permutation(y), None).kinds
+        ) == ["c"]
+
+
+def test_measurements_in_small_tables_stay_features():
+    rng, taken = np.random.default_rng(0), 0
+    for rows in (8, 12, 20, 40) * 10:
+        X = (rng.normal(size=(rows, 6)) * [2, 4, 8, 15, 30, 200] + 50).round()
+        taken += len(find_ids(X, np.arange(rows) < 3, None).kinds)
+    assert taken == 0
+
+
+def subjects(count, each, alike=0.0):
+    """Shuffled rows of `count` subjects, of whom every fifth is ill, and features that are noise."""
+    rng = np.random.default_rng(0)
+    who = rng.permutation(np.repeat(np.arange(count), rng.integers(each, each + 3, count)))
+    X = rng.normal(size=(len(who), 3)) + alike * rng.normal(size=(count, 3))[who]
+    return pd.DataFrame(X).add_prefix("x"), who, who % 5 == 0
+
+
+def word(number):
+    return "".join(chr(97 + int(digit)) for digit in str(number)).title()
+
+
+@pytest.mark.parametrize(
+    ("count", "each", "alike"), [(10, 3, 2), (105, 4, 0), (300, 1, 0), (30, 90, 2), (5000, 3, 0)]
+)
+@pytest.mark.parametrize(
+    "spell",
+    ["P{}".format, int, lambda n: 100_003 + 97 * n, word],
+    ids=["P7", "7", "100682", "word"],
+)
+def test_a_repeating_id_of_any_name_sets_the_groups(count, each, alike, spell):
+    X, who, y = subjects(count, each, alike)
+    found = find_ids(X.assign(who=[*map(spell, who)]), y, None)
+    if spell is word and each == 90:  # Thirty words with so many rows each are a category.
+        assert not found.kinds and found.groups is None
+    else:
+        assert found.kinds == {"who": "id"} and found.group_column == "who"
+        assert (found.groups == pd.factorize(who)[0]).all()
+
+
+def test_categories_and_measurements_that_tell_the_class_stay_features():
+    rng = np.random.default_rng(0)
+    level, age = rng.integers(0, 200, 1500), rng.integers(18, 90, 1500)
+    X = pd.DataFrame({"x": rng.normal(size=1500)})
+    for name, column, y in [
+        ("airport", [*map(word, level)], rng.random(1500) < np.where(level < 20, 0.7, 0.01)),
+        ("route", [f"R{n}" for n in level], rng.random(1500) < np.where(level < 20, 0.7, 0.01)),
+        ("route", [f"R{n}" for n in level], np.arange(1500) < 3),
+        ("product", [f"T{n}" for n in level % 25], level % 25 < 3),
+        ("species", [*map(word, level % 60)], level % 60 < 6),
+        ("postcode", level + 10_000, level % 9 == 0),
+        ("age", age, age > 80),
+        ("age", age, (age > 40) & (age < 45)),
+    ]:
+        found = find_ids(X.assign(**{name: column}), y, None)
+        assert not found.kinds and found.groups is None, name
+
+
+def test_what_is_known_of_a_subject_is_no_id_but_another_name_for_it_is():
+    X, who, y = subjects(100, 4)
+    X = X.assign(
+        patient_id=who,
+        town=[f"T{n - 5}" if n > 94 else f"T{n}" if n > 89 else f"U{n}" for n in who],
+        weight=who + 40,
+    )
+    found = find_ids(X.assign(alias=[f"A{n}" for n in who]), y, None)
+    assert found.kinds == {"patient_id": "id", "alias": "id"} and found.group_column == "patient_id"
+    assert not find_ids(X[["x0", "town"]], y, {"town": "category"}).group_column

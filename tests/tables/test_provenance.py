@@ -28,6 +28,28 @@ def test_new_rows_are_found(order, strategy, sampler):
     assert label and 300 <= row <= 310
 
 
+@pytest.mark.parametrize(
+    ("order", "minority", "new", "state"),
+    [("mixed", 10, 8, 7), ("first", 10, 8, 7), ("mixed", 40, 12, 0), ("last", 40, 15, 0)],
+)
+def test_a_few_new_rows_are_found(order, minority, new, state):
+    sampler = Oversampler(sampling_strategy={True: minority + new}, random_state=state)
+    label, row = find_new_rows(*sampler.fit_resample(*simulated(order, 0, minority, 15)))
+    assert label and 298 + minority <= row <= 300 + minority
+
+
+def test_real_rows_at_the_end_pass_by_what_is_new_in_them():
+    rng = np.random.default_rng(0)
+    for added in (12, 20, 290):
+        y = np.r_[rng.permutation(310) < 10, np.ones(added, bool)]
+        X = pd.DataFrame(rng.normal(size=(len(y), 4)))
+        assert find_new_rows(X + 3 * (X.index >= 310)[:, None], y) is None
+        assert find_new_rows(X.assign(name=[f"n{i}" for i in rng.permutation(len(y))]), y) is None
+    X, y = simulated("last", 0, minority=100)
+    X[300:] += 2 * np.tile(rng.normal(size=(10, 4)), (10, 1))  # Only the ill came ten times.
+    assert find_new_rows(X, y) is None
+
+
 def test_real_layouts_pass():
     for load in (datasets.load_iris, datasets.load_wine, datasets.load_digits):
         assert find_new_rows(*load(return_X_y=True)) is None

@@ -7,17 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from scipy.special import gammaln
 
 from upwell.runtime.types import Indices
-from upwell.tables import series as native
 from upwell.tables.inference import Setting, Validity
-from upwell.tables.kinds import CARRIED, ID, Kinds, Wishes
+from upwell.tables.kinds import CARRIED, CATEGORY, FEW_VALUED, ID, INTEGER, TEXT, Kinds, Wishes
 from upwell.tables.labels import Labels
-from upwell.tables.names import named_like_id, named_like_subject
+from upwell.tables.names import are_numbered, named_like_code, named_like_id, named_like_subject
 from upwell.tables.order import RowOrder
+from upwell.tables.ranks import column_of, rank_scores
 from upwell.tables.table import Table, take_rows
 
 _JUDGED_ROWS = 4096
+_FEWEST_SUBJECTS, _MOST_MIXED, _FALSE_ALARMS = 6, 0.1, 1e-3
+_MOST_SUSPECTS = 500
+"""A table with more columns of whole numbers holds counts or pixels."""
 
 
 @dataclass(frozen=True)
@@ -38,33 +42,100 @@ def find_ids(X: Any, y: Any, column_kinds: Kinds | None, validity: Validity | No
     rows = np.flatnonzero(np.random.default_rng(0).random(len(table)) < odds)
     wishes = Wishes.resolve(table.names, column_kinds, None)
     setting = Setting(len(table), wishes, validity or Validity(), order=RowOrder(rows, codes[rows]))
-    read_as = take_rows(table, rows).learn(setting, np.ones(len(rows)))[0].kinds
+    sample = take_rows(table, rows)
+    read_as = sample.learn(setting, np.ones(len(rows)))[0].kinds
     kinds = {name: kind for name, kind in zip(table.names, read_as, strict=True) if kind in CARRIED}
     kinds |= column_kinds or {}
     ids = [j for j, name in enumerate(table.names) if kinds.get(name) == ID]
-    groups = {table.names[j]: _groups(table.core, j) for j in ids}
+    groups = {table.names[j]: _groups(column_of(table, j)) for j in ids}
     # Calling a weight an id makes it follow its row. Its few values or fractions are no groups.
-    repeating = [
-        name
+    groups = {
+        name: each
         for name, each in groups.items()
         if 1 < each.max() < len(each) - 1
         and (named_like_id(name) or each.max() >= min(20, len(each) // 10))
+    }
+    suspects = [
+        j
+        for j, name in enumerate(table.names)
+        if read_as[j] in (CATEGORY, TEXT, INTEGER, FEW_VALUED)
+        and not (name in (column_kinds or {}) or named_like_code(name))
     ]
-    if not repeating:
+    if len(suspects) <= _MOST_SUSPECTS and not (sp.issparse(table.core) or table.shape):
+        for j in (j for j in suspects if read_as[j] == CATEGORY):
+            # A small table has too few levels to show that they never repeat, but for their digits.
+            if (values := column_of(sample, j)).is_unique and are_numbered(values):
+                kinds[table.names[j]] = ID
+        suspects = [j for j in suspects if _has_one_class_each(column_of(sample, j), codes[rows])]
+        found = {j: _groups(column_of(table, j)) for j in suspects}
+        for j in sorted(found, key=lambda j: -found[j].max()):
+            # A patient's town has one class too, so each known subject counts once.
+            known = min(groups.values(), key=np.max, default=np.arange(len(table)))
+            if _names_subjects(table, j, found[j], codes, known):
+                groups[table.names[j]], kinds[table.names[j]] = found[j], ID
+    if not groups:
         return Ids(kinds)
     # Ids nest, as visits do in patients, and the coarsest keeps all of them together.
-    name = min(repeating, key=lambda name: (not named_like_subject(name), groups[name].max()))
+    name = min(groups, key=lambda name: (not named_like_subject(name), groups[name].max()))
     return Ids(kinds, name, groups[name])
 
 
-def _groups(core: Any, column: int) -> Indices:
+def _groups(values: pd.Series) -> Indices:
     """A number for each value. A row without one is a group of its own."""
-    if native.is_frame(core):
-        values = native.to_numpy(native.split_columns(core)[column])
-    else:
-        values = core[:, [column]].toarray()[:, 0] if sp.issparse(core) else core[:, column]
-    codes, distinct = pd.factorize(values)
-    if distinct.dtype.kind == "f" and (distinct % 1).any():
-        return np.arange(len(codes))
+    if values.dtype.kind == "f" and (values % 1).any():
+        return np.arange(len(values))
+    codes, distinct = pd.factorize(values.map(str, "ignore") if values.dtype == object else values)
     codes[codes < 0] = len(distinct) + np.arange(np.sum(codes < 0))
     return codes
+
+
+def _has_one_class_each(values: pd.Series, classes: Indices) -> bool:
+    """Whether hardly a value that a minority row has is also found in another class."""
+    groups = _groups(values)
+    mixed = np.unique(groups[classes != classes[np.unique(groups, return_index=True)[1]][groups]])
+    minority = np.unique(groups[classes != np.bincount(classes).argmax()])
+    return len(mixed) <= _MOST_MIXED * len(minority)
+
+
+def _names_subjects(
+    table: Table, j: int, groups: Indices, classes: Indices, known: Indices
+) -> bool:
+    """Whether a column of any name says who was measured. `known` are the groups found so far."""
+    values, units = column_of(table, j), np.unique(known, return_index=True)[1]
+    levels, first = values.dropna().unique(), np.unique(groups, return_index=True)[1]
+    rows_each, is_number = values.count() / max(len(levels), 1), values.dtype.kind in "iuf"
+    if len(levels) < _FEWEST_SUBJECTS or rows_each < 1.5:
+        return False
+    if len(units) == len(first) and (known == known[first][groups]).all():
+        return not is_number  # It is another name for the same subjects.
+    # The share of all ways to label the rows that give each value one class.
+    chance = np.exp(min(_log_orders(classes[first]) - _log_orders(classes[units]), 0))
+    if chance > _FALSE_ALARMS or not _has_one_class_each(values, classes):
+        return False
+    if is_number and not _is_numbering(values, classes):
+        return False
+    # A category may decide the class too, so two more signs are needed.
+    signs = [are_numbered(levels), len(levels) >= rows_each, len(levels) >= 10 * rows_each]
+    return sum(signs) >= 2 or (any(signs) and _rows_are_alike(table, j, groups, classes))
+
+
+def _log_orders(classes: Indices) -> float:
+    return float(gammaln(len(classes) + 1) - gammaln(np.bincount(classes) + 1).sum())
+
+
+def _is_numbering(numbers: pd.Series, classes: Indices) -> bool:
+    """Whether whole numbers are labels, unlike an age above which every row is ill."""
+    by_number = pd.Series(classes).groupby(numbers)
+    sizes, labels = by_number.size(), by_number.first().to_numpy()
+    low, high, shares = sizes.index[0], sizes.index[-1], np.bincount(labels) / len(labels)
+    counted = high - low < 2 * len(sizes) or (low >= 10**5 and high < 10 * low)
+    scattered = np.count_nonzero(np.diff(labels)) > max(2, len(labels) * (1 - shares @ shares) / 2)
+    return bool(counted and (scattered or sizes.var() < sizes.mean() / 3))
+
+
+def _rows_are_alike(table: Table, j: int, groups: Indices, classes: Indices) -> bool:
+    """Whether the other columns vary clearly less within a group than within a class."""
+    rows = np.sort(np.argsort(groups, kind="stable")[: 8 * _JUDGED_ROWS])
+    scores = pd.DataFrame(rank_scores(table, rows, but=[j]))
+    in_group, in_class = (scores.groupby(by[rows]).var().mean().sum() for by in (groups, classes))
+    return bool(in_group < 0.7 * in_class)

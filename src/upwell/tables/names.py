@@ -26,7 +26,7 @@ _ID = re.compile(
     rf"|(.* )?({_SUBJECTS}) ?(no|nr|nbr|num|number|key|idx|index|#)"
 )
 _SUBJECT = re.compile(
-    rf"(.* )?({_SUBJECTS}) ?(id|no|nr|nbr|num|number|key|#)|patient|subject|participant"
+    rf"(.* )?({_SUBJECTS}) ?(id|no|nr|nbr|num|number|key|#)|patient|subject|participant|u?u?id"
 )
 _CODE = re.compile(
     r"(.* )?(zip ?[359]?|zcta ?5?|postal|plz|fips|naics|sic|mcc|drg|icd ?(9|10)?|cpt|tract|\w*phone"

@@ -12,7 +12,7 @@ from upwell.tables.kinds import MOST_LEVELS
 _PROBES = 16
 _WIDEST_GAP = 20
 """A row number that is left after filtering rises by no more than this a row, on average."""
-_FEWEST_SHUFFLED = 30
+_FEWEST_COUNTED, _FALSE_ALARMS = 5, 1e-3
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,16 @@ class RowOrder:
 
     def _follows(self, raw: Floats, j: int, whole: bool) -> bool:
         values, positions = raw[self._order, j], self.positions[self._order]
-        width = raw.shape[1]
+        width, steps = raw.shape[1], np.diff(values[np.isfinite(values)])
+        if (
+            len(steps) + 1 >= _FEWEST_COUNTED
+            and whole
+            and (steps == np.diff(positions)[: len(steps)]).all()
+        ):
+            return True
         if self._class_starts is None:
             gap = np.inf if self._clustered else _WIDEST_GAP
             return whole and _counts_rows(values, positions, width, gap)
-        steps = np.diff(values[np.isfinite(values)])
         monotone = (steps >= 0).all() or (steps <= 0).all()
         if _in_order(steps, width) or (monotone and np.count_nonzero(steps) >= MOST_LEVELS):
             return True
@@ -68,31 +73,36 @@ class RowOrder:
         parts = np.split(np.arange(len(values)), self._class_starts)
         largest = max(parts, key=len)
         rising = all((np.diff(values[part]) > 0).all() for part in parts)
-        enough = whole and rising and len(values) > MOST_LEVELS
-        return enough and _counts_rows(values[largest], positions[largest], width, _WIDEST_GAP)
+        # Or each was sorted by a measurement, whose ranges would hardly start alike.
+        restarts = len(values) > MOST_LEVELS or np.ptp(values[[0, *self._class_starts]]) <= 2
+        counts = _counts_rows(values[largest], positions[largest], width)
+        return bool(whole and rising and restarts and counts)
 
 
 def _in_order(steps: Floats, columns: int) -> bool:
     """Distinct values fall in order by chance 2 times in n!, and every column has that chance."""
     strict = (steps > 0).all() or (steps < 0).all()
-    return bool(strict and lgamma(len(steps) + 2) > log(2000 * columns))
+    return bool(strict and lgamma(len(steps) + 2) > log(2 * columns / _FALSE_ALARMS))
 
 
-def _counts_rows(values: Floats, positions: Indices, columns: int, widest_gap: float) -> bool:
-    """Whether `values` rise or fall evenly with `positions`, by up to `widest_gap` a row."""
+def _counts_rows(
+    values: Floats, positions: Indices, columns: int, gap: float = _WIDEST_GAP
+) -> bool:
+    """Whether `values` rise or fall evenly with `positions`, by up to `gap` a row."""
     values, positions = values[np.isfinite(values)], positions[np.isfinite(values)]
-    if not _in_order(np.diff(values), columns) or np.ptp(values) > widest_gap * np.ptp(positions):
+    if not _in_order(np.diff(values), columns) or np.ptp(values) > gap * np.ptp(positions):
         return False
-    return bool(abs(np.corrcoef(values, positions)[0, 1]) > 0.98)
+    # A few random gaps bend a short run of numbers more than a long one.
+    return bool(abs(np.corrcoef(values, positions)[0, 1]) > min(0.98, 1 - 2 / len(values)))
 
 
 def is_shuffled_row_number(values: Floats, table_rows: int) -> bool:
     """Whether whole numbers are all distinct, though so dense that chance would repeat some."""
     span, rows = np.ptp(values) + 1, len(values)
-    # Twelve draws from twelve numbers are all distinct once in 18,000 times.
-    fewest = 12 if span == rows else _FEWEST_SHUFFLED
-    if not span >= table_rows * (1 - 20 / rows) or rows < fewest:
+    if not span >= max(rows, table_rows * (1 - 20 / rows)) or len(np.unique(values)) < rows:
         return False
+    if span == rows and values.min() in (0, 1):
+        return rows >= _FEWEST_COUNTED
     # A small sample of a large table has no repeats either way. Its span must then match.
-    dense = rows**2 / (2 * span) > 12 or span <= 1.2 * table_rows
-    return bool(dense and len(np.unique(values)) == rows)
+    chance = np.prod(1 - np.arange(rows) / span)
+    return bool(chance < _FALSE_ALARMS or (rows >= 30 and span <= 1.2 * table_rows))

@@ -1,100 +1,124 @@
 """Recognise a resampled table that carries no mark of its new rows.
 
-New rows come last, in one block per class, and take their parents in turn. So a block ends the
-table and fills its class to a round share of the largest, or its rows echo each other with a
-period equal to the number of parents.
+New rows come last, in one block per class, stay within the range of the real ones, and take
+their parents in turn, in an order that the seed sets. Each of three signs shows such a block:
+its rows resemble those parents, they echo each other, or they stand apart from the rest of their
+class and yet hold nothing new.
 """
 
+import re
 from collections.abc import Hashable
 
 import numpy as np
-import pandas as pd
-import scipy.sparse as sp
 from scipy.fft import irfft, next_fast_len, rfft
+from scipy.spatial.distance import cdist
 from scipy.special import chdtrc
 
+from upwell.runtime.random import subkey
 from upwell.runtime.types import Floats, Indices
-from upwell.tables import series as native
 from upwell.tables.labels import Labels
-from upwell.tables.table import Table, take_rows
+from upwell.tables.ranks import MOST_COLUMNS, rank_scores, some_columns
+from upwell.tables.table import Table
 
-_SHORTEST_BLOCK = 14
-"""In a shuffled, balanced table, so long a run comes last once in 8,000 times."""
-_ROUND_RATIOS = (0.1, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.9)
-_MOST_ROWS, _MOST_COLUMNS, _MOST_BLOCKS = 30_000, 64, 20
-_FALSE_ALARMS = 1e-5
+_RANDOM_STATES = (0, 1, 42, 123)
+"""The command's default, and those that people commonly choose."""
+_MOST_ROWS, _MOST_BLOCKS, _MOST_DISTANCES, _CHILDREN = 30_000, 20, 1_000_000, 40
+_FALSE_ALARMS = 1e-4
 
 
 def find_new_rows(X: object, y: object) -> tuple[Hashable, int] | None:
     """The class and the first row of a block that looks like a sampler's new rows, if any does."""
-    labels = Labels.read(y)
+    labels, table = Labels.read(y), Table.open(X)
     codes, counts = labels.codes, np.bincount(labels.codes)
     starts = np.flatnonzero(np.diff(codes, prepend=-1))
     lengths, classes = np.diff(starts, append=len(codes)), codes[starts]
     for run in range(len(starts) - 1, max(len(starts) - 1 - min(len(counts), _MOST_BLOCKS), 0), -1):
-        code, length = classes[run], lengths[run]
+        code, start, length = classes[run], int(starts[run]), lengths[run]
         if code in classes[run + 1 :]:
             break
-        if length < _SHORTEST_BLOCK:
+        rows, earlier = np.flatnonzero(codes == code), lengths[:run][classes[:run] == code]
+        if length > 1 and (first := _first_child(table, rows[:_MOST_ROWS], earlier.sum())):
+            return labels.classes[code], first
+        largest = int(np.where(np.arange(len(counts)) == code, 0, counts).argmax())
+        # A shuffled table may end in a run of one class by chance.
+        by_chance = ((earlier.sum() + 1) / (start + 2)) ** length > _FALSE_ALARMS
+        if by_chance or counts[code] > counts[largest]:
             continue
-        others = np.where(np.arange(len(counts)) == code, 0, counts)
-        largest, earlier = int(others.argmax()), lengths[:run][classes[:run] == code]
         # Sorted tables put end to end also end in a block, but their earlier blocks are as long.
-        alone = len(earlier) and length > 3 * earlier.max()
-        filled = (
-            len(earlier)
-            and counts[code] == others[largest]
-            and (alone or np.sum(classes == largest) == 1)
-        )
-        rounded = alone and counts[code] in (
-            np.array(_ROUND_RATIOS) * others[largest] + 1e-6
-        ).astype(int)
-        if (
-            filled
-            or (rounded and others[largest] >= 200)
-            or (
-                counts[code] <= others[largest]
-                and _is_periodic(X, np.arange(starts[run], starts[run] + length), earlier.sum())
-                # A panel that cycles through its subjects is periodic in every class.
-                and not _is_periodic(X, np.flatnonzero(codes == largest), 0)
-            )
+        apart = len(earlier) and (length > 3 * earlier.max() or np.sum(classes == largest) == 1)
+        beyond = _share_beyond(table, start, length) if len(earlier) else 0
+        if table.shape or len(table.names) >= MOST_COLUMNS:
+            # New pictures, spectra and texts may pass a column's range, so only balance tells.
+            apart, beyond = apart and counts[code] == counts[largest], 0
+        block = rank_scores(table, rows[-length:][:_MOST_ROWS])
+        period = _period(block, earlier.sum()) if beyond <= 0.5 else 0
+        # A panel cycles through its subjects in every class, or from its first row on.
+        if period and (
+            _echoes(block, period, min(period - earlier.sum(), len(block) - period)) > 3.5
+            or _period(rank_scores(table, np.flatnonzero(codes == largest)[:_MOST_ROWS]), 0)
         ):
-            return labels.classes[code], int(starts[run])
+            continue
+        # In a recording each row is like the last, but new rows follow different parents.
+        drifts = np.sum(block[1:] * block[:-1]) > 0.4 * np.sum(block**2)
+        if period or (apart and beyond < 0.05 and not drifts):
+            return labels.classes[code], start
     return None
 
 
-def _is_periodic(X: object, rows: Indices, shortest: int) -> bool:
-    """Whether rows a period apart are alike and neighbours are not, by an analysis of variance."""
-    scores = _rank_scores(X, rows[:_MOST_ROWS])
+def _first_child(table: Table, rows: Indices, earlier: int) -> int | None:
+    """The first of a class's `rows` from which each resembles the parent that it would have had.
+
+    A seed's order of parents is random, so in a real table each is as likely near as far.
+    """
+    scores, low = rank_scores(table, rows), max(earlier, 2)
+    distances = cdist(scores[low : low + _MOST_DISTANCES // len(rows)], scores, "cityblock")
+    least, first = _FALSE_ALARMS / len(_RANDOM_STATES) / max(len(distances) - 1, 1), None
+    for seed in (subkey(state, 0) for state in _RANDOM_STATES):
+        order = np.argsort([subkey(seed, row) for row in rows.tolist()])
+        for real in range(low, low + len(distances) - 1):
+            to_real = distances[real - low :][: min(_CHILDREN, 4 * real), :real]
+            children = np.arange(len(to_real))
+            to_parent = to_real[children, order[order < real][(seed % real + children) % real]]
+            nearer = (to_real <= to_parent[:, None]).sum(axis=1) - 0.5
+            # Fisher's method. A child of the same parent as an earlier one adds no evidence.
+            evidence = -2 * np.log(nearer / real).mean() * min(len(children), real)
+            if (chance := chdtrc(2 * min(len(children), real), evidence)) < least:
+                least, first = chance, int(rows[real])
+    return first
+
+
+def _share_beyond(table: Table, start: int, length: int) -> float:
+    """The share of columns in which a block has an extreme or a word that no row above it has."""
+    beyond = []
+    for cells in some_columns(table, np.arange(start + length)):
+        above, block = cells[:start].dropna(), cells[start:].dropna()
+        if cells.dtype.kind != "O":
+            beyond.append(not block.between(above.min(), above.max()).all())
+        else:  # Numbers and dates that are held as text may be new.
+            words = block.map(str)[~block.map(str).isin(above.map(str))]
+            beyond.append(any(re.match(r"[^\W\d]", word) for word in words))
+    return float(np.mean(beyond))
+
+
+def _echoes(scores: Floats, period: int, count: int) -> float:
+    """How alike the first `count` rows are to those a period on, in standard errors."""
+    error = np.sqrt(max(count, 1)) * np.linalg.norm(scores.T @ scores / len(scores))
+    return float(np.sum(scores[:count] * scores[period : period + count]) / error)
+
+
+def _period(scores: Floats, shortest: int) -> int:
+    """How far apart rows are alike while neighbours are not, by an analysis of variance, or 0."""
     n, size = len(scores), next_fast_len(2 * len(scores))
     products = irfft((np.abs(rfft(scores, size, axis=0)) ** 2).sum(axis=1), size)[:n]
     periods = np.arange(max(shortest, 2), 2 * n // 3)
     if not len(periods) or products[0] < 1e-9:
-        return False
+        return 0
     echoes = np.array([products[period::period].sum() for period in periods])
     pairs = np.array([np.sum(n - np.arange(period, n, period)) for period in periods])
     # Satterthwaite's approximation allows for correlated columns.
-    spread = np.sqrt(pairs * np.sum((scores.T @ scores / n) ** 2))
-    freedom = periods * products[0] ** 2 / np.sum((scores.T @ scores) ** 2)
-    chance = chdtrc(freedom, np.maximum(freedom + np.sqrt(2 * freedom) * echoes / spread, 0))
-    likeness = echoes / pairs / (products[0] / n)
-    clear = likeness > max(0.03, 2 * products[1] / products[0])
-    return bool(np.any(clear & (chance < _FALSE_ALARMS / len(periods))))
-
-
-def _rank_scores(X: object, rows: Indices) -> Floats:
-    """Centred ranks, on which no outlier or uncommon level weighs much."""
-    core = take_rows(Table.open(X).core, rows)
-    if sp.issparse(core):
-        core = core[:, np.argsort(-(core != 0).sum(axis=0))[:_MOST_COLUMNS]].toarray()
-    columns = native.split_columns(core) if native.is_frame(core) else core.T
-    scores = []
-    for column in columns[:: 1 + len(columns) // (_MOST_COLUMNS + 1)]:
-        values = pd.Series(native.to_numpy(column) if native.is_series(column) else column)
-        if values.dtype == object:
-            values = pd.Series(pd.util.hash_array(values.astype(str).to_numpy(object)))
-        ranks = values.rank(na_option="top").to_numpy()
-        # A row number would make neighbours alike, and two uncommon flags any period likely.
-        if (np.diff(ranks) < 0).any() and np.var(ranks / len(rows)) > 0.02:
-            scores.append(ranks / len(rows) - ranks.mean() / len(rows))
-    return np.column_stack([np.zeros(len(rows)), *scores])
+    variance = np.sum((scores.T @ scores / n) ** 2)
+    freedom = periods * (products[0] / n) ** 2 / variance
+    excess = np.sqrt(2 * freedom) * echoes / np.sqrt(pairs * variance)
+    clear = echoes / pairs * n > max(0.03 * products[0], 2 * products[1])
+    chance = np.where(clear, chdtrc(freedom, np.maximum(freedom + excess, 0)), 1)
+    return int(periods[chance.argmin()]) if chance.min() < _FALSE_ALARMS / 10 / len(periods) else 0
