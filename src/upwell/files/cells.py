@@ -1,7 +1,9 @@
 """Arrow columns of any type as plain values, or as text that loses nothing."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 
 def decoded(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -44,6 +46,7 @@ def as_text(name: str, column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return texts
 
 
-def is_blank(column: pa.Array | pa.ChunkedArray) -> bool:
-    """Whether no cell holds more than spaces."""
-    return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(column.cast(pa.string())), "")).as_py()
+def blank_cells(column: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
+    """Which cells hold no more than spaces."""
+    texts = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    return np.asarray(pc.equal(texts, "").fill_null(True))

@@ -3,35 +3,25 @@
 import io
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import chardet
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.csv as csv
 
 from upwell.files.reading import Reading
-from upwell.runtime.types import Indices
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _BYTES_SEARCHED = 2**26
 """The first letter that tells UTF-8 from Windows-1252 may lie far into a file."""
-_SNIFFED_BYTES, _SNIFFED_LINES = 2**16, 30
+_LONGEST_ROW = 8_000_000
 _LINE = re.compile(r'(?:"[^"]*+"|[^\r\n])++[\r\n]*')
 _QUOTED_WORD = re.compile(r'(?m)(^|\t)"[^"\t\r\n]+"[^"\t\r\n]')
 """A cell such as `"Hi" she said`, which shows that a TSV file was written without quoting."""
-
-
-class OpenQuote(ValueError):
-    """A quoted cell that starts at `position` of a text does not end as it should."""
-
-    def __init__(self, position: int, at_end: bool) -> None:
-        self.position, self.at_end = position, at_end
-
-
-def count_lines(text: str) -> int:
-    return text.count("\n") or text.count("\r")
 
 
 @dataclass(frozen=True)
@@ -42,9 +32,8 @@ class Dialect:
     encoding: str = "utf-8"
     newline: str = "\n"
     quote: str = '"'
-    escape: str = ""
-    comment: str = ""
-    """A pattern for the start of a line that holds no row."""
+    arff: bool = False
+    """Lines that start with % or @ hold no row, and a backslash escapes."""
     width: int = 1
     """The usual number of cells in a row. Other rows take longer to read."""
 
@@ -52,104 +41,127 @@ class Dialect:
     def detect(cls, path: Path, reading: Reading) -> "Dialect":
         import clevercsv  # Slow to import, and other formats do not need it.
 
+        given = "\t" if reading.separator in ("tab", "\\t") else reading.separator
+        if given is not None and (len(given) != 1 or not given.isascii()):
+            raise ValueError(f"--separator takes one character or 'tab', not {given!r}.")
         with pa.input_stream(path) as stream:
             start = stream.read(_BYTES_SEARCHED)
         found = chardet.detect(start, max_bytes=_BYTES_SEARCHED, include_encodings=_ENCODINGS)
         encoding = (reading.encoding or found["encoding"] or "ascii").lower()
-        encoding = "utf-8" if encoding == "ascii" else encoding
         try:
-            text = start[:_SNIFFED_BYTES].decode(encoding, "ignore").replace("\0", "")
+            text = start[: 2**16].decode(encoding, "ignore").replace("\0", "")
         except LookupError:
             raise ValueError(f"Unknown encoding {encoding!r}.") from None
-        given = "\t" if reading.separator in ("tab", "\\t") else reading.separator
-        if given is not None and (len(given) != 1 or not given.isascii()):
-            raise ValueError(f"--separator takes one character or 'tab', not {given!r}.")
-        # The sniffer's time grows with the square of a word's length, as in a gene sequence.
-        if not (lines := _typical_lines(re.sub(r"[\w.+-]{60,}", "x", text))):
-            return cls()
+        # The sniffer is slow on long words and many lines. It gets the first line and a few from
+        # past any preamble, but not the last, which may be cut short.
+        lines = [*filter(str.strip, _LINE.findall(re.sub(r"[\w.+-]{60,}", "x", text)))] or [","]
+        count = min(30, 3 + 2**13 * len(lines) // (len(text) + 1))
+        lines = lines if len(lines) <= count else [lines[0], *lines[-count:-1]]
         sniffed = clevercsv.Sniffer().sniff("".join(lines), list(given or ",;\t| "))
         separator = given or (sniffed and sniffed.delimiter) or ","
         return cls(
             separator,
-            encoding,
+            encoding="utf-8" if encoding == "ascii" else encoding,
             newline="\r\n" if lines[0].endswith("\r\n") else "\n",
             quote="" if separator == "\t" and _QUOTED_WORD.search(text) else '"',
             width=len(lines[-1].split(None if separator == " " else separator)),
         )
 
-    def open(self, path: Path, errors: str = "strict") -> io.TextIOWrapper:
+    @contextmanager
+    def open(self, path: Path, errors: str = "strict") -> Iterator[io.TextIOWrapper]:
         """Open a text file, which may be compressed."""
-        return io.TextIOWrapper(pa.input_stream(path), self.encoding, errors, newline="")
+        try:
+            with io.TextIOWrapper(pa.input_stream(path), self.encoding, errors, "") as stream:
+                yield stream
+        except UnicodeError as error:
+            raise ValueError(
+                f"The file is not text in one encoding ({error}). If it is a CSV file, name its "
+                "encoding with --encoding, such as cp1252 or shift_jis."
+            ) from error
 
-    def parse(self, text: str) -> tuple[pa.Table, Indices]:
-        """The rows of `text`, padded to at least `width` cells, and how many cells each had."""
-        sign, quote = re.escape(self.separator), self.quote or '"'
-        inside = rf"[^{quote}\\]++|\\." if self.escape else f"[^{quote}]++"
-        opened = f"{quote}(?:{inside}|{quote}{quote})*+"
-        cell_start = rf"(?<![^{sign}\r\n])"
+    def rows(self, path: Path) -> Iterator[list[str]]:
+        """The cells of each row."""
+        for table in self.blocks(path, 2**16):
+            for row in zip(*table.to_pydict().values(), strict=True):
+                yield [cell for cell in row if cell is not None]
+
+    def blocks(self, path: Path, size: int) -> Iterator[pa.Table]:
+        """The rows of about `size` characters at a time. The cells that a row lacks are null."""
+        done, text = 0, ""
+        with self.open(path) as stream:
+            # A block that ends inside a quoted cell is read again, twice as long.
+            while more := stream.read(max(size, len(text))):
+                if len(rest := stream.readline(_LONGEST_ROW)) == _LONGEST_ROW:
+                    raise ValueError(f"A line is past the limit of {_LONGEST_ROW:,} characters.")
+                lines = self._tidy(text := text + more + rest)
+                # An empty line at the end stays a row of its own unless a quoted cell is open.
+                table = self._parse(lines + lines[-1], self.width)[:-1]
+                quoted = self.quote and self.quote in lines
+                count = _count_lines(lines) if quoted else len(table)
+                cells = re.finditer(self._quoted_cell, lines) if count != len(table) else ()
+                if not (broken := next((cell for cell in cells if not cell["end"]), None)):
+                    done, text = done + count, ""
+                    yield table
+                elif broken.end() < len(lines) or len(broken[0]) > _LONGEST_ROW:
+                    break
+        if text and broken:
+            raise ValueError(
+                f"On line {done + 1 + _count_lines(lines[: broken.start()]):,}, a quotation mark "
+                f"opens a cell that does not end with one within the limit of {_LONGEST_ROW:,} "
+                'characters. Write a quotation mark inside a cell as "".'
+            )
+
+    @property
+    def _quoted_cell(self) -> str:
+        edge = r"\s" if self.separator == " " else rf"{re.escape(self.separator)}\r\n"
+        quote = self.quote or '"'
+        inside = rf"[^{quote}\\]++|\\." if self.arff else f"[^{quote}]++"
+        end = f"(?P<end>{quote}(?= *[{edge}]))?"
+        return f"(?<![^{edge}]) *+(?P<cell>{quote}(?:{inside}|{quote}{quote})*+{end})"
+
+    def _tidy(self, text: str) -> str:
+        """Whole lines, without the comments and the padding that Arrow does not know."""
         text = text.removesuffix("\x1a")  # DOS marked the end of a file so.
         text += "" if text.endswith(("\r", "\n")) else "\n"
-        if self.comment:
-            text = re.sub(rf"(?m)^[ \t]*{self.comment}[^\r\n]*", "", text)
-        # Arrow knows no padding between cells, nor before a quotation mark.
+        text = re.sub(r"(?m)^[ \t]*[%@][^\r\n]*", "", text) if self.arff else text
+        sign, quote = re.escape(self.separator), self.quote or '"'
         if self.separator == " ":
-            padding = rf"(?<!\S)({opened}{quote})|(?<![^\r\n])[ \t]+|([ \t]{{2,}}|\t)"
-            text = re.sub(padding, lambda found: " " if found[2] else found[1] or "", text)
-        elif quote in text and re.search(rf"{sign} +{quote}[^{quote}{sign}\r\n]", text):
-            text = re.sub(rf"{cell_start} *+({opened}{quote})?", r"\1", text)
-        # An empty line at the end stays a row of its own unless a quoted cell is still open.
-        table, widths = self._split(text + text[-1])
-        if self.quote and quote in text and len(table) != count_lines(text) + 1:
-            closed = rf"{quote} *(?=[{sign}\r\n])"
-            for cell in re.finditer(f"{cell_start}{opened}({closed})?", text):
-                if not cell[1]:
-                    raise OpenQuote(cell.start(), cell.end() == len(text))
-        return table[:-1], widths[:-1]
+            padding = rf"(?={quote}){self._quoted_cell}|(?<![^\r\n])[ \t]+|(?P<gap>[ \t]{{2,}}|\t)"
+            return re.sub(padding, lambda found: " " if found["gap"] else found["cell"] or "", text)
+        if quote in text and re.search(rf"{sign} +{quote}[^{quote}{sign}\r\n]", text):
+            return re.sub(rf"{self._quoted_cell}|(?<![^{sign}\r\n]) +", r"\g<cell>", text)
+        return text
 
-    def _split(self, text: str) -> tuple[pa.Table, Indices]:
+    def _parse(self, text: str, width: int) -> pa.Table:
         """Arrow reads rows of one width, so the others are set aside and read width by width."""
-        others: dict[int, list[pyarrow.csv.InvalidRow]] = defaultdict(list)
+        others: dict[int, list[csv.InvalidRow]] = defaultdict(list)
 
-        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        def set_aside(row: csv.InvalidRow) -> str:
             others[row.actual_columns].append(row)
             return "skip"
 
-        def read(text: str, width: int) -> pa.Table:
-            names = [str(column) for column in range(width)]
-            # A byte order mark in the midst of a file is no mark, so one is put in front.
-            data = text.encode("utf-8-sig")
-            return pyarrow.csv.read_csv(
-                pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=len(data) + 1, column_names=names
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.separator,
-                    quote_char=self.quote or False,
-                    escape_char=self.escape or False,
-                    newlines_in_values=self.quote in text or bool(self.escape),
-                    ignore_empty_lines=False,
-                    invalid_row_handler=set_aside,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False, column_types=dict.fromkeys(names, pa.string())
-                ),
-            )
-
-        parts = [read(text, self.width)]
+        names = [str(column) for column in range(width)]
+        data = text.encode("utf-8-sig")  # Arrow would drop a cell's own byte order mark.
+        table = csv.read_csv(
+            pa.BufferReader(data),
+            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            csv.ParseOptions(
+                delimiter=self.separator,
+                quote_char=self.quote or False,
+                escape_char=self.arff and "\\",
+                newlines_in_values=self.quote in text or self.arff,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        )
         if not others:
-            return parts[0], np.full(len(parts[0]), self.width)
-        parts += [read("".join(f"{row.text}\n" for row in others[n]), n) for n in list(others)]
-        widths = np.repeat([part.num_columns for part in parts], [len(part) for part in parts])
+            return table
+        parts = [self._parse("".join(f"{row.text}\n" for row in others[n]), n) for n in others]
+        table = pa.concat_tables([table, *parts], promote_options="default")
         aside = [row.number - 1 for rows in others.values() for row in rows]
-        order = np.argsort(np.append(np.delete(np.arange(len(widths)), aside), aside))
-        table = pa.concat_tables(parts, promote_options="default").take(order)
-        return pa.table([cells.fill_null("") for cells in table], table.schema), widths[order]
+        return table.take(np.argsort(np.append(np.delete(np.arange(len(table)), aside), aside)))
 
 
-def _typical_lines(text: str) -> list[str]:
-    """The first line, and a few from further on, where a preamble is over."""
-    lines = [line for line in _LINE.findall(text) if line.strip()]
-    # The sniffer is slow on long lines, and the last one may be cut short.
-    count = min(_SNIFFED_LINES, max(3, 2**13 * len(lines) // (len(text) or 1)))
-    return lines if len(lines) <= count + 1 else [lines[0], *lines[-count - 1 : -1]]
+def _count_lines(text: str) -> int:
+    return text.count("\n") or text.count("\r")

@@ -24,6 +24,9 @@ class Head(NamedTuple):
     needed: int
     """How many cells a row must have. Those past it come from separators at the end of a line."""
     notes: list[str]
+    target: str | None = None
+    categories: Sequence[str] = ()
+    """These two are stated only by ARFF and KEEL."""
 
 
 def _length(row: Sequence[str]) -> int:

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from upwell.files.cells import is_blank
+from upwell.files.cells import blank_cells
 from upwell.files.table import TableFile, with_columns
 from upwell.runtime.threads import run_all
 from upwell.runtime.types import Indices
@@ -33,7 +33,7 @@ class Output:
         self._allow_for({name: each.texts for name, each in file.written.items()})
 
     def _allow_for(self, texts: Mapping[str, pa.Array]) -> None:
-        self.dropped = [name for name in self.dropped if is_blank(texts[name])]
+        self.dropped = [name for name in self.dropped if blank_cells(texts[name]).all()]
         self.choices = _each(
             lambda n: [each for each in self.choices[n] if each.lossless(texts[n]) is not None],
             self.choices,
@@ -48,7 +48,7 @@ class Output:
     def real_rows(self, stored: pa.Table) -> pa.Table:
         values = _each(lambda n: self.types[n].lossless(stored[n].combine_chunks()), self.types)
         changed = any(cells is None for cells in values.values())
-        if changed or not all(is_blank(stored[name]) for name in self.dropped):
+        if changed or not all(blank_cells(stored[name]).all() for name in self.dropped):
             raise Misfit
         return with_columns(stored, values).drop_columns(self.dropped)
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.files.cells import is_blank
+from upwell.files.cells import blank_cells
 from upwell.files.header import column_at
 from upwell.files.reading import Reading
 from upwell.files.source import SYNTHETIC, Source, find_name, refuse_resampled
@@ -68,7 +68,7 @@ class TableFile:
         """All but the empty columns that come from separators at the end of each line."""
         names, source = self.source.schema.names, self.source
         while len(names) > 1 and source.headings.get(names[-1]) == "":
-            if not all(is_blank(rows[names[-1]]) for rows in islice(source.batches(), 1)):
+            if not all(blank_cells(rows[names[-1]]).all() for rows in islice(source.batches(), 1)):
                 break
             names.pop()
         return names

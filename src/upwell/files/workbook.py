@@ -105,7 +105,7 @@ def read_workbook(path: Path, reading: Reading, target: str | None) -> Source:
         raise ValueError(
             f"The input is no workbook, or is damaged or has a password ({error})."
         ) from error
-    header, first, _, more_notes = split_head(_head(rows), target, reading.header)
+    header, first, _, more_notes, *_ = split_head(_head(rows), target, reading.header)
     names, headings = name_columns(header)
     body = [row for row in rows[first:] if any(str(cell).strip() for cell in row)]
     columns, written, mixed = {}, [], {}

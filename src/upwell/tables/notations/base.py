@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from unicodedata import normalize
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -24,6 +25,13 @@ def join(*parts: pa.Array | str) -> pa.Array:
     """Concatenate texts, row by row."""
     parts = tuple(part for part in parts if part or not isinstance(part, str))
     return parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, "")
+
+
+def text_bytes(cells: pa.Array) -> bytes:
+    """The text of all cells, end to end."""
+    _, offsets, data = cells.buffers()
+    start, stop = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]]
+    return data[start:stop].to_pybytes()
 
 
 def among(cells: pa.Array, texts: Sequence[str]) -> pa.Array:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pandas as pd
 import pyarrow as pa
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from upwell.tables.notations.base import Typed, Written
 
 _TIME = re.compile(
-    r"(?P<gap>^|T|,? )(?:[0-9]{1,2}(?P<colon>:)|(?<=T)[0-9]{2})[0-9]{2}(?P<seconds>:?[0-9]{2})?"
+    r"(?P<gap>^|T|,? )(?:[0-9]{1,2}(?P<colon>:)|(?<=.T)[0-9]{2})[0-9]{2}(?P<seconds>:?[0-9]{2})?"
     r"(?P<fraction>\.[0-9]{1,9})?(?P<noon> ?[AP]M|)"
     r"(?P<zone> ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)|)$"
 )
@@ -25,6 +25,7 @@ _DAYS = {
     rf"[0-9]{{1,2}}([- /]?)[A-Za-z]{{3,9}}\1{_YEAR}": ["%d{0}%b{0}{year}", "%d{0}%B{0}{year}"],
     r"[A-Za-z]{3,9} [0-9]{1,2}(,?) [0-9]{4}": ["%b %d{0} %Y", "%B %d{0} %Y"],
 }
+_DAYS_WITH_TIME = {"[0-9]{8}": ["%Y%m%d"], "": [""]}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,19 +62,6 @@ class Date(Typed):
         return parsed.cast(dtype if timed else pa.date32(), safe=False).take(encoded.indices)
 
     def format(self, values: pa.Array, real: Written) -> pa.Array:
-        """With two offsets, as for summer time, a cell takes that of the nearest real instant."""
-        if not self.zone:
-            return self._texts(values)
-        zones = pc.extract_regex(real.texts, r"(?P<zone> ?[-+][0-9]{2}:?[0-9]{2})\s*$")
-        known = pa.table([real.values, *zones.flatten()], ["at", "zone"]).drop_null().sort_by("at")
-        if len(both := known["zone"].unique().to_pylist()) != 2:
-            return self._texts(values)
-        at, new = (each.cast(pa.int64()).fill_null(0).to_numpy() for each in (known["at"], values))
-        nearest = known["zone"].take((at[1:] // 2 + at[:-1] // 2).searchsorted(new))
-        options = (replace(self, zone=zone)._texts(values) for zone in both)
-        return pc.if_else(pc.equal(nearest.combine_chunks(), both[0]), *options)
-
-    def _texts(self, values: pa.Array) -> pa.Array:
         encoded = values.dictionary_encode()
         # Arrow writes a fraction with the seconds, as fine as the unit.
         unit = "s" if not self.fraction else "us" if self.fraction <= 6 else "ns"
@@ -93,57 +81,42 @@ class Date(Typed):
         return texts.take(encoded.indices)
 
 
-def _clock(time: re.Match[str]) -> str:
-    """The pattern of a time of day."""
+def _split(cell: str) -> tuple[str, str]:
+    """The day in `cell`, and the pattern of its time of day."""
+    if not (time := _TIME.search(cell)):
+        return cell, ""
     fields = ["%I" if time["noon"] else "%H", "%M", *(["%S"] if time["seconds"] else [])]
     clock = time["gap"] + (time["colon"] or "").join(fields) + (".%f" if time["fraction"] else "")
-    return clock + re.sub(r"\S+", "%p", time["noon"]) + re.sub(r"\S+", "%z", time["zone"])
-
-
-def _patterns(cell: str) -> list[str]:
-    """The patterns that `cell` may be in."""
-    time = _TIME.search(cell)
-    cell, clock = (cell[: time.start()], _clock(time)) if time else (cell, "")
-    if time and re.fullmatch("[0-9]{8}", cell):
-        return ["%Y%m%d" + clock]
-    if time and time["colon"] and not cell:
-        return [clock]
-    year = "%Y" if re.search("[0-9]{4}$", cell) else "%y"
-    for shape, patterns in _DAYS.items():
-        if day := re.fullmatch(shape, cell):
-            return [each.format(*day.groups(), year=year) + clock for each in patterns]
-    return []
+    clock += re.sub(r"\S+", "%p", time["noon"]) + re.sub(r"\S+", "%z", time["zone"])
+    return cell[: time.start()], clock
 
 
 def guess_dates(cells: Sequence[str], given: str | None) -> list[Date]:
     """The notations that `cells` may have as dates. One that the user gave overrules the rest."""
-    shapes = {cell.translate(_SHAPE): cell for cell in cells}
+    shapes = [*{cell.translate(_SHAPE): cell for cell in cells}.values()][:20]
     # The longest cell comes first, as it has the finest pattern.
-    probes = sorted([*shapes.values()][:20], key=len, reverse=True)
-    patterns = list(dict.fromkeys(pattern for cell in probes for pattern in _patterns(cell)))
-    if given is not None:
-        # Its order of day and month also serves columns with another clock, or none.
-        time = _TIME.search(probes[0])
-        adapted = re.sub("[T, ]*%[HI].*", "", given) + (_clock(time) if time else "")
-        for pattern in filter(None, [adapted, given]):
-            if Date(pattern=pattern).values(pa.array(cells)).null_count <= len(cells) / 2:
-                patterns = [pattern]
-    return [_styled_like(cells, pattern) for pattern in patterns]
+    probes = [_split(cell) for cell in sorted(shapes, key=len, reverse=True)]
+    patterns = [
+        each.format(*found.groups(), year="%Y" if re.search("[0-9]{4}$", day) else "%y") + clock
+        for day, clock in probes
+        for shape, options in (_DAYS | _DAYS_WITH_TIME if clock else _DAYS).items()
+        if (found := re.fullmatch(shape, day))
+        for each in options
+    ]
+    # Its order of day and month also serves columns with another clock, or none.
+    for pattern in (re.sub("[T, ]*%[HI].*", "", given) + probes[0][1], given) if given else ():
+        if pattern and Date(pattern=pattern).values(pa.array(cells)).null_count <= len(cells) / 2:
+            patterns = [pattern]
+    return [_styled_like(cells, pattern) for pattern in dict.fromkeys(patterns)]
 
 
 def _styled_like(cells: Sequence[str], pattern: str) -> Date:
     times = list(filter(None, map(_TIME.search, cells)))
-    fractions = [len(time["fraction"]) - 1 for time in times if time["fraction"]]
-    directives = re.findall("%[dmyYHIMSf]", pattern)
-    short = {
-        directive
-        for cell in cells
-        for directive, digits in zip(directives, re.findall("[0-9]+", cell), strict=False)
-        if len(digits) == 1
-    }
+    fields = zip(*(re.findall("[0-9]+", cell) + ["00"] * 5 for cell in cells), strict=False)
+    pairs = zip(re.findall("%[dmyYHI]", pattern), fields, strict=False)
     return Date(
         pattern=pattern,
-        fraction=max(fractions, default=0) if "%f" in pattern else 0,
-        zone=max((time["zone"] for time in times), default="") if "%z" in pattern else "",
-        unpadded=tuple(sorted(short & {"%d", "%m", "%H", "%I"})),
+        fraction=max([0, *(len(t["fraction"] or "") - 1 for t in times if "%f" in pattern)]),
+        zone=max(["", *(time["zone"] for time in times if "%z" in pattern)]),
+        unpadded=tuple(directive for directive, digits in pairs if min(map(len, digits)) == 1),
     )

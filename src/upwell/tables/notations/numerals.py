@@ -1,23 +1,24 @@
 """Numbers as people write them: decimal marks, thousands, signs, currencies and units."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from decimal import Decimal
+from statistics import mode
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.tables.notations.base import Notation, Typed, Written, blank_out, join
+from upwell.tables.notations.base import Notation, Typed, Written, blank_out, join, text_bytes
 
-_THOUSANDS = re.compile("(?<=[0-9])([.,'\u2019 \u00a0\u202f])[0-9]{3}")
-_PREFIX = re.compile(r"[-−(]?([$€£¥₹]\s?)")
-_SUFFIX = re.compile(r"[0-9](\s?[%‰$€£¥]|\s?°[CF]?|\s[^\W\d_][^\s\d()]{0,9}|[kmc]?[gm])[-)]?$")
-_BARE = re.compile(r"(?mi)^[-+−(]?(?:[.,]?[0-9][-+0-9.,'\u2019e \u00a0\u202f]*|inf\w*)\)?$")
-_NEGATIVE = {r"(?m)^\([0-9]": ("(", ")"), "(?m)^−[0-9]": ("−", ""), "(?m)[0-9]-$": ("", "-")}
+_GROUPS = ".,'\u2019 \u00a0\u202f"
+_PARTS = re.compile(
+    rf"(?m)^([-+−(]?)([$€£¥₹][^\S\n]?|)-?([.,]?[0-9](?:[{_GROUPS}]?[0-9])*[.,]?|(?i:inf\w*))"
+    r"([eE][-+]?[0-9]+|)([^\S\n]?(?:[%‰$€£¥]|°[CF]?)|[^\S\n][^\W\d_][^\s\d()]{0,9}|[kmc]?[gm]|)"
+    r"([-)]?)$"
+)
+"""A number's sign, currency, digits, exponent, unit and closing sign."""
 _SAFE_DIGITS = 15
 """A float holds any number of this many digits."""
 
@@ -52,15 +53,11 @@ class Number(Typed):
 
     def values(self, cells: pa.Array) -> pa.Array:
         dtype = pa.int64() if self.whole else pa.float64()
-        if self.point == "." and not (self.thousands or self.prefix or self.suffix):
-            with suppress(pa.ArrowInvalid):  # Several times as fast as the pattern.
-                values = cells.cast(dtype)
-                if not self.whole:
-                    return blank_out(values, pc.is_nan(values))
-                # Arrow also takes 007, 0x7 and 19 digits, which are left to the pattern.
-                long = pc.greater(pc.binary_length(cells), 18).true_count
-                if not long and values.cast(cells.type) == cells:
-                    return values
+        # Arrow is several times as fast as the pattern, but also takes 007, 0x7 and 19 digits.
+        plain = self.point == "." and not (self.thousands or self.prefix or self.suffix)
+        if plain and not (self.whole and _long_or_padded(cells, 18).any()):
+            with suppress(pa.ArrowInvalid):
+                return blank_out(values := cells.cast(dtype), pc.is_nan(values))
         for unit in filter(None, (self.prefix, self.suffix)):
             cells = pc.replace_substring(cells, unit, "")
         cells = blank_out(cells, pc.invert(pc.match_substring_regex(cells, self._pattern())))
@@ -71,57 +68,52 @@ class Number(Typed):
         return pc.if_else(negative, pc.negate(values), values)
 
     def _pattern(self) -> str:
-        digits = "[0-9]+"
-        if self.whole:  # Zeros before a whole number make it a code, such as 00501.
-            digits = "[0-9]{1,18}" if self.width else "0|[1-9][0-9]{0,17}"
+        # Zeros before a whole number make it a code, such as 00501.
+        body = "[0-9]+" if not self.whole else "[0-9]{1,18}" if self.width else "0|[1-9][0-9]{0,17}"
         if self.thousands:
             lakhs = "(?:,[0-9]{2})*" if self.thousands == "," else ""
-            digits += f"|[1-9][0-9]{{0,2}}{lakhs}(?:[{self.thousands}][0-9]{{3}}){{1,5}}"
-        body, point = f"(?:{digits})", f"[{self.point}]"
+            body += f"|[1-9][0-9]{{0,2}}{lakhs}(?:[{self.thousands}][0-9]{{3}}){{1,5}}"
         if not self.whole:
-            body = f"(?:(?:{body}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+]?[0-9]+)?"
-            body += "|(?i:inf|infinity))"
-        return rf"^(?:[-+−]?{body}|\({body}\)|{body}-)$"
+            body = rf"(({body})([{self.point}]\d*)?|[{self.point}]\d+)(e[-+]?\d+)?|inf|infinity"
+        return rf"(?i)^([-+−]?({body})|\(({body})\)|({body})-)$"
 
     def holds_all(self, cells: pa.Array, values: pa.Array) -> bool:
-        if self.prefix or self.suffix or self.width:
-            return False
-        if self.whole:
-            return True
-        padded = cells.filter(pc.and_(pc.greater_equal(cells, "00"), pc.less(cells, "0:")))
-        if pc.match_substring_regex(padded, r"^(0[0-9]{2}|[0-9]+$)").true_count:  # such as 00501
-            return False
-        long = pc.greater(pc.binary_length(cells), _SAFE_DIGITS)
-        cells, values = cells.filter(long), values.filter(long)
+        if self.prefix or self.suffix or self.width or self.whole:
+            return not (self.prefix or self.suffix or self.width)
+        doubtful = pa.array(_long_or_padded(cells, _SAFE_DIGITS))
+        cells, values = cells.filter(doubtful), values.filter(doubtful)
         # Most programs write the shortest digits that give the float back, as Arrow does.
         other = pc.not_equal(cells, values.cast(pa.string()))
         pairs = zip(cells.filter(other).to_pylist(), values.filter(other).to_pylist(), strict=True)
-        return all(_same_digits(cell, value, self.dumped) for cell, value in pairs)
+        return all(self._holds(cell, value) for cell, value in pairs)
+
+    def _holds(self, cell: str, value: float) -> bool:
+        digits = _digits_of(cell)
+        stored = f"{value:.{len(digits) - 1}e}" if self.dumped else repr(value)
+        return digits == _digits_of(stored) and not re.match("0[0-9]([0-9]|$)", cell)
 
     def format(self, values: pa.Array, real: Written) -> pa.Array:
         usual_sign = self.negative[0] == "-" and not (self.prefix or self.thousands or self.width)
         texts = self._digits(pc.add(values, 0) if usual_sign else pc.abs(values))  # -0.0 + 0 is 0.0
-        if self.point != ".":
-            texts = pc.replace_substring(texts, ".", self.point)
+        texts = pc.replace_substring(texts, ".", ",") if self.point == "," else texts
         grouping = (r"^([0-9]+)([0-9]{3})", rf"\1{self.thousands}\2")
         while self.thousands and (grouped := pc.replace_substring_regex(texts, *grouping)) != texts:
             texts = grouped
-        if self.width:
-            texts = pc.ascii_lpad(texts, self.width, "0")
+        texts = pc.ascii_lpad(texts, self.width, "0") if self.width else texts
         signs = ("", "") if usual_sign else self.negative
         before, after = (sign and pc.if_else(pc.less(values, 0), sign, "") for sign in signs)
         return join(self.indent, before, self.prefix, texts, self.suffix, after)
 
     def _digits(self, values: pa.Array) -> pa.Array:
         if self.exponent:
-            floats = values.to_numpy(zero_copy_only=False)
-            printed = np.char.mod(f"%.{self.decimals}{self.exponent}", floats)
-            return pa.array(printed, pa.string(), mask=np.isnan(floats))
-        texts = values.cast(pa.string())
-        if b"e" in bytes(texts.buffers()[2] or b""):
+            spell = f"{{:.{self.decimals}{self.exponent}}}".format
+            return pa.array([v if v is None else spell(v) for v in values.to_pylist()], pa.string())
+        if b"e" in text_bytes(texts := values.cast(pa.string())):
             extreme = pc.match_substring(texts, "e").fill_null(False)
-            plain = [f"{Decimal(text):f}" for text in texts.filter(extreme).to_pylist()]
-            texts = pc.replace_with_mask(texts, extreme, pa.array(plain))
+            plain = [
+                np.format_float_positional(v, trim="-") for v in values.filter(extreme).tolist()
+            ]
+            texts = pc.replace_with_mask(texts, extreme, pa.array(plain, pa.string()))
         if not self.decimals:
             return texts
         # Add the zeros, and perhaps the point, that each number lacks.
@@ -132,18 +124,19 @@ class Number(Typed):
         return join(texts, pa.array(endings).take(lacking))
 
 
+def _long_or_padded(cells: pa.Array, most: int) -> np.ndarray:
+    """Which cells have over `most` characters, or a zero in front that no point follows."""
+    lengths = pc.binary_length(cells).fill_null(0).to_numpy()
+    starts = np.frombuffer(cells.buffers()[1], np.int32)[cells.offset :][: len(cells)]
+    text = np.frombuffer(cells.buffers()[2] or b" ", np.uint8)
+    zeros = np.flatnonzero((text.take(starts, mode="clip") == ord("0")) & (lengths > 1))
+    found = lengths > most
+    found[zeros[text[starts[zeros] + 1] > ord(".")]] = True
+    return found
+
+
 def _digits_of(cell: str) -> str:
     return re.sub("[eE].*|[^0-9]", "", cell).strip("0") or "0"
-
-
-def _same_digits(cell: str, value: float, dumped: bool) -> bool:
-    digits = _digits_of(cell)
-    return digits == _digits_of(f"{value:.{len(digits) - 1}e}" if dumped else repr(value))
-
-
-def _commonest(found: Iterable[str], at_least: float = 1) -> str:
-    text, count = [*Counter(found).most_common(1), ("", 0)][0]
-    return text if count >= at_least else ""
 
 
 def decimal_marks(notations: list[Notation]) -> set[str]:
@@ -154,27 +147,25 @@ def decimal_marks(notations: list[Notation]) -> set[str]:
 
 def guess_numbers(cells: Sequence[str], points: str, padded: bool = False) -> list[Number]:
     """For each decimal mark in `points`, the notation that `cells` would have as numbers."""
-    first = cells[:20]
-    prefix = _commonest((m[1] for m in map(_PREFIX.match, first) if m), len(first) / 2)
-    suffix = _commonest((m[1] for m in map(_SUFFIX.search, first) if m), len(first) / 2)
-    # Marks such as "<0.5" say nothing about the column's numbers.
-    bare = _BARE.findall("\n".join(cells).replace(prefix, "").replace(suffix, ""))
-    lines, fixed = "\n".join(bare), [cell for cell in bare if "e" not in cell.lower()]
-    shared = Number(
-        prefix=prefix,
-        suffix=suffix,
-        negative=next((ends for s, ends in _NEGATIVE.items() if re.search(s, lines)), ("-", "")),
-        exponent="" if fixed else _commonest(re.findall("[eE]", lines)),
-        dumped=sum(len(_digits_of(cell)) > _SAFE_DIGITS for cell in bare[:40]) >= 5,
-        width=min(map(len, bare)) if padded and re.search("(?m)^0[0-9]", lines) else 0,
-    )
-    guesses = []
-    for point in points:
-        places = [len(re.split("[^0-9]", cell.partition(point)[2])[0]) for cell in fixed or bare]
-        thousands = _commonest(each for each in _THOUSANDS.findall(lines) if each != point)
-        whole = not re.search(f"(?i)[{point}e]|inf", lines)
-        decimals = min(places) if fixed else max(places, default=0)
-        guesses.append(
-            replace(shared, point=point, thousands=thousands, whole=whole, decimals=decimals)
+    # Marks such as "<0.5" do not match, and say nothing about the column's numbers.
+    parts = _PARTS.findall("\n".join(cells)) or [("",) * 6]
+    opens, prefixes, digits, exponents, suffixes, closes = zip(*parts, strict=True)
+    signs = {*zip(opens, closes, strict=True)} & {("(", ")"), ("−", ""), ("", "-")}
+    fixed = [each for each, exponent in zip(digits, exponents, strict=True) if not exponent]
+    lines = "\n".join(digits + exponents)
+    groups = re.findall(f"[0-9]([{_GROUPS}])(?=[0-9]{{3}})", lines)
+    return [
+        Number(
+            point=point,
+            thousands=mode([each for each in groups if each != point] or [""]),
+            prefix=mode(prefixes),
+            suffix=mode(suffixes),
+            whole=not re.search(f"(?i)[{point}e]|inf", lines),
+            negative=min(signs, default=("-", "")),
+            decimals=(min if fixed else max)(len(d.partition(point)[2]) for d in fixed or digits),
+            exponent="" if fixed else exponents[0][0],
+            dumped=sum(len(_digits_of(each)) > _SAFE_DIGITS for each in digits[:40]) >= 5,
+            width=min(map(len, digits)) if padded and re.search("(?m)^0[0-9]", lines) else 0,
         )
-    return guesses
+        for point in points
+    ]
