@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +35,7 @@ class StreamedTable:
     """Its rows are the features, as values."""
     stored: pa.Table
     """The sample as the file stores it."""
-    positions: Indices
+    positions: pd.Index
     """Where each row of `stored` is in the file."""
     usual_rows: dict[Hashable, int]
     """For each class, a row of `stored` that spells it in the commonest way."""
@@ -52,10 +51,9 @@ class StreamedTable:
 
         # Until a column's notation is known, each spelling of a label is a class of its own.
         raw = summarise_batches(file.batches(), split, seed)
-        field, sizes = file.source.schema.field(target), list(raw.sizes.values())
-        spellings = (
-            pa.array(list(raw.sizes)).cast(field.type).take(np.repeat(range(len(sizes)), sizes))
-        )
+        field = file.source.schema.field(target)
+        spellings = pa.array(list(raw.sizes)).cast(field.type)
+        spellings = spellings.take(np.repeat(range(len(spellings)), list(raw.sizes.values())))
         stored = raw.rows.select([name for name in raw.rows.column_names if name != target])
         stored = stored.add_column(file.source.schema.get_field_index(target), field, spellings)
         typed = file.read(stored, raw.positions)
@@ -77,7 +75,7 @@ class StreamedTable:
             positions=raw.positions[order],
             priorities=raw.priorities[order],
         )
-        return cls(file, summary, stored, raw.positions, usual_rows)
+        return cls(file, summary, stored, pd.Index(raw.positions), usual_rows)
 
     def fit(self, recipe: Recipe) -> Synthesiser:
         """Fit a recipe, whose columns may be named as loosely as on the command line."""
@@ -95,17 +93,29 @@ class StreamedTable:
     ) -> None:
         """Write the real rows and then the new ones."""
         source, output = self.file.source, Output(self.file, format)
-        real = sum(synthesiser.counts.values())
+        real, width = sum(synthesiser.counts.values()), len(source.schema)
         total = real + sum(synthesiser.to_add.values())
-        check_room(path, format, total, len(source.schema) + 2 * provenance)
+        check_room(path, format, total, width + 2 * provenance)
+
+        def parts() -> Iterator[tuple[pa.Table, Indices | None]]:
+            yield from (
+                (output.real_rows(stored), None) for stored in filter(len, source.batches())
+            )
+            size = batch_bytes(width) // max(synthesiser.row_bytes, 8 * width)
+            for chunk in synthesiser.chunks(int(size)):
+                yield self._new_rows(synthesiser, chunk, output)
 
         def rows() -> Iterator[pa.Table]:
             advance, done = stage("Writing", total), 0
-            for table, parents in self._rows(synthesiser, output):
+            for table, parents in parts():
                 if provenance:
-                    parents = np.arange(done, done + len(table)) if parents is None else parents
+                    seeds = (
+                        range(done, done + len(table))
+                        if parents is None
+                        else self.positions[parents]
+                    )
                     table = table.append_column(SYNTHETIC, pa.repeat(done >= real, len(table)))
-                    table = table.append_column(SEED_ROW, pa.array(parents, pa.int64()))
+                    table = table.append_column(SEED_ROW, pa.array(seeds, pa.int64()))
                 done += len(table)
                 advance(len(table))
                 yield table
@@ -116,55 +126,30 @@ class StreamedTable:
             output.allow_for_all_rows()
             write_table(path, format, rows(), source, real, self.file.target)
 
-    def _rows(
-        self, synthesiser: Synthesiser, output: Output
-    ) -> Iterator[tuple[pa.Table, Indices | None]]:
-        source = self.file.source
-        for stored in filter(len, source.batches()):
-            yield output.real_rows(stored), None
-        width = len(source.schema)
-        rows = int(batch_bytes(width) // max(synthesiser.row_bytes, 8 * width))
-        for chunk in synthesiser.chunks(rows):
-            yield self._new_rows(synthesiser, chunk, output)
-
     def _new_rows(
         self, synthesiser: Synthesiser, chunk: Chunk, output: Output
     ) -> tuple[pa.Table, Indices]:
-        X, parents = synthesiser.generate(chunk)
-        if array := self.file.source.array:
-            made = array.scatter(X)
-        else:
-            made = {name: X[name].combine_chunks() for name in X.column_names}
-        in_sample = self._in_sample.get_indexer(parents)
-        return output.new_rows(made, self.stored, in_sample, self.usual_rows[chunk.label]), parents
-
-    @cached_property
-    def _in_sample(self) -> pd.Index:
-        return pd.Index(self.positions)
+        """The rows, and where their parents are in `stored`."""
+        (X, parents), array = synthesiser.generate(chunk), self.file.source.array
+        made = array.scatter(X) if array else {n: X[n].combine_chunks() for n in X.column_names}
+        parents = self.positions.get_indexer(parents)
+        return output.new_rows(made, self.stored, parents, self.usual_rows[chunk.label]), parents
 
     def as_written(self, synthesiser: Synthesiser, chunk: Chunk) -> tuple[pa.Table, pa.Table]:
         """A chunk's parents and its new rows, row for row, in the input's own notation."""
-        new, parents = self._new_rows(
-            synthesiser, chunk, Output(self.file, self.file.source.format)
-        )
-        return self.stored.take(self._in_sample.get_indexer(parents)), new
+        new, parents = self._new_rows(synthesiser, chunk, Output(self.file, "csv"))
+        return self.stored.take(parents), new
 
     def describe(self, synthesiser: Synthesiser) -> dict[str, str]:
         """How each column was read, in words."""
         file, array = self.file, self.file.source.array
         read_as = dict.fromkeys(file.source.carried, kinds.ID) | {file.target: "target"}
-        read_as |= zip(
-            array.names if array else map(str, synthesiser.names),
-            synthesiser.columns.values(),
-            strict=True,
-        )
-        described, spelled = (
-            {},
-            {kind: kind.replace("_", "-") for kind in {*read_as.values(), "empty"}},
-        )
-        for name in read_as if array else file.source.schema.names:
-            kind = read_as.get(name, "empty")
-            remark = "" if array and name != file.target else file.remark(name)
-            remark = "copied from the seed row" if kind in kinds.CARRIED else remark
-            described[name] = f"{spelled[kind]} ({remark})" if remark else spelled[kind]
-        return described
+        names = array.names if array else map(str, synthesiser.names)
+        read_as |= zip(names, synthesiser.columns.values(), strict=True)
+
+        def described(name: str, kind: str) -> str:
+            remark = "copied from the seed row" if kind in kinds.CARRIED else file.remark(name)
+            return kind.replace("_", "-") + (f" ({remark})" if remark else "")
+
+        shown = read_as if array else file.source.schema.names
+        return {name: described(name, read_as.get(name, "empty")) for name in shown}

@@ -48,6 +48,7 @@ def read_delimited(path: Path, reading: Reading, target: str | None) -> Source:
         notes=notes,
         details=dialect,
         target=head.target,
+        filled=head.needed,
         kinds=dict.fromkeys(head.categories, "category"),
     )
 
@@ -79,14 +80,12 @@ def _blank(columns: list[pa.ChunkedArray]) -> np.ndarray:
     return blank
 
 
-def write_delimited(
-    path: Path, batches: Iterable[pa.Table], source: Source, separator: str | None = None
-) -> None:
-    """Write text in the dialect of `source`, if it has one, or with another `separator`."""
+def write_delimited(path: Path, batches: Iterable[pa.Table], source: Source, format: str) -> None:
+    """Write csv or tsv. A CSV input keeps its dialect, since that is what the user calls CSV."""
     from_text = isinstance(source.details, Dialect) and not source.details.arff
     dialect = source.details if from_text else Dialect()
-    if separator not in (None, dialect.separator) or dialect.separator == " ":
-        dialect = replace(dialect, separator=separator or ",", quote='"')
+    if format != source.format or dialect.separator == " ":
+        dialect = replace(dialect, separator="\t" if format == "tsv" else ",", quote='"')
     encode = codecs.getincrementalencoder(dialect.encoding)().encode
     signs, without_nulls = dialect.separator + '\r\n"', set(source.written)
 

@@ -55,7 +55,7 @@ class Dialect:
         # The sniffer is slow on long words and many lines. It gets the first line and a few from
         # past any preamble, but not the last, which may be cut short.
         lines = [*filter(str.strip, _LINE.findall(re.sub(r"[\w.+-]{60,}", "x", text)))] or [","]
-        count = min(30, 3 + 2**13 * len(lines) // (len(text) + 1))
+        count = min(30, 4 + 2**11 * len(lines) // (len(text) + 1))
         lines = lines if len(lines) <= count else [lines[0], *lines[-count:-1]]
         sniffed = clevercsv.Sniffer().sniff("".join(lines), list(given or ",;\t| "))
         separator = given or (sniffed and sniffed.delimiter) or ","

@@ -23,25 +23,14 @@ from upwell.files.source import MOST_COLUMNS, Source
 from upwell.files.workbook import check_fits_sheet, read_workbook, write_workbook
 
 MOST_NPZ_CELLS = 500_000_000
-_FORMAT_OF_SUFFIX = {
-    **{suffix: suffix for suffix in ("csv", "tsv", "parquet", "xlsx", "npz", "libsvm")},
-    **{"txt": "csv", "data": "csv", "tab": "tsv", "pq": "parquet"},
-    **{"svm": "libsvm", "svmlight": "libsvm"},
-}
-_BINARY = ("parquet", "xlsx", "npz")
 _COMPRESSED = (".gz", ".bz2", ".zst")
-_READERS = {
-    "csv": read_delimited,
-    "parquet": read_parquet,
-    "xlsx": read_workbook,
-    "npz": read_npz,
-    "libsvm": read_libsvm,
-}
-_WRITERS = {
-    "parquet": write_parquet,
-    "xlsx": write_workbook,
-    "npz": write_npz,
-    "libsvm": write_libsvm,
+_OTHER_SUFFIXES = {"txt": "csv", "data": "csv", "tab": "tsv", "pq": "parquet"}
+_OTHER_SUFFIXES |= {"svm": "libsvm", "svmlight": "libsvm"}
+_TYPED = {
+    "parquet": (read_parquet, write_parquet),
+    "xlsx": (read_workbook, write_workbook),
+    "npz": (read_npz, write_npz),
+    "libsvm": (read_libsvm, write_libsvm),
 }
 
 
@@ -71,7 +60,8 @@ def open_source(
         try:
             format = input_format(path, reading)
             target = target if labelled or format in ("csv", "xlsx") else None
-            source = _READERS[format](path, reading, target)
+            read = _TYPED[format][0] if format in _TYPED else read_delimited
+            source = read(path, reading, target)
         except (zipfile.BadZipFile, pa.ArrowInvalid) as error:
             raise ValueError(f"The input is damaged or incomplete: {error}") from error
         yield source
@@ -83,15 +73,13 @@ def output_format(path: Path, given: str | None) -> str | None:
         raise ValueError(f"The output {path} is a folder. Name a file.")
     name = path.stem if path.suffix in _COMPRESSED else path.name
     asked = (given or Path(name).suffix).lower().removeprefix(".")
-    if asked and asked not in _FORMAT_OF_SUFFIX:
+    if (format := _OTHER_SUFFIXES.get(asked, asked)) not in ("", "csv", "tsv", *_TYPED):
         raise ValueError(
             f"Cannot write the format {asked!r}. Use csv, tsv, parquet, xlsx, npz or libsvm."
         )
-    if name != path.name and _FORMAT_OF_SUFFIX.get(asked) in _BINARY:
-        raise ValueError(
-            f"Only CSV, TSV and libsvm can be written as {path.suffix}. Leave that suffix out."
-        )
-    return _FORMAT_OF_SUFFIX.get(asked)
+    if name != path.name and format in ("parquet", "xlsx", "npz"):
+        raise ValueError(f"Only CSV, TSV and libsvm can be written as {path.suffix}. Leave it out.")
+    return format or None
 
 
 def check_room(path: Path, format: str, rows: int, columns: int) -> None:
@@ -99,13 +87,10 @@ def check_room(path: Path, format: str, rows: int, columns: int) -> None:
     if format == "xlsx":
         check_fits_sheet(rows, columns)
     if format == "npz" and rows * columns > MOST_NPZ_CELLS:
-        raise ValueError(
-            f"An npz file of {rows:,} rows is too large for memory. "
-            "Write CSV or Parquet, which are streamed."
-        )
+        raise ValueError(f"An npz of {rows:,} rows is too large for memory. Write CSV or Parquet.")
     folder = tempfile.gettempdir() if path == STANDARD_STREAM else path.parent
     # A cell takes at least a character, and hardly less than a bit when compressed.
-    least = rows * columns // (8 if format in _WRITERS or path.suffix in _COMPRESSED else 1)
+    least = rows * columns // (8 if format in _TYPED or path.suffix in _COMPRESSED else 1)
     if least > shutil.disk_usage(folder).free:
         raise ValueError(f"The output would have {rows:,} rows, more than {folder} has room for.")
 
@@ -125,26 +110,18 @@ def write_table(
     """
     source = replace(source, target=target or source.target)
     if isinstance(source.array, SparseRows) and format != "libsvm":
-        names = source.array.names
-        if len(names) > MOST_COLUMNS:
-            raise ValueError(
-                f"{len(names):,} sparse features are too many for {format}. Write libsvm."
-            )
-        check_room(path, format, source.rows or 0, len(names))
+        if (width := len(names := source.array.names)) > MOST_COLUMNS:
+            raise ValueError(f"{width:,} sparse features are too many for {format}. Write libsvm.")
+        check_room(path, format, source.rows or 0, width)
         batches = source.array.spread(batches)
         source = replace(
-            source, details=Archive({"X": Block(names, (len(names),), np.dtype(float))}, {})
+            source, details=Archive({"X": Block(names, (width,), np.dtype(float))}, {})
         )
     with _to_standard_output() if path == STANDARD_STREAM else atomic_write(path) as draft:
-        if format in _WRITERS:
-            _WRITERS[format](draft, batches, source, real_rows)
+        if format in _TYPED:
+            _TYPED[format][1](draft, batches, source, real_rows)
         else:
-            write_delimited(draft, batches, source, _separator(format, source))
-
-
-def _separator(format: str, source: Source) -> str | None:
-    """A .csv file keeps the input's separator, since that is what the user calls CSV."""
-    return "\t" if format == "tsv" else "," if source.format == "tsv" else None
+            write_delimited(draft, batches, source, format)
 
 
 @contextmanager

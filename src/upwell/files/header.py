@@ -88,11 +88,11 @@ def split_head(rows: Rows, target: str | None, named: bool | None) -> Head:
     first = find_header(rows, target)
     above = sum(_filled(row) > 0 for row in rows[:first])
     notes = [f"{above} line{'s' if above > 1 else ''} above the table left out"] if above else []
-    if not (is_header(rows, first, target) if named is None else named):
-        return Head([""] * len(rows[first]), first, _length(rows[first]), [*notes, "no header"])
     cells, below = rows[first], [row for row in rows[first + 1 :] if _filled(row)]
+    longest = max(map(_length, below), default=_length(cells))
+    if not (is_header(rows, first, target) if named is None else named):
+        return Head([""] * len(cells), first, min(longest, len(cells)), [*notes, "no header"])
     lengths, starts = {len(row) for row in below}, {row[0] for row in below}
-    longest = max(map(_length, below), default=0)
     if cells[0] == "#" and lengths == {len(cells) - 1}:  # As NumPy writes a header.
         cells = cells[1:]
     elif len(starts) == len(below) >= 5 and lengths == {len(cells) + 1} == {longest}:

@@ -1,6 +1,7 @@
 """libsvm (svmlight) files. Each sparse row travels as one cell, so width costs nothing."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from upwell.files.cells import as_text, decoded
+from upwell.files.cells import as_text, cannot_hold, decoded
 from upwell.files.reading import Reading
 from upwell.files.source import BATCH_BYTES, SEED_ROW, SYNTHETIC, Source
 from upwell.tables.notations.base import join
@@ -82,10 +83,7 @@ def read_libsvm(path: Path, reading: Reading, target: str | None) -> Source:
     features = SparseRows(indices.astype(np.int64))
     X = csr_matrix((X.data, np.searchsorted(indices, X.indices), X.indptr), (len(y), len(indices)))
 
-    lines = (line.partition(b"#") for line in io.BytesIO(text))
-    comments = [
-        comment.decode(errors="replace").strip() for row, _, comment in lines if row.strip()
-    ]
+    comments = re.findall(r"(?m)^[ \t]*[^#\s][^#\n]*#?(.*)", text.decode(errors="replace"))
     synthetic = np.array([SYNTHETIC in comment for comment in comments], bool)
     comments = [comment.partition(SYNTHETIC)[0].strip() for comment in comments]
     carried = {"qid": queries} if len(queries) else {}
@@ -107,18 +105,13 @@ def read_libsvm(path: Path, reading: Reading, target: str | None) -> Source:
 
 
 def _numbers(name: str, chunks: pa.ChunkedArray) -> pa.Array:
-    column = decoded(chunks)
-    dtype, types = column.type, pa.types
+    dtype = (column := decoded(chunks)).type
+    if column.null_count or not pa.types.is_primitive(dtype) or pa.types.is_temporal(dtype):
+        raise cannot_hold(name, "missing cells" if column.null_count else dtype, "libsvm")
     try:
-        if column.null_count:
-            what = "missing cells"
-        elif types.is_integer(dtype) or types.is_floating(dtype) or types.is_boolean(dtype):
-            return column.cast(pa.float64())
-        else:
-            what = str(dtype)
+        return column.cast(pa.float64())
     except pa.ArrowInvalid:
-        what = "whole numbers of over 15 digits"
-    raise ValueError(f"Column {name!r} holds {what}, which libsvm cannot. Write CSV or Parquet.")
+        raise cannot_hold(name, "whole numbers of over 15 digits", "libsvm") from None
 
 
 def write_libsvm(
@@ -127,10 +120,7 @@ def write_libsvm(
     """Write a line per row, with all 17 digits where scikit-learn's writer would keep 16."""
     target, sparse = source.target or "y", isinstance(source.array, SparseRows)
     if source.carried and not sparse:
-        raise ValueError(
-            f"Column {source.carried[0]!r} is no feature, and libsvm has no place for it. "
-            "Write CSV or Parquet."
-        )
+        raise cannot_hold(source.carried[0], "values that are no features", "libsvm")
     done = 0
     with pa.output_stream(path) as stream:
         for table in batches:

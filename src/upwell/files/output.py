@@ -1,6 +1,6 @@
 """The rows of a resampled table file, typed as far as its format can without changing a cell."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TypeVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from upwell.files.cells import blank_cells
 from upwell.files.table import TableFile, with_columns
 from upwell.runtime.threads import run_all
 from upwell.runtime.types import Indices
-from upwell.tables.notations.base import Typed
+from upwell.tables.notations.base import Notation, Typed
 
 Result = TypeVar("Result")
 
@@ -25,25 +25,25 @@ class Output:
     def __init__(self, file: TableFile, format: str) -> None:
         self.file, source = file, file.source
         retyped = () if format in ("csv", "tsv", source.format) else source.written
-        self.choices = {name: file.written[name].notation.widening() for name in retyped}
-        """The notations that hold every cell seen so far, the narrowest first."""
+        self.types = {name: file.written[name].notation for name in retyped}
         # A separator at the end of each line gives a column with neither name nor values.
         unnamed = [name for name in source.written if not source.headings.get(name, name).strip()]
         self.dropped = unnamed if source.has_header else []
-        self._allow_for({name: each.texts for name, each in file.written.items()})
-
-    def _allow_for(self, texts: Mapping[str, pa.Array]) -> None:
-        self.dropped = [name for name in self.dropped if blank_cells(texts[name]).all()]
-        self.choices = _each(
-            lambda n: [each for each in self.choices[n] if each.lossless(texts[n]) is not None],
-            self.choices,
-        )
-        self.types = {name: choices[0] for name, choices in self.choices.items() if choices}
+        sample = pa.table({name: each.texts for name, each in file.written.items()})
+        self._allow_for([sample], {name: [each] for name, each in self.types.items()})
 
     def allow_for_all_rows(self) -> None:
         """After a `Misfit`, choose the types by every cell of the file."""
-        for stored in self.file.batches():
-            self._allow_for({n: stored[n].combine_chunks() for n in self.file.source.written})
+        self._allow_for(self.file.batches(), {n: each.widening() for n, each in self.types.items()})
+
+    def _allow_for(self, batches: Iterable[pa.Table], choices: dict[str, list[Notation]]) -> None:
+        """Give each column the first of its `choices` that holds every cell, if any does."""
+        for rows in batches:
+            self.dropped = [name for name in self.dropped if blank_cells(rows[name]).all()]
+            for name, notations in choices.items():
+                texts = rows[name].combine_chunks()
+                choices[name] = [each for each in notations if each.lossless(texts) is not None]
+        self.types = {name: notations[0] for name, notations in choices.items() if notations}
 
     def real_rows(self, stored: pa.Table) -> pa.Table:
         values = _each(lambda n: self.types[n].lossless(stored[n].combine_chunks()), self.types)

@@ -62,6 +62,8 @@ class Source:
     """The features, if they are one array. Such a file is one batch."""
     synthetic: NDArray[np.bool_] | None = None
     """Which rows the file marks as made by upwell. None if it marks none."""
+    filled: int | None = None
+    """How many columns there are before those that separators at the end of a line give."""
 
     def __post_init__(self) -> None:
         if self.synthetic is not None and not self.synthetic.any():

@@ -4,13 +4,11 @@ import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.files.cells import blank_cells
 from upwell.files.header import column_at
 from upwell.files.reading import Reading
 from upwell.files.source import SYNTHETIC, Source, find_name, refuse_resampled
@@ -58,20 +56,11 @@ class TableFile:
         if len(twins) > 1:
             raise ValueError(f"Several columns are named {name!r}. Choose from {listed(twins)}.")
         if loosely(name) not in map(loosely, names):
-            if column := column_at(name, self._counted_columns()):
+            if column := column_at(name, names[: self.source.filled]):
                 return column
             if not self.source.has_header:
                 raise ValueError(f"There is no column {name!r}. {self._choices()}")
         return find_name(name, names)
-
-    def _counted_columns(self) -> list[str]:
-        """All but the empty columns that come from separators at the end of each line."""
-        names, source = self.source.schema.names, self.source
-        while len(names) > 1 and source.headings.get(names[-1]) == "":
-            if not all(blank_cells(rows[names[-1]]).all() for rows in islice(source.batches(), 1)):
-                break
-            names.pop()
-        return names
 
     def feature(self, name: Hashable) -> Hashable:
         """What a sampler calls the column: its name, or its position in an array."""

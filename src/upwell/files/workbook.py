@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -32,6 +33,8 @@ _FORMATS = {
     dt.time: "hh:mm:ss",
     dt.timedelta: "[h]:mm:ss",
 }
+_HELD_TIME = r"^((190[1-9]|19[1-9]\d|[2-9]\d{3})-\d\d-\d\d|\d{1,5} days)? ?[\d:]*(\.\d{3}0*)?$"
+"""A sheet holds whole milliseconds with no zone, and dates from 1901 to 9999."""
 # XlsxWriter escapes these wrongly: one _x0041_ running into another, or any inside <r></r>.
 _CONTROL = "[\x00-\x08\x0b-\x1f\ufffe\uffff]"
 _GARBLED = re.compile(
@@ -84,10 +87,7 @@ def _typed(cells: Sequence[Cell]) -> pa.Array | None:
         whole = all(value is None or _is_whole(value) for value in values)
         return pa.array(values, pa.float64()).cast(pa.int64() if whole else pa.float64())
     if types == {dt.date, dt.datetime}:
-        midnight = dt.time()
-        return pa.array(
-            [dt.datetime.combine(v, midnight) if type(v) is dt.date else v for v in values]
-        )
+        return pa.array([value and dt.datetime.fromisoformat(str(value)) for value in values])
     return pa.array(values) if len(types) == 1 and not types & {str, CellError} else None
 
 
@@ -105,32 +105,27 @@ def read_workbook(path: Path, reading: Reading, target: str | None) -> Source:
         raise ValueError(
             f"The input is no workbook, or is damaged or has a password ({error})."
         ) from error
-    header, first, _, more_notes, *_ = split_head(_head(rows), target, reading.header)
-    names, headings = name_columns(header)
-    body = [row for row in rows[first:] if any(str(cell).strip() for cell in row)]
-    columns, written, mixed = {}, [], {}
-    for name, cells in zip(names, list(zip(*body, strict=True)) or [()] * len(names), strict=True):
-        columns[name] = _typed(cells)
-        texts = list(map(_text, cells)) if columns[name] is None else []
-        if formula := next((text for text in (name, *texts) if text.startswith(UNCOMPUTED)), None):
-            raise ValueError(
-                f"The formula in cell {formula.removeprefix(UNCOMPUTED)} has never been "
-                "calculated. Open the workbook in a spreadsheet program, recalculate and save it."
-            )
-        if columns[name] is None:
-            columns[name] = pa.array(texts, pa.string())
-            written.append(name)
-            if not all(isinstance(cell, str) for cell in cells):
-                mixed[name] = cells
-    table = pa.table(columns)
+    head = split_head(_head(rows), target, reading.header)
+    names, headings = name_columns(head.cells)
+    body = [row for row in rows[head.data_start :] if any(str(cell).strip() for cell in row)]
+    cells_of = dict(zip(names, list(zip(*body, strict=True)) or [()] * len(names), strict=True))
+    columns = {name: _typed(cells) for name, cells in cells_of.items()}
+    written = {name: [*map(_text, cells_of[name])] for name in names if columns[name] is None}
+    for text in (each for each in chain(names, *written.values()) if each.startswith(UNCOMPUTED)):
+        raise ValueError(
+            f"The formula in cell {text.removeprefix(UNCOMPUTED)} has never been calculated. "
+            "Open the workbook in a spreadsheet program, recalculate and save it."
+        )
+    mixed = {name: cells_of[name] for name in written if [*cells_of[name]] != written[name]}
+    table = pa.table(columns | {name: pa.array(written[name], pa.string()) for name in written})
     return Source(
         "xlsx",
         table.schema,
         lambda: [table],
-        written,
+        list(written),
         headings,
         rows=len(table),
-        notes=notes + more_notes,
+        notes=notes + head.notes,
         details=(sheet, mixed),
         synthetic=marks.synthetic_rows(record, [table]) if record else None,
     )
@@ -161,18 +156,6 @@ def _restorer(real_cells: Sequence[Cell]) -> Callable[[int, str], Cell]:
     return restore
 
 
-def _holds_times(column: pa.Array) -> pa.Array:
-    """Which cells a sheet can hold: whole milliseconds, and dates from 1901 to 9999."""
-    dtype = column.type
-    ticks = column.view(pa.int64() if dtype.bit_width == 64 else pa.int32()).fill_null(0).to_numpy()
-    unit = getattr(dtype, "unit", "day" if dtype.bit_width == 32 else "ms")
-    per_second = {"day": 1 / 86_400, "s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[unit]
-    days = ticks / per_second / 86_400
-    first, last = (0, 10**5) if pa.types.is_duration(dtype) else (-25_202, 2_932_897)
-    whole = ticks % max(per_second // 1000, 1) == 0
-    return pa.array(whole & (first <= days) & (days < last))
-
-
 def _storable(name: str, chunks: pa.ChunkedArray) -> list[Cell | None]:
     """The cells of a column, each as its text where Excel would alter it."""
     column = decoded(chunks)
@@ -182,13 +165,13 @@ def _storable(name: str, chunks: pa.ChunkedArray) -> list[Cell | None]:
         return [c if c is None or math.isfinite(c) else str(c).replace("nan", "NaN") for c in cells]
     if types.is_integer(dtype):
         return [c if c is None or abs(c) < 10**15 else str(c) for c in column.to_pylist()]
-    texts = as_text(name, column).to_pylist()
+    cells = (texts := as_text(name, column)).to_pylist()
     if types.is_decimal(dtype):
-        return [float(t) if t and Decimal(f"{float(t):.15g}") == Decimal(t) else t for t in texts]
-    if types.is_temporal(dtype) and not getattr(dtype, "tz", None):
-        times = pc.if_else(_holds_times(column), column, None).to_pylist()
-        return [text if time is None else time for time, text in zip(times, texts, strict=True)]
-    return texts
+        return [float(c) if c and Decimal(f"{float(c):.15g}") == Decimal(c) else c for c in cells]
+    if types.is_temporal(dtype):
+        times = pc.if_else(pc.match_substring_regex(texts, _HELD_TIME), column, None).to_pylist()
+        return [text if time is None else time for time, text in zip(times, cells, strict=True)]
+    return cells
 
 
 def write_workbook(
@@ -208,10 +191,8 @@ def write_workbook(
         styles = {kind: book.add_format({"num_format": code}) for kind, code in _FORMATS.items()}
 
         def write(row: int, column: int, name: str, cell: Cell | None) -> None:
-            if isinstance(cell, bool):
-                sheet.write_boolean(row, column, cell)
-            elif isinstance(cell, int | float):
-                sheet.write_number(row, column, _AllDigits(cell))
+            if isinstance(cell, int | float):
+                sheet.write(row, column, cell if isinstance(cell, bool) else _AllDigits(cell))
             elif isinstance(cell, dt.date | dt.time | dt.timedelta):
                 kind = next(kind for kind in type(cell).__mro__ if kind in styles)
                 sheet.write_datetime(row, column, cell, styles[kind])

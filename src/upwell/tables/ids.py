@@ -109,8 +109,8 @@ def _names_subjects(
     if len(units) == len(first) and (known == known[first][groups]).all():
         return not is_number  # It is another name for the same subjects.
     # The share of all ways to label the rows that give each value one class.
-    chance = np.exp(min(_log_orders(classes[first]) - _log_orders(classes[units]), 0))
-    if chance > _FALSE_ALARMS or not _has_one_class_each(values, classes):
+    log_chance = _log_orders(classes[first]) - _log_orders(classes[units])
+    if log_chance > np.log(_FALSE_ALARMS) or not _has_one_class_each(values, classes):
         return False
     if is_number and not _is_numbering(values, classes):
         return False

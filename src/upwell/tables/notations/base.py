@@ -7,6 +7,7 @@ from unicodedata import normalize
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 LIMIT = r"^[<>≤≥]=?\s*"
 """The start of a mark such as "<5", which says on which side of a number the value lies."""
@@ -27,11 +28,17 @@ def join(*parts: pa.Array | str) -> pa.Array:
     return parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, "")
 
 
+def spans(cells: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    """The bytes that hold the cells, and where each cell starts in them and the last one ends."""
+    _, offsets, data = (cells := cells.cast(pa.string())).buffers()
+    edges = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells) + 1]
+    return np.frombuffer(data or b" ", np.uint8), edges
+
+
 def text_bytes(cells: pa.Array) -> bytes:
     """The text of all cells, end to end."""
-    _, offsets, data = cells.buffers()
-    start, stop = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]]
-    return data[start:stop].to_pybytes()
+    text, edges = spans(cells)
+    return text[edges[0] : edges[-1]].tobytes()
 
 
 def among(cells: pa.Array, texts: Sequence[str]) -> pa.Array:
@@ -55,6 +62,12 @@ class Notation:
 
     def cells(self, texts: pa.Array) -> pa.Array:
         """The texts without spaces around them, and null where they are missing."""
+        # Cells that all end in a digit, and start with no space, need neither trimming nor lookup.
+        text, edges = spans(texts)
+        first, last = (text.take(at, mode="clip") for at in (edges[:-1], edges[1:] - 1))
+        bare = (first - ord("!") < 90) & (last - ord("0") < 10) & (np.diff(edges) > 0)
+        if bare.all() and not any(each[-1:].isdigit() for each in self.missing):
+            return texts
         cells = pc.utf8_trim_whitespace(texts)
         return blank_out(cells, among(cells, self.missing))
 

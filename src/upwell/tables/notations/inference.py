@@ -56,10 +56,8 @@ def as_words(texts: pa.Array, missing: Sequence[str]) -> Written:
 
 def infer(texts: pa.Array, hints: Hints) -> Written:
     """Read `texts` as booleans, dates, numbers or else words. Raises `Doubt` if it is unclear."""
-    shared = Notation(
-        missing=(*hints.missing, *MISSING, *MISSING_UNLESS_TEXT), indent=_indent(texts)
-    )
-    present = (cells := shared.cells(texts)).drop_null()
+    missing = (*hints.missing, *MISSING, *MISSING_UNLESS_TEXT)
+    present = (cells := Notation(missing=missing).cells(texts)).drop_null()
     examples = present[:: 1 + len(present) // 2000].unique()[:_EXAMPLES].to_pylist()
 
     def fit() -> list[Written]:
@@ -68,10 +66,9 @@ def infer(texts: pa.Array, hints: Hints) -> Written:
         for guess in _guesses(examples, hints) if examples else ():
             if guess.values(pa.array(examples)).null_count < len(examples):
                 values = guess.values(cells)
-                marks = tuple(cells.filter(values.is_null()).drop_null().unique().to_pylist())
-                fits.append(
-                    Written(replace(guess, **vars(shared) | {"marks": marks}), texts, values)
-                )
+                marks = tuple(cells.filter(values.is_null()).unique().drop_null().to_pylist())
+                notation = replace(guess, missing=missing, marks=marks, indent=_indent(texts))
+                fits.append(Written(notation, texts, values))
         return sorted(fits, key=lambda each: len(each.notation.marks))
 
     if (fits := fit()) and fits[0].notation.marks:
@@ -85,8 +82,8 @@ def infer(texts: pa.Array, hints: Hints) -> Written:
             _refuse_tie(fits[0], rival, examples)
     # Beside DE and FR, or EMEA and APAC, NA is Namibia or North America.
     codes = bool(examples) and all(re.fullmatch("[A-Z][A-Z_&/-]{1,7}", each) for each in examples)
-    missing = [*hints.missing, *(each for each in MISSING if each != "NA" or not codes)]
-    return fits[0] if usable else as_words(texts, missing)
+    among_words = [*hints.missing, *(each for each in MISSING if each != "NA" or not codes)]
+    return fits[0] if usable else as_words(texts, among_words)
 
 
 def _guesses(examples: list[str], hints: Hints) -> Sequence[Typed]:

@@ -10,7 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.tables.notations.base import Notation, Typed, Written, blank_out, join, text_bytes
+from upwell.tables.notations.base import (
+    Notation,
+    Typed,
+    Written,
+    blank_out,
+    join,
+    spans,
+    text_bytes,
+)
 
 _GROUPS = ".,'\u2019 \u00a0\u202f"
 _PARTS = re.compile(
@@ -126,13 +134,10 @@ class Number(Typed):
 
 def _long_or_padded(cells: pa.Array, most: int) -> np.ndarray:
     """Which cells have over `most` characters, or a zero in front that no point follows."""
-    lengths = pc.binary_length(cells).fill_null(0).to_numpy()
-    starts = np.frombuffer(cells.buffers()[1], np.int32)[cells.offset :][: len(cells)]
-    text = np.frombuffer(cells.buffers()[2] or b" ", np.uint8)
-    zeros = np.flatnonzero((text.take(starts, mode="clip") == ord("0")) & (lengths > 1))
-    found = lengths > most
-    found[zeros[text[starts[zeros] + 1] > ord(".")]] = True
-    return found
+    text, edges = spans(cells)
+    first, second = (text.take(edges[:-1] + i, mode="clip") for i in (0, 1))
+    lengths = np.diff(edges)
+    return (lengths > most) | ((first == ord("0")) & (second > ord(".")) & (lengths > 1))
 
 
 def _digits_of(cell: str) -> str:
