@@ -129,7 +129,8 @@ def _is_numbering(numbers: pd.Series, classes: Indices) -> bool:
     sizes, labels = by_number.size(), by_number.first().to_numpy()
     low, high, shares = sizes.index[0], sizes.index[-1], np.bincount(labels) / len(labels)
     counted = high - low < 2 * len(sizes) or (low >= 10**5 and high < 10 * low)
-    scattered = np.count_nonzero(np.diff(labels)) > max(2, len(labels) * (1 - shares @ shares) / 2)
+    changes = np.count_nonzero(np.diff(labels))
+    scattered = changes > 2 and 2 * changes > len(labels) * (1 - shares @ shares)
     return bool(counted and (scattered or sizes.var() < sizes.mean() / 3))
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import pyarrow as pa
@@ -62,6 +62,18 @@ class Date(Typed):
         return parsed.cast(dtype if timed else pa.date32(), safe=False).take(encoded.indices)
 
     def format(self, values: pa.Array, real: Written) -> pa.Array:
+        """With two offsets, as for summer time, a cell takes that of the nearest real instant."""
+        texts = real.texts if self.zone else real.texts[:0]
+        zones = pc.extract_regex(texts, r"(?P<zone> ?[-+][0-9]{2}:?[0-9]{2})\s*$").flatten()[0]
+        if len(both := zones.drop_null().unique().to_pylist()) != 2:
+            return self._texts(values)
+        known = pa.table([real.values, zones], ["at", "zone"]).drop_null().sort_by("at")
+        at, new = (each.cast(pa.int64()).fill_null(0).to_numpy() for each in (known["at"], values))
+        nearest = known["zone"].take((at[1:] // 2 + at[:-1] // 2).searchsorted(new))
+        options = (replace(self, zone=zone)._texts(values) for zone in both)
+        return pc.if_else(pc.equal(nearest.combine_chunks(), both[0]), *options)
+
+    def _texts(self, values: pa.Array) -> pa.Array:
         encoded = values.dictionary_encode()
         # Arrow writes a fraction with the seconds, as fine as the unit.
         unit = "s" if not self.fraction else "us" if self.fraction <= 6 else "ns"
