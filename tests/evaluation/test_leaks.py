@@ -171,3 +171,10 @@ def test_an_id_of_an_unknown_name_reaches_neither_the_scores_nor_the_model_file(
     with zipfile.ZipFile(tmp_path / "model.upwell") as archive:
         documents = [archive.read(name) for name in archive.namelist() if name.endswith(".json")]
     assert documents and not re.search(rb'"P\d+"', b"".join(documents))
+
+
+def test_a_few_rows_beyond_all_others_are_a_giveaway_only_with_a_gap():
+    noise, y = np.sort(np.random.default_rng(0).normal(size=254)), np.arange(254) >= 250
+    X = pd.DataFrame({"useful": noise + 0.5 * y, "leak": noise + 12 * y, "flag": y})
+    order = np.random.default_rng(1).permutation(254)
+    assert giveaways(X.iloc[order], y[order]) == ["leak", "flag"]

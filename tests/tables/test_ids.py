@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 from upwell import Oversampler
@@ -126,7 +128,7 @@ def test_measurements_in_small_tables_stay_features():
 
 
 def subjects(count, each, alike=0.0):
-    """Shuffled rows of `count` subjects, of whom every fifth is ill, and features that are noise."""
+    """Shuffled rows of `count` subjects, of whom every fifth is ill, with features of noise."""
     rng = np.random.default_rng(0)
     who = rng.permutation(np.repeat(np.arange(count), rng.integers(each, each + 3, count)))
     X = rng.normal(size=(len(who), 3)) + alike * rng.normal(size=(count, 3))[who]
@@ -167,10 +169,20 @@ def test_categories_and_measurements_that_tell_the_class_stay_features():
         ("species", [*map(word, level % 60)], level % 60 < 6),
         ("postcode", level + 10_000, level % 9 == 0),
         ("age", age, age > 80),
+        ("age", age.astype(str), age > 80),
+        ("ages", [f"{n // 5 * 5}-{n // 5 * 5 + 4}" for n in age], age >= 80),
         ("age", age, (age > 40) & (age < 45)),
     ]:
         found = find_ids(X.assign(**{name: column}), y, None)
         assert not found.kinds and found.groups is None, name
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_an_id_is_found_beside_missing_and_nested_cells(container):
+    X, who, y = subjects(105, 4)
+    X = X.assign(who=[None, *(f"P{n}" for n in who[1:])], tags=[[i // 2] for i in range(len(y))])
+    found = find_ids(container(X), y, None)
+    assert found.kinds == {"who": "id", "tags": "text"} and found.group_column == "who"
 
 
 def test_what_is_known_of_a_subject_is_no_id_but_another_name_for_it_is():

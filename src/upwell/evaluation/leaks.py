@@ -87,7 +87,9 @@ def _independent_rows(rows: LabelledRows, most: int) -> Indices:
 def _by_range(numbers: Floats, member: Mask) -> Floats:
     own = np.sort(numbers[member], axis=0)
     strays = int(len(own) * (1 - _ACCURACY) / 2)
-    below, above = numbers < own[strays], numbers > own[-1 - strays]
+    # A few rows can lie beyond all others in a column that is merely useful. A leak leaves a gap.
+    gap = 3 * np.ma.masked_invalid(numbers[~member]).std(axis=0).filled(0) if len(own) < 20 else 0
+    below, above = numbers < own[strays] - gap, numbers > own[-1 - strays] + gap
     inside = ~(below | above)
     # A range that reaches neither end of the column could have started at any row.
     choices = np.where(below[~member].any(axis=0) & above[~member].any(axis=0), len(member), 2)

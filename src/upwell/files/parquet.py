@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -32,7 +33,7 @@ class _Part:
 
     def __init__(self, path: Path, alone: bool) -> None:
         self.path, self.int96_unit = path, "us"
-        with self._open() as file:
+        with self._open(self.int96_unit) as file:
             self.schema, self.rows = file.schema_arrow, file.metadata.num_rows
             groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
             self.groups, self.bytes = len(groups), sum(each.total_byte_size for each in groups)
@@ -55,13 +56,10 @@ class _Part:
                     self.index = (name, column, values)
                     self.schema = self.schema.append(pa.field(column, pa.int64()))
 
-    def _open(self, int96_unit: str | None = None) -> pq.ParquetFile:
+    def _open(self, int96_unit: str) -> pq.ParquetFile:
         # With these settings a row group is read a page at a time, however large it is.
         return pq.ParquetFile(
-            self.path,
-            pre_buffer=False,
-            buffer_size=2**16,
-            coerce_int96_timestamp_unit=int96_unit or self.int96_unit,
+            self.path, pre_buffer=False, buffer_size=2**16, coerce_int96_timestamp_unit=int96_unit
         )
 
     def _choose_int96_unit(self, columns: list[str]) -> None:
@@ -82,20 +80,14 @@ class _Part:
                 self.int96_unit, self.schema = "ns", fine.schema_arrow
 
     def batches(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        width, start = len(self.schema), 0
+        width, index = len(self.schema), self.index[2] if self.index else range(0)
         # Repeated text is stored once, so the stored size may say too little.
         count = 2 * batch_bytes(width) // max(self.bytes // max(self.rows, 1), 8 * width) + 1
-        with self._open() as file:
+        with self._open(self.int96_unit) as file:
             for batch in file.iter_batches(min(count, _MOST_BATCH_ROWS), columns=columns):
-                table = pa.Table.from_batches([batch])
-                if self.index:
-                    _, column, values = self.index
-                    here = values[start : start + len(table)]
-                    table = table.append_column(
-                        column, [np.arange(here.start, here.stop, here.step)]
-                    )
-                start += len(table)
-                yield table
+                table, here, index = pa.table(batch), index[: len(batch)], index[len(batch) :]
+                cells = np.arange(here.start, here.stop, here.step)
+                yield table.append_column(self.index[1], [cells]) if self.index else table
 
 
 def _files_in(folder: Path) -> tuple[list[Path], list[str]]:
@@ -120,10 +112,9 @@ def _files_in(folder: Path) -> tuple[list[Path], list[str]]:
     if not files:
         raise ValueError(f"The folder {folder} holds no Parquet files.")
     files.sort(key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(20), str(path)))
-    others = f", and {len(found) - len(files):,} of other kinds left out" * (
-        len(found) > len(files)
-    )
-    return files, [f"{len(files):,} Parquet file{'s' * (len(files) > 1)}{others}"]
+    others = len(found) - len(files)
+    left_out = f", and {others:,} of other kinds left out" if others else ""
+    return files, [f"{len(files):,} Parquet file{'s' * (len(files) > 1)}{left_out}"]
 
 
 def _partitions(files: list[Path], folder: Path) -> dict[str, pa.Array]:
@@ -182,8 +173,6 @@ def _common_schema(parts: list[_Part]) -> pa.Schema:
 
 def read_parquet(path: Path, reading: Reading, target: str | None) -> Source:
     """Open a Parquet file, or a folder of them as Spark, Dask and pandas write one."""
-    import pandas as pd
-
     pa.array(pd.array([], "period[D]"))  # Makes Arrow know the periods and intervals of pandas.
     files, notes = _files_in(path) if path.is_dir() else ([path], [])
     parts = [_Part(file, alone=len(files) == 1) for file in files]
@@ -208,15 +197,11 @@ def read_parquet(path: Path, reading: Reading, target: str | None) -> Source:
         tables = chain.from_iterable(map(batches_of, range(len(parts))))
         return regroup(tables, batch_bytes(len(schema))) if len(parts) > 1 else tables
 
-    synthetic = None
     records = [part.metadata.get(marks.KEY.encode(), b"").decode() for part in parts]
-    if any(records):
-        synthetic = np.concatenate(
-            [
-                marks.synthetic_rows(record, batches_of(i)) if record else np.zeros(part.rows, bool)
-                for i, (part, record) in enumerate(zip(parts, records, strict=True))
-            ]
-        )
+    synthetic = [
+        marks.synthetic_rows(record, batches_of(i)) if record else np.zeros(parts[i].rows, bool)
+        for i, record in enumerate(records)
+    ]
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     return Source(
         "parquet",
@@ -225,7 +210,7 @@ def read_parquet(path: Path, reading: Reading, target: str | None) -> Source:
         carried=[name for name in index if name in schema.names],
         rows=sum(part.rows for part in parts),
         notes=notes,
-        synthetic=synthetic,
+        synthetic=np.concatenate(synthetic),
     )
 
 

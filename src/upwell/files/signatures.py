@@ -11,6 +11,7 @@ from upwell.files.reading import Reading
 
 _HEAD_BYTES = 2**16
 _TEXT_START = rb"(\xef\xbb\xbf)?\s*"
+_PICKLE = "a pickle or joblib file, which could run code"
 _REFUSED = {
     rb"MATLAB \d\.\d MAT-file|# Created by Octave": "a MATLAB file",
     rb"(.{512})?\x89HDF\r\n|\x0e\x03\x13\x01": "an HDF5 file",
@@ -25,9 +26,7 @@ _REFUSED = {
     rb"Obj\x01": "an Avro file",
     rb"ARROW1\x00|FEA1\x00|\xff{4}": "a Feather or Arrow file",
     rb"\x93NUMPY": "a single NumPy array, with no classes",
-    rb"\x80[\x02-\x05]|\(dp\d\n|\(lp\d\n|c(copy_reg|numpy[.\w]*|pandas[.\w]*)\n|ZF0x": (
-        "a pickle or joblib file, which could run code"
-    ),
+    rb"\x80[\x02-\x05]|\(dp\d\n|\(lp\d\n|c(copy_reg|numpy[.\w]*|pandas[.\w]*)\n|ZF0x": _PICKLE,
     rb"\x78[\x01\x5e\x9c\xda].*\x00": "a compressed joblib file or other zlib data",
     rb".{257}ustar[\x00 ]": "a tar archive",
     rb"\xfd7zXZ|\x5d\x00\x00": "compressed with xz",
@@ -48,9 +47,7 @@ _REFUSED = {
 # Most of these are compressed as a whole, which hides how they begin.
 _REFUSED_SUFFIXES = {
     **dict.fromkeys((".rds", ".rda", ".rdata"), "an R data file"),
-    **dict.fromkeys(
-        (".pkl", ".pickle", ".joblib"), "a pickle or joblib file, which could run code"
-    ),
+    **dict.fromkeys((".pkl", ".pickle", ".joblib"), _PICKLE),
     ".tgz": "a tar archive",
     ".mat": "a MATLAB file",
 }
@@ -66,23 +63,15 @@ def _is_libsvm(head: bytes) -> bool:
     return has_pairs and all(map(_LIBSVM_LINE.fullmatch, lines))
 
 
-def _is_binary(head: bytes) -> bool:
-    """Text in UTF-16 has NULs too, so a library decides."""
-    controls = len(re.findall(rb"[\x00-\x08\x0e-\x1f]", head))
-    return (
-        b"\x00" in head and controls > 8 + len(head) / 20 and not chardet.detect(head)["encoding"]
-    )
-
-
 def input_format(path: Path, reading: Reading) -> str:
     """csv, parquet, xlsx, npz or libsvm. Any other format is refused by name."""
     if path.is_dir():
         return "parquet"
-    with pa.input_stream(path) as stream:
-        head = stream.read(_HEAD_BYTES)
+    with pa.input_stream(path) as stream, path.open("rb") as stored:
+        head, packed = stream.read(_HEAD_BYTES), stored.read(8)
     found = next((what for start, what in _REFUSED.items() if re.match(start, head, re.S)), None)
     if head.startswith((b"PAR1\x15", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        if head[:8] != _first_bytes(path):
+        if head[:8] != packed:
             raise ValueError(f"The input is compressed as {path.suffix}. Unpack it first.")
         if not head.startswith(b"PK"):
             return "parquet" if head.startswith(b"PAR1") else "xlsx"
@@ -97,8 +86,10 @@ def input_format(path: Path, reading: Reading) -> str:
         return "parquet"
     elif b"\x00" in head:
         found = _REFUSED_SUFFIXES.get(path.suffix.lower(), found)
-    if not found and not reading.encoding and _is_binary(head):
-        found = "a binary file of an unknown format"
+        # Text in UTF-16 has NULs too, so a library decides.
+        odd = len(re.findall(rb"[\x00-\x08\x0e-\x1f]", head)) > 8 + len(head) / 20
+        if odd and not (found or reading.encoding or chardet.detect(head)["encoding"]):
+            found = "a binary file of an unknown format"
     if found:
         raise ValueError(
             f"The input is {found}. upwell reads CSV, TSV, ARFF, Parquet, Excel, npz and libsvm: "
@@ -106,8 +97,3 @@ def input_format(path: Path, reading: Reading) -> str:
         )
     named = {".libsvm", ".svm", ".svmlight"} & set(path.suffixes)
     return "libsvm" if named or (reading.separator is None and _is_libsvm(head)) else "csv"
-
-
-def _first_bytes(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        return stream.read(8)

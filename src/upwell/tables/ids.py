@@ -1,7 +1,8 @@
 """Find the columns that name a row or its subject instead of measuring it."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.special import gammaln
 
-from upwell.runtime.types import Indices
+from upwell.runtime.types import Floats, Indices
 from upwell.tables.inference import Setting, Validity
 from upwell.tables.kinds import CARRIED, CATEGORY, FEW_VALUED, ID, INTEGER, TEXT, Kinds, Wishes
 from upwell.tables.labels import Labels
@@ -20,8 +21,10 @@ from upwell.tables.table import Table, take_rows
 
 _JUDGED_ROWS = 4096
 _FEWEST_SUBJECTS, _MOST_MIXED, _FALSE_ALARMS = 6, 0.1, 1e-3
+_SUSPECT = (CATEGORY, TEXT, INTEGER, FEW_VALUED)
 _MOST_SUSPECTS = 500
 """A table with more columns of whole numbers holds counts or pixels."""
+Scores = Callable[[Indices], Floats]
 
 
 @dataclass(frozen=True)
@@ -40,39 +43,43 @@ def find_ids(X: Any, y: Any, column_kinds: Kinds | None, validity: Validity | No
     # A stride would meet each subject of a sorted table once, and make any column look unique.
     odds = np.minimum(1, _JUDGED_ROWS / 2 / np.bincount(codes))[codes]
     rows = np.flatnonzero(np.random.default_rng(0).random(len(table)) < odds)
-    wishes = Wishes.resolve(table.names, column_kinds, None)
+    wishes, sample = Wishes.resolve(table.names, column_kinds, None), take_rows(table, rows)
     setting = Setting(len(table), wishes, validity or Validity(), order=RowOrder(rows, codes[rows]))
-    sample = take_rows(table, rows)
     read_as = sample.learn(setting, np.ones(len(rows)))[0].kinds
     kinds = {name: kind for name, kind in zip(table.names, read_as, strict=True) if kind in CARRIED}
     kinds |= column_kinds or {}
-    ids = [j for j, name in enumerate(table.names) if kinds.get(name) == ID]
-    groups = {table.names[j]: _groups(column_of(table, j)) for j in ids}
-    # Calling a weight an id makes it follow its row. Its few values or fractions are no groups.
-    groups = {
-        name: each
-        for name, each in groups.items()
-        if 1 < each.max() < len(each) - 1
-        and (named_like_id(name) or each.max() >= min(20, len(each) // 10))
+
+    groups, suspects = {}, []
+    for j, name in enumerate(table.names):
+        if kinds.get(name) == ID:
+            each = _groups(column_of(table, j))
+            # Calling a weight an id makes it follow its row. Its few values are no groups.
+            enough = named_like_id(name) or each.max() >= min(20, len(each) // 10)
+            if enough and 1 < each.max() < len(each) - 1:
+                groups[name] = each
+        elif read_as[j] in _SUSPECT and not (j in wishes.kinds or named_like_code(name)):
+            suspects.append(j)
+    if len(suspects) > _MOST_SUSPECTS or sp.issparse(table.core) or table.shape:
+        suspects = []
+
+    def cells(part: Table, j: int) -> pd.Series:
+        values = column_of(part, j)
+        return values if read_as[j] in (CATEGORY, TEXT) else pd.to_numeric(values, errors="coerce")
+
+    pure = {
+        j: _groups(cells(table, j))
+        for j in suspects
+        if _is_pure(_groups(cells(sample, j)), codes[rows])
     }
-    suspects = [
-        j
-        for j, name in enumerate(table.names)
-        if read_as[j] in (CATEGORY, TEXT, INTEGER, FEW_VALUED)
-        and not (name in (column_kinds or {}) or named_like_code(name))
-    ]
-    if len(suspects) <= _MOST_SUSPECTS and not (sp.issparse(table.core) or table.shape):
-        for j in (j for j in suspects if read_as[j] == CATEGORY):
+    for j in sorted(pure, key=lambda j: -pure[j].max()):
+        values, name = cells(table, j), table.names[j]
+        # A patient's town has one class too, so each known subject counts once.
+        known = min(groups.values(), key=np.max, default=np.arange(len(table)))
+        if pure[j].max() == len(table) - 1:
             # A small table has too few levels to show that they never repeat, but for their digits.
-            if (values := column_of(sample, j)).is_unique and are_numbered(values):
-                kinds[table.names[j]] = ID
-        suspects = [j for j in suspects if _has_one_class_each(column_of(sample, j), codes[rows])]
-        found = {j: _groups(column_of(table, j)) for j in suspects}
-        for j in sorted(found, key=lambda j: -found[j].max()):
-            # A patient's town has one class too, so each known subject counts once.
-            known = min(groups.values(), key=np.max, default=np.arange(len(table)))
-            if _names_subjects(table, j, found[j], codes, known):
-                groups[table.names[j]], kinds[table.names[j]] = found[j], ID
+            kinds |= {name: ID} if read_as[j] == CATEGORY and are_numbered(values) else {}
+        elif _names_subjects(values, pure[j], codes, known, partial(rank_scores, table, but=[j])):
+            groups[name], kinds[name] = pure[j], ID
     if not groups:
         return Ids(kinds)
     # Ids nest, as visits do in patients, and the coarsest keeps all of them together.
@@ -89,34 +96,36 @@ def _groups(values: pd.Series) -> Indices:
     return codes
 
 
-def _has_one_class_each(values: pd.Series, classes: Indices) -> bool:
-    """Whether hardly a value that a minority row has is also found in another class."""
-    groups = _groups(values)
+def _is_pure(groups: Indices, classes: Indices) -> bool:
+    """Whether hardly a group that has a minority row has a row of another class."""
     mixed = np.unique(groups[classes != classes[np.unique(groups, return_index=True)[1]][groups]])
     minority = np.unique(groups[classes != np.bincount(classes).argmax()])
     return len(mixed) <= _MOST_MIXED * len(minority)
 
 
 def _names_subjects(
-    table: Table, j: int, groups: Indices, classes: Indices, known: Indices
+    values: pd.Series, groups: Indices, classes: Indices, known: Indices, others: Scores
 ) -> bool:
     """Whether a column of any name says who was measured. `known` are the groups found so far."""
-    values, units = column_of(table, j), np.unique(known, return_index=True)[1]
-    levels, first = values.dropna().unique(), np.unique(groups, return_index=True)[1]
-    rows_each, is_number = values.count() / max(len(levels), 1), values.dtype.kind in "iuf"
-    if len(levels) < _FEWEST_SUBJECTS or rows_each < 1.5:
+    first, units = (np.unique(each, return_index=True)[1] for each in (groups, known))
+    levels, is_number = values.iloc[first].dropna(), values.dtype.kind in "iuf"
+    rows_each = values.count() / max(len(levels), 1)
+    if len(levels) < _FEWEST_SUBJECTS or rows_each < 1.5 or not _is_pure(groups, classes):
         return False
     if len(units) == len(first) and (known == known[first][groups]).all():
         return not is_number  # It is another name for the same subjects.
     # The share of all ways to label the rows that give each value one class.
     log_chance = _log_orders(classes[first]) - _log_orders(classes[units])
-    if log_chance > np.log(_FALSE_ALARMS) or not _has_one_class_each(values, classes):
-        return False
-    if is_number and not _is_numbering(values, classes):
+    if log_chance > np.log(_FALSE_ALARMS) or (is_number and not _is_numbering(values, classes)):
         return False
     # A category may decide the class too, so two more signs are needed.
-    signs = [are_numbered(levels), len(levels) >= rows_each, len(levels) >= 10 * rows_each]
-    return sum(signs) >= 2 or (any(signs) and _rows_are_alike(table, j, groups, classes))
+    signs = sum([are_numbered(levels), len(levels) >= rows_each, len(levels) >= 10 * rows_each])
+    if signs == 1:  # The last sign: other columns vary less within a group than within a class.
+        rows = np.sort(np.argsort(groups, kind="stable")[: 8 * _JUDGED_ROWS])
+        scores = pd.DataFrame(others(rows))
+        within = [scores.groupby(by[rows]).var().mean().sum() for by in (groups, classes)]
+        signs += within[0] < 0.7 * within[1]
+    return bool(signs >= 2)
 
 
 def _log_orders(classes: Indices) -> float:
@@ -132,11 +141,3 @@ def _is_numbering(numbers: pd.Series, classes: Indices) -> bool:
     changes = np.count_nonzero(np.diff(labels))
     scattered = changes > 2 and 2 * changes > len(labels) * (1 - shares @ shares)
     return bool(counted and (scattered or sizes.var() < sizes.mean() / 3))
-
-
-def _rows_are_alike(table: Table, j: int, groups: Indices, classes: Indices) -> bool:
-    """Whether the other columns vary clearly less within a group than within a class."""
-    rows = np.sort(np.argsort(groups, kind="stable")[: 8 * _JUDGED_ROWS])
-    scores = pd.DataFrame(rank_scores(table, rows, but=[j]))
-    in_group, in_class = (scores.groupby(by[rows]).var().mean().sum() for by in (groups, classes))
-    return bool(in_group < 0.7 * in_class)

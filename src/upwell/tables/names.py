@@ -28,6 +28,7 @@ _ID = re.compile(
 _SUBJECT = re.compile(
     rf"(.* )?({_SUBJECTS}) ?(id|no|nr|nbr|num|number|key|#)|patient|subject|participant|u?u?id"
 )
+_NUMBERED = re.compile(r"(?![0-9]{1,2}-[0-9]{1,3}$)([^\W\d]+ )?[^\s\d]*\d\S*")
 _CODE = re.compile(
     r"(.* )?(zip ?[359]?|zcta ?5?|postal|plz|fips|naics|sic|mcc|drg|icd ?(9|10)?|cpt|tract|\w*phone"
     r"|(?<!\bof )(?<!\bloc )(?<!\blines )(?<!\bl o )(zip|post|postal|pin|area|bar)?code)"
@@ -48,8 +49,8 @@ def listed(names: Sequence[Hashable], most: int = 12) -> str:
 
 
 def are_numbered(levels: Iterable[Hashable]) -> bool:
-    """Whether each level is one word with a digit in it, as P17 and hashes are."""
-    return all(re.fullmatch(r"([^\W\d]+ )?[^\s\d]*\d\S*", str(level).strip()) for level in levels)
+    """Whether each level is like P17, "Patient 17" or a hash. A range such as 18-25 is not."""
+    return all(_NUMBERED.fullmatch(str(level).strip()) for level in levels)
 
 
 def _words(name: Hashable) -> str:

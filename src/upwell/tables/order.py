@@ -57,11 +57,8 @@ class RowOrder:
     def _follows(self, raw: Floats, j: int, whole: bool) -> bool:
         values, positions = raw[self._order, j], self.positions[self._order]
         width, steps = raw.shape[1], np.diff(values[np.isfinite(values)])
-        if (
-            len(steps) + 1 >= _FEWEST_COUNTED
-            and whole
-            and (steps == np.diff(positions)[: len(steps)]).all()
-        ):
+        plain = np.array_equal(steps, np.diff(positions))
+        if whole and plain and len(values) >= _FEWEST_COUNTED:
             return True
         if self._class_starts is None:
             gap = np.inf if self._clustered else _WIDEST_GAP
