@@ -24,7 +24,7 @@ def new_rows(majority, minority, **settings):
 
 
 def tails_of(majority, minority):
-    return learn_tails(majority, minority, np.ones(majority.shape[1], bool), TUNING)
+    return learn_tails(majority, minority, np.ones(majority.shape[1], bool), TUNING)[0]
 
 
 @pytest.fixture
@@ -202,5 +202,5 @@ def test_sparse_amounts_are_compressed_only_where_they_are_few(rng, columns, com
 def test_columns_that_are_never_compressed_do_not_count_as_sparse(rng):
     rows = (rng.lognormal(size=(260, 40)) * (rng.random((260, 40)) < 0.1)).astype("f4")
     allowed = np.arange(40) < 2
-    curvatures = learn_tails(rows[:256], rows[256:], allowed, TUNING).curvatures
+    curvatures = learn_tails(rows[:256], rows[256:], allowed, TUNING)[0].curvatures
     assert np.array_equal(curvatures > 0, allowed)

@@ -9,10 +9,11 @@ from scipy.spatial.distance import cdist
 
 from upwell.generators.base import Majority
 from upwell.generators.default.fit import fit_borrowing
+from upwell.generators.default.tuning import STEPS
 from upwell.generators.default.tuning import TUNING as T
-from upwell.runtime.random import cell_bits, row_bits, row_uniform, unit
+from upwell.runtime.random import cell_bits, row_bits, unit
 
-SPREAD = 1.3
+SPREAD, MAJORITY_ROWS = 1.3, 5000
 
 
 @pytest.fixture(
@@ -25,8 +26,11 @@ def case(request):
     rng = np.random.default_rng(m + d)
     rows = rng.gamma(2, size=(200, d)) + np.repeat([[0], [0.5]], 100, axis=0)
     minority = 0.3 + rng.gamma(2, size=(m, d)) + apart * (np.arange(m) % 2)[:, None]
+    rows[:, 2], minority[:, 2] = rows[:, 2].round(), minority[:, 2].round()
     groups = np.r_[0, 0, 2:d].astype(np.uint32)  # the first two columns swap together
-    majority = Majority(rows.astype("f4"), groups, np.arange(200) // 100, np.zeros(d))
+    majority = Majority(
+        rows.astype("f4"), groups, np.arange(200) // 100, np.zeros(d), MAJORITY_ROWS
+    )
     return rows, minority, fit_borrowing(minority.astype("f4"), majority, rng, SPREAD)
 
 
@@ -45,7 +49,7 @@ def test_tails_are_compressed_by_their_excess(case):
 
 
 def test_the_strengths_follow_from_the_statistics(case):
-    model = case[2]
+    majority, _, model = case
     r, z = model.residuals.astype(float), model.donors.astype(float)
     m, d = r.shape
     shift, scatter = model.mean - z.mean(axis=0), (r**2).sum(axis=0)
@@ -74,6 +78,11 @@ def test_the_strengths_follow_from_the_statistics(case):
 
     class_means = z.reshape(2, 100, d).mean(axis=1)
     agreement = np.mean(cdist(z, class_means).argmin(axis=1) == np.arange(200) // 100)
+    agreement = max(2 * agreement - 1, 0)
+    values = np.array([len(set(column)) for column in majority.T])
+    few_valued = values <= T.few_values
+    occupancy = min(np.log(MAJORITY_ROWS) / np.log(values[few_valued].prod()), 1)
+    crowding = (1 - prior**2) * (1 - T.few_majority_rows / MAJORITY_ROWS)
 
     borrowed = SPREAD * prior**0.5 * variance_ratio**T.by_variance_ratio
     impurity = 1 - T.by_purity * purity
@@ -82,7 +91,7 @@ def test_the_strengths_follow_from_the_statistics(case):
     column_mixup = column_weights**T.mixup_by_column
     expected = {
         "retention": 1 - T.shrinkage * sparseness * impurity * (1 - wideness * prior),
-        "max_interpolation": T.interpolation * (1 - min(diffuseness, prior)),
+        "max_interpolation": T.interpolation * (1 - min(diffuseness, prior)) * (1 - crowding),
         "minority_scale": T.minority_noise * diffuseness * prior**0.5,
         "noise_scales": borrowed
         * (1 - damping)
@@ -91,12 +100,15 @@ def test_the_strengths_follow_from_the_statistics(case):
         "donor_mixup": np.minimum(
             T.mixup * borrowed * prior * impurity * np.exp(slope * discriminant),
             SPREAD * T.max_mixup_length / distances,
-        ),
+        )
+        * (1 - T.mixup_by_crowding * crowding),
         "column_mixup": column_mixup,
         "swap_rates": np.minimum(
             SPREAD * T.swap_noise / (m + T.swap_rows) * column_mixup[model.groups], T.max_swap
         ),
-        "inheritance": 1 - agreement**T.inheritance,
+        "inheritance": few_valued * (1 - agreement ** (T.inheritance * occupancy**2)),
+        "reach": min(T.many_pairs / (m * MAJORITY_ROWS), 1) ** T.reach_by_size,
+        "fading": T.fading * crowding,
         "jitter": T.single_row_jitter * (m == 1),
     }
     for name, value in expected.items():
@@ -106,8 +118,8 @@ def test_the_strengths_follow_from_the_statistics(case):
 def test_the_compiled_loop_draws_the_equations_rows(case):
     model, key, n = case[2], 12345, 450
     r, row = model.residuals, np.arange(n)
-    draws = np.array([[row_uniform(key, 8 * i + k) for i in row] for k in range(7)])
-    bits = [np.uint64(row_bits(key, 8 * i + 7)) for i in row]
+    bits = [np.uint64(row_bits(key, i)) for i in row]
+    draws = np.array([[unit(np.uint32(cell_bits(b, -1 - k))) for b in bits] for k in range(6)])
     cell_draws = np.array([[unit(np.uint32(cell_bits(b, g))) for g in model.groups] for b in bits])
 
     def pick(draw, count):
@@ -118,8 +130,8 @@ def test_the_compiled_loop_draws_the_equations_rows(case):
     donor = model.order[(key + row + (key + row) // 200) % 200]
     z, peer = model.donors[donor], model.donors[model.peers[donor]]
     class_mean = model.donors.reshape(2, 100, -1).mean(axis=1)[donor // 100]
-    u = draws[4, :, None] * model.max_interpolation
-    v = 2 * draws[5, :, None] - 1
+    u = draws[2, :, None] * model.max_interpolation
+    v = 2 * draws[3, :, None] - 1
     length = 1 + model.jitter * v
 
     y = model.mean + model.retention * ((1 - u) * r[parent] + u * r[neighbour])
@@ -128,13 +140,14 @@ def test_the_compiled_loop_draws_the_equations_rows(case):
     y += model.noise_scales * T.local_noise * (z - peer)
     weight = model.donor_mixup[donor, None] * model.column_mixup
     y += np.minimum(weight, T.max_mixup) * (z - y)
-    spared = model.groups == model.groups[pick(draws[6], len(model.groups)), None]
+    spared = model.groups == model.groups[pick(draws[4], len(model.groups)), None]
     changed = 1 - model.inheritance
     y = np.where(~spared & (cell_draws < changed * model.swap_rates), z, y)
-    y = np.where(~spared & (cell_draws > changed), model.mean + r[parent], y)
+    own, t = model.mean + r[parent], model.reach * (1 - model.fading * draws[5, :, None])
+    y = np.where(cell_draws > changed, own, own + t * (y - own))
     np.testing.assert_allclose(model.sample(parent, key), expand(model, y), rtol=1e-4, atol=1e-4)
 
 
-def test_the_manual_gives_every_tuned_number():
+def test_the_manual_names_only_tuned_numbers_that_exist_and_every_step():
     page = (Path(__file__).parents[2] / "docs" / "methods.md").read_text("utf-8")
-    assert {name: float(x) for name, x in re.findall(r"`(\w+)` = ([\d.]*\d)", page)} == vars(T)
+    assert set(STEPS) - {"compression"} <= set(re.findall(r"\bT\.(\w+)", page)) <= set(vars(T))

@@ -9,6 +9,7 @@ from functools import cache, partial
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import average_precision_score
@@ -26,6 +27,12 @@ CLASSIFIERS = {
     "bayes": GaussianNB,
     "knn": partial(KNeighborsClassifier, algorithm="brute"),
     "svm": SVC,
+}
+# For a large majority. step: majority rows, minority rows, columns, minority clusters, least gain
+CROWDED_TASKS = {
+    "fading": (2000, 20, 6, 6, 0.08),
+    "mixup_by_crowding": (3000, 10, 4, 0, 0.01),
+    "reach_by_size": (6000, 60, 5, 6, 0.005),
 }
 # step: table, minority rows, classifier, metric, floor
 TASKS = {
@@ -101,11 +108,33 @@ def mean_score(sampler, table, m, classifier, metric):
     return np.mean(scores)
 
 
-@pytest.mark.parametrize("step", [step for step in STEPS if step != "inheritance"])
+@pytest.mark.parametrize("step", sorted(set(STEPS) - {"inheritance", *CROWDED_TASKS}))
 def test_the_default_reaches_a_floor_that_it_misses_without_the_step(step):
     *task, floor = TASKS[step]
     assert mean_score(Oversampler, *task) > floor, "the default got worse"
     assert mean_score(partial(Without, step), *task) < floor, "the floor does not guard the step"
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("step", CROWDED_TASKS)
+def test_boosting_beside_a_large_majority_ranks_worse_without_the_step(step):
+    n, m, d, clusters, gain = CROWDED_TASKS[step]
+    centres = np.random.default_rng(1).normal(size=(clusters, d))
+
+    def simulated(rng, majority, minority):
+        X, y = rng.normal(size=(majority + minority, d)), np.arange(majority + minority) >= majority
+        X[y] = X[y] / 4 + rng.choice(centres, minority) if clusters else 0.7 * X[y] + 0.9
+        return X, y
+
+    def score(sampler, trial):
+        rng = np.random.default_rng(trial)
+        model = LGBMClassifier(n_estimators=25, learning_rate=0.3, max_bin=63, verbose=-1, n_jobs=1)
+        model.fit(*sampler(random_state=trial).fit_resample(*simulated(rng, n, m)))
+        X, y = simulated(rng, 2000, 200)
+        return average_precision_score(y, model.predict_proba(X)[:, 1])
+
+    gains = [score(Oversampler, t) - score(partial(Without, step), t) for t in range(6)]
+    assert np.mean(gains) > gain
 
 
 def test_inheritance_spares_classes_that_lie_in_an_interaction_of_columns():

@@ -21,20 +21,24 @@ def nearest_neighbours(rows: Matrix, count: int, leaf_rows: int = LEAF_ROWS) -> 
     neighbours = np.empty((len(rows), count), np.intp)
     for group in _groups(rows, np.arange(len(rows)), max(leaf_rows, 2 * count + 2)):
         centred = rows[group] - rows[group].mean(axis=0, dtype=np.float64)
-        # The squared distance, less a term that is the same along each row.
         distances = centred @ centred.T
-        distances *= -2
-        distances += np.einsum("ij,ij->i", centred, centred)
+        halves = distances.diagonal() / 2
+        np.subtract(halves, distances, out=distances)
+        distances += halves[:, None]
         np.fill_diagonal(distances, np.inf)
-        nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
-        order = np.take_along_axis(distances, nearest, axis=1).argsort(axis=1)
-        neighbours[group] = group[np.take_along_axis(nearest, order, axis=1)]
+        # Positive floats order as their bits do. With each row's number in the lowest bits, a
+        # plain partition finds the neighbours, and is far quicker than `argpartition`.
+        keys, numbers = distances.view(np.int64), (1 << len(group).bit_length()) - 1
+        keys &= np.iinfo(np.int64).max ^ numbers
+        keys |= np.arange(len(group))
+        keys.partition(count - 1)
+        neighbours[group] = group[np.sort(keys[:, :count]) & numbers]
     return neighbours
 
 
 def squared_distances(rows: Matrix, centres: Matrix) -> Matrix:
-    norms = np.einsum("ij,ij->i", rows, rows)[:, None] + np.einsum("ij,ij->i", centres, centres)
-    return np.maximum(norms - 2 * rows @ centres.T, 0)
+    norms = np.vecdot(rows, rows)[:, None] + np.vecdot(centres, centres)
+    return np.maximum(norms - 2 * (rows @ centres.T), 0)
 
 
 def _groups(rows: Matrix, members: Indices, limit: int) -> Iterator[Indices]:

@@ -51,6 +51,7 @@ def majority_of(
         column_groups=valid.cells,
         classes=np.repeat(np.arange(len(parts)), [part.stop - part.start for part in parts]),
         offset=valid.offset,
+        size=sum(sizes.values()),
     )
     return majority, positions
 

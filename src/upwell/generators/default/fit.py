@@ -1,6 +1,6 @@
 """The default: the minority's own variation, plus a residual bootstrap from the majority.
 
-docs/methods.md gives the equations under the same names, and docs/results.md each step's worth.
+docs/methods.md gives the equations under the same names.
 """
 
 import numpy as np
@@ -28,7 +28,7 @@ def fit_borrowing(
     """Measure the two classes, and set each step's strength from that."""
     m, groups = len(minority), majority.column_groups
     numeric = np.bincount(groups)[groups] == 1  # an uncommon level of a category is no long tail
-    tails = learn_tails(majority.rows, minority, numeric, tuning)
+    tails, values = learn_tails(majority.rows, minority, numeric, tuning)
     donors, peers, class_means, majority_mean, majority_variance = learn_donors(majority, tails)
     residuals, mean, scatter = compress(minority, False, *tails)
     residuals -= mean
@@ -64,26 +64,36 @@ def fit_borrowing(
     donor_mixup = tuning.mixup * borrowed * prior * impurity * np.exp(slope * discriminant)
     # This limit leaves no trail of rows across a wide gap between the classes.
     limit = spread * tuning.max_mixup_length / statistics.distances(donors, mean, variance, d)
+    # Thousands of majority rows let a classifier draw a fine boundary, and rows that lean towards
+    # them raise false alarms. So new rows lean away, and lie at every distance from their parents.
+    crowding = (1 - prior**2) * max(1 - tuning.few_majority_rows / majority.size, 0)
+    donor_mixup = np.minimum(donor_mixup, limit) * (1 - tuning.mixup_by_crowding * crowding)
+    reach = min(tuning.many_pairs / (m * majority.size), 1) ** tuning.reach_by_size
     column_mixup = column_weights**tuning.mixup_by_column
     swap_rates = spread * tuning.swap_noise / (m + tuning.swap_rows) * column_mixup[groups]
-    # The method takes a class for a mean plus residuals that all classes share. Where that cannot
-    # tell the majority's own classes apart, a changed value is likely to cross into another class.
+    # A column of few values has no small step. Where rows fill such columns' grid, and the means
+    # don't tell the majority's own classes apart, a step is likely to land in another class.
+    few_valued = values <= tuning.few_values
     agreement = statistics.agreement(donors, majority.classes, class_means)
+    occupancy = statistics.occupancy(values[few_valued], majority.size)
+    inheritance = 1 - agreement ** (tuning.inheritance * occupancy**2)
     return BorrowingModel(
         *(mean, residuals, neighbours, donors, peers, majority.classes, class_means),
         order=rng.permutation(len(donors)),
         noise_scales=noise_scale * column_weights ** (tuning.noise_by_column * (1 + wideness)),
-        donor_mixup=np.minimum(donor_mixup, limit),
+        donor_mixup=donor_mixup,
         column_mixup=column_mixup,
         swap_rates=np.minimum(swap_rates, tuning.max_swap),
+        inheritance=few_valued * np.float32(inheritance),
         groups=groups,
         varying_groups=groups[varying],
         medians=tails.medians,
         curvatures=tails.curvatures,
         retention=1 - tuning.shrinkage * sparseness * impurity * (1 - wideness * prior),
-        max_interpolation=tuning.interpolation * (1 - min(diffuseness, prior)),
+        max_interpolation=tuning.interpolation * (1 - min(diffuseness, prior)) * (1 - crowding),
         minority_scale=tuning.minority_noise * diffuseness * prior**0.5,
-        inheritance=1 - agreement**tuning.inheritance,
+        reach=reach,
+        fading=tuning.fading * crowding,
         jitter=0.0 if nearest.any() else tuning.single_row_jitter,
         tuned=(tuning.majority_noise, tuning.local_noise, tuning.max_mixup),
     )

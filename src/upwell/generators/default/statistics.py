@@ -1,4 +1,4 @@
-"""What the default measures of the two classes. docs/methods.md defines each by the same name."""
+"""What the default measures of the two classes. docs/methods.md says what each is for."""
 
 import numpy as np
 
@@ -46,12 +46,18 @@ def purity(residuals: Matrix, nearest: Vector, donors: Matrix, mean: Vector) -> 
 
 
 def agreement(donors: Matrix, classes: Indices, class_means: Matrix) -> float:
-    """The share of donors that are nearest to the mean of their own class."""
+    """How far above chance donors are nearest to the mean of their own class: 0 to 1."""
     if len(class_means) == 1:
         return 1.0
-    step = -(-len(donors) // _PROBED_DONORS)
+    step, chance = -(-len(donors) // _PROBED_DONORS), 1 / len(class_means)
     nearest = squared_distances(donors[::step], class_means).argmin(axis=1)
+    return max(float(np.mean(nearest == classes[::step])) - chance, 0) / (1 - chance)
     return float(np.mean(nearest == classes[::step]))
+
+
+def occupancy(values: Vector, rows: int) -> float:
+    """Near 1 if `rows` rows can fill most combinations of columns with so many `values`."""
+    return min(np.log(rows) / (np.log(values).sum() + TINY), 1)
 
 
 def variance_ratio(

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 @dataclass(frozen=True)
 class Tuning:
-    """benchmarks/tune_default.py fits these, and docs/results.md says where the values are from."""
+    """benchmarks/tune_default.py fits these. docs/results.md says what was tuned on what."""
 
     # The steps. 0 switches one off.
     compression: float = 0.7
@@ -17,7 +17,8 @@ class Tuning:
     local_noise: float = 0.63
     mixup: float = 0.42
     swap_noise: float = 1.4
-    inheritance: float = 2.0
+    inheritance: float = 20
+    fading: float = 1.0
 
     # How strongly each statistic acts on the steps. 0 ignores it.
     noise_by_column: float = 0.37
@@ -25,12 +26,17 @@ class Tuning:
     by_variance_ratio: float = 0.66
     by_discriminant: float = 1.47
     by_purity: float = 1.0
+    mixup_by_crowding: float = 3.0
+    reach_by_size: float = 0.25
     wide_damping: float = 0.6
     wide_discriminant: float = 0.7
 
     # Where a statistic changes from one regime to the other.
     prior_rows: float = 14
     narrow_columns: float = 35
+    few_majority_rows: float = 256
+    many_pairs: float = 40000
+    few_values: float = 12
     half_weight_t2: float = 4.5
     diffuse_sparseness: float = 0.5
     clustered_sparseness: float = 0.1
