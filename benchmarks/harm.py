@@ -1,13 +1,14 @@
 """Where does the default do harm? It is set beside no resampling, class weights and SMOTE.
 
-python benchmarks/harm.py DATA real --m 20 50 100 --trials 10
-python benchmarks/harm.py DATA flights --m 50 --trials 10
-python benchmarks/harm.py DATA tails --trials 10
-python benchmarks/harm.py DATA recipes --m 20 --trials 10
+python benchmarks/harm.py DATA real --m 20 50 100
+python benchmarks/harm.py DATA flights --m 50
+python benchmarks/harm.py DATA tails
+python benchmarks/harm.py DATA recipes
 """
 
 import argparse
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import real_scale
 from imblearn.over_sampling import SMOTE
 from imblearn.under_sampling import RandomUnderSampler
 from protocol import load
+from result_files import write_results
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
@@ -23,6 +25,15 @@ from sklearn.metrics import average_precision_score
 from upwell import Oversampler
 
 RIVALS = ("none", "weights", "smote", "default")
+NAMES = {
+    "none": "No resampling",
+    "weights": "Class weights",
+    "smote": "SMOTE",
+    "default": "Oversampler",
+    "ratio": "Oversampler to a tenth",
+    "ratio_undersampled": "The same, then undersampled",
+}
+KEYS = ["set", "m", "trial", "classifier", "method"]
 RECIPES = ("none", "default", "ratio", "ratio_undersampled")
 
 
@@ -101,15 +112,23 @@ SPLITS |= {"flights": flight_splits, "tails": tail_splits}
 
 
 def run(options):
-    for trial in range(options.first_trial, options.first_trial + options.trials):
+    """Each fit's scores. Those in the file `options.scores` are not computed again."""
+    kept, trials = options.scores, range(options.first_trial, options.first_trial + options.trials)
+    earlier = pd.read_csv(kept).to_dict("records") if kept and kept.exists() else []
+    done = {tuple(row[key] for key in KEYS): row for row in earlier}
+    methods = options.methods or (RECIPES if options.study == "recipes" else RIVALS)
+    for trial in trials:
         for name, m, models, (X, y, X_test, y_test) in SPLITS[options.study](options, trial):
-            for method in RECIPES if options.study == "recipes" else RIVALS:
-                training = resampled(method, X, y, trial)
-                for kind in models:
+            for kind, method in product(models, methods):
+                if (key := (name, m, trial, kind, method)) not in done:
                     model = classifier(kind, X, y, trial)
                     model.set_params(class_weight="balanced" if method == "weights" else None)
-                    scores = measure(y_test, model.fit(*training).predict_proba(X_test))
-                    yield {"set": name, "m": m, "classifier": kind, "method": method, **scores}
+                    scores = model.fit(*resampled(method, X, y, trial)).predict_proba(X_test)
+                    done[key] = dict(zip(KEYS, key, strict=True)) | measure(y_test, scores)
+                    if kept:
+                        row = pd.DataFrame([done[key]])
+                        row.to_csv(kept, mode="a", header=not kept.exists(), index=False)
+                yield done[key]
 
 
 def main():
@@ -121,17 +140,28 @@ def main():
     parser.add_argument("--first-trial", type=int, default=0)
     parser.add_argument("--sets", choices=["all", "tuning", "aside"], default="all")
     parser.add_argument("--classifiers", nargs="+", default=["extra_trees", "lightgbm"])
+    parser.add_argument("--methods", nargs="+", choices=NAMES, help="only these, and write nothing")
+    parser.add_argument("--scores", type=Path, help="a CSV file to keep scores in and resume from")
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "X does not have valid feature names")
 
-    results = pd.DataFrame(run(options)).groupby(["m", "classifier", "set", "method"]).mean()
-    print(results.index.to_frame().groupby(level="m")["set"].nunique().rename("sets").to_string())
-    by = ["set" if options.study == "tails" else "m", "classifier", "method"]
-    print(results.groupby(by).mean().round(3).to_string())
-    precision = results["average_precision"].unstack()
-    gains = (precision["default"] - precision["none"]).sort_values()
-    print(f"\nOver .03 below no resampling in average precision: {(gains < -0.03).sum()}", end="")
-    print(f" of {len(gains)}. The worst:\n{gains.head().round(3).to_string()}")
+    scores = pd.DataFrame(run(options)).drop(columns="trial").replace({"method": NAMES})
+    by_set = scores.groupby(["m", "classifier", "set", "method"], sort=False).mean()
+    if options.methods:
+        return print(by_set.groupby(["m", "classifier", "method"]).mean().round(3).to_string())
+    precision = by_set["average_precision"].unstack()
+    gains = precision.sub(precision[NAMES["none"]], axis=0).stack()
+    by_set["harmed"] = gains < -0.03
+    print("The five worst against no resampling, in average precision:")
+    print(gains.xs(NAMES["default"], level="method").nsmallest(5).round(3).to_string())
+    aside = by_set[by_set.index.get_level_values("set").isin(real_scale.SET_ASIDE)]
+    cases = ["set" if options.study == "tails" else "m", "classifier", "method"]
+    means = dict.fromkeys(by_set, "mean") | {"harmed": "sum"}
+    table = pd.concat(
+        rows.groupby(cases, sort=False).agg(means).reset_index().assign(part=part)
+        for part, rows in (("all", by_set), ("set aside", aside))
+    )
+    return write_results(f"harm_{options.study}", table, options.trials, replace=cases[:1])
 
 
 if __name__ == "__main__":
