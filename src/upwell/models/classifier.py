@@ -9,12 +9,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from upwell.models.arguments import takes_only_tables
 from upwell.models.base import Rule, SamplingClassifier, read_rows
 from upwell.models.copies import grouped_by_copies
 from upwell.models.folds import internal_splits
+from upwell.models.multilabel import PerLabel, per_label
 from upwell.models.pipeline import ResamplingPipeline, inner_pipeline
 from upwell.models.rows import Groups, LabelledRows
 from upwell.models.training import (
@@ -37,7 +39,7 @@ from upwell.scoring.thresholds import HeldOut, Threshold, margins, needs_tuning
 from upwell.tables.kinds import Kinds
 
 
-class ResampledClassifier(SamplingClassifier):
+class ResampledClassifier(SamplingClassifier, PerLabel):
     """Oversample, fit a classifier, and calibrate it to the real class shares on real rows.
 
     Parameters
@@ -95,6 +97,8 @@ class ResampledClassifier(SamplingClassifier):
         The columns that were taken for ids and hidden from the estimator.
     group_column_ : str or None
         The id that set the groups of the folds.
+    labels_, per_label_ : list, dict
+        With several labels: their names, and each one's own model, which has the attributes above.
 
     Examples
     --------
@@ -158,6 +162,7 @@ class ResampledClassifier(SamplingClassifier):
         X : table, sparse matrix or array
             Anything that the sampler and the estimator take.
         y : labels
+            With a column of 0 and 1 for each of several labels, every output has such a column too.
         sample_weight : array-like, optional
             A new row gets its parent's weight.
         groups : array-like or False, optional
@@ -172,6 +177,8 @@ class ResampledClassifier(SamplingClassifier):
         self
         """
         check_positive("n_draws", self.n_draws, whole=True)
+        if self._fit_per_label(X, y, sample_weight=sample_weight, groups=groups, **params):
+            return self
         sampler = Oversampler() if self.sampler is None else self.sampler
         state = self.random_state
         seed = draw_seed(getattr(sampler, "random_state", None) if state is None else state)
@@ -242,6 +249,7 @@ class ResampledClassifier(SamplingClassifier):
         check_is_fitted(self)
         return self.calibration_.log_probabilities(self._evidence(X))
 
+    @per_label(never=0, always=1)
     def predict_proba(self, X: TableLike) -> Floats:
         """Each class's probability where classes are as common as in the real training rows.
 
@@ -256,10 +264,12 @@ class ResampledClassifier(SamplingClassifier):
         """
         return np.exp(self._logits(X))
 
+    @per_label(never=-np.inf, always=np.inf)
     def decision_function(self, X: TableLike) -> Floats:
         """Log odds with the threshold taken off. With two classes, above 0 means the second."""
         return margins(self._logits(X), np.log(self.costs_))
 
+    @per_label(never=0, always=1)
     def predict(self, X: TableLike) -> NDArray[Any]:
         """The class by `threshold_` or `costs_`, which need not be the most probable one.
 
@@ -276,7 +286,12 @@ class ResampledClassifier(SamplingClassifier):
         return self.classes_[codes]
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "calibration_")
+        return hasattr(self, "calibration_") or self._members is not None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
 
 def _score_fold(pipelines: list[ResamplingPipeline], rows: LabelledRows, split: Split) -> Floats:

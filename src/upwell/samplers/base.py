@@ -28,11 +28,12 @@ from upwell.samplers.checks import checked_rules
 from upwell.samplers.docstrings import with_shared_entries
 from upwell.samplers.seeding import draw_seed
 from upwell.synthesis.domain import Domain
+from upwell.synthesis.multilabel import LabelSets
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy, rarest
 from upwell.synthesis.synthesiser import Synthesiser
 from upwell.tables.kinds import Bounds
-from upwell.tables.labels import follow_labels
+from upwell.tables.labels import follow_labels, label_marks
 from upwell.tables.saving import Saveable
 from upwell.tables.table import Table, keep_index
 
@@ -74,7 +75,8 @@ class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
         As in imbalanced-learn. "auto", "not majority", "minority", "not minority" and "all" name
         the classes to grow to the size of the largest. A float is the ratio to the largest that
         every class should reach. A dict gives classes' sizes after oversampling, and a callable
-        returns such a dict from the labels.
+        returns such a dict from the labels. With several labels to a row, all this speaks of
+        each label's count, and "auto" grows the rarer labels to the mean count.
     random_state : int, RandomState, Generator or None, default=None
         An int repeats the result, on any number of threads.
     column_kinds : dict, default=None
@@ -199,8 +201,9 @@ class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
         ----------
         X : array, list, sparse matrix, frame or Dask collection
             The rows. Columns may hold numbers, categories, dates, text and missing cells.
-        y : array-like of shape (rows,)
-            The classes.
+        y : array-like of shape (rows,) or (rows, labels)
+            The classes, or a column of 0 and 1 for each label. A row's class is then its rarest
+            label, and a new row has all its parent's labels.
 
         Returns
         -------
@@ -221,6 +224,10 @@ class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
             if steps_back:
                 table = replace(table, steps_back=(*table.steps_back, *steps_back))
                 recipe = replace(recipe, find_domain=partial(find_domain, domain=domain))
+            if (target := label_marks(y)) and (target[1].sum(axis=1) != 1).any():
+                sets = LabelSets(*target, np.ones(len(target[1]), np.intp))
+                y, sizes = sets.classes(sets.marks), sets.sizes(recipe.sampling_strategy)
+                recipe = replace(recipe, sampling_strategy=sizes)
             self._adopt(Synthesiser.learn_table(table, y, recipe))
         return table
 

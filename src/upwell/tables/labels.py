@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from upwell.tables import series as native
 from upwell.tables.names import loosely
-from upwell.tables.table import keep_index, stack_rows, take_rows
+from upwell.tables.table import Table, keep_index, stack_rows, take_rows
 
 MOST_CLASSES = 10_000
 
@@ -78,9 +78,25 @@ def label_array(y: Any) -> NDArray[Any]:
     return np.array(labels.classes, values.dtype)[labels.codes]
 
 
+def label_marks(y: Any) -> tuple[list[Hashable], NDArray[np.bool_]] | None:
+    """The labels' names and which rows have each, if `y` has a column for each of several."""
+    if np.shape(y)[1:2] < (2,) if hasattr(y, "shape") else np.ndim(y) < 2:
+        return None
+    if (values := _values(y)).ndim == 1:
+        return None
+    if values.ndim > 2 or pd.isna(values).any() or not np.isin(values, (0, 1)).all():
+        raise ValueError(
+            f"y has shape {values.shape}. Give one class per row, or a column of 0 and 1 for "
+            "each label. Multioutput targets are not supported."
+        )
+    names = list(Table.open(y).names) if native.is_frame(y) else []
+    named = len(set(names)) == values.shape[1] and all(isinstance(each, str) for each in names)
+    return names if named else list(range(values.shape[1])), values.astype(bool)
+
+
 def follow_labels(y: Any, parents: NDArray[np.intp]) -> Any:
     """`y`, followed by each parent's label in its class's usual spelling."""
-    values, rows = _one_per_row(y), parents
+    values, rows = _values(y), parents
     if isinstance(values[0], str):
         labels = Labels.read(values)
         first = pd.Series(values).drop_duplicates()
@@ -91,6 +107,17 @@ def follow_labels(y: Any, parents: NDArray[np.intp]) -> Any:
 
 
 def _one_per_row(y: Any) -> NDArray[Any]:
+    if (values := _values(y)).ndim == 1:
+        return values
+    if (target := label_marks(y)) and (target[1].sum(axis=1) == 1).all():
+        return values.argmax(axis=1)
+    raise ValueError(
+        "Multilabel targets are taken by the samplers in memory, RareClassifier and "
+        "ResampledClassifier. Here, give one class per row, such as one column of y."
+    )
+
+
+def _values(y: Any) -> NDArray[Any]:
     if y is None:
         raise ValueError("Oversampling requires y to be passed, but the target y is None.")
     if isinstance(y, pa.Array):
@@ -111,16 +138,9 @@ def _one_per_row(y: Any) -> NDArray[Any]:
             values = np.asarray(y, dtype=object)
     if values.ndim == 2 and values.shape[1] == 1:
         return values[:, 0]
-    if values.ndim == 1:
-        return values
     if values.ndim == 0:
         raise ValueError(f"y must hold one label per row, not the single value {y!r}.")
-    if values.ndim == 2 and np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all():
-        return values.argmax(axis=1)
-    raise ValueError(
-        f"Multilabel and multioutput targets are not supported. y has shape {values.shape}: "
-        "give one class per row."
-    )
+    return values
 
 
 def _factorize(values: NDArray[Any], first_row: int) -> tuple[NDArray[np.intp], list[Hashable]]:

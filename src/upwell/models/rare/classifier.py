@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from upwell.domains.registry import domain_named
 from upwell.models.copies import find_copies
+from upwell.models.multilabel import PerLabel, per_label
 from upwell.models.rare.arrays import Rows
 from upwell.models.rare.blend import Blend
 from upwell.models.rare.explanation import effects, typical_row
@@ -40,7 +41,7 @@ from upwell.tables.table import Table, count_rows, take_rows
 _CHUNK_ROWS, _EXPLAINED_AT_ONCE = 4096, 256
 
 
-class RareClassifier(ClassifierMixin, BaseEstimator):
+class RareClassifier(ClassifierMixin, PerLabel):
     """Find rare classes from as little as one example, with no estimator, encoder or setting.
 
     It blends extra trees, gradient boosting, a kernel machine, logistic regression and the
@@ -81,6 +82,8 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
         The id that set the groups of the folds.
     has_copies_ : bool
         Whether rows that repeat one another were held out together.
+    labels_, per_label_ : list, dict
+        With several labels: their names, and each one's own model, which has the attributes above.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only where the columns have names.
@@ -129,7 +132,8 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
         X : table, sparse matrix or array
             Anything that the samplers take.
         y : labels
-            Two or more classes, of one row or more each.
+            Two or more classes, of one row or more each. With a column of 0 and 1 for each of
+            several labels, every output has such a column too.
         sample_weight : array-like, optional
             How many rows each row stands for.
         groups : array-like or False, optional
@@ -143,6 +147,8 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
         self
         """
         check_rate(self.false_alarm_rate)
+        if self._fit_per_label(X, y, sample_weight=sample_weight, groups=groups, **per_row):
+            return self
         seed = draw_seed(self.random_state)
         rows = LabelledRows.read(
             X,
@@ -206,6 +212,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
     def recall_(self) -> Floats:
         return recalls(self.offsets_, self.held_out_)
 
+    @per_label(never=-np.inf, always=0)
     def predict_log_proba(self, X: TableLike, **per_row: ArrayLike) -> Floats:
         """The logarithm of `predict_proba`, whose arguments it takes."""
         check_is_fitted(self)
@@ -236,10 +243,12 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
         """
         return np.exp(self.predict_log_proba(X, **per_row))
 
+    @per_label(never=-np.inf, always=np.inf)
     def decision_function(self, X: TableLike, **per_row: ArrayLike) -> Floats:
         """Log odds with the threshold taken off. With two classes, above 0 means the second."""
         return margins(self.predict_log_proba(X, **per_row), self.offsets_)
 
+    @per_label(never=0, always=1)
     def predict(self, X: TableLike, **per_row: ArrayLike) -> NDArray[Any]:
         """Each row's class by the threshold, which need not be the most probable one."""
         codes = (self.predict_log_proba(X, **per_row) + self.offsets_).argmax(axis=1)
@@ -267,6 +276,10 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
             first. It is empty for a row of that class. Spectra have bands, pictures regions,
             and series channels, spans of time and the lengths of shapes.
         """
+        if self._members:
+            raise ValueError(
+                "With several labels, explain one: model.per_label_[label].explain(X)."
+            )
         labels = np.asarray(self.predict(X, **per_row) if y is None else y)
         if not (matches := labels[:, None] == self.classes_).any(axis=1).all():
             raise ValueError(f"y must hold only the classes {self.classes_.tolist()}.")
@@ -317,11 +330,12 @@ class RareClassifier(ClassifierMixin, BaseEstimator):
         save_model(self, path)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_rule")
+        return hasattr(self, "_rule") or self._members is not None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.classifier_tags.multi_label = True
         return tags
 
 

@@ -7,6 +7,8 @@ from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
 from upwell.domains.registry import domain_named
 from upwell.models.features import Features
@@ -53,7 +55,19 @@ _BLEND = {
 
 
 def save_model(model: RareClassifier, path: str | os.PathLike[str]) -> None:
-    """See `RareClassifier.save`."""
+    """See `RareClassifier.save`. With several labels, each one's arrays are in a folder."""
+    check_is_fitted(model)
+    if model._members is None:
+        return write_archive(Path(path), *_written(model))
+    models, labels, arrays = model.per_label_, [], {}
+    for number, (name, member) in enumerate(model._members.items()):
+        document, own = _written(models[name]) if name in models else (member, {})
+        labels.append({"name": name, "model": document})
+        arrays |= {f"labels/{number}/{key}": array for key, array in own.items()}
+    return write_archive(Path(path), {"labels": labels}, arrays)
+
+
+def _written(model: RareClassifier) -> tuple[Json, Arrays]:
     offsets, features, layout = model.offsets_, model.features_, model.layout_
     encoded, encoder = features.encoded, features.encoder
     derived = encoded.domain.derives_features
@@ -114,7 +128,7 @@ def save_model(model: RareClassifier, path: str | os.PathLike[str]) -> None:
     for each in features.vocabularies:
         arrays[f"text/{each.position}/hashes"] = each.hashes.astype(np.int64)
         arrays[f"text/{each.position}/idf"] = each.idf
-    write_archive(Path(path), document, {n: a for n, a in arrays.items() if a is not None})
+    return document, {name: array for name, array in arrays.items() if array is not None}
 
 
 def load_model(path: str | os.PathLike[str]) -> RareClassifier:
@@ -146,7 +160,20 @@ def load_model(path: str | os.PathLike[str]) -> RareClassifier:
     return read_archive(Path(path), _read_model)
 
 
+def _read_labels(labels: list[Json], arrays: Arrays) -> RareClassifier:
+    members: dict[Hashable, RareClassifier | bool] = {}
+    for number, each in enumerate(labels):
+        folder, document = f"labels/{number}/", each["model"]
+        own = {k.removeprefix(folder): array for k, array in arrays.items() if k.startswith(folder)}
+        members[each["name"]] = document if type(document) is bool else _read_model(document, own)
+    models = [each for each in members.values() if isinstance(each, RareClassifier)]
+    require(models and all(each.classes_.tolist() == [0, 1] for each in models), "labels")
+    return clone(models[0])._adopt_members(members)
+
+
 def _read_model(document: Json, arrays: Arrays) -> RareClassifier:
+    if "labels" in document:
+        return _read_labels(document["labels"], arrays)
     blend = Blend.from_arrays({key: arrays[name] for name, key in _BLEND.items()})
     features, classes = _read_features(document, arrays), len(blend.ranks)
     width = len(features.owners)

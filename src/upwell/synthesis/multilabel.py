@@ -1,0 +1,60 @@
+"""Multi-label targets. A row's class is its rarest label, and a new row has its parent's labels."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upwell.runtime.types import Indices, Mask
+from upwell.synthesis.strategy import Counts, Strategy, rows_to_add
+
+
+@dataclass(frozen=True)
+class LabelSets:
+    """A table's label sets, each a row of `marks`, and how many `rows` have each."""
+
+    names: Sequence[Hashable]
+    marks: Mask
+    rows: Indices
+
+    @cached_property
+    def counts(self) -> Indices:
+        return self.rows @ self.marks
+
+    @cached_property
+    def _classes(self) -> NDArray[np.object_]:
+        """The labels, and last the class of the rows that have none."""
+        return np.array([*self.names, "(none)" if isinstance(self.names[0], str) else -1], object)
+
+    def _rarest(self, marks: Mask) -> Indices:
+        order = np.argsort(self.counts, kind="stable")
+        return np.where(marks.any(axis=1), order[marks[:, order].argmax(axis=1)], -1)
+
+    def classes(self, marks: Mask) -> NDArray[np.object_]:
+        """The class of each row of `marks`."""
+        return self._classes[self._rarest(marks)]
+
+    def sizes(self, strategy: Strategy) -> Counts:
+        """The size of each class that grows, for a `strategy` that speaks of labels' counts.
+
+        "auto" stops at the mean count. More would swamp the frequent labels with a few parents.
+        """
+        counts = dict(zip(self.names, self.counts.tolist(), strict=True))
+        if strategy == "auto":
+            goals = dict.fromkeys(counts, int(self.counts.mean()))
+        elif callable(strategy):
+            raise ValueError("With several labels, sampling_strategy is a name, a ratio or a dict.")
+        else:
+            seen = (
+                counts if isinstance(strategy, Mapping) else {k: n for k, n in counts.items() if n}
+            )
+            goals = {name: counts[name] + n for name, n in rows_to_add(seen, strategy).items()}
+        rarest, reached, sizes = self._rarest(self.marks), self.counts.astype(float), {}
+        for j in np.argsort(self.counts, kind="stable"):
+            rows, added = self.rows[rarest == j], round(goals.get(self.names[j], 0) - reached[j])
+            if added > 0 and len(rows):
+                sizes[self.names[j]] = int(rows.sum()) + added
+                reached += added * rows @ self.marks[rarest == j] / rows.sum()
+        return sizes
