@@ -133,6 +133,8 @@ def resample_file(
             write_report(sampler=sampler, summary=table.summary, table=table)
     columns = table.describe(synthesiser)
     counts, notes = synthesiser.counts, list(source.notes)
+    if table.file.label_sets:
+        notes.append("several labels, so each row is counted under its rarest")
     return ResampledFile(counts, synthesiser.to_add, columns, notes, sampler.rules_)
 
 

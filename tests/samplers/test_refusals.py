@@ -18,7 +18,7 @@ INFINITE = X.assign(b=X.b.mask(X.index == 7, -np.inf))
         (X, np.zeros(50), "only one class"),
         (X, X.a, "looks continuous"),
         (X, np.arange(50), "50 values in 50 rows"),
-        (X, np.ones((50, 2)), "Multilabel"),
+        (X, np.arange(100).reshape(50, 2), "Multioutput"),
         (X, [*y[:3], None, *y[4:]], "row 3 .* is missing"),
         (X, ["a"] * 49 + [np.nan], "row 49 .* is missing"),
         (X, pl.Series([None, *y[1:].tolist()]), "row 0 .* is missing"),

@@ -31,7 +31,8 @@ Target = Annotated[
         "--target",
         "-t",
         metavar="COLUMN",
-        help="The column that holds the class: its name, its number from 1, or `last`.",
+        help="The column that holds the class: its name, its number from 1, or `last`. "
+        "For several labels to a row, their columns of 0 and 1: a,b,c.",
     ),
 ]
 Method = Annotated[

@@ -19,6 +19,7 @@ GROUPS = (
 _RATE = "The share of common rows that may raise an alarm, such as 0.01 or 1%."
 _OUTPUT = "Ends in .csv, .tsv, .parquet, .xlsx or .npz. Use - for standard output."
 _MODEL = "The file that `upwell train` wrote."
+_MOST_LINES = 20
 _EXPLAIN = "Name the columns that raised each alarm."
 
 
@@ -113,6 +114,9 @@ def predict(
     if not quiet:
         total = sum(counts.values())
         rows = [(label, f"{n:,}", f"{n / total:.1%}") for label, n in counts.items()]
+        rows[_MOST_LINES:] = [(f"({len(rows) - _MOST_LINES} more)", "", "")] * (
+            len(rows) > _MOST_LINES
+        )
         print(table(["prediction", "rows", "share"], rows, {1, 2}), file=stream)
         written = f"the {top:,} likeliest of {total:,}" if top and top < total else f"{total:,}"
         print(f"\nWrote {written} row{'s' * (total > 1)} to {where}.", file=stream)

@@ -14,7 +14,9 @@ from upwell.evaluation.leaks import giveaway_columns, giveaway_note
 from upwell.models.copies import COPIES_NOTE
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rows import LabelledRows
+from upwell.report.text import table
 from upwell.runtime.types import Floats, Indices, Mask, TableLike
+from upwell.tables.labels import label_marks
 from upwell.tables.names import listed
 from upwell.tables.series import split_columns, to_text
 from upwell.tables.table import count_rows, take_rows
@@ -125,14 +127,40 @@ class Assessment:
             yield f"  data row {row:,}{named}: like class {label!r}, probability {probability:.2g}"
 
 
+class Assessments(dict[Hashable, Assessment]):
+    """The assessment of each label of a multi-label model. `str` gives them as one table."""
+
+    def __str__(self) -> str:
+        rows, leaks = [], dict[Hashable, None]()
+        for label, each in self.items():
+            rates = *each.recall.values(), each.false_alarms
+            cells = [
+                "unknown" if r is None else "{} ({} to {})".format(*_percents(r)) for r in rates
+            ]
+            rows.append([label, f"{each.counts[1]:,}", *cells, listed([*each.important][:3])])
+            leaks |= dict.fromkeys(each.giveaways)
+        header = ["label", "rows", "recall", "false alarms", "what matters most"]
+        lines = ["What to expect on new rows like these, judged on rows that were held out:"]
+        lines.append(table(header, rows, {1}))
+        if any(each.model.majority_ for each in self.values()):
+            lines.append(
+                "Where most rows have a label, the rates are those of finding its absence."
+            )
+        return "\n\n".join(lines + [giveaway_note([*leaks])] * bool(leaks))
+
+
+def _percents(rate: Rate) -> list[str]:
+    return [f"{round(100 * x, 4):.2g}%" if x < 0.99 else f"{100 * x:.3g}%" for x in rate[:3]]
+
+
 def _in_words(rate: Rate, label: Hashable, unit: str) -> str:
-    value, low, high = (
-        f"{round(100 * x, 4):.2g}%" if x < 0.99 else f"{100 * x:.3g}%" for x in rate[:3]
-    )
+    value, low, high = _percents(rate)
     return f"{value} of class {label!r} (likely {low} to {high}, from {rate.units:,} {unit}s)"
 
 
-def assess(model: RareClassifier, X: TableLike, y: ArrayLike, **per_row: ArrayLike) -> Assessment:
+def assess(
+    model: RareClassifier, X: TableLike, y: ArrayLike, **per_row: ArrayLike
+) -> Assessment | Assessments:
     """Say what to expect of a model that was just fitted, as `upwell train` does.
 
     Parameters
@@ -145,6 +173,7 @@ def assess(model: RareClassifier, X: TableLike, y: ArrayLike, **per_row: ArrayLi
     Returns
     -------
     Assessment
+        With several labels, a dict of them by label.
 
     Examples
     --------
@@ -157,6 +186,18 @@ def assess(model: RareClassifier, X: TableLike, y: ArrayLike, **per_row: ArrayLi
     >>> recall.units, recall.low < 0.7
     (8, True)
     """
+    if not (model._members and (target := label_marks(y))):
+        return _assess(model, X, y, per_row)
+    columns, models = (
+        dict(zip(model.labels_, target[1].T.astype(int), strict=True)),
+        model.per_label_,
+    )
+    return Assessments({name: _assess(models[name], X, columns[name], per_row) for name in models})
+
+
+def _assess(
+    model: RareClassifier, X: TableLike, y: ArrayLike, per_row: dict[str, ArrayLike]
+) -> Assessment:
     if not hasattr(model, "held_out_rows_"):
         raise ValueError("assess needs a model that was fitted here, and not loaded from a file.")
     held_out, units, majority = model.held_out_, model.held_out_groups_, model.majority_

@@ -17,7 +17,7 @@ from upwell.models.saved.layout import InputLayout
 from upwell.runtime.types import Indices
 from upwell.tables.columns import CategoryColumn, Column, NumberColumn
 from upwell.tables.names import loosely
-from upwell.tables.notations.base import Boolean, Notation, Typed, Written, among, is_text
+from upwell.tables.notations.base import LIMIT, Boolean, Notation, Typed, Written, among, is_text
 from upwell.tables.notations.dates import Date
 from upwell.tables.notations.inference import MISSING, MISSING_UNLESS_TEXT, Doubt, Hints, infer_all
 from upwell.tables.notations.numerals import Number, decimal_marks
@@ -109,7 +109,7 @@ class NewColumn:
         values = (wide := notation.widening()[-1]).values(cells)
         if values.null_count == cells.null_count:
             return values
-        limits = wide.values(pc.replace_substring_regex(cells, r"^[<>≤≥]=?\s*", ""))
+        limits = wide.values(pc.replace_substring_regex(cells, LIMIT, ""))
         marks = dict(reader.marks)
         known = pc.index_in(cells, pa.array(list(marks), pa.string()))
         return pc.coalesce(pa.array(list(marks.values()), pa.float64()).take(known), limits)

@@ -32,7 +32,7 @@ class NewTable:
     """Reads the file once for its notations. `batches` then gives its rows as they are stored."""
 
     def __init__(self, model: RareClassifier, source: Source, reading: Reading) -> None:
-        self.model, layout = model, model.layout_
+        self.model, layout = model._models()[0], model._models()[0].layout_
         self.names, self.readers = _feature_names(model), _readers(model)
         if not source.has_header:
             source = _renamed(source, self._names_by_position(source))
@@ -136,12 +136,14 @@ def _header_is_a_row(source: Source, names: list[str], readers: dict[int, Column
 
 
 def _feature_names(model: RareClassifier) -> list[str]:
-    columns = model.features_.encoded.columns
+    columns = (model := model._models()[0]).features_.encoded.columns
     return [str(model.name_of(name)) for name in columns.names or range(columns.count)]
 
 
 def _readers(model: RareClassifier) -> dict[int, Column]:
     """How the model reads each column that it uses, by position."""
+    if model._members:
+        return {j: reader for each in model._models() for j, reader in _readers(each).items()}
     encoder, number = model.features_.encoder, NumberColumn(pa.float64())
     if (encoded := model.features_.encoded).domain.derives_features:
         names = encoded.columns.names or range(encoded.columns.count)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from upwell.detection.new_media import CELLS, NewMedia
@@ -29,11 +30,12 @@ from upwell.files.source import MOST_COLUMNS
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.saved.model import load_model
 from upwell.runtime.types import Floats, Indices
+from upwell.synthesis.multilabel import NO_LABEL
 from upwell.tables.names import loosely
 from upwell.tables.notations.numerals import decimal_marks
 
 _Scored = tuple[pa.Table, Indices, Floats]
-"""Rows as they are stored, their positions in the file, and their log probabilities."""
+"""Rows as they are stored, their positions, and log probabilities by model and class."""
 _MOST_REASONS, _LEAST_OF_STRONGEST = 3, 0.25
 
 
@@ -52,7 +54,8 @@ def predict_file(
     """Write a file's rows as they are, with a model's predictions, as `upwell predict` does.
 
     The new columns are `prediction` and `probability`, which is that of the rarer class. With
-    more than two classes there is a `probability_<class>` for each.
+    more than two classes there is a `probability_<class>` for each. So there is with several
+    labels, and `prediction` then lists a row's labels, as in "a; b".
 
     Parameters
     ----------
@@ -112,15 +115,18 @@ def predict_file(
             assert writer.typed is not None
             writer.typed.allow_for_all_rows()
             writer.write(output, top, explain, stage("Predicting", new.rows))
-    return {label: writer.counts[code] for code, label in enumerate(model.classes_.tolist())}
+    classes = dict.fromkeys([] if model._members else model.classes_.tolist(), 0)
+    return classes | dict(writer.counts.most_common())
 
 
 @contextmanager
 def _opened(model: RareClassifier, path: Path, reading: Reading) -> Iterator[NewTable | NewMedia]:
-    layout, suffix = model.layout_, path.suffix.lower()
+    layout, suffix = model._models()[0].layout_, path.suffix.lower()
     if is_media(path) or suffix in PICTURE_SUFFIXES or (layout.spectra and suffix in TEXT_SUFFIXES):
         if layout.columns:
             raise ValueError(f"The model was trained on a table, but {path} is not one.")
+        if model._members:
+            raise ValueError(f"A model of several labels takes a table or an npz, not {path}.")
         yield NewMedia(model, path)
     else:
         with open_new_table(model, path, reading) as table:
@@ -129,9 +135,11 @@ def _opened(model: RareClassifier, path: Path, reading: Reading) -> Iterator[New
 
 class _Writer:
     def __init__(self, model: RareClassifier, new: NewTable | NewMedia, format: str) -> None:
-        self.model, self.new, self.format, self.offsets = model, new, format, model.offsets_
+        self.model, self.models, self.new, self.format = model, model._models(), new, format
+        self.offsets = np.array([each.offsets_ for each in self.models])
+        self.majority = np.array([each.majority_ for each in self.models])
         self.typed = Output(new.file, format) if isinstance(new, NewTable) else None
-        self.source, self.counts = new.source, Counter[int]()
+        self.source, self.counts = new.source, Counter[Hashable]()
         self.dropped = [] if self.typed else [CELLS]
         if isinstance(array := self.source.array, SparseRows) and len(array.indices) > MOST_COLUMNS:
             warnings.warn("The features are too many to write, and are left out.", stacklevel=3)
@@ -147,35 +155,53 @@ class _Writer:
         for stored in self.new.batches():
             rows = self.counts.total() + np.arange(len(stored))
             X, per_row = self.new.features(stored, rows)
-            logs = self.model.predict_log_proba(X, **per_row)
-            self.counts.update((logs + self.offsets).argmax(axis=1).tolist())
+            logs = np.stack([each.predict_log_proba(X, **per_row) for each in self.models], axis=1)
+            self.counts.update(self._predicted(logs).tolist())
             advance(len(stored))
             yield stored, rows, logs
         if not self.counts:
             raise ValueError("The input holds nothing to predict.")
 
     def _likeliest(self, scored: Iterator[_Scored], top: int) -> _Scored:
-        best, majority = None, self.model.majority_
+        best, common = None, np.arange(self.offsets.shape[1]) == self.majority[:, None]
         for stored, rows, logs in scored:
             if best is not None:
                 stored = pa.concat_tables([best[0], stored])
                 rows, logs = np.append(best[1], rows), np.vstack([best[2], logs])
             # Log odds tell apart rows whose probabilities all round to 1.
-            odds = logsumexp(np.delete(logs, majority, axis=1), axis=1) - logs[:, majority]
-            kept = np.argsort(-odds, kind="stable")[:top]
+            odds = logsumexp(logs, axis=2, b=~common) - logs[:, common]
+            kept = np.argsort(-odds.max(axis=1), kind="stable")[:top]
             best = stored.take(kept), rows[kept], logs[kept]
         assert best is not None
         return best
 
+    def _predicted(self, logs: Floats) -> NDArray[Any]:
+        codes = (logs + self.offsets).argmax(axis=2)
+        if not self.model._members:
+            return self.model.classes_[codes[:, 0]]
+        always = [str(name) for name, each in self.model._members.items() if each is True]
+        names = np.array(list(map(str, self.model.per_label_)))
+        sets, which = np.unique(codes > 0, axis=0, return_inverse=True)
+        return np.array(["; ".join([*always, *names[each]]) or NO_LABEL for each in sets])[which]
+
     def _rows(self, stored: pa.Table, rows: Indices, logs: Floats, explain: bool) -> pa.Table:
-        classes, majority = self.model.classes_, self.model.majority_
-        codes = (logs + self.offsets).argmax(axis=1)
-        names = {code: f"probability_{label}" for code, label in enumerate(classes)}
-        names = {1 - majority: "probability"} if len(classes) == 2 else names
-        added = {"prediction": pa.array(classes).take(codes)}
-        added |= {name: self._spelled(np.exp(logs[:, code])) for code, name in names.items()}
+        if self.model._members:
+            columns = {
+                f"probability_{n}": logs[:, j, 1] for j, n in enumerate(self.model.per_label_)
+            }
+        elif len(classes := self.model.classes_) == 2:
+            columns = {"probability": logs[:, 0, 1 - self.majority[0]]}
+        else:
+            columns = {f"probability_{label}": logs[:, 0, j] for j, label in enumerate(classes)}
+        added = {"prediction": pa.array(self._predicted(logs))}
+        added |= {name: self._spelled(np.exp(each)) for name, each in columns.items()}
         if explain:
-            added["explanation"] = self._reasons(stored, rows, np.flatnonzero(codes != majority))
+            alarms = (logs + self.offsets).argmax(axis=2) != self.majority
+            names = [f"_{n}" for n in self.model.per_label_] if self.model._members else [""]
+            for name, model, own in zip(names, self.models, alarms.T, strict=True):
+                added[f"explanation{name}"] = self._reasons(
+                    model, stored, rows, np.flatnonzero(own)
+                )
         table = (self.typed.real_rows(stored) if self.typed else stored).drop_columns(self.dropped)
         taken, prefix = set(map(loosely, table.column_names)), ""
         while clash := [name for name in added if loosely(prefix + name) in taken]:
@@ -194,11 +220,13 @@ class _Writer:
             return pc.replace_substring(numbers.cast(pa.string()), ".", ",")
         return numbers
 
-    def _reasons(self, stored: pa.Table, rows: Indices, alarms: Indices) -> pa.Array:
+    def _reasons(
+        self, model: RareClassifier, stored: pa.Table, rows: Indices, alarms: Indices
+    ) -> pa.Array:
         reasons = np.full(len(stored), None)
         if len(alarms):
             X, per_row = self.new.features(stored.take(alarms), rows[alarms])
-            for row, effects in zip(alarms, self.model.explain(X, **per_row), strict=True):
+            for row, effects in zip(alarms, model.explain(X, **per_row), strict=True):
                 least = _LEAST_OF_STRONGEST * max(effects.values(), default=0)
                 names = [str(name) for name, effect in effects.items() if effect >= least]
                 reasons[row] = "; ".join(names[:_MOST_REASONS]) or None

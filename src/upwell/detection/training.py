@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from upwell.detection.assessment import Assessment, assess
+from upwell.detection.assessment import Assessment, Assessments, assess
 from upwell.distributed.streaming import Stage
 from upwell.files.atomic import check_output
 from upwell.files.libsvm import SparseRows
@@ -30,7 +30,7 @@ def train_file(
     random_state: int | None = 0,
     progress: Stage | None = None,
     **options: Any,
-) -> Assessment:
+) -> Assessment | Assessments:
     """Fit a `RareClassifier` on a file and save it, as `upwell train` does.
 
     The model remembers how the file was written, so that `predict_file` reads others like it.
@@ -59,7 +59,8 @@ def train_file(
     Returns
     -------
     Assessment
-        With the `model`, its `recall` and `false_alarms`, and more.
+        With the `model`, its `recall` and `false_alarms`, and more. With several labels, a dict of
+        them by label.
 
     Examples
     --------
@@ -93,10 +94,19 @@ def train_file(
         groups=False if ungrouped else data.aside[groups] if groups else data.groups,
         **data.per_row,
     )
-    model.layout_ = _layout(model, data)
+    for each in model._models():
+        each.layout_ = _layout(each, data)
 
     stage("Checking", None)
     found = assess(model, data.X, data.y, **data.per_row)
+    if isinstance(found, Assessment):
+        _name_from_file(found, data, path)
+    model.save(output)
+    return found
+
+
+def _name_from_file(found: Assessment, data: Dataset, path: Path) -> None:
+    """Add the suspects' file names, and the columns that were empty."""
     if isinstance(origin := data.origin, PictureSet | SpectrumSet):
         if path.is_dir():
             files = [Path(file).relative_to(path).as_posix() for file in origin.files]
@@ -104,8 +114,6 @@ def train_file(
     elif origin is not None and origin.source.array is None:
         known = {*data.X, origin.target, *map(origin.find, data.aside), *origin.source.carried}
         found.left_out.update({n: "empty" for n in origin.source.schema.names if n not in known})
-    model.save(output)
-    return found
 
 
 def _layout(model: RareClassifier, data: Dataset) -> InputLayout:
@@ -116,9 +124,10 @@ def _layout(model: RareClassifier, data: Dataset) -> InputLayout:
         return replace(layout, spectra=True, energy_edges=origin.spectra.energy_edges)
     assert isinstance(origin, TableFile)
     source, used = origin.source, set(model.columns_) - set(model.features_.unused)
+    labels = origin.label_sets.names if origin.label_sets else ()
     return replace(
         layout,
-        columns=source.schema.names,
+        columns=[name for name in source.schema.names if name not in labels],
         target=origin.target,
         has_header=source.has_header,
         separator=getattr(source.details, "separator", None),

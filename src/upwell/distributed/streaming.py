@@ -51,11 +51,11 @@ class StreamedTable:
 
         # Until a column's notation is known, each spelling of a label is a class of its own.
         raw = summarise_batches(file.batches(), split, seed)
-        field = file.source.schema.field(target)
+        field = file.schema.field(target)
         spellings = pa.array(list(raw.sizes)).cast(field.type)
         spellings = spellings.take(np.repeat(range(len(spellings)), list(raw.sizes.values())))
         stored = raw.rows.select([name for name in raw.rows.column_names if name != target])
-        stored = stored.add_column(file.source.schema.get_field_index(target), field, spellings)
+        stored = stored.add_column(file.schema.get_field_index(target), field, spellings)
         typed = file.read(stored, raw.positions)
         labels = Labels.read(file.labels(typed))
         counts: Counter[Hashable] = Counter(dict.fromkeys(labels.classes, 0))
@@ -82,6 +82,10 @@ class StreamedTable:
         file, bounds = self.file, recipe.bounds
         if isinstance(bounds, dict):
             bounds = {file.feature(name): bound for name, bound in bounds.items()}
+        if file.label_sets:
+            recipe = replace(
+                recipe, sampling_strategy=file.label_sets.sizes(recipe.sampling_strategy)
+            )
         names = getattr(self.summary.rows, "column_names", file.column_kinds)
         column_kinds = {name: kind for name, kind in file.column_kinds.items() if name in names}
         return Synthesiser.learn(
@@ -143,7 +147,8 @@ class StreamedTable:
     def describe(self, synthesiser: Synthesiser) -> dict[str, str]:
         """How each column was read, in words."""
         file, array = self.file, self.file.source.array
-        read_as = dict.fromkeys(file.source.carried, kinds.ID) | {file.target: "target"}
+        targets = map(str, file.label_sets.names) if file.label_sets else [file.target]
+        read_as = dict.fromkeys(file.source.carried, kinds.ID) | dict.fromkeys(targets, "target")
         names = array.names if array else map(str, synthesiser.names)
         read_as |= zip(names, synthesiser.columns.values(), strict=True)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from upwell.domains.registry import domain_named, find_domain
 from upwell.files.formats import open_source
 from upwell.files.media import is_media, open_media
+from upwell.files.multilabel import label_marks_in
 from upwell.files.reading import Reading
 from upwell.files.table import TableFile, with_columns
 from upwell.synthesis.domain import Domain
@@ -32,8 +34,8 @@ class Dataset:
     ----------
     X : pandas.DataFrame, ndarray or sparse matrix
         A frame for a table, an array for spectra, pictures and npz, and sparse for libsvm.
-    y : ndarray
-        The class of each row.
+    y : ndarray or pandas.DataFrame
+        The class of each row, or a column of 0 and 1 for each of several labels.
     aside : dict
         The values of each column that was set aside, by name.
     column_kinds : dict
@@ -49,7 +51,7 @@ class Dataset:
     """
 
     X: Any
-    y: NDArray[Any]
+    y: Any
     aside: dict[str, NDArray[Any]] = field(default_factory=dict)
     column_kinds: dict[Hashable, str] = field(default_factory=dict)
     groups: NDArray[Any] | None = None
@@ -76,7 +78,7 @@ def load_dataset(
         The input, or "-" for standard input.
     target : str, optional
         The column that holds the class, by name or by its position from 1. Folders, npz, libsvm
-        and ARFF files name their own.
+        and ARFF files name their own. "a,b,c" names a column of 0 and 1 for each of several labels.
     aside : sequence of str
         Columns to keep out of X, such as groups or time. None is skipped.
     **options
@@ -106,7 +108,7 @@ def load_dataset(
         columns = {name: file.find(name) for name in names}
         stored = pa.concat_tables(file.batches())
     typed = file.read(stored, np.arange(len(stored)))
-    y = file.labels(typed)
+    y: Any = file.labels(typed)
     check_classes(Labels.read(y).counts, file.target)
     kinds = {name: kind for name, kind in file.column_kinds.items() if name not in columns.values()}
     if source.array:
@@ -121,6 +123,9 @@ def load_dataset(
             "laid out as `upwell resample` writes new rows, and scores on synthetic rows are too "
             "good to be true. Give the original file, or pass --all-real if every row is real."
         )
+    if file.label_sets:
+        labels = list(map(str, file.label_sets.names))
+        y = pd.DataFrame(label_marks_in(stored, labels).astype(np.int8), columns=labels)
     aside_values = {name: typed[column].to_numpy() for name, column in columns.items()}
     domain = stated_domain(reading)
     if domain == "auto" and X.ndim > 2 and (kind := find_domain(X).name) != "table":

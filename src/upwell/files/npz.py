@@ -72,12 +72,6 @@ class Archive:
     others: dict[str, NDArray]
     """Arrays that are not about single rows, such as the names of features."""
 
-    @property
-    def features(self) -> Block | None:
-        """The one array of more than one dimension, as X is beside y."""
-        blocks = [block for block in self.blocks.values() if math.prod(block.shape) > 1]
-        return blocks[0] if len(blocks) == 1 else None
-
 
 def load_arrays(path: Path) -> dict[str, NDArray]:
     """Every array of an archive that is within the size limit and holds no pickle."""
@@ -117,7 +111,8 @@ def read_npz(path: Path, reading: Reading, target: str | None) -> Source:
         target = find_name(target or "y", list(arrays), "array")
     counted = target or max(arrays, key=lambda key: (arrays[key].ndim, arrays[key].shape))
     labels = arrays[counted]
-    if labels.ndim == 0 or (target and labels.size != len(labels)):
+    several = labels.ndim == 2 and np.isin(labels, (0, 1)).all()
+    if labels.ndim == 0 or (target and labels.size != len(labels) and not several):
         raise ValueError(f"The array {counted!r} has shape {labels.shape}, not one class per row.")
     synthetic = _take_marks(arrays, counted)
     columns: dict[str, pa.Array] = {}
@@ -141,7 +136,10 @@ def read_npz(path: Path, reading: Reading, target: str | None) -> Source:
         blocks[key] = Block(names, array.shape[1:], array.dtype)
         columns |= blocks[key].scatter(array)
     table, archive = pa.table(columns), Archive(blocks, others)
-    inside = {target, *archive.features.names} if archive.features else set(columns)
+    wide = {key: block for key, block in blocks.items() if len(block.names) > 1}
+    marks = wide.pop(target).names if target in wide else []
+    features = wide.popitem()[1] if len(wide) == 1 else None  # as X is beside y
+    inside = {target, *marks, *features.names} if features else set(columns)
     carried = [name for name in columns if name not in inside]
     notes = [f"the array {key!r} has no entry per row" for key in others]
     return Source(
@@ -153,7 +151,8 @@ def read_npz(path: Path, reading: Reading, target: str | None) -> Source:
         notes=notes,
         details=archive,
         target=target,
-        array=archive.features,
+        labels=marks,
+        array=features,
         synthetic=synthetic,
     )
 

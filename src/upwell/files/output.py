@@ -70,8 +70,8 @@ class Output:
                 cells = real.take(rows).combine_chunks()
             return notation.lossless(cells) if notation else cells.cast(real.type)
 
-        columns = _each(column, sample.column_names)
-        return with_columns(sample, columns).drop_columns(self.dropped)
+        columns = _each(column, names := self.file.source.schema.names)
+        return with_columns(sample.select(names), columns).drop_columns(self.dropped)
 
 
 def _each(convert: Callable[[str], Result], names: Collection[str]) -> dict[str, Result]:

@@ -56,6 +56,8 @@ class Source:
     """What the same format's writer needs to write a file like this one."""
     target: str | None = None
     """The column of classes, where the format needs no name for it."""
+    labels: Sequence[str] = ()
+    """The columns of a multi-label target, where the format holds them as one array."""
     kinds: Mapping[str, str] = field(default_factory=dict)
     """The kinds of columns that the file states, as ARFF does for nominal attributes."""
     array: Features | None = None

@@ -10,9 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upwell.files.header import column_at
+from upwell.files.multilabel import RAREST_LABEL, count_label_sets, label_marks_in
 from upwell.files.reading import Reading
 from upwell.files.source import SYNTHETIC, Source, find_name, refuse_resampled
 from upwell.runtime.types import Indices
+from upwell.synthesis.multilabel import LabelSets
 from upwell.tables import kinds
 from upwell.tables.labels import plainly
 from upwell.tables.names import listed, loosely
@@ -33,13 +35,30 @@ class TableFile:
         self.source, self.reading = _real_rows(source, reading.all_real), reading
         if not (target := target or source.target) and labelled:
             raise ValueError(f"Name the column of classes with --target. {self._choices()}")
-        self.target = self.find(target) if target else ""
+        self.target, self.schema = "", self.source.schema
+        self.label_sets: LabelSets | None = None
+        if labelled and (labels := self._label_columns(str(target))):
+            self.source = replace(self.source, carried=[*self.source.carried, *labels])
+            self.target, self.schema = (
+                RAREST_LABEL,
+                self.schema.append(pa.field(RAREST_LABEL, "str")),
+            )
+        elif target and not source.labels:
+            self.target = self.find(target)
         self.as_text = {self.find(name) for name in reading.text or ()}
         given = {self.feature(n): kind for n, kind in (reading.column_kinds or {}).items()}
         self.column_kinds: dict[Hashable, str] = dict([*source.kinds.items(), *given.items()])
         self.column_kinds.pop(self.target, None)
         self.written: dict[str, Written] = {}
         """The columns of text, once `read` has seen a sample of them."""
+        if self.target == RAREST_LABEL:
+            self.label_sets = count_label_sets(self.batches(), labels)
+
+    def _label_columns(self, target: str) -> Sequence[str]:
+        """The columns of a multi-label target such as "a,b,c", or none."""
+        if "," not in target or loosely(target) in map(loosely, self.schema.names):
+            return self.source.labels
+        return list(dict.fromkeys(self.find(name.strip()) for name in target.split(",")))
 
     def _choices(self) -> str:
         if self.source.has_header:
@@ -73,9 +92,12 @@ class TableFile:
         return array.names.index(column) if array else column
 
     def batches(self) -> Iterator[pa.Table]:
-        """The rows as the file stores them."""
+        """The rows as the file stores them and, with several labels, each row's rarest."""
         last = None
         for last in filter(len, self.source.batches()):
+            if sets := self.label_sets:
+                classes = sets.classes(label_marks_in(last, list(map(str, sets.names))))
+                last = last.append_column(RAREST_LABEL, pa.array(classes, pa.string()))
             yield last
         if last is None:
             raise ValueError("The table has a header but no rows.")

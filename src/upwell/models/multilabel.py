@@ -22,11 +22,11 @@ class PerLabel(BaseEstimator):
 
     def _fit_per_label(self, X: TableLike, y: object, **arguments: object) -> bool:
         """Whether `y` has several labels. If so, the fit is done."""
-        vars(self).pop("_members", None)
+        self.__dict__.pop("_members", None)
         if (target := label_marks(y)) is None:
             return False
         names, marks = target
-        if not (varying := marks.any(axis=0) & ~marks.all(axis=0)).any():
+        if not (varying := np.ptp(marks.astype(int), axis=0)).any():
             raise ValueError("No label of y is on some rows and off on others.")
         members = {
             name: clone(self).fit(X, own.astype(int), **arguments) if varies else bool(own[0])
@@ -39,8 +39,8 @@ class PerLabel(BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
         self._members, self.classes_ = members, np.arange(len(members))
-        self.labels_, first = list(members), next(iter(self.per_label_.values()))
-        vars(self).update({k: v for k, v in vars(first).items() if k.endswith("_in_")})
+        self.labels_, first = list(members), self._models()[0]
+        self.__dict__.update({k: v for k, v in vars(first).items() if k.endswith("_in_")})
         return self
 
     @property
@@ -51,6 +51,10 @@ class PerLabel(BaseEstimator):
         rule = {name: value for name, value in vars(self).items() if name in _NEED_NO_REFIT}
         models = {name: each for name, each in self._members.items() if not isinstance(each, bool)}
         return {name: each.set_params(**rule) for name, each in models.items()}
+
+    def _models(self) -> list[Self]:
+        """Those of the labels, or else this one."""
+        return [*self.per_label_.values()] if self._members else [self]
 
 
 def per_label(never: float, always: float) -> Callable[[Method], Method]:

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from upwell.runtime.types import Indices, Mask
 from upwell.synthesis.strategy import Counts, Strategy, rows_to_add
 
+NO_LABEL = "(none)"
+
 
 @dataclass(frozen=True)
 class LabelSets:
@@ -26,7 +28,7 @@ class LabelSets:
     @cached_property
     def _classes(self) -> NDArray[np.object_]:
         """The labels, and last the class of the rows that have none."""
-        return np.array([*self.names, "(none)" if isinstance(self.names[0], str) else -1], object)
+        return np.array([*self.names, NO_LABEL if isinstance(self.names[0], str) else -1], object)
 
     def _rarest(self, marks: Mask) -> Indices:
         order = np.argsort(self.counts, kind="stable")

@@ -46,6 +46,8 @@ def find_new_rows(X: object, y: object) -> tuple[Hashable, int] | None:
             continue
         # Sorted tables put end to end also end in a block, but their earlier blocks are as long.
         apart = len(earlier) and (length > 3 * earlier.max() or np.sum(classes == largest) == 1)
+        # A user may well append some real rows, but hardly enough to treble a class.
+        apart = apart and (length > 2 * earlier.sum() or counts[code] == counts[largest])
         beyond = _share_beyond(table, start, length) if len(earlier) else 0
         if table.shape or len(table.names) >= MOST_COLUMNS:
             # New pictures, spectra and texts may pass a column's range, so only balance tells.

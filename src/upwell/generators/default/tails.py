@@ -38,7 +38,7 @@ def learn_tails(
     if np.count_nonzero(sparse * numeric) > tuning.max_sparse_columns:
         numeric = numeric & (sparse == 0)
     curvatures = tuning.compression * np.minimum(excess, tuning.max_tail_excess) / unit * numeric
-    return Tails(medians, curvatures, low, high), values
+    return Tails(medians, curvatures.astype(np.float32), low, high), values
 
 
 @kernel(fastmath=True, error_model="numpy")

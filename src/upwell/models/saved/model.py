@@ -59,7 +59,7 @@ def save_model(model: RareClassifier, path: str | os.PathLike[str]) -> None:
     check_is_fitted(model)
     if model._members is None:
         return write_archive(Path(path), *_written(model))
-    models, labels, arrays = model.per_label_, [], {}
+    models, labels, arrays = model.per_label_, [], Arrays()
     for number, (name, member) in enumerate(model._members.items()):
         document, own = _written(models[name]) if name in models else (member, {})
         labels.append({"name": name, "model": document})
