@@ -21,7 +21,7 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     """Compile a function that releases the GIL, and cache it on disk where that is possible."""
 
     def compiled(function: Function) -> Function:
-        dispatcher = njit(nogil=True, **options)(function)
+        dispatcher = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
         with suppress(RuntimeError, OSError):  # no folder to write to, as in a read-only container
             dispatcher._cache = _KernelCache(function)
         return dispatcher

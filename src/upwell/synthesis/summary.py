@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from upwell.runtime.compiler import kernel
 from upwell.runtime.random import row_uniform
-from upwell.runtime.types import Indices
+from upwell.runtime.types import Floats, Indices
 from upwell.synthesis.strategy import Counts
 from upwell.tables.labels import Labels, check_class_count
 from upwell.tables.table import Table, stack_rows, take_rows
@@ -38,7 +37,7 @@ class Summary:
     sizes: Counts
     """How many of `rows` each class has."""
     positions: Indices
-    priorities: NDArray[np.float64]
+    priorities: Floats
     limit: int
 
     @classmethod
@@ -62,8 +61,9 @@ class Summary:
         limits = np.array([(needed or {}).get(name, limit) for name in labels.classes])
         # Only rows under this priority can be among the lowest, but for odds below 1e-20.
         cutoffs = (limits + 10 * np.sqrt(limits) + 50) / np.array(list(labels.counts.values()))
-        rows, priorities = _candidates(labels.codes, cutoffs, seed, start)
-        order, sizes = _lowest(labels.codes[rows], priorities, limits)
+        rows, priorities = np.empty(len(table), np.intp), np.empty(len(table))
+        found = _list_candidates(labels.codes, cutoffs, seed, start, rows, priorities)
+        order, sizes = _lowest(labels.codes[rows[:found]], priorities[:found], limits)
         rows = rows[order]
         sample = take_rows(X, rows)
         kept = dict(zip(labels.classes, sizes, strict=True))
@@ -114,22 +114,18 @@ class Summary:
 
 
 @kernel()
-def _candidates(
-    codes: Indices, cutoffs: NDArray[np.float64], seed: int, start: int
-) -> tuple[Indices, NDArray[np.float64]]:
-    rows, found = np.empty(len(codes), np.intp), 0
+def _list_candidates(
+    codes: Indices, cutoffs: Floats, seed: int, start: int, rows: Indices, priorities: Floats
+) -> int:
+    """Fill `rows` and `priorities` with those under their class's cutoff. Returns how many."""
+    found = 0
     for row in range(len(codes)):
-        rows[found] = row
-        found += row_uniform(seed, start + row) < cutoffs[codes[row]]
-    priorities = np.empty(found)
-    for k in range(found):
-        priorities[k] = row_uniform(seed, start + rows[k])
-    return rows[:found].copy(), priorities
+        rows[found], priorities[found] = row, row_uniform(seed, start + row)
+        found += priorities[found] < cutoffs[codes[row]]
+    return found
 
 
-def _lowest(
-    codes: Indices, priorities: NDArray[np.float64], limits: Indices
-) -> tuple[Indices, list[int]]:
+def _lowest(codes: Indices, priorities: Floats, limits: Indices) -> tuple[Indices, list[int]]:
     """The rows of lowest priority in each class, in order, and how many each class has."""
     order = priorities.argsort()
     order = order[codes[order].astype(np.uint16).argsort(kind="stable")]

@@ -17,7 +17,7 @@ from upwell.tables.blocks import NO_BLOCKS, Blocks, find_blocks
 from upwell.tables.compact_dates import CompactDates, as_ticks
 from upwell.tables.names import named_like_id, named_like_subject
 from upwell.tables.order import RowOrder, is_shuffled_row_number
-from upwell.tables.profile import coarsen_grids, distinct_values, grids, mirrors, moments, spikes
+from upwell.tables.profile import distinct_values, grids, mirrors, moments, spikes, usual_grids
 from upwell.tables.rules.heaps import find_heaps
 from upwell.tables.rules.steps import Steps
 from upwell.tables.sentinels import without_sentinels
@@ -96,9 +96,7 @@ class Validity:
 def refine_measurements(profile: Profile) -> None:
     """Mark the constant columns, and give the others the precision that most values have."""
     profile.kinds[profile.low == profile.high] = kind.CONSTANT
-    if (profile.grid > 1).any():
-        profile.grid = profile.grid.copy()
-        coarsen_grids(profile.raw, profile.grid, profile.low, profile.high, profile.epsilon)
+    profile.grid = usual_grids(profile.raw, profile.grid, profile.low, profile.high, profile.epsilon)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ def without_sentinels(raw: Floats, low: Floats, high: Floats, allowed: Floats) -
     """
     if np.isinf(low).any() or np.isinf(high).any():  # The caller refuses these.
         return None
-    below, above = _around(raw, low / 2 + high / 2)
+    below, above = low.copy(), high.copy()
+    _close_in(raw, low / 2 + high / 2, below, above)
     gap, lower, upper = above - below, below - low, high - above
     far_above = (lower > 0) & (gap / _LEAST_GAP > lower)
     far_below = (upper > 0) & (gap / _LEAST_GAP > upper)
@@ -49,13 +50,10 @@ def _are_sentinels(far: Floats, rest: Floats, gap: float) -> bool:
 
 
 @kernel()
-def _around(raw: Floats, middle: Floats) -> tuple[Floats, Floats]:
-    """Each column's nearest values on either side of `middle`."""
-    below, above = np.full(len(middle), -np.inf), np.full(len(middle), np.inf)
+def _close_in(raw: Floats, middle: Floats, below: Floats, above: Floats) -> None:
+    """Move `below` and `above` to each column's nearest values on either side of `middle`."""
     for i in range(len(raw)):
-        row = raw[i]
         for j in range(len(middle)):
-            x = row[j]
+            x = raw[i, j]
             below[j] = x if (x <= middle[j]) & (x > below[j]) else below[j]
             above[j] = x if (x > middle[j]) & (x < above[j]) else above[j]
-    return below, above

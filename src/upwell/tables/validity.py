@@ -69,7 +69,8 @@ class ValidValues:
     def write(self, z: NDArray[np.float32], seeds: Indices, key: int, out: NDArray[Any]) -> None:
         """Write the standardised rows `z` to `out` as valid values. `seeds` are sample rows."""
         ranges = self.offset, self.scale, self.low, self.high, self.mirrors
-        if _scale_and_round(z, *ranges, self.grid, key, out):
+        rounding, scratch = bool(self.grid.any()), np.empty(z.shape[1])
+        if _scale_and_round(z, *ranges, self.grid, rounding, key, scratch, out):
             raise FloatingPointError("The method made a value that is not a number.")
         if len(self.steps.columns):
             round_to_steps(z, *ranges, self.steps, seeds, key, out)
@@ -105,11 +106,12 @@ def _scale_and_round(
     high: Floats,
     mirrors: Floats,
     grid: Floats,
+    rounding: bool,
     key: int,
+    row: Floats,
     out: NDArray[Any],
 ) -> int:
     """Returns how many cells are NaN. Rounding is random, so that it adds no bias."""
-    rounding, row = grid.any(), np.empty(z.shape[1])
     broken, floors, ceilings, lower, upper = 0, mirrors[0], mirrors[1], mirrors[2], mirrors[3]
     for i in range(z.shape[0]):
         source, target, bits, inside = z[i], out[i], row_bits(key, i), True
