@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -190,21 +191,21 @@ class CategoryColumn:
     def width(self) -> int:
         return len(self.examples)
 
-    def numbers(self, series: Any) -> NDArray[np.float16]:
-        values = _tidied(series, self.notation)
-        codes = self.levels.get_indexer(pd.Index(values, dtype=object))
-        codes[codes < 0] = len(self.levels)
-        hot = (codes[:, None] == np.arange(self.width)).astype(np.float16)
-        hot[pd.isna(values)] = np.nan
-        return hot
+    def numbers(self, series: Any) -> NDArray[np.float32]:
+        codes, seen = _factorized(series, self.notation)
+        places = self.levels.get_indexer(pd.Index(seen, dtype=object))
+        places[places < 0] = len(self.levels)
+        hot = np.vstack([places[:, None] == np.arange(self.width), np.full(self.width, np.nan)])
+        return hot.astype(np.float32)[codes]
 
     def codes(self, series: Any, hot: Floats) -> tuple[Floats, list[str]]:
         """Each cell's level by number, the common ones first, and the levels."""
         codes = hot.argmax(axis=1) + 0 * hot[:, 0]
         others: Any = []
         if (uncommon := codes == len(self.levels)).any():
-            more, others = pd.factorize(_tidied(series, self.notation)[uncommon])
-            codes[uncommon] += more
+            own, seen = _factorized(series, self.notation)
+            more, among_seen = pd.factorize(own[uncommon])
+            codes[uncommon], others = len(self.levels) + more, seen[among_seen]
         return codes, [str(level) for level in (*self.levels, *others)]
 
     def sample_rows(self, hot: Floats, seeds: Indices) -> Indices:
@@ -239,6 +240,9 @@ def learn_column(
     """Read a sample of a column as the kind `wish`, or as what it seems to be."""
     if wish in kind.CARRIED:
         return CarriedColumn(wish)
+    unremarkable = wish is None and not named_like_code(name)
+    if unremarkable and isinstance(series, np.ndarray) and native.floats_hold(series):
+        return _as_is(series.dtype)
     array, notation = native.to_arrow(series), None
     if array is not None and pa.types.is_nested(array.type):
         return CarriedColumn(kind.TEXT)
@@ -280,6 +284,11 @@ def learn_column(
     return column
 
 
+@cache
+def _as_is(dtype: np.dtype[Any]) -> NumberColumn:
+    return NumberColumn(pa.from_numpy_dtype(dtype))
+
+
 def _notation_of(texts: pa.Array, hints: Hints) -> Notation:
     try:
         return infer(texts, hints).notation
@@ -298,10 +307,13 @@ def _stand_ins(notation: Notation, numbers: Floats) -> tuple[tuple[str, float], 
     )
 
 
-def _tidied(series: Any, notation: Notation | None) -> NDArray[Any]:
+def _factorized(series: Any, notation: Notation | None) -> tuple[Indices, NDArray[Any]]:
+    """Each cell's place among the distinct values, or -1, and these. Each is tidied only once."""
     if notation is None:
-        return native.to_numpy(series)
-    return notation.parse(native.to_text(series)).to_numpy(zero_copy_only=False)
+        return pd.factorize(native.to_numpy(series))
+    texts = native.to_text(series).dictionary_encode("encode")
+    codes, levels = pd.factorize(notation.parse(texts.dictionary).to_numpy(zero_copy_only=False))
+    return codes[texts.indices.to_numpy()], levels
 
 
 def is_plain_number(type: pa.DataType) -> bool:
@@ -317,9 +329,8 @@ def _is_numeric(type: pa.DataType) -> bool:
 def _learn_levels(
     series: Any, notation: Notation | None, name: Hashable, wish: str | None, table_rows: int
 ) -> Column:
-    values = _tidied(series, notation)
     try:
-        codes, levels = pd.factorize(values)
+        codes, levels = _factorized(series, notation)
     except TypeError:  # lists, dicts and other unhashable cells
         return CarriedColumn(kind.TEXT)
     if not len(levels):
@@ -327,13 +338,13 @@ def _learn_levels(
     present = np.flatnonzero(codes >= 0)
     _, first, counts = np.unique(codes[present], return_index=True, return_counts=True)
     if wish is None and len(levels) > 2:
-        many = len(levels) > min(kind.MOST_LEVELS, len(values) / 2)
+        many = len(levels) > min(kind.MOST_LEVELS, len(codes) / 2)
         # The subject of a letter is text, and that of a lesson a level, unlike that of a study.
         letters = "".join(map(str, levels)) if str(name).lower() == "subject" else "0"
         worded = " " in letters or not (len(levels) > 20 or any(map(str.isdigit, letters)))
         if (named_like_id if many else named_like_subject)(name) and not worded:
             return CarriedColumn(kind.ID)
-        if len(levels) > kind.MOST_LEVELS and _mostly_unique(counts, table_rows / len(values)):
+        if len(levels) > kind.MOST_LEVELS and _mostly_unique(counts, table_rows / len(codes)):
             return CarriedColumn(kind.TEXT)
     common = np.argsort(-counts, kind="stable")[:MOST_CATEGORY_COLUMNS]
     examples = present[first[common]]

@@ -119,17 +119,11 @@ def _array_to_core(array: NDArray[Any], by_column: bool) -> tuple[Any, Steps]:
     if not by_column and (dtype.kind == "b" or dtype == np.float16):
         wider = np.uint8 if dtype.kind == "b" else np.float32
         return array.astype(wider), (partial(np.asarray, dtype=dtype), *steps)
-    if not by_column and _is_plain(dtype) and _floats_hold(array):
+    if not by_column and _is_plain(dtype) and native.floats_hold(array):
         return array, steps
     # dtype=object stops pandas from converting the cells, so real rows come back as they were.
     frame = pd.DataFrame(array, dtype=object if dtype.kind in "OUST" else None, copy=False)
     return frame, (partial(_to_array, dtype=dtype), *steps)
-
-
-def _floats_hold(array: NDArray[Any]) -> bool:
-    if array.dtype.kind == "f" or array.dtype.itemsize < 8 or not array.size:
-        return True
-    return max(-int(array.min()), int(array.max())) <= 2**53
 
 
 def _reshape(matrix: NDArray[Any], trailing: tuple[int, ...]) -> NDArray[Any]:

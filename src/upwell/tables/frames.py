@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,8 @@ class FrameCodec:
             start = self.starts[j]
             if isinstance(column, NumberColumn):
                 owners[start] = name
-                layout.clocks |= {start: column.clock} if column.clock else {}
+                if clock := column.clock:
+                    layout.clocks[start] = clock
                 continue
             sample = native.column_at(self.sample, j)
             codes, labels = column.codes(sample, raw[:, start : start + column.width])
@@ -189,16 +191,17 @@ class _FrameSink:
                 buffer[rows] = raw[:, start]
 
     def finish(self) -> Any:
-        real = native.split_columns(self.real) if self.first else []
+        real = native.unwrapped_columns(self.real) if self.first else repeat(())
         columns = []
-        for j in range(len(self.codec.columns)):
+        for j, cells in zip(range(len(self.codec.columns)), real, strict=False):
             if j in self.plain:
                 columns.append(self.plain[j])
-                columns[j][: self.first] = real[j].to_numpy() if real else ()
+                columns[j][: self.first] = cells
             else:
-                columns.append(native.stack([*real[j : j + 1], self._column(j)]))
+                above = [pd.Series(cells, copy=False)] if self.first else []
+                columns.append(native.stack([*above, self._column(j)]))
         frame = native.join_columns(columns, self.codec.sample if self.real is None else self.real)
-        return frame if real or self.real is None else native.stack([self.real, frame])
+        return frame if self.first or self.real is None else native.stack([self.real, frame])
 
     def _column(self, j: int) -> Any:
         column, buffer = self.codec.columns[j], self.buffers.pop(j, self.seeds)

@@ -23,7 +23,7 @@ from upwell.tables.rules.steps import Steps
 from upwell.tables.sentinels import without_sentinels
 from upwell.tables.validity import ValidValues
 
-_MOST_CHOSEN_LEVELS = 1000
+_MOST_CHOSEN_LEVELS, _PROBED_ROWS = 1000, 128
 
 
 @dataclass
@@ -52,7 +52,9 @@ class Profile:
     def ids(self, candidates: Mask, table_rows: int) -> list[int]:
         """The `candidates` that are named like an id, number the rows, or follow their order."""
         whole = (self.grid == 1) & (self.low < self.high)
-        wide = candidates & (self.high - self.low + 1 >= table_rows / 2)
+        wide = candidates & whole & (self.high - self.low + 1 >= table_rows / 2)
+        # A repeat among the first rows rules out a row number.
+        wide[wide] = np.diff(np.sort(self.raw[:_PROBED_ROWS].T[wide])).all(axis=1)
         named, numbering = [], []
         for j in np.flatnonzero(whole).tolist():
             if (candidates[j] and named_like_id(self.names[j])) or (
@@ -96,7 +98,9 @@ class Validity:
 def refine_measurements(profile: Profile) -> None:
     """Mark the constant columns, and give the others the precision that most values have."""
     profile.kinds[profile.low == profile.high] = kind.CONSTANT
-    profile.grid = usual_grids(profile.raw, profile.grid, profile.low, profile.high, profile.epsilon)
+    profile.grid = usual_grids(
+        profile.raw, profile.grid, profile.low, profile.high, profile.epsilon
+    )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Single columns of pandas, polars and Arrow frames, to and from Arrow."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from numbers import Real
 from typing import Any
@@ -12,6 +12,7 @@ import pyarrow as pa
 from narwhals.dependencies import get_polars, is_polars_dataframe, is_polars_series
 from numpy.typing import NDArray
 
+from upwell.runtime.threads import row_slices
 from upwell.runtime.types import Indices
 from upwell.tables.notations.base import is_text
 
@@ -50,14 +51,32 @@ def column_at(frame: Any, position: int) -> Any:
 
 def unwrapped_columns(frame: Any) -> Iterator[Any]:
     """The columns, with a NumPy array for each that one can stand for. It is far cheaper to use."""
-    for series in split_columns(frame):
-        if isinstance(series, pd.Series):
-            plain = isinstance(series.dtype, np.dtype) and series.dtype in _PLAIN_DTYPES
-        elif isinstance(series, pa.ChunkedArray):
-            plain = str(series.type) in _PLAIN and not series.null_count
-        else:
-            plain = str(series.dtype).lower() in _PLAIN and not series.null_count()
-        yield series.to_numpy() if plain else series
+    if not isinstance(frame, pd.DataFrame):
+        for series in split_columns(frame):
+            if isinstance(series, pa.ChunkedArray):
+                plain = str(series.type) in _PLAIN and not series.null_count
+            else:
+                plain = str(series.dtype).lower() in _PLAIN and not series.null_count()
+            yield series.to_numpy() if plain else series
+        return
+    # pandas is slow to make a series, so columns of one dtype are taken together. That may copy.
+    dtypes = frame.dtypes.tolist()
+    for part in row_slices(len(dtypes), len(frame) // 4):
+        columns, groups = range(part.start, part.stop), defaultdict(list)
+        for j in columns:
+            if isinstance(dtypes[j], np.dtype) and dtypes[j] in _PLAIN_DTYPES:
+                groups[dtypes[j]].append(j)
+        arrays: dict[int, NDArray[Any]] = {}
+        for group in groups.values():
+            arrays |= zip(group, frame.take(group, axis=1).to_numpy().T, strict=True)
+        yield from (arrays[j] if j in arrays else column_at(frame, j) for j in columns)
+
+
+def floats_hold(array: NDArray[Any]) -> bool:
+    """Whether 64-bit floats hold these numbers exactly."""
+    if array.dtype.kind == "f" or array.dtype.itemsize < 8 or not array.size:
+        return True
+    return max(-int(array.min()), int(array.max())) <= 2**53
 
 
 def join_columns(columns: Sequence[Any], like: Any) -> Any:

@@ -94,7 +94,8 @@ class ValidValues:
         for dates in self.dates:
             out[:, dates.column] = dates.to_numbers(out[:, dates.column])
         if len(self.inherited):
-            _inherit(self.inherited, self.inherited_cells, self.inherit, seeds, out)
+            rows, at = np.divmod(np.flatnonzero(self.inherit[seeds]), len(self.inherited))
+            out[rows, self.inherited[at]] = self.inherited_cells[seeds[rows], at]
 
 
 @kernel(error_model="numpy")
@@ -203,13 +204,3 @@ def _choose_patterns(
                 out[i, columns[k]] = low[columns[k]]
             for k in range(hot_starts[best], hot_starts[best + 1]):
                 out[i, hot_columns[k]] = high[hot_columns[k]]
-
-
-@kernel()
-def _inherit(
-    columns: Indices, cells: Floats, inherit: NDArray[np.bool_], seeds: Indices, out: NDArray[Any]
-) -> None:
-    for i, seed in enumerate(seeds):
-        for k in range(len(columns)):
-            if inherit[seed, k]:
-                out[i, columns[k]] = cells[seed, k]

@@ -53,24 +53,24 @@ def _find_steps(
     happen to be clean. By chance, each further distinct value lies on it once in `step` times.
     """
     choices, shares = np.zeros((len(columns), 2, 3)), np.ones(len(columns))
-    ticks, distinct = np.empty(len(raw), np.int64), np.empty(_GROUPS * _GROUP_SIZE, np.int64)
+    distinct = np.empty(_GROUPS * _GROUP_SIZE, np.int64)
     for k, j in enumerate(columns):
-        count = found = common = 0
+        found = common = 0
         for i in range(len(raw)):
-            # The lowest value is often a 0 that stands apart.
-            if raw[i, j] > low[j] and abs(raw[i, j] * grid[j]) < 2.0**53:
-                tick = ticks[count] = round(raw[i, j] * grid[j])
-                count += 1
-                common = common if common == 1 else gcd(common, tick - ticks[0])
-                new = found < len(distinct)
+            if _counts(raw[i, j], low[j], grid[j]):
+                tick, new = round(raw[i, j] * grid[j]), found < len(distinct)
                 for at in range(found * new):
                     new &= distinct[at] != tick
                 if new:
                     distinct[found] = tick
                     found += 1
+                if common != 1:
+                    common = gcd(common, tick - distinct[0])
+                elif found == len(distinct):
+                    break
         if common < 2 or (found - 2) * log(common) < needed:
             common = 1
-        best, phase = common, ticks[0] % common
+        best, phase = common, distinct[0] % common
         choices[k, 0, 0], choices[k, 0, 1], choices[k, 0, 2] = grid[j], best, phase
         for start in range(0, found - _GROUP_SIZE + 1, _GROUP_SIZE):
             step = on = 0
@@ -85,13 +85,21 @@ def _find_steps(
             odds = share * log(share / chance) + (1 - share) * log((1 - share) / (1 - chance))
             if share < max(chance, 0.5) or found * odds < needed:
                 continue
-            on = 0
-            for at in range(count):
-                on += (ticks[at] - distinct[start]) % step == 0
+            on = count = 0
+            for i in range(len(raw)):
+                if _counts(raw[i, j], low[j], grid[j]):
+                    on += (round(raw[i, j] * grid[j]) - distinct[start]) % step == 0
+                    count += 1
             if on >= _USUAL_SHARE * count:
                 best, phase, shares[k] = step, distinct[start] % step, on / count
         choices[k, 1, 0], choices[k, 1, 1], choices[k, 1, 2] = grid[j], best, phase
     return choices, shares
+
+
+@kernel(inline="always")
+def _counts(value: float, low: float, grid: float) -> bool:
+    """Whether a value is evidence of a step. The lowest is often a 0 that stands apart."""
+    return value > low and abs(value * grid) < 2.0**53
 
 
 @kernel(inline="always", error_model="numpy")
