@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from upwell.runtime.compiler import kernel
 
 KEY_LIMIT = 2**63
+MIXER = np.uint64(0x9E3779B97F4A7C15)
+"""2**64 over the golden ratio, by which a product spreads bits well."""
 
 
 @njit(inline="always")
 def row_bits(key: int, position: int) -> np.uint64:
     """The SplitMix64 output at `position` of the stream that starts at `key`."""
-    z = np.uint64(key) + np.uint64(position + 1) * np.uint64(0x9E3779B97F4A7C15)
+    z = np.uint64(key) + np.uint64(position + 1) * MIXER
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))

@@ -22,7 +22,7 @@ from upwell.tables.inference import Setting
 from upwell.tables.kinds import Wishes
 from upwell.tables.labels import Labels
 from upwell.tables.order import RowOrder
-from upwell.tables.rules.learning import Request, learn_rules
+from upwell.tables.rules.learning import learn_rules
 from upwell.tables.rules.repair import RuleSet
 from upwell.tables.table import Table, count_rows, follow_seeds, restore
 
@@ -121,7 +121,7 @@ class Synthesiser:
         rows = sum(counts.values())
         search = recipe.find_rules and domain.validity.special_values and not copier
         setting = Setting(
-            rows, wishes, domain.validity, hide_sentinels=True, order=order, find_steps=search
+            rows, wishes, domain.validity, hide_sentinels=True, order=order, find_rules=search
         )
         if copier:
             codec, raw = copier, copier.numbers(sample.core)
@@ -132,9 +132,9 @@ class Synthesiser:
         rules, modelled = RuleSet(), modelled_classes(counts, to_add)
         if search or recipe.rules:
             growing = {code: label for code, label in enumerate(spans) if label in modelled}
-            request = Request(recipe.rules, search, order, growing, rows)
+            layout = codec.layout(raw, sample.names)
             with serial_blas():
-                rules = learn_rules(raw, valid, codec.layout(raw, sample.names), request)
+                rules = learn_rules(raw, valid, layout, setting, order, recipe.rules, growing)
         matrix = valid.standardise(raw)
         del raw
         if domain.takes_missing and not recipe.fit:

@@ -113,7 +113,7 @@ class Setting:
     hide_sentinels: bool = False
     """Treat a sentinel as a missing cell. Classifiers must see it, so this is optional."""
     order: RowOrder | None = None
-    find_steps: bool = False
+    find_rules: bool = False
 
     def gives_class_away(self, times: Floats) -> bool:
         """Whether a classifier could learn the class from `times`. A sampler may vary them."""
@@ -141,9 +141,7 @@ def learn_valid_values(
     profile = _profile(ticks, names, dtypes, most, _allowed(wishes, names) if hide else None)
     profile.order, plain, exact_grid = setting.order, profile.kinds.copy(), profile.grid
     setting.validity.refine(profile, setting.table_rows)
-    if (
-        setting.find_steps
-    ):  # A step covers the usual precision, and spares the rows that are off it.
+    if setting.find_rules:  # A step covers the usual precision, and spares rows that are off it.
         profile.grid = exact_grid
     for j in () if wishes.blanket else wishes.bounds:  # Bounds say that a column is measured.
         if profile.kinds[j] == kind.ID and not named_like_id(names[j]):
@@ -175,14 +173,14 @@ def learn_valid_values(
 
     varied = ~(has_levels | carried | (low == high))
     varied[blocks.columns] = False
-    steps = Steps.find(profile.raw, profile.grid, low, varied & setting.find_steps)
+    steps = Steps.find(profile.raw, profile.grid, low, varied & setting.find_rules)
     profile.grid[~varied] = 0
     ends = np.repeat([[-np.inf], [np.inf], [0], [0]], len(low), axis=1)
     grid, step, _ = steps.lattices.T
     step = np.divide(step, grid, out=np.zeros(len(grid)), where=grid > 0)
     if hide:
         ends = mirrors(profile.raw, low, high, step)
-    may_heap = np.flatnonzero(varied & (step > 0) & setting.find_steps)
+    may_heap = np.flatnonzero(varied & (step > 0) & setting.find_rules)
     few_valued = np.flatnonzero(has_levels)
     inherited = np.flatnonzero(carried | (profile.count < len(raw)))
     cells = np.ascontiguousarray(raw[:, inherited])

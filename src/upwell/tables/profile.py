@@ -5,6 +5,7 @@ NumPy's functions within a kernel takes as long to compile as the loop itself.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from upwell.runtime.compiler import kernel
 from upwell.runtime.types import Floats, Indices, Matrix
@@ -132,9 +133,8 @@ def mirrors(raw: Floats, low: Floats, high: Floats, step: Floats) -> Floats:
     The depth holds about a tenth of the real rows, so that a steep column is not flattened.
     """
     band = np.maximum((high - low) / 20, step * 1.001)
-    at, near = np.zeros((2, 2, len(low)))
-    _count_beyond(raw, low, high, *at)
-    _count_beyond(raw, low + band, high - band, *near)
+    at, near = counts = np.zeros((2, 2, len(low)), np.int32)
+    _count_beyond(raw, np.array([[low, high], [low + band, high - band]]), counts)
     usual = (near - at) / np.floor(np.divide(band, step, np.full(len(low), np.inf), where=step > 0))
     margin = np.where(at >= 3 + 2 * usual, np.inf, step / 2)
     depth = step + band * np.minimum(0.1 * len(raw) / np.maximum(near, 1), 2)
@@ -142,11 +142,12 @@ def mirrors(raw: Floats, low: Floats, high: Floats, step: Floats) -> Floats:
 
 
 @kernel()
-def _count_beyond(raw: Floats, low: Floats, high: Floats, below: Floats, above: Floats) -> None:
+def _count_beyond(raw: Floats, limits: Floats, counts: NDArray[np.int32]) -> None:
     for i in range(len(raw)):
-        for j in range(len(low)):
-            below[j] += raw[i, j] <= low[j]
-            above[j] += raw[i, j] >= high[j]
+        for k in range(len(limits)):
+            for j in range(raw.shape[1]):
+                counts[k, 0, j] += raw[i, j] <= limits[k, 0, j]
+                counts[k, 1, j] += raw[i, j] >= limits[k, 1, j]
 
 
 def standardise(raw: Floats, offset: Floats, factor: Floats) -> Matrix:

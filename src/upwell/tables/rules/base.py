@@ -14,7 +14,7 @@ from upwell.tables.rules.variables import DATE, NUMBER, Number, Variable
 
 _FALSE_ALARMS = 0.001
 """For each of the seven searches, the share of tables in which chance may pass for a rule."""
-DIRTY_SHARE = 0.02
+DIRTY_SHARE, FEWEST_REPEATS = 0.02, 30
 
 
 def needed_evidence(candidates: float) -> float:
@@ -30,6 +30,27 @@ def surprise(expected: float, seen: int) -> float:
     return expected - seen * log(expected) + lgamma(seen + 1) + log(1 - seen / expected)
 
 
+@kernel()
+def _find_levels(levels: Floats, values: Floats, codes: Indices) -> None:
+    size = len(levels)
+    for i, value in enumerate(values):
+        # Most levels count up in ones, which spares the binary search.
+        at = int(value - levels[0]) if levels[0] <= value < levels[0] + size else 0
+        if at >= size or levels[at] != value:
+            at, span = 0, size
+            while span > 1:
+                at += span // 2 * (levels[at + span // 2] <= value)
+                span -= span // 2
+        codes[i] = at if levels[at] == value else size
+
+
+def codes_of(levels: Floats, values: Floats) -> Indices:
+    """Each value's place among the levels, or their number if it is missing or not among them."""
+    codes = np.empty(len(values), np.intp)
+    _find_levels(levels, np.ascontiguousarray(values), codes)
+    return codes
+
+
 def fold(excess: Floats, room: Floats) -> Floats:
     """How far inside a limit to put a value that is `excess` beyond it: as far, given `room`."""
     return np.where(room > 0, excess % room, 0)
@@ -38,17 +59,11 @@ def fold(excess: Floats, room: Floats) -> Floats:
 class Rule:
     """Something that holds in a row. It is kept wherever a cell that it names is missing."""
 
+    variables: Sequence[int]
+    targets: Sequence[int]
+    """The variables that `repair` can change."""
     derives = False
     """Whether the other variables decide the one that is repaired."""
-
-    @property
-    def variables(self) -> Sequence[int]:
-        raise NotImplementedError
-
-    @property
-    def targets(self) -> Sequence[int]:
-        """The variables that `repair` can change."""
-        return self.variables
 
     def broken(self, cells: Cells, parents: Cells) -> Mask:
         raise NotImplementedError
@@ -74,8 +89,8 @@ class Search:
     """A sample's variables, and the rules that have been accepted so far."""
 
     variables: list[Variable]
-    rows: Floats
-    """The evidence: a row for each real row that is no copy, and a column for each variable."""
+    cells: Floats
+    """The evidence: each variable's values in the real rows that are no copies."""
     classes: Indices
     growing: dict[int, Hashable]
     """The label of each class that gets new rows, by its number in `classes`."""
@@ -85,13 +100,13 @@ class Search:
     """For each derived variable, all that it follows from."""
 
     @property
-    def cells(self) -> Floats:
-        return self.rows.T
+    def size(self) -> int:
+        return len(self.classes)
 
     @property
     def dirty(self) -> int:
         """How many rows may break a rule."""
-        return int(DIRTY_SHARE * len(self.rows))
+        return int(DIRTY_SHARE * self.size)
 
     @cached_property
     def parents(self) -> Mask:
@@ -108,6 +123,11 @@ class Search:
             if not (each.carried and each.role == NUMBER)
         }
 
+    @property
+    def measurements(self) -> list[int]:
+        """The numbers with more than two values."""
+        return [k for k, n in self.numbers.items() if n.levels is None or len(n.levels) > 2]
+
     @cached_property
     def dates(self) -> dict[int, Number]:
         return {k: each for k, each in self.numbers.items() if each.role == DATE}
@@ -120,6 +140,10 @@ class Search:
     def exempt_classes(self, broken: Mask) -> list[int]:
         """The growing classes that break a rule too often for dirt. That may be their signal."""
         return [code for code in self.growing if broken[self.classes == code].mean() > DIRTY_SHARE]
+
+    def derivations(self) -> list[set[int]]:
+        """The variables of each formula and lookup."""
+        return [set(rule.variables) for rule in self.rules if rule.derives]
 
     def can_derive(self, target: int, sources: Sequence[int]) -> bool:
         circular = any(target in self.inputs.get(k, ()) for k in sources)

@@ -27,6 +27,8 @@ _MARKS = {
 }
 """The parts that may set a minority apart, each with its name and in the grain that is kept."""
 _NAMES = {"weekday": [*calendar.day_name], "month": [*calendar.month_name]}
+_PHRASES = {"day": "on day {} of a month", "weekday": "on {}", "month": "in {}"}
+_PHRASES |= {"hour": "in the hours {}"}
 _MOST_DAYS = 200_000
 
 
@@ -40,9 +42,8 @@ class Calendar(Rule):
     marks: list[str]
     """The parts that stay the parent's, since they set a minority apart."""
 
-    @property
-    def variables(self) -> Sequence[int]:
-        return (self.date,)
+    def __post_init__(self) -> None:
+        self.variables = self.targets = (self.date,)
 
     def broken(self, cells: Cells, parents: Cells) -> Mask:
         times = cells[self.date]
@@ -56,9 +57,8 @@ class Calendar(Rule):
         if "hour" in self.marks:
             clock = parents[target] % DAY // _WATCH * _WATCH + clock % _WATCH
         if "hour" in self.allowed:
-            clock = np.where(
-                np.isin(clock // 3600, self.allowed["hour"]), clock, parents[target] % DAY
-            )
+            allowed = np.isin(clock // 3600, self.allowed["hour"])
+            clock = np.where(allowed, clock, parents[target] % DAY)
         # Days of different marks are put far apart, so that the nearest has the parent's.
         marks, far = [part for part in self.marks if part != "hour"], 4 * _MOST_DAYS * DAY
         keys = self.days + far * _mark(self.days, marks)
@@ -74,15 +74,8 @@ class Calendar(Rule):
             listed = ", ".join(
                 f"{names[run[0]]}" + f" to {names[run[-1]]}" * (len(run) > 1) for run in runs
             )
-            phrases.append(
-                {
-                    "month end": f"{'on' if values[0] else 'before'} the last day of a month",
-                    "day": f"on day {listed} of a month",
-                    "weekday": f"on {listed}",
-                    "month": f"in {listed}",
-                    "hour": f"in the hours {listed}",
-                }[part]
-            )
+            month_end = f"{'on' if values[0] else 'before'} the last day of a month"
+            phrases.append(_PHRASES.get(part, month_end).format(listed))
         marks = " and ".join(_MARKS[part][0] for part in self.marks)
         clauses = {"falls": " and ".join(phrases), "keeps its parent's": marks}
         text = ", and ".join(f"{verb} {rest}" for verb, rest in clauses.items() if rest)
@@ -126,26 +119,21 @@ def find_calendars(search: Search) -> None:
             kept = np.isin(possible, seen)
             units = times if hourly else times // DAY * DAY
             distinct = np.unique(units)
-            for code in search.growing if part in _MARKS and len(seen) > 1 else ():
-                own = np.unique(units[search.classes[present] == code])
-                evidence = _unlikeness(_mark(own, [part]), _mark(distinct, [part]))
-                if evidence >= needed_evidence(
-                    len(_MARKS) * len(search.dates) * len(search.growing)
-                ):
+            if part in _MARKS and len(seen) > 1:
+                classes, pooled = search.classes[present], _mark(distinct, [part])
+                own = (_mark(np.unique(units[classes == code]), [part]) for code in search.growing)
+                rivals = len(_MARKS) * len(search.dates) * len(search.growing)
+                if any(_unlikeness(each, pooled) >= needed_evidence(rivals) for each in own):
                     marks.append(part)
-                    break
             strays = int(np.sum(~np.isin(value_of(distinct), seen)))
             options = len(np.unique(possible))
             subsets = comb(options, min(len(seen), options)) * len(_PARTS) * len(search.dates)
-            if kept.any() and surprise(
-                -len(distinct) * log(kept.mean()), strays
-            ) >= needed_evidence(subsets):
+            expected = -len(distinct) * log(kept.mean()) if kept.any() else 0.0
+            if surprise(expected, strays) >= needed_evidence(subsets):
                 allowed[part], days = seen, days if hourly else days[kept]
         clocks = np.unique(times % DAY)
         if "hour" in allowed and len(clocks) == 2 and np.ptp(clocks) in (3600, DAY - 3600):
             # One local time, stored in UTC. Only the real days show which of them had summer time.
-            seen = np.unique(times)
-            seen = seen[(date.ends[0] <= seen) & (seen <= date.ends[1])]
-            date.levels, date.decides = (seen, True) if len(seen) else (None, False)
+            date.keep_to(np.unique(times))
         if allowed or marks:
             search.accept(Calendar(k, allowed, days, marks))

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -32,6 +32,8 @@ _SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "<>": "!=", "=": "==", "^":
 _SPELLINGS |= {"&": " and ", "|": " or ", "\n": " "}
 _SPELLINGS |= {word.upper(): word for word in ("if", "then", "and", "or", "not", "in")}
 _LONGEST, _DEEPEST = 2000, 200
+_ARITIES = dict.fromkeys(FUNCTIONS, range(1, 2)) | {"round": range(1, 3)}
+_ARITIES |= dict.fromkeys(("min", "max"), range(2, _DEEPEST))
 
 
 class BrokenRuleWarning(UserWarning):
@@ -53,15 +55,10 @@ class Condition(Rule):
     test: tuple[str, Expression, Expression]
     text: str
 
-    @property
-    def variables(self) -> Sequence[int]:
-        return list(dict.fromkeys(variables_in(self.test)))
-
-    @property
-    def targets(self) -> Sequence[int]:
-        if self.test[0] not in ("<", "<=", ">", ">="):
-            return ()
-        return [k for k in self.variables if solve(*self.test[1:], k) is not None]
+    def __post_init__(self) -> None:
+        self.variables = list(dict.fromkeys(variables_in(self.test)))
+        solvable = [k for k in self.variables if solve(*self.test[1:], k) is not None]
+        self.targets = solvable if self.test[0] in ("<", "<=", ">", ">=") else ()
 
     def broken(self, cells: Cells, parents: Cells) -> Mask:
         return evaluate(self.test, cells) == 0
@@ -73,12 +70,9 @@ class Condition(Rule):
             return parents[target]
         limit, values, (low, high) = evaluate(solved, cells), cells[target], variable.ends
         excess = np.maximum(np.abs(limit - values), variable.step)
-        rises = np.where(
-            limit == values, parents[target] > evaluate(solved, parents), limit > values
-        )
-        return np.where(
-            rises, limit + fold(excess, high - limit), limit - fold(excess, limit - low)
-        )
+        parent_above = parents[target] > evaluate(solved, parents)
+        above, below = limit + fold(excess, high - limit), limit - fold(excess, limit - low)
+        return np.where(np.where(limit == values, parent_above, limit > values), above, below)
 
     def describe(self, variables: Sequence[Variable]) -> str:
         return self.text
@@ -101,7 +95,7 @@ def declare(search: Search, text: str, names: dict[str, Expression]) -> list[Rul
             # A column that stands alone on one side is the one to compute.
             order = sorted(variables_in(test), key=lambda k: k not in test[1:])
             solved = {k: solve(test[1], test[2], k) for k in order if k in search.numbers}
-            for formula in candidates(search, {k: v for k, v in solved.items() if v is not None}):
+            for formula in candidates(search, solved):
                 formula.text = text
                 options += [] if formula.bias else [formula]
         options = options or [Condition(test, text)]
@@ -121,6 +115,10 @@ def _conjuncts(test: Expression) -> list[tuple[str, Expression, Expression]]:
     return [("==", test[1], 0.0) if test[0] == "not" else test]
 
 
+def _joined(word: str, tests: Iterable[Expression]) -> Expression:
+    return reduce(lambda a, b: (word, a, b), tests)
+
+
 @dataclass
 class _Parser:
     search: Search
@@ -131,15 +129,12 @@ class _Parser:
             raise ValueError(f"It is longer than {_LONGEST} characters.")
         # Columns become plain identifiers first, since their names may hold spaces or signs.
         present = sorted((n for n in self.names if n.strip() and n in text), key=len, reverse=True)
-        bare = [
-            re.escape(name)
-            for name in present
-            if not re.fullmatch(r"[\d.]+|if|then|and|or|not|in", name)
-        ]
+        reserved = re.compile(r"[\d.]+|if|then|and|or|not|in")
+        bare = [re.escape(name) for name in present if not reserved.fullmatch(name)]
         named = rf"(?<![\w.])(?:{'|'.join(bare) or '(?!)'})(?![\w(])"
         spelt = r"[≤≥≠^&|\n]|<>|(?<![<>=!])=(?!=)|\b(?:IF|THEN|AND|OR|NOT|IN)\b"
         pattern = "|".join(["`[^`]*`", named, '"[^"]*"', "'[^']*'", spelt])
-        self.used: list[str] = []
+        self.used: dict[str, str] = {}
         plain = re.sub(pattern, self._replace, text).strip()
         plain = re.sub(r"^if\b(.*?)\bthen\b(.*)$", r"not (\1) or (\2)", plain)
         tree = ast.parse(plain, mode="eval").body
@@ -150,29 +145,22 @@ class _Parser:
     def _replace(self, match: re.Match[str]) -> str:
         if match[0] not in self.names and match[0][0] != "`":
             return _SPELLINGS.get(match[0], match[0])
-        self.used.append(match[0].strip("`"))
-        return f"_column_{len(self.used) - 1}"
+        self.used[identifier := f"_column_{len(self.used)}"] = match[0].strip("`")
+        return identifier
 
     def _test(self, node: ast.expr) -> Expression:
         match node:
             case ast.BoolOp(op, values):
-                return reduce(lambda a, b: (_OPERATORS[type(op)], a, b), map(self._test, values))
+                return _joined(_OPERATORS[type(op)], map(self._test, values))
             case ast.UnaryOp(ast.Not(), operand):
                 return "not", self._test(operand)
-            case ast.Compare(
-                left,
-                [ast.In() | ast.NotIn() as op],
-                [ast.List(items) | ast.Tuple(items) | ast.Set(items)],
-            ) if items:
-                among = reduce(
-                    lambda a, b: ("or", a, b), [self._compare("==", left, item) for item in items]
-                )
-                return among if isinstance(op, ast.In) else ("not", among)
+            case ast.Compare(left, [ast.NotIn()], listed):
+                return "not", self._test(ast.Compare(left, [ast.In()], listed))
+            case ast.Compare(left, [ast.In()], [listed]) if items := getattr(listed, "elts", None):
+                return _joined("or", [self._compare("==", left, item) for item in items])
             case ast.Compare(left, ops, others) if all(type(op) in _OPERATORS for op in ops):
                 signs = [_OPERATORS[type(op)] for op in ops]
-                return reduce(
-                    lambda a, b: ("and", a, b), map(self._compare, signs, [left, *others], others)
-                )
+                return _joined("and", map(self._compare, signs, [left, *others], others))
             case ast.Name():
                 return "!=", self._number(node), 0.0
         raise ValueError("It must compare two things.")
@@ -191,46 +179,37 @@ class _Parser:
                     if len(theirs := codes[len(variable.labels) :]):
                         return sign, ("pick", k, codes[: -len(theirs)]), ("pick", j, theirs)
             elif literal and isinstance(literal, str) and variable.role in (DATE, DURATION):
-                given = (
-                    pd.Timedelta(literal)
-                    if variable.role == DURATION
-                    else pd.Timestamp(literal).tz_localize(None) - pd.Timestamp(0)
-                )
+                if variable.role == DURATION:
+                    given = pd.Timedelta(literal)
+                else:
+                    given = pd.Timestamp(literal).tz_localize(None) - pd.Timestamp(0)
                 sides = k, given.total_seconds()
                 return sign, *(sides[::-1] if flipped else sides)
         # A number beside a time counts days, unless an equation holds in another unit.
         options = [(sign, *self._alike(left, right, unit)) for unit in UNITS]
         if sign != "==" or options[0] == options[1]:
             return options[0]
-        cells = self.search.cells
-        return min(
-            options, key=lambda test: np.nanmedian(np.abs(evaluate(("-", *test[1:]), cells)))
-        )
+        gaps = [evaluate(("-", *test[1:]), self.search.cells) for test in options]
+        return options[np.nanmedian(np.abs(np.reshape(gaps, (len(gaps), -1))), axis=1).argmin()]
 
     def _level(self, k: int, literal: object) -> Expression:
-        variable = self.search.variables[k]
-        hits = np.array(
-            [label.strip() in (str(literal).strip(), f"{literal}.0") for label in variable.labels],
-            float,
-        )
+        variable, spellings = self.search.variables[k], (str(literal).strip(), f"{literal}.0")
+        hits = np.array([label.strip() in spellings for label in variable.labels], float)
         if not hits.any():
             raise ValueError(f"No real row has the level {literal!r} in {variable.name!r}.")
         return "pick", k, hits
 
     def _alike(self, left: ast.expr, right: ast.expr, unit: str) -> list[Expression]:
         sides = [self._number(left, unit), self._number(right, unit)]
-        timed = [self._is_time(side) for side in sides]
-        return [
-            side if is_time or not any(timed) else (unit, side)
-            for side, is_time in zip(sides, timed, strict=True)
-        ]
+        if not any(map(self._is_time, sides)):
+            return sides
+        return [side if self._is_time(side) else (unit, side) for side in sides]
 
     def _is_time(self, expression: Expression) -> bool:
+        if isinstance(expression, int):
+            return self.search.variables[expression].role in (DATE, DURATION)
         if not isinstance(expression, tuple):
-            return isinstance(expression, int) and self.search.variables[expression].role in (
-                DATE,
-                DURATION,
-            )
+            return False
         if expression[0] in ("/", "//"):
             return self._is_time(expression[1]) and not self._is_time(expression[2])
         passes_on = expression[0] in ("+", "-", "*", "abs", "min", "max", "utc", "date")
@@ -241,45 +220,31 @@ class _Parser:
             case ast.Constant(int() | float() as value):
                 return float(value)
             case ast.Name():
-                k = self._column(node)
-                if isinstance(k, int) and not isinstance(
-                    variable := self.search.variables[k], Number
-                ):
-                    raise ValueError(
-                        f"{variable.name!r} holds levels. Use == or != with a quoted one."
-                    )
-                return (
-                    self.search.operand(k) if isinstance(k, int) and k in self.search.numbers else k
-                )
+                if not isinstance(k := self._column(node), int):
+                    return k
+                if not isinstance(variable := self.search.variables[k], Number):
+                    name = variable.name
+                    raise ValueError(f"{name!r} holds levels. Use == or != with a quoted one.")
+                return self.search.operand(k) if k in self.search.numbers else k
             case ast.UnaryOp(ast.USub(), operand):
                 return "*", -1.0, self._number(operand, unit)
             case ast.BinOp(left, ast.Add() | ast.Sub() as op, right):
                 return _OPERATORS[type(op)], *self._alike(left, right, unit)
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
                 return _OPERATORS[type(op)], self._number(left, unit), self._number(right, unit)
-            case ast.Call(ast.Name(name), operands, []) if (
-                name in FUNCTIONS and operands and (len(operands) > 1) == (name in ("min", "max"))
-            ):
+            case ast.Call(ast.Name(name), operands, []) if len(operands) in _ARITIES.get(name, ()):
                 values = [self._number(operand, unit) for operand in operands]
-                if (
-                    name not in ("min", "max")
-                    and isinstance(values[0], tuple)
-                    and values[0][0] == "utc"
-                ):
-                    values = [values[0][1]]  # A date's parts are those of its own clock.
+                zoned = isinstance(values[0], tuple) and values[0][0] == "utc"
+                if zoned and len(values) == 1:  # A date's parts are those of its own clock.
+                    values = list(variables_in(values[0]))
                 return name, *values
             case ast.Constant(str() as name) if name in self.names:
-                self.used.append(name)
-                return self._number(ast.Name(f"_column_{len(self.used) - 1}"))
-        raise ValueError(
-            f"It may hold only columns, numbers, + - * / ** %, and {', '.join(FUNCTIONS)}."
-        )
+                return self._number(ast.Name(name))
+        functions = ", ".join(FUNCTIONS)
+        raise ValueError(f"It may hold only columns, numbers, + - * / ** %, and {functions}.")
 
     def _column(self, node: ast.Name) -> Expression:
-        number = node.id.removeprefix("_column_")
-        name = (
-            self.used[int(number)] if number.isdigit() and int(number) < len(self.used) else node.id
-        )
+        name = self.used.get(node.id, node.id)
         if name not in self.names:
             known = ", ".join(map(repr, list(self.names)[:12])) + ", ..." * (len(self.names) > 12)
             raise ValueError(f"There is no column {name!r}. The columns are {known}.")

@@ -60,6 +60,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **DATE_PARTS,
     **{name: lambda x, seconds=seconds: x * seconds for name, seconds in UNITS.items()},
     "abs": np.abs,
+    "round": lambda x, digits=0: np.rint(x * 10.0**digits) / 10.0**digits,
     "min": lambda *operands: reduce(np.minimum, operands),
     "max": lambda *operands: reduce(np.maximum, operands),
 }
@@ -71,9 +72,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "nonzero": lambda x: np.where(x == 0, np.nan, x),
     "utc": lambda t, zone: _rezoned(t, zone, True),
     "local": lambda t, zone: _rezoned(t, zone, False),
-    "pick": lambda codes, values: np.append(values, np.nan)[
-        np.nan_to_num(codes, nan=-1).astype(int)
-    ],
+    "pick": lambda at, values: np.append(values, np.nan)[np.nan_to_num(at, nan=-1).astype(int)],
 }
 _SIGNS = {"<": (-1,), "<=": (-1, 0), "==": (0,), "!=": (-1, 1), ">=": (0, 1), ">": (1,)}
 _INVERSES = {"+": "-", "-": "+", "*": "/", "/": "*", "utc": "local"}
@@ -117,11 +116,10 @@ def solve(left: Expression, right: Expression, variable: int) -> Expression | No
             return None
         elif variable in variables_in(first):
             left, right = first, (_INVERSES[name], right, second)
+        elif name in "+*":
+            left, right = second, (_INVERSES[name], right, first)
         else:
-            left, right = (
-                second,
-                (_INVERSES[name], right, first) if name in "+*" else (name, first, right),
-            )
+            left, right = second, (name, first, right)
     return right
 
 

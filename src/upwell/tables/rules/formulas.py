@@ -46,31 +46,23 @@ class Formula(Rule):
     text: str = ""
     derives = True
 
-    @property
-    def variables(self) -> Sequence[int]:
-        return self.target, *dict.fromkeys(variables_in(self.value))
-
-    @property
-    def targets(self) -> Sequence[int]:
-        return (self.target,)
+    def __post_init__(self) -> None:
+        self.variables = self.target, *dict.fromkeys(variables_in(self.value))
+        self.targets = (self.target,)
 
     def _value(self, cells: Cells) -> Floats:
-        return (
-            evaluate(self.value, cells)
-            + self.bias * self.numbers[self.target].step
-            + 0 * cells[self.target]
-        )
+        shift = self.bias * self.numbers[self.target].step
+        return evaluate(self.value, cells) + shift + 0 * cells[self.target]
 
     def broken(self, cells: Cells, parents: Cells) -> Mask:
         value, own = self._value(cells), self.numbers[self.target]
         allowed = own.error(cells[self.target]) + own.step / 2 * (1 + 1e-9)
-        for k, number in self.numbers.items():
-            if k != self.target and self.value not in [(part, k) for part in DATE_PARTS]:
-                moved = {j: cells[j] for j in self.variables}
-                moved[k] = cells[k] + np.sign(cells[k] + 1e-300) * (
-                    number.error(cells[k]) + self.loose * number.step / 2
-                )
-                allowed = allowed + np.abs(self._value(moved) - value)
+        exact = isinstance(self.value, tuple) and self.value[0] in DATE_PARTS
+        for k in [] if exact else self.numbers.keys() - {self.target}:
+            error = self.numbers[k].error(cells[k]) + self.loose * self.numbers[k].step / 2
+            moved = {j: cells[j] for j in self.variables}
+            moved[k] = cells[k] + np.sign(cells[k] + 1e-300) * error
+            allowed = allowed + np.abs(self._value(moved) - value)
         undefined = ~np.isfinite(value)  # a missing cell, or a division by zero
         kept = np.abs(cells[self.target] - value) <= allowed
         return np.where(undefined, np.isfinite(self._value(parents)), ~kept)
@@ -107,16 +99,14 @@ class Formula(Rule):
         return evaluate(lever if solved is None else solved, cells | {self.target: wanted})
 
     def describe(self, variables: Sequence[Variable]) -> str:
-        how = (
-            ", to rounding"
-            if self.loose
-            else {-_HALF: ", rounded down", _HALF: ", rounded up"}.get(self.bias, "")
-        )
+        how = {-_HALF: ", rounded down", _HALF: ", rounded up"}.get(self.bias, "")
+        how = ", to rounding" if self.loose else how
         return self.text or f"{variables[self.target].name} = {words(self.value, variables)}{how}"
 
 
-def candidates(search: Search, values: dict[int, Expression]) -> Iterator[Formula]:
+def candidates(search: Search, solved: dict[int, Expression | None]) -> Iterator[Formula]:
     """The readings of one equation, given solved for each variable, with the strictest first."""
+    values = {k: value for k, value in solved.items() if value is not None}
     named = {k for target, value in values.items() for k in (target, *variables_in(value))}
     numbers = {k: each for k in sorted(named) if isinstance(each := search.variables[k], Number)}
     free = [k for k in values if search.can_derive(k, sorted(named - {k}))]
@@ -132,10 +122,7 @@ def find_date_parts(search: Search) -> None:
     for date in list(search.dates)[:16]:
         for part, value_of in DATE_PARTS.items():
             values = value_of(probes[date])
-            equal, unequal = (
-                (probes == values).sum(axis=1),
-                (np.abs(probes - values) > 0).sum(axis=1),
-            )
+            equal, unequal = np.sum([probes == values, np.abs(probes - values) > 0], axis=2)
             for k in np.flatnonzero(equal > 4 * unequal).tolist():
                 if k in numbers and k != date and search.can_derive(k, [date]):
                     formula = Formula(k, (part, date), {k: numbers[k]})
@@ -148,24 +135,21 @@ def _try(search: Search, formula: Formula, rivals: float) -> bool:
     broken = int(formula.broken(cells, cells).sum())
     if broken > search.dirty:
         return False
-    cells[formula.target] = np.roll(cells[formula.target], len(search.rows) // 3)
+    cells[formula.target] = np.roll(cells[formula.target], search.size // 3)
     expected = float(formula.broken(cells, cells).sum())
     enough = 10 * broken <= expected and surprise(expected, broken) >= needed_evidence(rivals)
     return enough and search.accept(formula)
 
 
 def find_formulas(search: Search) -> None:
-    numbers, width = search.numbers, min(_WINDOW, len(search.rows) - _FEWEST_SPARE_ROWS)
+    numbers, width = search.numbers, min(_WINDOW, search.size - _FEWEST_SPARE_ROWS)
     plain = [k for k, each in numbers.items() if each.role == NUMBER]
     factors = [k for k in plain if (numbers[k].low, numbers[k].high, numbers[k].step) != (0, 1, 1)]
-    for product, keys in (
-        (False, sorted(numbers, key=lambda k: k not in search.dates)),
-        (True, factors),
-    ):
+    terms = sorted(numbers, key=lambda k: k not in search.dates)
+    for product, keys in ((False, terms), (True, factors)):
         # A column that only converts another would stand in for it.
-        converted = {
-            r.target for r in search.rules if isinstance(r, Formula) and len(r.variables) == 2
-        }
+        pairs = [rule for rule in search.rules if len(rule.variables) == 2]
+        converted = {rule.target for rule in pairs if isinstance(rule, Formula)}
         columns = [k for k in keys if not (product and k in converted)]
         for start in range(0, max(len(columns) - width // 4, len(columns) > 1), width * 3 // 4):
             _search_window(search, np.array(columns[start : start + width], int), product)
@@ -175,33 +159,28 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
     """One dirty row hides a dependence, so small sets of rows are tried where one may be near."""
     # The logarithms of a column that crosses 0 have outliers by nature.
     telling = {k for k in window.tolist() if not (product and search.numbers[k].low < 0)}
-    first = search.rows[-_FIRST_ROWS:].take(window, axis=1)
+    first = search.cells[window, -_FIRST_ROWS:].T
     if _independent(np.log(np.abs(first)) if product else first, window, telling):
         return
-    values = search.rows[: -5 * _FIRST_ROWS : -1, window]
+    values = search.cells[window, : -5 * _FIRST_ROWS : -1].T
     # Nearly empty columns, as of word counts, are in line wherever they share their one row.
     filled = np.count_nonzero(values, axis=0) > DIRTY_SHARE * len(values)
     if filled.sum() < 2:
         return
-    window, values = (window, values) if filled.all() else (window[filled], values[:, filled])
+    window, values = window[filled], values[:, filled]
     steps = np.array([search.numbers[k].step for k in window.tolist()])
     absent = ~(np.abs(values) > 0) if product else np.isnan(values)
-    gaps, small, misses, explained = absent.any(), len(window) + _SPARE_ROWS, 0, set()
+    small, misses, explained = len(window) + _SPARE_ROWS, 0, set()
     for attempt in range(1 + _SMALL_SUBSETS):
-        rows, used = _complete(absent, attempt) if gaps else (np.arange(len(values)), window >= 0)
-        rows = (
-            rows.take(np.arange(small)[: len(rows)] + small * attempt, mode="wrap")
-            if attempt
-            else rows[:_FIRST_ROWS]
-        )
+        rows, used = _complete(absent, attempt)
+        subset = np.arange(small)[: len(rows)] + small * attempt
+        rows = rows.take(subset, mode="wrap") if attempt else rows[:_FIRST_ROWS]
         part, whole = values[rows], used.all()
         used &= (part != part[:1]).any(axis=0)
         if not 1 < used.sum() <= len(rows) - _FEWEST_SPARE_ROWS:
             continue
         part, keys = part[:, used], window[used]
-        noise = (
-            np.mean(np.square(steps[used] / part), axis=0) if product else steps[used] ** 2
-        ) / 12
+        noise = np.mean(np.square(steps[used] / (part if product else [[1]])), axis=0) / 12
         part = np.log(np.abs(part)) if product else part
         if whole and not attempt and _independent(part, keys, telling):
             return
@@ -218,23 +197,19 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
         rounding = np.square(lapack.dtrtri(factor, lower=True)[0]) @ relative
         near = np.flatnonzero((rounding > 0.4) & (unexplained < _MOST_UNEXPLAINED))
         for last in near[unexplained[near].argsort()]:
-            if keys[last] not in explained and misses < _MOST_MISSES:
-                terms = _needed_terms(gram, last, len(rows))
-                if len(terms) > 1 and _adopt(
-                    search, keys[terms].tolist(), part[:, terms], noise[terms], product
-                ):
-                    explained.add(keys[last])
-                    derived = [
-                        k
-                        for k in keys[terms]
-                        if search.inputs.get(k, set()) >= set(keys[terms]) - {k}
-                    ]
-                    if derived and unexplained[last] < 1e-9 and len(window) > 2:
-                        # An exact result would only stand in for its inputs in other formulas.
-                        _search_window(search, window[window != derived[0]], product)
-                        return
-                else:
-                    misses += 1
+            if keys[last] in explained or misses >= _MOST_MISSES:
+                continue
+            at = _needed_terms(gram, last, len(rows))
+            terms = keys[at].tolist()
+            if len(terms) < 2 or not _adopt(search, terms, part[:, at], noise[at], product):
+                misses += 1
+                continue
+            explained.add(keys[last])
+            derived = [k for k in terms if search.inputs.get(k, set()) >= set(terms) - {k}]
+            if derived and unexplained[last] < 1e-9 and len(window) > 2:
+                # An exact result would only stand in for its inputs in other formulas.
+                _search_window(search, window[window != derived[0]], product)
+                return
 
 
 def _independent(values: Floats, keys: Indices, telling: set[int]) -> bool:
@@ -253,14 +228,16 @@ def _independent(values: Floats, keys: Indices, telling: set[int]) -> bool:
 
 def _complete(absent: Mask, attempt: int) -> tuple[Indices, Mask]:
     """Many columns, and the rows that have them all. Some attempts take one row's columns."""
-    gaps, complete = absent.sum(axis=0), absent.sum(axis=1) == 0
-    enough, used = min(len(gaps) + _SPARE_ROWS, len(absent) // 2), gaps < len(absent)
+    present, complete = len(absent) - absent.sum(axis=0), ~absent.any(axis=1)
+    enough = min(len(present) + _SPARE_ROWS, len(absent) // 2)
+    used = present >= enough
     if complete.sum() < enough:
         complete[:] = True
         used &= ~absent[attempt * len(absent) // (1 + _SMALL_SUBSETS)] | (attempt % 2 == 0)
-        for j in np.argsort(gaps, kind="stable")[np.sum(gaps == 0) :]:
+        order = np.argsort(-present, kind="stable")
+        for j in order[(used & (present < len(absent)))[order]]:
             fewer = complete & ~absent[:, j]
-            used[j] &= np.count_nonzero(fewer) >= enough
+            used[j] = np.count_nonzero(fewer) >= enough
             complete = fewer if used[j] else complete
     return np.flatnonzero(complete), used
 
@@ -268,9 +245,8 @@ def _complete(absent: Mask, attempt: int) -> tuple[Indices, Mask]:
 def _adopt(search: Search, terms: list[int], part: Floats, noise: Floats, product: bool) -> bool:
     """Whether the dependence of `terms` in `part` is a rule, or follows from one."""
     # A date and its own month are nearly in line, which says nothing new.
-    if sum(not search.inputs.get(k, {-1}) <= set(terms) for k in terms) < 2 or any(
-        rule.derives and set(rule.variables) == set(terms) for rule in search.rules
-    ):
+    independent = sum(not search.inputs.get(k, {-1}) <= set(terms) for k in terms)
+    if independent < 2 or set(terms) in search.derivations():
         return True
     centred = part - part.mean(axis=0)
     spread = centred.std(axis=0)
@@ -290,47 +266,34 @@ def _adopt(search: Search, terms: list[int], part: Floats, noise: Floats, produc
     alike = (np.sign(weights) == np.sign(weights)[:, None]).sum(axis=1)
     bound = [not search.can_derive(k, [j for j in terms if j != k]) for k in terms]
     order = np.lexsort((-spread * np.abs(weights), alike, coarseness, bound))[:4]
-    operands = [search.operand(k) for k in terms]
+
+    def holds(operands: Sequence[Expression], weights: Floats) -> bool:
+        solved = {terms[i]: _solution(search, operands, i, weights, doubt, product) for i in order}
+        options = [*candidates(search, solved)]
+        if not options or options[-1].broken(search.cells, search.cells).mean() > 0.6:
+            return False  # Not even the loosest reading comes near.
+        rivals = len(search.numbers) ** min(len(terms), 4)
+        return any(_try(search, each, rivals) for each in options)
+
     dates = [k in search.dates for k in terms]
-    if (
-        any(dates)
-        and not all(dates)
-        and np.ptp(yearly := np.abs(weights) * np.where(dates, _YEAR, 1)) < 0.2 * yearly.min()
-    ):
-        # An age is often a difference of calendar years.
-        years = [("year", k) if dated else k for k, dated in zip(terms, dates, strict=True)]
-        if _try_all(search, years, order, np.sign(weights), doubt, product):
-            return True
-    return _try_all(search, operands, order, weights, doubt, product)
-
-
-def _try_all(
-    search: Search,
-    operands: Sequence[Expression],
-    order: Indices,
-    weights: Floats,
-    doubt: Floats,
-    product: bool,
-) -> bool:
-    terms = [next(variables_in(operand)) for operand in operands]
-    solved = {terms[at]: _solution(search, operands, at, weights, doubt, product) for at in order}
-    options = [*candidates(search, {k: value for k, value in solved.items() if value is not None})]
-    if not options or options[-1].broken(search.cells, search.cells).mean() > 0.6:
-        return False  # Not even the loosest reading comes near.
-    return any(_try(search, each, len(search.numbers) ** min(len(terms), 4)) for each in options)
+    yearly = np.abs(weights) * np.where(dates, _YEAR, 1)
+    # An age is often a difference of calendar years.
+    aged = any(dates) and not all(dates) and np.ptp(yearly) < 0.2 * yearly.min()
+    if aged and holds([("year", k) if k in search.dates else k for k in terms], np.sign(weights)):
+        return True
+    return holds([search.operand(k) for k in terms], weights)
 
 
 def _needed_terms(gram: Floats, last: int, rows: int) -> Indices:
     """Backward elimination in the regression of column `last` on those before it."""
     terms = np.arange(last)
     while len(terms):
-        inverse = np.linalg.inv(gram[np.ix_(terms, terms)] + 10 * _RIDGE * np.eye(len(terms)))
-        weights = inverse @ gram[terms, last]
-        residual = gram[last, last] - 2 * weights @ gram[terms, last]
-        residual += weights @ gram[np.ix_(terms, terms)] @ weights
-        t_squared = (
-            weights**2 / inverse.diagonal() / max(residual, 100 * _RIDGE) * (rows - len(terms))
-        )
+        among, across = gram[terms][:, terms], gram[last, terms]
+        inverse = np.linalg.inv(among + 10 * _RIDGE * np.eye(len(terms)))
+        weights = inverse @ across
+        residual = gram[last, last] - 2 * weights @ across + weights @ among @ weights
+        variance = max(residual, 100 * _RIDGE) / (rows - len(terms))
+        t_squared = weights**2 / inverse.diagonal() / variance
         if t_squared.min() > 25:
             break
         # Terms that repeat each other look idle together, so of those only one goes at a time.
@@ -390,12 +353,8 @@ def _combined(
     join, remove = "*/" if product else "+-"
     units = {seconds: name for name, seconds in UNITS.items() if timed and seconds > 1}
     parts: list[tuple[str, Expression]] = []
-    if (
-        len(slopes) > 1
-        and not product
-        and len(sizes := {abs(slope) for slope, _ in slopes}) == 1
-        and 0 < (size := sizes.pop()) < 1
-    ):
+    sizes = {abs(slope) for slope, _ in slopes}
+    if not product and len(slopes) > 1 and len(sizes) == 1 and 0 < (size := sizes.pop()) < 1:
         signs = [(slope / size, operand) for slope, operand in slopes]
         return "/", _combined(signs, constant / size, product, timed), float(f"{1 / size:.15g}")
     for slope, operand in sorted(slopes, key=lambda pair: (pair[0] < 0, abs(pair[0]) != 1)):
@@ -405,9 +364,8 @@ def _combined(
         elif size != 1 and product:
             operand = ("**", operand, size)
         elif size != 1:
-            operand = (
-                ("/", operand, 1 / size) if size and 1 / size % 1 == 0 else ("*", size, operand)
-            )
+            divides = size and 1 / size % 1 == 0
+            operand = ("/", operand, 1 / size) if divides else ("*", size, operand)
         parts.append((join if slope >= 0 else remove, operand))
     first: Expression = constant
     if parts[0][0] == join and constant == product:

@@ -164,13 +164,9 @@ def plan(search: Search, exempt: list[Mask | None]) -> list[Step]:
         return not each.carried, each.role != CATEGORY, each.role != DATE, each.levels is None, size
 
     place = {k: at for at, k in enumerate(sorted(used, key=precedence))}
-    rank = {
-        k: (
-            max((place[j] for j in inputs.get(k, [k]) if j not in inputs), default=-1),
-            len(inputs.get(k, ())),
-        )
-        for k in used
-    }
+    latest = {k: [place[j] for j in inputs.get(k, [k]) if j not in inputs] for k in used}
+    rank: dict[int | None, tuple[int, int]]
+    rank = {k: (max(latest[k], default=-1), len(inputs.get(k, ()))) for k in used}
     steps, derived = [], set()
     for rule, spared in zip(search.rules, exempt, strict=True):
         free = [k for k in rule.targets if not variables[k].carried and k not in inputs]
@@ -183,10 +179,5 @@ def plan(search: Search, exempt: list[Mask | None]) -> list[Step]:
         lever = rule.lever(search) if isinstance(rule, Formula) and target is not None else None
         group = linked[rule.variables[0]]
         steps.append(Step(rule, set(rule.variables), target, group, spared, lever))
-    return sorted(
-        steps,
-        key=lambda step: (
-            (len(used), 0) if step.target is None else rank[step.target],
-            not step.rule.derives,
-        ),
-    )
+    last = len(used), 0
+    return sorted(steps, key=lambda step: (rank.get(step.target, last), not step.rule.derives))

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,7 +87,7 @@ class Number(Variable):
     column: int
     low: float
     high: float
-    lattice: tuple[float, float, float]
+    lattice: Sequence[float]
     """Valid numbers are (phase + step * k) / grid, given as grid, step, phase. 0 for any."""
     epsilon: float
     clock: Clock = _NO_CLOCK
@@ -104,6 +104,11 @@ class Number(Variable):
     @cached_property
     def ends(self) -> Floats:
         return self.from_ticks(np.array([self.low, self.high]))
+
+    def keep_to(self, seen: Floats) -> None:
+        """Allow only those of the `seen` values that are within the range."""
+        inside = seen[(self.ends[0] <= seen) & (seen <= self.ends[1])]
+        self.levels, self.decides = (inside, True) if len(inside) else (None, False)
 
     def from_ticks(self, ticks: Floats) -> Floats:
         if self.compact:
@@ -174,49 +179,37 @@ class Layout:
 def read_variables(
     raw: Floats, valid: ValidValues, layout: Layout, columns: Indices
 ) -> tuple[list[Variable], Floats]:
-    """The variables in these `columns` of the matrix and beside it, and their sample values."""
+    """The variables in these `columns` of the matrix and beside it, and the values of each."""
     names, hidden = layout.names, dict(zip(valid.inherited.tolist(), valid.hidden.T, strict=True))
     found = list(layout.others)
     for start, stop in pairwise(valid.blocks.column_starts):
         block = valid.blocks.columns[start:stop]
         if names[block[0]] is not None and block[0] in columns:
             found.append(_one_hot(raw[:, block], block, [label_of(names[j]) for j in block]))
-    columns = columns[valid.kinds[columns] != kind.ONE_HOT]
-    columns = np.array([j for j in columns.tolist() if names[j] is not None], int)
-    values = raw if len(columns) == raw.shape[1] else raw.take(columns, axis=1)
-    if hidden or layout.clocks or valid.dates:
-        values = values.copy()
-    compact = {each.column: each for each in valid.dates}
+    kinds, compact = valid.kinds.tolist(), {each.column: each for each in valid.dates}
+    kept = [j for j in columns.tolist() if names[j] is not None and kinds[j] != kind.ONE_HOT]
     few = zip(valid.few_valued.tolist(), valid.levels, valid.level_counts, strict=True)
     levels = {j: row[:count] for j, row, count in few}
+    facts = np.column_stack([valid.low, valid.high, valid.epsilon, valid.steps.lattices])[kept]
     variables: list[Variable] = []
-    facts: list[NDArray[Any]] = [
-        columns,
-        valid.low[columns],
-        valid.high[columns],
-        valid.epsilon[columns],
-    ]
-    facts += [valid.kinds[columns], valid.steps.lattices[columns]]
-    for k, (j, low, high, epsilon, read_as, lattice) in enumerate(
-        zip(*map(np.ndarray.tolist, facts), strict=True)
-    ):
-        clock = layout.clocks.get(j, _NO_CLOCK)
+    cells = np.ascontiguousarray(raw.T[kept])
+    for k, (j, (low, high, epsilon, *lattice)) in enumerate(zip(kept, facts.tolist(), strict=True)):
+        clock, dates = layout.clocks.get(j, _NO_CLOCK), compact.get(j)
         number = Number(
-            *(label_of(names[j]), DATE if j in compact else clock.role, read_as in kind.CARRIED),
-            column=j, low=low, high=high, lattice=tuple(lattice), epsilon=epsilon,
-            clock=clock, compact=compact.get(j),
+            *(label_of(names[j]), DATE if dates else clock.role, kinds[j] in kind.CARRIED),
+            column=j, low=low, high=high, lattice=lattice, epsilon=epsilon,
+            clock=clock, compact=dates,
         )  # fmt: skip
         if j in levels:
             number.levels = number.from_ticks(levels[j])
-        if j in compact or j in layout.clocks:
-            ticks = compact[j].to_ticks(values[:, k]) if j in compact else values[:, k]
-            values[:, k] = number.from_ticks(ticks)
+        if dates or j in layout.clocks:
+            cells[k] = number.from_ticks(dates.to_ticks(cells[k]) if dates else cells[k])
         if j in hidden and not number.carried:
-            values[hidden[j], k] = np.nan
+            cells[k, hidden[j]] = np.nan
         variables.append(number)
     if found:
-        values = np.column_stack([values, *(cells for _, cells in found)])
-    return variables + [variable for variable, _ in found], np.ascontiguousarray(values)
+        cells = np.vstack([cells, *(values for _, values in found)])
+    return variables + [variable for variable, _ in found], cells
 
 
 def label_of(name: Hashable) -> str:
