@@ -1,5 +1,6 @@
 """The matrices that a method is fitted on."""
 
+import math
 from collections.abc import Hashable
 
 import numpy as np
@@ -8,6 +9,8 @@ from upwell.generators.base import Majority
 from upwell.runtime.types import Indices, Matrix
 from upwell.synthesis.summary import Summary
 from upwell.tables.validity import ValidValues
+
+_ROWS_PER_CLASS = 16
 
 
 def fill_missing(matrix: Matrix, valid: ValidValues, summary: Summary) -> None:
@@ -31,30 +34,17 @@ def majority_of(
 
     That is the `named` class, or else those larger than `minority`, or else the largest other.
     """
-    others = {name: size for name, size in summary.counts.items() if name != minority}
-    least = min(summary.counts[minority] + 1, max(others.values()))
-    sizes = {name: size for name, size in others.items() if size >= least}
-    if named in summary.counts:
-        sizes = {named: summary.counts[named]}
-    share = min(1.0, most / sum(sizes.values()))
-    spans = summary.spans
-    parts = [
-        slice(
-            spans[name].start, min(spans[name].stop, spans[name].start + round(size * share + 0.49))
-        )
-        for name, size in sizes.items()
-    ]
-    parts = [part for part in parts if part.stop > part.start]
-    positions = _join([summary.positions[part] for part in parts])
-    majority = Majority(
-        rows=_join([matrix[part] for part in parts]),
-        column_groups=valid.cells,
-        classes=np.repeat(np.arange(len(parts)), [part.stop - part.start for part in parts]),
-        offset=valid.offset,
-        size=sum(sizes.values()),
-    )
-    return majority, positions
-
-
-def _join(parts: list[np.ndarray]) -> np.ndarray:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    counts, spans = summary.counts, summary.spans
+    others = [name for name in counts if name != minority]
+    least = min(counts[minority] + 1, max(counts[name] for name in others))
+    larger = [named] if named in counts else [name for name in others if counts[name] >= least]
+    # Of many classes only the largest are taken, since a few rows do not show a class's spread.
+    taken = sorted(larger, key=counts.__getitem__, reverse=True)[: most // _ROWS_PER_CLASS]
+    share = most / sum(counts[name] for name in taken)
+    sizes = [min(summary.sizes[name], math.ceil(counts[name] * share - 1e-9)) for name in taken]
+    classes = np.arange(len(taken)).repeat(sizes)
+    shifts = [spans[name].start for name in taken] - np.cumsum([0, *sizes[:-1]])
+    at = np.arange(len(classes)) + shifts[classes]
+    rows = matrix[at[0] : at[-1] + 1] if len(taken) == 1 else matrix[at]
+    size = sum(counts[name] for name in larger)
+    return Majority(rows, valid.cells, classes, valid.offset, size), summary.positions[at]

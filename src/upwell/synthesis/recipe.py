@@ -12,6 +12,8 @@ from upwell.synthesis.summary import rows_kept
 from upwell.tables.kinds import Bounds
 from upwell.tables.table import Table
 
+_FEWEST_MAJORITY_ROWS = 256
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -38,6 +40,15 @@ class Recipe:
         # A declared rule is checked on as many rows as a summary holds.
         others = most if self.rules else min(most, self.majority_rows)
         return {name: most if name in modelled else others for name in counts}
+
+    def majority_rows_for(self, counts: Counts) -> int:
+        """How many majority rows each class is fitted on.
+
+        A domain's own method borrows one for each new row, so more than the largest class has
+        would only cost time, and that for each of many classes.
+        """
+        enough = max(*counts.values(), _FEWEST_MAJORITY_ROWS)
+        return self.majority_rows if self.fit else min(self.majority_rows, enough)
 
 
 def modelled_classes(counts: Counts, to_add: Counts) -> list[Hashable]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -73,12 +75,8 @@ class Summary:
         classes = sorted(self.counts.keys() | other.counts.keys())  # type: ignore[type-var]
         check_class_count(len(classes))
         code_of = {name: code for code, name in enumerate(classes)}
-        codes = np.concatenate(
-            [
-                np.repeat([code_of[name] for name in part.sizes], list(part.sizes.values()))
-                for part in (self, other)
-            ]
-        )
+        own, theirs = (np.array([code_of[name] for name in part.sizes]) for part in (self, other))
+        codes = np.concatenate([own[self.classes], theirs[other.classes]])
         priorities = np.concatenate([self.priorities, other.priorities])
         order, sizes = _lowest(codes, priorities, np.full(len(classes), self.limit))
         return Summary(
@@ -95,22 +93,21 @@ class Summary:
         sizes = {name: min(size, needed[name]) for name, size in self.sizes.items()}
         if sizes == self.sizes:
             return self
-        keep = np.concatenate(
-            [np.arange(span.start, span.start + sizes[name]) for name, span in self.spans.items()]
-        )
-        rows = take_rows(self.rows, keep)
-        return Summary(
-            self.counts, rows, sizes, self.positions[keep], self.priorities[keep], self.limit
-        )
+        spans = self.spans
+        keep = np.concatenate([spans[name].start + np.arange(size) for name, size in sizes.items()])
+        rows, positions = take_rows(self.rows, keep), self.positions[keep]
+        return Summary(self.counts, rows, sizes, positions, self.priorities[keep], self.limit)
 
-    @property
+    @cached_property
     def spans(self) -> dict[Hashable, slice]:
         """Where each class lies in `rows`."""
-        spans, start = {}, 0
-        for name, size in self.sizes.items():
-            spans[name] = slice(start, start + size)
-            start += size
-        return spans
+        ends = [0, *accumulate(self.sizes.values())]
+        return dict(zip(self.sizes, map(slice, ends, ends[1:]), strict=True))
+
+    @property
+    def classes(self) -> Indices:
+        """The class of each of `rows`, by its number."""
+        return np.arange(len(self.sizes)).repeat(list(self.sizes.values()))
 
 
 @kernel()

@@ -29,7 +29,7 @@ from upwell.tables.table import Table, count_rows, follow_seeds, restore
 # A block stays in the processor's cache from the method through to the output.
 _CELLS_PER_BLOCK = 1 << 17
 _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 64, 8192
-_FEWEST_BLOCKS, _SMALL_BLOCK_ROWS = 32, 512
+_FEWEST_BLOCKS, _SMALL_BLOCK_ROWS, _SMALL_BLOCK_CELLS = 32, 512, 1 << 14
 
 
 class OutputTooLargeError(ValueError, MemoryError):
@@ -101,9 +101,8 @@ class Synthesiser:
         labels = Labels.read(y, len(table))
         to_add = rows_to_add(labels.counts, recipe.sampling_strategy)
         needed = recipe.rows_needed(labels.counts, to_add, table.dense_width)
-        fitted = cls._fit(
-            Summary.of(table, labels, seed=recipe.seed, needed=needed), recipe, to_add
-        )
+        summary = Summary.of(table, labels, seed=recipe.seed, needed=needed)
+        fitted = cls._fit(summary, recipe, to_add)
         if isinstance(table.core, np.ndarray):  # cheap to check in full, and not only the sample
             fitted.domain.check_values(table.core, range(len(table)), fitted.codec.valid)
         return fitted
@@ -115,7 +114,7 @@ class Synthesiser:
         per_row = domain.check_per_row(recipe.per_row, sum(counts.values()))
         wishes = Wishes.resolve(sample.names, recipe.column_kinds, recipe.bounds)
         sizes = np.array(list(summary.sizes.values()))
-        order = RowOrder(summary.positions, np.arange(len(sizes)).repeat(sizes))
+        order = RowOrder(summary.positions, summary.classes)
         plain = not (recipe.fit or recipe.column_kinds or recipe.rules) and recipe.bounds is None
         copier = domain.copier(sample, recipe.spread) if plain else None
         rows = sum(counts.values())
@@ -142,16 +141,12 @@ class Synthesiser:
         elif len(valid.inherited):
             fill_missing(matrix, valid, summary)
         models: dict[Hashable, Model] = {}
-        named = domain.majority_class(counts)
+        named, most = domain.majority_class(counts), recipe.majority_rows_for(counts)
 
         def fit_class(label: Hashable) -> None:
-            majority, positions = majority_of(
-                label, named, matrix, summary, valid, recipe.majority_rows
-            )
-            own, theirs = (
-                {name: values[at] for name, values in per_row.items()}
-                for at in (summary.positions[spans[label]], positions)
-            )
+            majority, positions = majority_of(label, named, matrix, summary, valid, most)
+            own = {name: each[summary.positions[spans[label]]] for name, each in per_row.items()}
+            theirs = {name: each[positions] for name, each in per_row.items()}
             context = FitContext(
                 recipe.spread, sample.shape, valid.offset, valid.scale, own, theirs
             )
@@ -164,7 +159,7 @@ class Synthesiser:
         else:
             # A sampler's own method may run the user's code, which need not be safe on threads.
             # Small fits are mostly Python, in which threads only wait for each other.
-            large = matrix[: recipe.majority_rows].size >= _CELLS_PER_BLOCK
+            large = matrix[:most].size >= _CELLS_PER_BLOCK
             with serial_blas():
                 run_all(fit_class, modelled, threaded=large and not recipe.fit)
         return cls(
@@ -189,12 +184,13 @@ class Synthesiser:
 
     @property
     def block_rows(self) -> int:
+        width = len(self.codec.valid.scale)
         # On a small table a full block would weigh as much as the output.
-        share = max(max(self.counts.values()) // _FEWEST_BLOCKS, _SMALL_BLOCK_ROWS)
+        small = max(_SMALL_BLOCK_CELLS // width, _SMALL_BLOCK_ROWS)
+        share = max(max(self.counts.values()) // _FEWEST_BLOCKS, small)
         if self.rules.steps:  # Each block pays for each rule, however few its rows.
             share = _MOST_BLOCK_ROWS
-        rows = min(_CELLS_PER_BLOCK // len(self.codec.valid.scale), share)
-        return min(max(rows, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS)
+        return min(max(min(_CELLS_PER_BLOCK // width, share), _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS)
 
     def chunks(self, rows: int | None = None) -> list[Chunk]:
         """All the new rows in order, in chunks of about `rows`, or in one per class."""

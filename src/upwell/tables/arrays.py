@@ -63,13 +63,3 @@ class _ArraySink:
 
     def finish(self) -> NDArray[Any]:
         return self.out
-
-
-def find_infinity(matrix: NDArray[Any]) -> tuple[int, int] | None:
-    """The row and column of the first infinite cell."""
-    if matrix.dtype.kind != "f":
-        return None
-    lines = matrix.T if matrix.flags.f_contiguous else matrix
-    found: list[bool] = []
-    run_all(lambda rows: found.append(np.isinf(lines[rows]).any()), row_slices(*lines.shape))
-    return divmod(int(np.isinf(matrix).argmax()), matrix.shape[1]) if any(found) else None

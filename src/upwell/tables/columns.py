@@ -71,9 +71,8 @@ class NumberColumn:
         tick = 86400 if pa.types.is_date32(self.type) else tick
         dated = pa.types.is_date(self.type) or pa.types.is_timestamp(self.type)
         base, unit = (round(Fraction(str(tick)) * ticks, 9) for ticks in (self.base, self.unit))
-        return Clock(
-            DATE if dated else DURATION, float(base), float(unit), getattr(self.type, "tz", None)
-        )
+        zone = getattr(self.type, "tz", None)
+        return Clock(DATE if dated else DURATION, float(base), float(unit), zone)
 
     def takes_as_is(self, series: Any) -> bool:
         """Whether `series` is an array that holds this column's numbers."""
@@ -138,13 +137,11 @@ class NumberColumn:
     def _decimals(self, floats: pa.Array, real: pa.Array) -> pa.Array:
         """A float's shortest digits, or the real cell that it stands for, which may have more."""
         known = real.take(pc.index_in(floats, pa.array(self._from_arrow(real))))
-        most = (
-            np.nextafter(10.0 ** (self.type.precision - self.type.scale), 0) - 0.1**self.type.scale
-        )
-        floats = pc.round(floats, self.type.scale) if self.type.scale < 15 else floats
-        floats = pc.min_element_wise(
-            pc.max_element_wise(floats, -most, skip_nulls=False), most, skip_nulls=False
-        )
+        digits, places = self.type.precision, self.type.scale
+        most = np.nextafter(10.0 ** (digits - places), 0) - 0.1**places
+        floats = pc.round(floats, places) if places < 15 else floats
+        floats = pc.max_element_wise(floats, -most, skip_nulls=False)
+        floats = pc.min_element_wise(floats, most, skip_nulls=False)
         exact = floats.cast(pa.string()).cast(pa.decimal256(76, 38), safe=False)
         return pc.coalesce(known, exact.cast(self.type, safe=False))
 
@@ -262,24 +259,18 @@ def learn_column(
     column = NumberColumn.learn(array, notation)
     if notation and notation.marks and not hide_marks:
         column = replace(column, marks=_stand_ins(notation, column.numbers(series)))
-    if wish is None and not pa.types.is_temporal(array.type):
-        if column.base and named_like_id(name):
-            return CarriedColumn(kind.ID)
-        coded = named_like_code(name) and not pa.types.is_boolean(array.type)
+    if pa.types.is_temporal(array.type):
+        return column
+    if wish is None and column.base and named_like_id(name):
+        return CarriedColumn(kind.ID)
+    if wish is None and named_like_code(name) and len(array.unique()) > 2:
         marked = notation and notation.marks  # as V57 among the diagnoses 250.01 and 428
-        if (
-            coded
-            and len(array.unique()) > 2
-            and (marked or not np.nansum(column.numbers(series) % 1))
-        ):
+        whole = not np.nansum(column.numbers(series) % 1)
+        if (marked or whole) and not pa.types.is_boolean(array.type):
             return _learn_levels(series, None, name, wish, table_rows)
     # Floats cannot tell such integers apart, so a few of them are kept exact as levels.
-    vast = column.base and not pa.types.is_temporal(array.type)
-    if (
-        vast
-        and np.nanmax(column.numbers(series)) > _EXACT
-        and len(array.unique()) <= kind.MOST_LEVELS
-    ):
+    vast = column.base and np.nanmax(column.numbers(series)) > _EXACT
+    if vast and len(array.unique()) <= kind.MOST_LEVELS:
         return _learn_levels(series, None, name, wish, table_rows)
     return column
 

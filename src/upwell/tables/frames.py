@@ -25,6 +25,8 @@ from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.variables import CATEGORY, Category, Layout, Variable, label_of
 from upwell.tables.validity import ValidValues
 
+_FLAG = np.dtype(np.uint8)
+
 
 @dataclass(frozen=True)
 class FrameCodec:
@@ -42,11 +44,9 @@ class FrameCodec:
     ) -> tuple["FrameCodec", Floats]:
         columns, cells = [], list(native.unwrapped_columns(sample))
         plain: dict[str, list[int]] = {}
-        for j, series in enumerate(cells):
-            wish = setting.validity.frame_kind(series, names[j], setting.wishes.kinds.get(j))
-            column = learn_column(
-                series, names[j], wish, setting.table_rows, setting.hide_sentinels
-            )
+        for j, (series, name) in enumerate(zip(cells, names, strict=True)):
+            wish = setting.validity.frame_kind(series, name, setting.wishes.kinds.get(j))
+            column = learn_column(series, name, wish, setting.table_rows, setting.hide_sentinels)
             columns.append(column)
             if isinstance(column, NumberColumn) and column.takes_as_is(series):
                 plain.setdefault(series.dtype.char, []).append(j)
@@ -58,17 +58,12 @@ class FrameCodec:
             )
         owners = [j for j, column in enumerate(columns) for _ in range(column.width)]
         raw = _numbers(columns, cells)
-        valid = learn_valid_values(
-            raw,
-            [names[j] if isinstance(columns[j], NumberColumn) else None for j in owners],
-            [getattr(columns[j], "dtype", np.dtype(np.uint8)) for j in owners],
-            replace(setting, wishes=_matrix_wishes(setting, columns, starts, names, raw)),
-            [
-                np.arange(starts[j], starts[j + 1])
-                for j, column in enumerate(columns)
-                if isinstance(column, CategoryColumn)
-            ],
-        )
+        measured = [names[j] if isinstance(columns[j], NumberColumn) else None for j in owners]
+        dtypes = [getattr(columns[j], "dtype", _FLAG) for j in owners]
+        setting = replace(setting, wishes=_matrix_wishes(setting, columns, starts, names, raw))
+        coded = [j for j, column in enumerate(columns) if isinstance(column, CategoryColumn)]
+        groups = [np.arange(starts[j], starts[j + 1]) for j in coded]
+        valid = learn_valid_values(raw, measured, dtypes, setting, groups)
         return cls(valid, columns, starts, sample, plain), raw
 
     @property
@@ -81,9 +76,8 @@ class FrameCodec:
         if isinstance(column, CategoryColumn):
             return kind.CATEGORY
         read_as = self.valid.kinds[start]
-        return (
-            kind.DATETIME if pa.types.is_temporal(column.type) and read_as != kind.ID else read_as
-        )
+        timed = pa.types.is_temporal(column.type) and read_as != kind.ID
+        return kind.DATETIME if timed else read_as
 
     def numbers(self, rows: Any) -> Floats:
         return _numbers(self.columns, list(native.unwrapped_columns(rows)))
@@ -211,15 +205,3 @@ class _FrameSink:
         if self.codec.valid.kinds[self.codec.starts[j]] in kind.CARRIED:
             return native.take(sample, self.seeds)
         return column.series(buffer, sample, self.seeds)
-
-
-def find_infinity(frame: Any) -> tuple[int, int] | None:
-    for j, cells in enumerate(native.unwrapped_columns(frame)):
-        if not isinstance(cells, np.ndarray):
-            array = native.to_arrow(cells) if native.may_hold_floats(cells) else None
-            if array is None or not pa.types.is_floating(array.type):
-                continue
-            cells = array.to_numpy(zero_copy_only=False)
-        if cells.dtype.kind == "f" and np.count_nonzero(infinite := np.isinf(cells)):
-            return int(infinite.argmax()), j
-    return None

@@ -24,6 +24,7 @@ from upwell.tables.sentinels import without_sentinels
 from upwell.tables.validity import ValidValues
 
 _MOST_CHOSEN_LEVELS, _PROBED_ROWS = 1000, 128
+_NO_MIRRORS = np.array([[-np.inf], [np.inf], [0], [0]])
 
 
 @dataclass
@@ -41,7 +42,7 @@ class Profile:
     scale: Floats
     grid: Floats
     levels: Floats
-    level_counts: NDArray[np.int64]
+    level_counts: Indices
     epsilon: Floats
     floor: Floats
     ceiling: Floats
@@ -57,9 +58,8 @@ class Profile:
         wide[wide] = np.diff(np.sort(self.raw[:_PROBED_ROWS].T[wide])).all(axis=1)
         named, numbering = [], []
         for j in np.flatnonzero(whole).tolist():
-            if (candidates[j] and named_like_id(self.names[j])) or (
-                self.level_counts[j] > 2 and named_like_subject(self.names[j])
-            ):
+            subject = self.level_counts[j] > 2 and named_like_subject(self.names[j])
+            if subject or (candidates[j] and named_like_id(self.names[j])):
                 named.append(j)
             elif wide[j] and is_shuffled_row_number(self.raw[:, j], table_rows):
                 numbering.append(j)
@@ -134,10 +134,8 @@ def learn_valid_values(
     dates = _compact_dates(raw, wished) if setting.validity.special_values else []
     # A classifier can take such dates as they are. New ones are made on an even scale.
     counted = dates if hide else []
-    ticks, wishes = (
-        as_ticks(raw, counted),
-        _bounds_as_ticks(setting.wishes, counted, names, allowed),
-    )
+    ticks = as_ticks(raw, counted)
+    wishes = _bounds_as_ticks(setting.wishes, counted, names, allowed)
     profile = _profile(ticks, names, dtypes, most, _allowed(wishes, names) if hide else None)
     profile.order, plain, exact_grid = setting.order, profile.kinds.copy(), profile.grid
     setting.validity.refine(profile, setting.table_rows)
@@ -175,18 +173,15 @@ def learn_valid_values(
     varied[blocks.columns] = False
     steps = Steps.find(profile.raw, profile.grid, low, varied & setting.find_rules)
     profile.grid[~varied] = 0
-    ends = np.repeat([[-np.inf], [np.inf], [0], [0]], len(low), axis=1)
     grid, step, _ = steps.lattices.T
-    step = np.divide(step, grid, out=np.zeros(len(grid)), where=grid > 0)
-    if hide:
-        ends = mirrors(profile.raw, low, high, step)
+    step = step / np.where(grid > 0, grid, np.inf)
     may_heap = np.flatnonzero(varied & (step > 0) & setting.find_rules)
     few_valued = np.flatnonzero(has_levels)
     inherited = np.flatnonzero(carried | (profile.count < len(raw)))
     cells = np.ascontiguousarray(raw[:, inherited])
     # A sentinel passes from parent to new row, unless the user's bounds rule it out.
     ruled_out = (cells < allowed[0, inherited]) | (cells > allowed[1, inherited])
-    inherit = (np.isnan(profile.raw[:, inherited]) & ~ruled_out) | carried[inherited]
+    missing = np.isnan(profile.raw[:, inherited])
     return ValidValues(
         kinds=kinds,
         offset=profile.offset,
@@ -197,18 +192,17 @@ def learn_valid_values(
         steps=steps,
         heaps=find_heaps(profile.raw, may_heap, low, high, step),
         epsilon=profile.epsilon,
-        mirrors=ends,
+        mirrors=mirrors(profile.raw, low, high, step) if hide else _NO_MIRRORS.repeat(len(low), 1),
         few_valued=few_valued,
         levels=profile.levels[few_valued],
-        level_counts=profile.level_counts[few_valued],
         spiked=spiked,
         above_spikes=above_spikes,
         blocks=blocks,
         dates=counted,
         inherited=inherited,
         inherited_cells=cells,
-        hidden=np.isnan(profile.raw[:, inherited]) | carried[inherited],
-        inherit=np.ascontiguousarray(inherit),
+        hidden=missing | carried[inherited],
+        inherit=np.ascontiguousarray((missing & ~ruled_out) | carried[inherited]),
     )
 
 
@@ -227,9 +221,8 @@ def _bounds_as_ticks(
         if bounds.pop(each.column, None) and not wishes.blanket:
             ticks = each.to_ticks(ends[:, each.column])
             if (np.isnan(ticks) & np.isfinite(ends[:, each.column])).any():
-                raise ValueError(
-                    f"Column {names[each.column]!r} holds dates, and so must its bounds."
-                )
+                name = names[each.column]
+                raise ValueError(f"Column {name!r} holds dates, and so must its bounds.")
             low, high = (None if np.isnan(end) else end for end in ticks)
             bounds[each.column] = low, high
     return replace(wishes, bounds=bounds)
@@ -240,14 +233,11 @@ def _allowed(wishes: kind.Wishes, names: Sequence[Hashable]) -> Floats:
     ends = np.repeat([[-np.inf], [np.inf]], len(names), axis=1)
     for j, (low, high) in wishes.bounds.items():
         try:
-            ends[:, j] = (
-                float(-np.inf if low is None else low),
-                float(np.inf if high is None else high),
-            )
+            ends[0, j] = float(-np.inf if low is None else low)
+            ends[1, j] = float(np.inf if high is None else high)
         except (TypeError, ValueError):
-            raise ValueError(
-                f"The bounds of column {names[j]!r} must be numbers, not {(low, high)}."
-            ) from None
+            message = f"The bounds of column {names[j]!r} must be numbers, not {(low, high)}."
+            raise ValueError(message) from None
     return ends
 
 
@@ -260,9 +250,9 @@ def _profile(
 ) -> Profile:
     """Measure the columns. Given the `allowed` ranges, sentinels count as missing cells."""
     count, low, high, offset, scale = moments(raw)
-    while (
-        allowed is not None and (cleaned := without_sentinels(raw, low, high, allowed)) is not None
-    ):
+    while allowed is not None:
+        if (cleaned := without_sentinels(raw, low, high, allowed)) is None:
+            break
         raw = cleaned
         count, low, high, offset, scale = moments(raw)
     if (vast := high / 2 - low / 2 > np.finfo(float).max / 4).any():
@@ -270,7 +260,8 @@ def _profile(
             f"Column {names[int(vast.argmax())]!r} holds an infinity, or spans "
             "more than a float can. Replace the value, or scale the column."
         )
-    epsilon, floor, ceiling = _limits(dtypes, raw.shape[1])
+    limits = _limits(dtypes) if isinstance(dtypes, np.dtype) else [*map(_limits, dtypes)]
+    epsilon, floor, ceiling = np.broadcast_to(np.reshape(limits, (-1, 3)), (len(low), 3)).T.copy()
     grid = grids(raw, np.maximum(-low, high), epsilon)
     kinds = np.array([kind.CONTINUOUS, kind.INTEGER], object)[(grid == 1).astype(np.intp)]
     levels = distinct_values(raw, most_levels)
@@ -279,16 +270,9 @@ def _profile(
     )
 
 
-def _limits(dtypes: np.dtype[Any] | Sequence[np.dtype[Any]], width: int) -> Floats:
-    """Per column, the type's relative precision (0 for integers), least value and greatest."""
-
-    if isinstance(dtypes, np.dtype):
-        return np.array(_limits_of(dtypes))[:, None].repeat(width, axis=1)
-    return np.array([*map(_limits_of, dtypes)]).reshape(width, 3).T.copy()
-
-
 @cache
-def _limits_of(dtype: np.dtype[Any]) -> tuple[float, float, float]:
+def _limits(dtype: np.dtype[Any]) -> tuple[float, float, float]:
+    """The type's relative precision (0 for integers), least value and greatest."""
     if dtype.kind == "f":
         return float(np.finfo(dtype).eps), float(np.finfo(dtype).min), float(np.finfo(dtype).max)
     return 0.0, max(np.iinfo(dtype).min, -(2**53)), min(np.iinfo(dtype).max, 2**53)
@@ -360,4 +344,5 @@ def _apply_bound(profile: Profile, j: int, bound: kind.Bound, has_levels: bool) 
         kept = seen[(seen >= low) & (seen <= high)]
         if not len(kept):
             raise ValueError(f"Column {name!r} has no value within the bounds {bound}.")
-        profile.levels[j, : len(kept)], profile.level_counts[j] = kept, len(kept)
+        profile.levels[j], profile.level_counts[j] = np.inf, len(kept)
+        profile.levels[j, : len(kept)] = kept

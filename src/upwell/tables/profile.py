@@ -13,7 +13,7 @@ from upwell.runtime.types import Floats, Indices, Matrix
 _FINEST_GRID = 1e12
 _ROWS_FOR_A_SHARE = 400
 _USUAL_SHARE, _FEWEST_GRID_STEPS = 0.9, 20
-_SPIKE_SHARE, _VALUES_ABOVE_A_SPIKE = 0.25, 16
+_SPIKE_SHARE, VALUES_ABOVE_A_SPIKE = 0.25, 16
 
 
 def moments(raw: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
@@ -118,11 +118,11 @@ def spikes(raw: Floats, columns: Indices, low: Floats) -> tuple[Indices, Floats]
     rows = raw[:: 1 + len(raw) // _ROWS_FOR_A_SHARE]
     at_low = (rows == low).sum(axis=0, dtype=np.uint16)[columns]
     if not len(columns := columns[at_low >= max(_SPIKE_SHARE * len(rows), 10)]):
-        return columns, np.empty((0, _VALUES_ABOVE_A_SPIKE))
+        return columns, np.empty((0, VALUES_ABOVE_A_SPIKE))
     cells = rows.T[columns]
     above = cells > low[columns, None]
     others, found = np.sort(np.where(above, cells, np.inf)), above.sum(axis=1)
-    ranks = np.arange(_VALUES_ABOVE_A_SPIKE) * found[:, None] // (4 * _VALUES_ABOVE_A_SPIKE)
+    ranks = np.arange(VALUES_ABOVE_A_SPIKE) * found[:, None] // (4 * VALUES_ABOVE_A_SPIKE)
     return columns[found > 0], np.take_along_axis(others, ranks, axis=1)[found > 0]
 
 

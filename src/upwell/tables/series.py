@@ -186,14 +186,15 @@ def to_text(series: Any) -> pa.Array:
     return array.cast(pa.string())
 
 
-def may_hold_floats(series: Any) -> bool:
-    if isinstance(series, pd.Series):
-        if series.dtype == object:
-            return "float" in pd.api.types.infer_dtype(series)
-        return bool(pd.api.types.is_float_dtype(series.dtype))
-    if isinstance(series, pa.ChunkedArray):
-        return bool(pa.types.is_floating(series.type))
-    return bool(series.dtype.is_float())
+def floats_in(series: Any) -> NDArray[np.floating] | None:
+    """The cells, if they are floats."""
+    if isinstance(series, np.ndarray):
+        return series if series.dtype.kind == "f" else None
+    name = str(series.type if isinstance(series, pa.ChunkedArray) else series.dtype).lower()
+    if isinstance(series, pd.Series) and name == "object":
+        name = pd.api.types.infer_dtype(series)
+    array = to_arrow(series) if "float" in name or "double" in name else None
+    return array.to_numpy(False) if array is not None and pa.types.is_floating(array.type) else None
 
 
 def byte_size(frame: Any) -> int:

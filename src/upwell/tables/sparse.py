@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from upwell.runtime.compiler import kernel
-from upwell.runtime.random import cell_bits, row_bits, subkey, uniforms, unit
+from upwell.runtime.random import cell_bits, row_bits, subkey, unit
 from upwell.runtime.types import Floats, Indices
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import MOST_HOT
@@ -26,6 +26,7 @@ WIDEST_HEAD = 1024
 _NARROWEST_HEAD = 128
 _HEAD_COLUMNS_PER_STORED_CELL = 8
 _SHARE_FROM_PARTNER = 0.15
+_STAND_INS = {kind.CATEGORY: kind.FEW_VALUED}
 
 
 @dataclass(frozen=True)
@@ -51,32 +52,23 @@ class SparseCodec:
         sample.eliminate_zeros()
         cells = _one_hot_cells(sample)
         head = _choose_head(sample, weights, cells, setting.wishes)
-        raw = sample[:, head].toarray().astype(np.float64, copy=False)
+        part = sample[:, head]
+        raw = part.astype(np.float64).toarray()
         place = {column: position for position, column in enumerate(head.tolist())}
-        wishes = kind.Wishes(
-            {
-                place[j]: kind.FEW_VALUED if wish == kind.CATEGORY else wish
-                for j, wish in setting.wishes.kinds.items()
-            },
-            {place[j]: bound for j, bound in setting.wishes.bounds.items() if j in place},
-            setting.wishes.blanket,
-        )
+        given = setting.wishes
+        kinds = {place[j]: _STAND_INS.get(wish, wish) for j, wish in given.kinds.items()}
+        bounds = {place[j]: bound for j, bound in given.bounds.items() if j in place}
+        setting = replace(setting, wishes=kind.Wishes(kinds, bounds, given.blanket))
         dtype = np.dtype(np.uint8) if sample.dtype == bool else sample.dtype
-        valid = learn_valid_values(
-            raw, [names[j] for j in head], dtype, replace(setting, wishes=wishes)
-        )
-        filled = raw != 0
-        support = filled.sum(axis=0)
-        thin = np.flatnonzero(
-            (support > 0)
-            & (2 * support < len(raw))
-            & (valid.kinds != kind.ONE_HOT)
-            & (valid.scale > 0)
-        )
-        typical = np.array([np.nansum(np.abs(raw[:, j])) / support[j] for j in thin])
+        valid = learn_valid_values(raw, [names[j] for j in head], dtype, setting)
+        support = np.bincount(part.indices, minlength=len(head))
+        varied = (valid.kinds != kind.ONE_HOT) & (valid.scale > 0)
+        is_thin = varied & (support > 0) & (2 * support < len(raw))
+        sizes = np.bincount(part.indices, np.nan_to_num(np.abs(part.data * 1.0)), len(head))
+        thin, stored = np.flatnonzero(is_thin), (part != 0) @ is_thin.astype(np.intp)
         sample.data[np.isin(sample.indices, head)] = 0
         sample.eliminate_zeros()
-        return cls(valid, head, thin, typical, filled[:, thin].sum(axis=1), sample, cells), raw
+        return cls(valid, head, thin, sizes[thin] / support[thin], stored, sample, cells), raw
 
     @property
     def kinds(self) -> list[str]:
@@ -108,9 +100,8 @@ def _one_hot_cells(sample: sp.csr_array) -> NDArray[np.int32]:
     begins[rank[1:][(np.diff(rank) == 1) & (np.diff(row) == 0)]] = True
     begins[0] = True
     run = np.cumsum(begins) - 1
-    hot = sp.csc_array(
-        (np.ones(len(row), np.int32), (row, run[rank])), (sample.shape[0], run[-1] + 1)
-    )
+    shape = sample.shape[0], run[-1] + 1
+    hot = sp.csc_array((np.ones(len(row), np.int32), (row, run[rank])), shape)
     most, mean = hot.max(axis=0).toarray().ravel(), hot.sum(axis=0) / sample.shape[0]
     is_block = (((most <= MOST_HOT) & (mean >= 0.5)) | (most == mean))[run]
     cells[used[is_block]] = used[begins][run[is_block]]
@@ -157,7 +148,7 @@ class _SparseSink:
         columns = codec.head.astype(codec.tail.indices.dtype)[filled % z.shape[1]]
         rows = sp.csr_array((head.take(filled), columns, starts), (len(z), codec.tail.shape[1]))
         if codec.tail.nnz:
-            partners = seeds[np.argsort(uniforms(subkey(key, 0), 1, len(z))[0], kind="stable")]
+            partners = seeds[np.random.default_rng(key).permutation(len(z))]
             for source, from_partner in ((seeds, False), (partners, True)):
                 part = codec.tail[source]
                 swapped = _swapped(part.indptr, codec.cells[part.indices], subkey(key, 1))
@@ -212,11 +203,3 @@ def _swapped(row_starts: NDArray[Any], cells: NDArray[np.int32], key: int) -> ND
         for k in range(row_starts[row], row_starts[row + 1]):
             out[k] = unit(cell_bits(bits, cells[k])) < _SHARE_FROM_PARTNER
     return out
-
-
-def find_infinity(matrix: sp.csr_array) -> tuple[int, int] | None:
-    infinite = np.flatnonzero(np.isinf(matrix.data))
-    if not len(infinite):
-        return None
-    row = np.searchsorted(matrix.indptr, infinite[0], side="right") - 1
-    return int(row), int(matrix.indices[infinite[0]])

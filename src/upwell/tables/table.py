@@ -1,6 +1,6 @@
 """A user's table, whatever its container."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
+from upwell.runtime.threads import row_slices, run_all
 from upwell.runtime.types import Floats, Indices
 from upwell.tables import arrays, frames, sparse
 from upwell.tables import series as native
@@ -67,21 +68,13 @@ class Table:
     def row_bytes(self) -> float:
         if sp.issparse(self.core):
             return (self.core.data.nbytes + self.core.indices.nbytes) / len(self)
-        size = (
-            self.core.nbytes if isinstance(self.core, np.ndarray) else native.byte_size(self.core)
-        )
-        return size / len(self)
+        is_array = isinstance(self.core, np.ndarray)
+        return (self.core.nbytes if is_array else native.byte_size(self.core)) / len(self)
 
     def refuse_infinities(self, first_row: int = 0) -> None:
-        if sp.issparse(self.core):
-            found = sparse.find_infinity(self.core)
-        elif isinstance(self.core, np.ndarray):
-            found = arrays.find_infinity(self.core)
-        else:
-            found = frames.find_infinity(self.core)
-        if found:
+        for row, column in _infinite_cells(self.core):
             raise ValueError(
-                f"Column {self.names[found[1]]!r} holds an infinity in row {first_row + found[0]} "
+                f"Column {self.names[column]!r} holds an infinity in row {first_row + row} "
                 "(counting from 0). Replace it with a number or a missing value."
             )
 
@@ -92,6 +85,22 @@ class Table:
         if isinstance(self.core, np.ndarray):
             return arrays.ArrayCodec.learn(self.core, self.names, setting)
         return frames.FrameCodec.learn(self.core, self.names, setting)
+
+
+def _infinite_cells(core: Any) -> Iterator[tuple[int, int]]:
+    """Rows and columns, of at least the first such cell."""
+    if sp.issparse(core):
+        for at in np.flatnonzero(np.isinf(core.data)):
+            yield core.indptr.searchsorted(at, "right") - 1, core.indices[at]
+    elif not isinstance(core, np.ndarray):
+        for j, cells in enumerate(map(native.floats_in, native.unwrapped_columns(core))):
+            if cells is not None and np.count_nonzero(infinite := np.isinf(cells)):
+                yield int(infinite.argmax()), j
+    elif core.dtype.kind == "f":
+        lines, found = core.T if core.flags.f_contiguous else core, set()
+        run_all(lambda rows: found.add(np.isinf(lines[rows]).any()), row_slices(*lines.shape))
+        if any(found):
+            yield divmod(int(np.isinf(core).argmax()), core.shape[1])
 
 
 def restore(core: Any, steps_back: Steps) -> Any:

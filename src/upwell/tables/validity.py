@@ -1,19 +1,21 @@
 """The one place that makes generated rows valid, for every method alike."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from upwell.runtime.compiler import kernel
 from upwell.runtime.random import cell_bits, row_bits, unit
-from upwell.runtime.types import Floats, Indices
+from upwell.runtime.types import Floats, Indices, Mask, Matrix
 from upwell.tables.blocks import Blocks
 from upwell.tables.compact_dates import CompactDates, as_ticks
-from upwell.tables.profile import standardise
+from upwell.tables.profile import VALUES_ABOVE_A_SPIKE, standardise
 from upwell.tables.rules.heaps import Heap
-from upwell.tables.rules.steps import Steps, reflect, round_to_steps
+from upwell.tables.rules.steps import Ranges, Steps, reflect, round_to_steps
+
+Rows = NDArray[np.floating]
+"""New rows in the user's units."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class ValidValues:
     """How a value that passes each end is reflected. See `profile.mirrors`."""
     few_valued: Indices
     levels: Floats
-    level_counts: NDArray[np.int64]
+    """The values of each few-valued column in order, padded with infinity."""
     spiked: Indices
     """Columns that are often at their minimum, such as a debt that most people do not have."""
     above_spikes: Floats
@@ -46,8 +48,8 @@ class ValidValues:
     inherited: Indices
     """Columns in which a new row may take its seed's cell: ids, and those with gaps or codes."""
     inherited_cells: Floats
-    inherit: NDArray[np.bool_]
-    hidden: NDArray[np.bool_]
+    inherit: Mask
+    hidden: Mask
     """The cells of the inherited columns that a method must not see."""
 
     @property
@@ -59,38 +61,27 @@ class ValidValues:
             cells[columns] = np.repeat(columns[starts[:-1]], np.diff(starts))
         return cells
 
-    def standardise(self, raw: Floats) -> NDArray[np.float32]:
+    def standardise(self, raw: Floats) -> Matrix:
         """The matrix that methods see, with missing cells still NaN."""
-        factor = np.divide(
-            1.0, self.scale, out=np.zeros_like(self.scale), where=self.scale > 1e-300
-        )
+        factor = 1 / np.where(self.scale > 1e-300, self.scale, np.inf)
         return standardise(as_ticks(raw, self.dates), self.offset, factor)
 
-    def write(self, z: NDArray[np.float32], seeds: Indices, key: int, out: NDArray[Any]) -> None:
+    def write(self, z: Matrix, seeds: Indices, key: int, out: Rows) -> None:
         """Write the standardised rows `z` to `out` as valid values. `seeds` are sample rows."""
         ranges = self.offset, self.scale, self.low, self.high, self.mirrors
         rounding, scratch = bool(self.grid.any()), np.empty(z.shape[1])
-        if _scale_and_round(z, *ranges, self.grid, rounding, key, scratch, out):
+        if _scale_and_round(z, ranges, self.grid, rounding, key, scratch, out):
             raise FloatingPointError("The method made a value that is not a number.")
         if len(self.steps.columns):
-            round_to_steps(z, *ranges, self.steps, seeds, key, out)
+            round_to_steps(z, ranges, self.steps, seeds, key, out)
         for heap in self.heaps:
             heap.write(seeds, key, out)
         if len(self.few_valued):
-            _round_to_levels(
-                z,
-                self.offset,
-                self.scale,
-                self.few_valued,
-                self.levels,
-                self.level_counts,
-                key,
-                out,
-            )
+            _round_to_levels(z, ranges, self.few_valued, self.levels, key, out)
         if len(self.spiked):
             _clear_gaps(self.spiked, self.above_spikes, self.low, key, out)
         if len(self.blocks.columns):
-            _choose_patterns(z, self.offset, self.scale, self.low, self.high, *self.blocks, out)
+            _choose_patterns(z, ranges, self.blocks, out)
         for dates in self.dates:
             out[:, dates.column] = dates.to_numbers(out[:, dates.column])
         if len(self.inherited):
@@ -100,19 +91,10 @@ class ValidValues:
 
 @kernel(error_model="numpy")
 def _scale_and_round(
-    z: NDArray[np.float32],
-    offset: Floats,
-    scale: Floats,
-    low: Floats,
-    high: Floats,
-    mirrors: Floats,
-    grid: Floats,
-    rounding: bool,
-    key: int,
-    row: Floats,
-    out: NDArray[Any],
+    z: Matrix, ranges: Ranges, grid: Floats, rounding: bool, key: int, row: Floats, out: Rows
 ) -> int:
     """Returns how many cells are NaN. Rounding is random, so that it adds no bias."""
+    offset, scale, low, high, mirrors = ranges
     broken, floors, ceilings, lower, upper = 0, mirrors[0], mirrors[1], mirrors[2], mirrors[3]
     for i in range(z.shape[0]):
         source, target, bits, inside = z[i], out[i], row_bits(key, i), True
@@ -135,16 +117,9 @@ def _scale_and_round(
 
 @kernel()
 def _round_to_levels(
-    z: NDArray[np.float32],
-    offset: Floats,
-    scale: Floats,
-    columns: Indices,
-    levels: Floats,
-    level_counts: NDArray[np.int64],
-    key: int,
-    out: NDArray[Any],
+    z: Matrix, ranges: Ranges, columns: Indices, levels: Floats, key: int, out: Rows
 ) -> None:
-    rows = z.shape[0]
+    offset, scale, rows = ranges[0], ranges[1], len(z)
     values, draws, chosen = np.empty(rows), np.empty(rows), np.empty(rows)
     for k, j in enumerate(columns):
         bits = row_bits(key, rows + j)
@@ -153,8 +128,10 @@ def _round_to_levels(
         for i in range(rows):
             draws[i] = unit(cell_bits(bits, i))
             chosen[i] = levels[k, 0]
-        for level in range(1, level_counts[k]):
+        for level in range(1, levels.shape[1]):
             below, above = levels[k, level - 1], levels[k, level]
+            if above == np.inf:
+                break
             for i in range(rows):
                 chosen[i] = above if values[i] - below > draws[i] * (above - below) else chosen[i]
         for i in range(rows):
@@ -162,34 +139,26 @@ def _round_to_levels(
 
 
 @kernel()
-def _clear_gaps(columns: Indices, above: Floats, low: Floats, key: int, out: NDArray[Any]) -> None:
+def _clear_gaps(columns: Indices, above: Floats, low: Floats, key: int, out: Rows) -> None:
     """Round a value just above a spike, where real ones are scarce, to it or to a real value."""
     for i in range(len(out)):
         bits = row_bits(key, -2 - i)
         for k, j in enumerate(columns):
             draw = cell_bits(bits, j)
-            x, real = out[i, j], above[k, draw % above.shape[1]]
+            x, real = out[i, j], above[k, np.intp(draw) % VALUES_ABOVE_A_SPIKE]
             rounded = real if x - low[j] > unit(draw) * (real - low[j]) else low[j]
             out[i, j] = rounded if x < real else x
 
 
 @kernel(error_model="numpy")
-def _choose_patterns(
-    z: NDArray[np.float32],
-    offset: Floats,
-    scale: Floats,
-    low: Floats,
-    high: Floats,
-    column_starts: Indices,
-    columns: Indices,
-    pattern_starts: Indices,
-    hot_starts: Indices,
-    hot_columns: Indices,
-    out: NDArray[Any],
-) -> None:
+def _choose_patterns(z: Matrix, ranges: Ranges, blocks: Blocks, out: Rows) -> None:
     """Give each block the nearest seen pattern, so a category moves only with the whole row."""
-    slope = scale / (high - low)
-    intercept = (offset - low) / (high - low) - 0.5
+    offset, scale, low, high, _ = ranges
+    column_starts, columns, pattern_starts, hot_starts, hot_columns = blocks
+    slope, intercept = np.empty(len(low)), np.empty(len(low))
+    for j in columns:
+        slope[j] = scale[j] / (high[j] - low[j])
+        intercept[j] = (offset[j] - low[j]) / (high[j] - low[j]) - 0.5
     for i in range(z.shape[0]):
         for block in range(len(column_starts) - 1):
             best, best_score = pattern_starts[block], -np.inf

@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 
 from upwell.runtime.compiler import kernel
 from upwell.runtime.random import cell_bits, row_bits, unit
-from upwell.runtime.types import Floats, Indices, Mask
+from upwell.runtime.types import Floats, Indices, Mask, Matrix
 
 _USUAL_SHARE, _RULE_SHARE = 0.9, 0.98
 _GROUPS, _GROUP_SIZE = 12, 6
 _FALSE_ALARMS = 0.001
+
+Ranges = tuple[Floats, Floats, Floats, Floats, Floats]
+"""The offset, scale, low, high and mirrors of `ValidValues`, as its kernels take them."""
 
 
 class Steps(NamedTuple):
@@ -112,18 +115,10 @@ def reflect(x: float, low: float, high: float, low_depth: float, high_depth: flo
 
 @kernel()
 def round_to_steps(
-    z: NDArray[np.float32],
-    offset: Floats,
-    scale: Floats,
-    low: Floats,
-    high: Floats,
-    mirrors: Floats,
-    steps: Steps,
-    parents: Indices,
-    key: int,
-    out: NDArray[Any],
+    z: Matrix, ranges: Ranges, steps: Steps, parents: Indices, key: int, out: NDArray[Any]
 ) -> None:
     """With the same draws as for a step of 1, so that a column's unit changes nothing."""
+    offset, scale, low, high, mirrors = ranges
     for i in range(len(z)):
         bits = row_bits(key, i)
         for k, j in enumerate(steps.columns):
@@ -136,6 +131,5 @@ def round_to_steps(
             first = np.ceil((low[j] * grid - phase) / step - 1e-3)
             last = np.floor((high[j] * grid - phase) / step + 1e-3)
             x = (min(max(number, first), last) * step + phase) / grid
-            out[i, j] = (
-                low[j] if first > last or (number < first and np.isinf(mirrors[0, j])) else x
-            )
+            lowest = first > last or (number < first and np.isinf(mirrors[0, j]))
+            out[i, j] = low[j] if lowest else x

@@ -188,8 +188,7 @@ def read_variables(
             found.append(_one_hot(raw[:, block], block, [label_of(names[j]) for j in block]))
     kinds, compact = valid.kinds.tolist(), {each.column: each for each in valid.dates}
     kept = [j for j in columns.tolist() if names[j] is not None and kinds[j] != kind.ONE_HOT]
-    few = zip(valid.few_valued.tolist(), valid.levels, valid.level_counts, strict=True)
-    levels = {j: row[:count] for j, row, count in few}
+    levels = dict(zip(valid.few_valued.tolist(), valid.levels, strict=True))
     facts = np.column_stack([valid.low, valid.high, valid.epsilon, valid.steps.lattices])[kept]
     variables: list[Variable] = []
     cells = np.ascontiguousarray(raw.T[kept])
@@ -201,7 +200,7 @@ def read_variables(
             clock=clock, compact=dates,
         )  # fmt: skip
         if j in levels:
-            number.levels = number.from_ticks(levels[j])
+            number.levels = number.from_ticks(levels[j][levels[j] < np.inf])
         if dates or j in layout.clocks:
             cells[k] = number.from_ticks(dates.to_ticks(cells[k]) if dates else cells[k])
         if j in hidden and not number.carried:
