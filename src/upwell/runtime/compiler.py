@@ -19,9 +19,10 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
     """Compile a function that releases the GIL, and cache it on disk where that is possible."""
+    options["no_cfunc_wrapper"] = True  # It is never used, and takes a tenth of the compiling.
 
     def compiled(function: Function) -> Function:
-        dispatcher = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+        dispatcher = njit(nogil=True, **options)(function)
         with suppress(RuntimeError, OSError):  # no folder to write to, as in a read-only container
             dispatcher._cache = _KernelCache(function)
         return dispatcher

@@ -126,6 +126,7 @@ def spikes(raw: Floats, columns: Indices, low: Floats) -> tuple[Indices, Floats]
     return columns[found > 0], np.take_along_axis(others, ranks, axis=1)[found > 0]
 
 
+@np.errstate(all="ignore")  # Bounds may be as wide as floats are.
 def mirrors(raw: Floats, low: Floats, high: Floats, step: Floats) -> Floats:
     """Where values are reflected at each end, and then how deep into the range at most.
 
@@ -135,7 +136,7 @@ def mirrors(raw: Floats, low: Floats, high: Floats, step: Floats) -> Floats:
     band = np.maximum((high - low) / 20, step * 1.001)
     at, near = counts = np.zeros((2, 2, len(low)), np.int32)
     _count_beyond(raw, np.array([[low, high], [low + band, high - band]]), counts)
-    usual = (near - at) / np.floor(np.divide(band, step, np.full(len(low), np.inf), where=step > 0))
+    usual = np.where(step > 0, (near - at) / np.floor(band / step), 0)
     margin = np.where(at >= 3 + 2 * usual, np.inf, step / 2)
     depth = step + band * np.minimum(0.1 * len(raw) / np.maximum(near, 1), 2)
     return np.array([low - margin[0], high + margin[1], *depth])

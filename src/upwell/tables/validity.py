@@ -83,7 +83,7 @@ class ValidValues:
         if len(self.blocks.columns):
             _choose_patterns(z, ranges, self.blocks, out)
         for dates in self.dates:
-            out[:, dates.column] = dates.to_numbers(out[:, dates.column])
+            out[:, dates.column] = dates.to_numbers(out[:, dates.column].astype(float))
         if len(self.inherited):
             rows, at = np.divmod(np.flatnonzero(self.inherit[seeds]), len(self.inherited))
             out[rows, self.inherited[at]] = self.inherited_cells[seeds[rows], at]

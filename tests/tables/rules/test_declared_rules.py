@@ -60,6 +60,12 @@ def charged(t):
         ("hours(stay) = end - start", lambda t: t.end - t.start == pd.to_timedelta(t.stay, "h")),
         ("total == unit price ($) * count * (1 - cut % / 100)", charged),
         ("total / count == `unit price ($)` * (1 - `cut %` / 100)", charged),
+        ("total == round(unit price ($) * count * (1 - cut % / 100), 2)", charged),
+        (
+            "round(class / 10) >= round(age / 10)",
+            lambda t: round(t["class"], -1) >= round(t.age, -1),
+        ),
+        ("kind not in ('child',) or age < 18", lambda t: (t.kind != "child") | (t.age < 18)),
         ("if kind == 'child' then age < 18", lambda t: (t.kind != "child") | (t.age < 18)),
         ("kind in ['child'] or age >= 18", lambda t: (t.kind == "child") | (t.age >= 18)),
         ("abs(class - age) < 5", lambda t: abs(t["class"] - t.age) < 5),

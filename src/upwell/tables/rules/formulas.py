@@ -228,7 +228,7 @@ def _independent(values: Floats, keys: Indices, telling: set[int]) -> bool:
 
 def _complete(absent: Mask, attempt: int) -> tuple[Indices, Mask]:
     """Many columns, and the rows that have them all. Some attempts take one row's columns."""
-    present, complete = len(absent) - absent.sum(axis=0), ~absent.any(axis=1)
+    present, complete = len(absent) - absent.sum(axis=0), absent.sum(axis=1) == 0
     enough = min(len(present) + _SPARE_ROWS, len(absent) // 2)
     used = present >= enough
     if complete.sum() < enough:

@@ -97,11 +97,11 @@ def _mark_possible(
     """Whether some rows that share a key agree in a column, as other rows do not."""
     for at in range(len(keys)):
         count = 0
-        for slot in range(len(last)):
-            last[slot] = -1
+        for i in range(len(last)):
+            last[i] = -1
         for i in range(keys.shape[1] - 1, 0, -1):
             mixed = (bits[at, i] ^ (bits[at, i] >> np.uint64(32))) * MIXER
-            slot = np.intp(mixed >> np.uint64(64 - _HASH_BITS))
+            slot = mixed >> np.uint64(64 - _HASH_BITS)
             if last[slot] >= 0 and keys[at, last[slot]] == keys[at, i]:
                 pairs[count, 0], pairs[count, 1] = i, last[slot]
                 count += 1
