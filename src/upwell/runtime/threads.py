@@ -3,16 +3,17 @@
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from numbers import Integral
 from typing import TypeVar
 
-from joblib import cpu_count
+import joblib
 from numba import config
 
 from upwell.runtime.native_pools import openmp_limits, serial_blas
@@ -48,6 +49,16 @@ def one_thread() -> Iterator[None]:
     """Hold `run_all`, BLAS and OpenMP to one thread: for small fits, and a scheduler's tasks."""
     with thread_limit(1), serial_blas():
         yield
+
+
+def cpu_count() -> int:
+    """The cores that this process may use. Counting reads files, so it is kept for a second."""
+    return _cpu_count(int(time.monotonic()))
+
+
+@lru_cache(maxsize=1)
+def _cpu_count(second: int) -> int:
+    return int(joblib.cpu_count())
 
 
 def thread_count() -> int:

@@ -145,10 +145,12 @@ def mirrors(raw: Floats, low: Floats, high: Floats, step: Floats) -> Floats:
 @kernel()
 def _count_beyond(raw: Floats, limits: Floats, counts: NDArray[np.int32]) -> None:
     for i in range(len(raw)):
-        for k in range(len(limits)):
-            for j in range(raw.shape[1]):
-                counts[k, 0, j] += raw[i, j] <= limits[k, 0, j]
-                counts[k, 1, j] += raw[i, j] >= limits[k, 1, j]
+        for j in range(raw.shape[1]):
+            x = raw[i, j]
+            counts[0, 0, j] += x <= limits[0, 0, j]
+            counts[0, 1, j] += x >= limits[0, 1, j]
+            counts[1, 0, j] += x <= limits[1, 0, j]
+            counts[1, 1, j] += x >= limits[1, 1, j]
 
 
 def standardise(raw: Floats, offset: Floats, factor: Floats) -> Matrix:

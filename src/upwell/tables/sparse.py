@@ -144,8 +144,9 @@ class _SparseSink:
         self.rules.impose(head, seeds)
         head = head.astype(codec.tail.dtype, copy=False)
         filled = np.flatnonzero(head != 0)  # Several times as fast as SciPy's conversion.
-        starts = filled.searchsorted(np.arange(len(z) + 1) * z.shape[1]).astype(np.int32)
-        columns = codec.head.astype(codec.tail.indices.dtype)[filled % z.shape[1]]
+        row = filled // z.shape[1]
+        starts = np.bincount(row + 1, minlength=len(z) + 1).cumsum(dtype=np.int32)
+        columns = codec.head.astype(codec.tail.indices.dtype)[filled - row * z.shape[1]]
         rows = sp.csr_array((head.take(filled), columns, starts), (len(z), codec.tail.shape[1]))
         if codec.tail.nnz:
             partners = seeds[np.random.default_rng(key).permutation(len(z))]
