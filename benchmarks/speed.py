@@ -1,6 +1,9 @@
 """Time and memory of `fit_resample` on simulated tables, beside imbalanced-learn in the same run.
 
-python benchmarks/speed.py [drawn|shapes|first|samplers|growth|mixed] [--seed 0] [--cases 24]
+python benchmarks/speed.py [drawn shapes first samplers growth mixed rules] [--seed 0] [--cases 24]
+
+Each part writes benchmarks/results/speed_<part>.csv, and `drawn` also speed_summary.csv. Times are
+by the clock, so run it on a quiet machine.
 """
 
 import argparse
@@ -12,6 +15,7 @@ import time
 import tracemalloc
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -19,13 +23,15 @@ import polars as pl
 import pyarrow as pa
 import scipy.sparse as sp
 from imblearn.over_sampling import SMOTE, SMOTENC
+from result_files import write_results
+from scipy.stats import gmean
 
 import upwell
 
 # Common rows, rare rows, columns.
 SHAPES = [(3000, 10, 50), (39_000, 39, 512), (284_315, 492, 30), (1_000_000, 10_000, 50)]
 OTHER_SHAPES = [(800, 25, 12), (150_000, 2000, 100)]
-FAST = {"default": upwell.Oversampler, "PCA": upwell.PCAOversampler}
+FAST = {"Oversampler": upwell.Oversampler, "PCA": upwell.PCAOversampler}
 SWIMS = {
     f"SWIM {density}": partial(upwell.SWIM, density) for density in ("mahalanobis", "gmm", "rbf")
 }
@@ -35,6 +41,8 @@ MANIFOLDS = {
     "local PCA": upwell.LocalPCAOversampler,
     "manifold": upwell.ManifoldOversampler,
 }
+EVERYONE = FAST | SWIMS | MANIFOLDS
+TRIALS = 3  # at least: quick calls are repeated more often
 
 
 def simulate(common, rare, width):
@@ -61,7 +69,7 @@ def seconds(calls, X, y, budget=1.0):
         call(X, y)
     times = {name: [] for name in calls}
     start = time.perf_counter()
-    while len(next(iter(times.values()))) < 3 or time.perf_counter() - start < budget:
+    while len(next(iter(times.values()))) < TRIALS or time.perf_counter() - start < budget:
         for name, call in calls.items():
             before = time.perf_counter()
             call(X, y)
@@ -93,67 +101,34 @@ def peak(call, X, y):
 POOLS = []  # Arrow's buffers must not outlive their pool
 
 
-def show(*cells):
-    print(
-        "|",
-        " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells),
-        "|",
-        flush=True,
-    )
+def write(part, rows, trials=TRIALS):
+    write_results(f"speed_{part}", pd.DataFrame(rows), trials)
 
 
-def header(*names):
-    print()
-    show(*names)
-    show(*["---"] * len(names))
-
-
-def label(shape):
-    return "{:,} + {:,} × {}".format(*shape)
+def beside_smote(methods, shape, budget=1.0):
+    """A row for each method."""
+    X, y = simulate(*shape)
+    calls = {name: resampler(make) for name, make in {"SMOTE": SMOTE, **methods}.items()}
+    times = seconds({**calls, "floor": floor}, X, y, budget)
+    return [
+        {
+            "shape": "{:,} + {:,} × {}".format(*shape),
+            "method": name,
+            "smote_ms": 1000 * times["SMOTE"],
+            "times_as_fast": times["SMOTE"] / times[name],
+            "over_floor": times[name] / times["floor"],
+            "peak_over_output": np.divide(*peak(calls[name], X, y)),
+        }
+        for name in methods
+    ]
 
 
 def shapes():
-    header(
-        "Shape",
-        "SMOTE, ms",
-        *(
-            f"{name}: {what}"
-            for name in FAST
-            for what in ("times as fast", "÷ floor", "peak ÷ output")
-        ),
-    )
-    ratios = []
-    for shape in SHAPES + OTHER_SHAPES:
-        X, y = simulate(*shape)
-        calls = {name: resampler(make) for name, make in {"SMOTE": SMOTE, **FAST}.items()}
-        times = seconds({**calls, "floor": floor}, X, y, 2)
-        cells = [
-            (
-                times["SMOTE"] / times[name],
-                times[name] / times["floor"],
-                np.divide(*peak(calls[name], X, y)),
-            )
-            for name in FAST
-        ]
-        show(label(shape), 1000 * times["SMOTE"], *(cell for three in cells for cell in three))
-        ratios.append([three[0] for three in cells])
-    print("\nGeometric mean of the first four:", np.exp(np.log(ratios[:4]).mean(axis=0)).round(2))
+    write("shapes", [row for each in SHAPES + OTHER_SHAPES for row in beside_smote(FAST, each, 2)])
 
 
 def samplers():
-    others = SWIMS | MANIFOLDS
-    header("Time ÷ SMOTE's (peak ÷ output)", *others)
-    for shape in SHAPES:
-        X, y = simulate(*shape)
-        calls = {name: resampler(make) for name, make in {"SMOTE": SMOTE, **others}.items()}
-        times = seconds(calls, X, y)
-        show(
-            label(shape),
-            *(
-                f"{times[name] / times['SMOTE']:.2f} ({np.divide(*peak(calls[name], X, y)):.2f})"
-                for name in others
-            ),
-        )
+    write("samplers", [row for each in SHAPES for row in beside_smote(SWIMS | MANIFOLDS, each)])
 
 
 CONTAINERS = ("array", "pandas", "polars", "Arrow", "sparse")
@@ -220,26 +195,29 @@ class Case:
 
 def drawn(seed, cases):
     """SMOTE gets an array in place of a polars or Arrow table, and the copy is not timed."""
-    header("Input", "Rows", "Columns", "Classes", "SMOTE, ms", "Times as fast", "Peak ÷ output")
-    results = []
+    rows = []
     for rng in np.random.default_rng(seed).spawn(cases):
         case = Case.draw(rng)
         X, plain, y = case.simulate(rng)
         ours = resampler(upwell.Oversampler)
-        calls = {"SMOTE": lambda _, y, plain=plain: resampler(SMOTE)(plain, y), "default": ours}
+        calls = {"SMOTE": lambda _, y, plain=plain: resampler(SMOTE)(plain, y), "ours": ours}
         times = seconds(calls, X, y, 0.5)
-        results.append((1000 * times["SMOTE"], times["SMOTE"] / times["default"]))
         # polars allocates out of sight of both tracers.
-        memory = "" if case.container == "polars" else np.divide(*peak(ours, X, y))
-        show(case, f"{len(y):,}", f"{case.columns:,}", len(case.sizes), *results[-1], memory)
-    smote, ratios = np.array(results).T
-    print(f"\nSeed {seed}.")
-    for name, part in {"over": ratios[smote > 20], "up to": ratios[smote <= 20]}.items():
-        if len(part):
-            print(
-                f"Where SMOTE takes {name} 20 ms ({len(part)} cases): {part.min():.2f} times as "
-                f"fast at least, and {np.exp(np.log(part).mean()):.2f} as the geometric mean."
-            )
+        memory = np.nan if case.container == "polars" else np.divide(*peak(ours, X, y))
+        speedup = times["SMOTE"] / times["ours"]
+        shape = len(y), case.columns, len(case.sizes)
+        rows.append((seed, str(case), *shape, 1000 * times["SMOTE"], speedup, memory))
+    names = "seed input rows columns classes smote_ms times_as_fast peak_over_output"
+    write("drawn", table := pd.DataFrame(rows, columns=names.split()))
+    table["smote_takes"] = np.where(table.smote_ms > 20, "Over 20 ms", "Up to 20 ms")
+    summary = table.groupby(["seed", "smote_takes"], as_index=False).agg(
+        cases=("times_as_fast", "size"),
+        least=("times_as_fast", "min"),
+        geometric_mean=("times_as_fast", gmean),
+        median_peak=("peak_over_output", "median"),
+        greatest_peak=("peak_over_output", "max"),
+    )
+    write("summary", summary)
 
 
 SCRIPT = """
@@ -256,49 +234,60 @@ print(imported - start, time.perf_counter() - imported)
 
 def first():
     """New processes, the first of which has no compiled code."""
-    header("New process", "Imports, s", "First call, s")
     ours, theirs = "upwell import Oversampler", "imblearn.over_sampling import SMOTE"
-    with tempfile.TemporaryDirectory() as cache:
-        for name, source in {"default, compiling": ours, "default": ours, "SMOTE": theirs}.items():
-            command = [sys.executable, "-c", SCRIPT.format(source)]
-            output = subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache})
-            show(name, *map(float, output.split()))
+    sources, rows = {"Oversampler, compiling": ours, "Oversampler": ours, "SMOTE": theirs}, []
+    for _ in range(TRIALS):
+        with tempfile.TemporaryDirectory() as cache:
+            env = os.environ | {"NUMBA_CACHE_DIR": cache}
+            for name, source in sources.items():
+                command = [sys.executable, "-c", SCRIPT.format(source)]
+                rows.append((name, *map(float, subprocess.check_output(command, env=env).split())))
+    table = pd.DataFrame(rows, columns=["process", "imports_s", "first_call_s"])
+    write("first", table.groupby("process", as_index=False, sort=False).median())
 
 
 def growth():
-    everyone = FAST | SWIMS | MANIFOLDS
-    header("Ten times the rows", *everyone)
-    calls = {name: resampler(make) for name, make in everyone.items()}
+    """The time for ten times the rows."""
+    calls = {name: resampler(make) for name, make in EVERYONE.items()}
     small, large = (
         seconds(calls, *simulate(rows, rows // 100, 50)) for rows in (100_000, 1_000_000)
     )
-    show("times the time", *(large[name] / small[name] for name in everyone))
+    write("growth", [{"method": name, "ratio": large[name] / small[name]} for name in calls])
 
 
 def mixed():
+    """Time beside SMOTENC with categories, and memory with many levels or sparse columns."""
     rng = np.random.default_rng(0)
     X, y = simulate(198_000, 2000, 20)
     frame = pd.DataFrame(X).add_prefix("x")
     for number in range(10):
         frame[f"c{number}"] = rng.choice(list("abcdefghijkl"[: 3 + number]), len(y))
     peer = partial(SMOTENC, list(frame.columns[20:]))
-    calls = {"SMOTENC": resampler(peer), "default": resampler(upwell.Oversampler)}
-    times = seconds(calls, frame, y)
-    print(
-        f"\n200,000 × 30 mixed: {times['SMOTENC'] / times['default']:.1f} times as fast as SMOTENC"
-    )
+    times = seconds({"SMOTENC": resampler(peer), "ours": resampler(upwell.Oversampler)}, frame, y)
+    speedup = times["SMOTENC"] / times["ours"]
+    write("mixed", [{"input": "200,000 × 30, 10 categories", "times_as_fast": speedup}])
 
     X, y = simulate(19_800, 200, 2)
     levels = pd.DataFrame(X).assign(town=[f"town {n}" for n in rng.integers(2000, size=len(y))])
     words = sp.random_array((20_000, 100_000), density=5e-4, format="csr", rng=rng)
-    everyone = FAST | SWIMS | MANIFOLDS
-    header("Peak ÷ (input + output)", *everyone)
-    for name, table in {
-        "20,000 rows, 2,000 levels": levels,
-        "sparse 20,000 × 100,000": words,
-    }.items():
-        peaks = [peak(resampler(make), table, y) for make in everyone.values()]
-        show(name, *(most / (size(table) + output) for most, output in peaks))
+    tables, rows = {"20,000 rows, 2,000 levels": levels, "sparse 20,000 × 100,000": words}, []
+    for (name, table), (method, make) in product(tables.items(), EVERYONE.items()):
+        most, output = peak(resampler(make), table, y)
+        rows.append((name, method, most / (size(table) + output)))
+    write("memory", pd.DataFrame(rows, columns=["input", "method", "peak_over_in_and_out"]), 1)
+
+
+def rules():
+    """The share of a call on 5,000 columns that the search for rules takes."""
+    calls = {on: resampler(partial(upwell.Oversampler, find_rules=on)) for on in (True, False)}
+    rows = []
+    for common in (300, 3000):
+        # The columns are independent, so no time goes into keeping rules.
+        X = np.random.default_rng(0).standard_normal((common + 20, 5000))
+        for name, table in {"Floats": X, "Cents": X.round(2), "Few values": X.round()}.items():
+            times = seconds(calls, table, np.arange(len(X)) < 20)
+            rows.append({"columns": name, "rows": len(X), "share": 1 - times[False] / times[True]})
+    write("rules", rows)
 
 
 if __name__ == "__main__":
@@ -307,7 +296,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cases", type=int, default=24)
     options = parser.parse_args()
-    parts = {part.__name__: part for part in (shapes, first, samplers, growth, mixed)}
+    parts = {part.__name__: part for part in (shapes, first, samplers, growth, mixed, rules)}
     parts["drawn"] = partial(drawn, options.seed, options.cases)
     for name in options.parts:
         parts[name]()
