@@ -54,6 +54,19 @@ def test_threads_change_nothing(sampler):
     assert np.array_equal(*results)
 
 
+def test_each_of_many_classes_learns_from_a_few_rows_of_the_largest():
+    y = np.repeat(range(40), range(100, 20, -2))
+    X = rng.normal(size=(len(y), 3)) + 100 * y[:, None]
+    model = upwell.Oversampler(random_state=0).fit(X, y).models_[39]
+    sizes = np.bincount(model.classes)
+    assert len(sizes) == 16 and sizes.min() >= 13 and 256 <= sizes.sum() <= 256 + 16
+    # The classes lie evenly along a line, so a mean's distance gives its class.
+    means = model.class_means[:, 0]
+    assert np.allclose(
+        (model.mean[0] - means) / (means[1] - means[0]), range(39, 23, -1), rtol=0.02
+    )
+
+
 def test_the_sample_of_a_class_is_uniform_over_the_table():
     summary = Summary.of(X, y, seed=3, needed={0: 2000})
     assert summary.sizes == {0: 2000, 1: 300, 2: 9}

@@ -100,14 +100,17 @@ def _refine_grids(raw: Floats, magnitude: Floats, epsilon: Floats, out: Floats) 
 def usual_grids(raw: Floats, grid: Floats, low: Floats, high: Floats, epsilon: Floats) -> Floats:
     """The coarsest grids that nearly all values fit, as ages fit 1 but for a few infants'."""
     grid, columns = grid.copy(), np.flatnonzero(grid > 1)
+    sample = raw[:: 1 + len(raw) // _ROWS_FOR_A_SHARE]
     while len(columns):
-        cells = raw[:: 1 + len(raw) // _ROWS_FOR_A_SHARE, columns]
-        inner = (low[columns] < cells) & (cells < high[columns])
-        cells *= grid[columns] / 10
-        fitting = inner & (np.abs(cells - np.rint(cells)) <= epsilon[columns] * np.abs(cells))
-        counted, steps = inner.sum(axis=0), (high - low)[columns] * grid[columns] / 10
-        enough = np.minimum(counted, steps) >= _FEWEST_GRID_STEPS
-        columns = columns[enough & (fitting.sum(axis=0) >= _USUAL_SHARE * counted)]
+        for rows in (sample[:64], sample):  # The first rows rule out most columns.
+            cells = rows[:, columns]
+            inner = (low[columns] < cells) & (cells < high[columns])
+            cells *= grid[columns] / 10
+            odd = inner & (np.abs(cells - np.rint(cells)) > epsilon[columns] * np.abs(cells))
+            counted = inner.sum(axis=0) + len(sample) - len(rows)
+            steps = (high - low)[columns] * grid[columns] / 10
+            enough = np.minimum(counted, steps) >= _FEWEST_GRID_STEPS
+            columns = columns[enough & (counted - odd.sum(axis=0) >= _USUAL_SHARE * counted)]
         grid[columns] /= 10
         columns = columns[grid[columns] > 1]
     return grid

@@ -11,7 +11,7 @@ from upwell.runtime.random import cell_bits, row_bits, unit
 from upwell.runtime.types import Floats, Indices, Mask, Matrix
 
 _USUAL_SHARE, _RULE_SHARE = 0.9, 0.98
-_GROUPS, _GROUP_SIZE = 12, 6
+_PROBED, _GROUP_SIZE = 72, 6
 _FALSE_ALARMS = 0.001
 
 Ranges = tuple[Floats, Floats, Floats, Floats, Floats]
@@ -35,10 +35,11 @@ class Steps(NamedTuple):
         lattices = np.zeros((len(grid), 3))
         lattices[:, 0], lattices[:, 1] = grid, 1
         columns = np.flatnonzero(searched & (grid > 0))
-        choices, usual = np.empty((0, 2, 3)), np.empty((len(raw), 0), bool)
+        choices, usual = np.ones((len(columns), 2, 3)), np.empty((len(raw), 0), bool)
         if len(columns):
-            needed = log(len(columns) / _FALSE_ALARMS)
-            choices, shares = _find_steps(raw, columns, grid, low, needed)
+            choices[:, :, 0], shares = grid[columns, None], np.ones(len(columns))
+            needed, scratch = log(len(columns) / _FALSE_ALARMS), np.zeros(_PROBED, np.int64)
+            _find_steps(raw, columns, grid, low, needed, scratch, choices, shares)
             lattices[columns] = choices[np.arange(len(columns)), (shares >= _RULE_SHARE) * 1]
             columns, choices = columns[stepped := choices[:, 1, 1] > 1], choices[stepped]
             (scale, step, phase), cells = choices[:, 1].T, raw[:, columns]
@@ -46,17 +47,22 @@ class Steps(NamedTuple):
         return cls(lattices, columns, choices, np.ascontiguousarray(usual))
 
 
-@kernel()
+@kernel(error_model="numpy")
 def _find_steps(
-    raw: Floats, columns: Indices, grid: Floats, low: Floats, needed: float
-) -> tuple[Floats, Floats]:
+    raw: Floats,
+    columns: Indices,
+    grid: Floats,
+    low: Floats,
+    needed: float,
+    distinct: NDArray[np.int64],
+    choices: Floats,
+    shares: Floats,
+) -> None:
     """Each column's two lattices, and the share of its values on the second.
 
     A step is the greatest common divisor of differences: those of all values, or of a few that
     happen to be clean. By chance, each further distinct value lies on it once in `step` times.
     """
-    choices, shares = np.zeros((len(columns), 2, 3)), np.ones(len(columns))
-    distinct = np.empty(_GROUPS * _GROUP_SIZE, np.int64)
     for k, j in enumerate(columns):
         found = common = 0
         for i in range(len(raw)):
@@ -74,7 +80,7 @@ def _find_steps(
         if common < 2 or (found - 2) * log(common) < needed:
             common = 1
         best, phase = common, distinct[0] % common
-        choices[k, 0, 0], choices[k, 0, 1], choices[k, 0, 2] = grid[j], best, phase
+        choices[k, 0, 1], choices[k, 0, 2] = best, phase
         for start in range(0, found - _GROUP_SIZE + 1, _GROUP_SIZE):
             step = on = 0
             for at in range(start + 1, start + _GROUP_SIZE):
@@ -95,11 +101,10 @@ def _find_steps(
                     count += 1
             if on >= _USUAL_SHARE * count:
                 best, phase, shares[k] = step, distinct[start] % step, on / count
-        choices[k, 1, 0], choices[k, 1, 1], choices[k, 1, 2] = grid[j], best, phase
-    return choices, shares
+        choices[k, 1, 1], choices[k, 1, 2] = best, phase
 
 
-@kernel(inline="always")
+@kernel()
 def _counts(value: float, low: float, grid: float) -> bool:
     """Whether a value is evidence of a step. The lowest is often a 0 that stands apart."""
     return value > low and abs(value * grid) < 2.0**53
