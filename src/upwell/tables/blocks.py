@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from upwell.runtime.types import Indices
+from upwell.runtime.types import Floats, Indices, Mask
 
 # Neighbouring blocks may merge into one run. More hot cells than this are unrelated flags.
 MOST_HOT = 4
@@ -24,9 +23,7 @@ class Blocks(NamedTuple):
     """The hot columns of each pattern."""
 
     @classmethod
-    def learn(
-        cls, raw: NDArray[np.float64], high: NDArray[np.float64], groups: Sequence[Indices]
-    ) -> "Blocks":
+    def learn(cls, raw: Floats, high: Floats, groups: Sequence[Indices]) -> "Blocks":
         patterns_per_block, patterns = [], []
         at_high, missing = raw == high, np.isnan(raw)
         for group in groups:
@@ -38,13 +35,13 @@ class Blocks(NamedTuple):
         return cls(*_flatten(groups), _starts(patterns_per_block), *_flatten(patterns))
 
 
-def distinct_patterns(hot: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+def distinct_patterns(hot: Mask) -> tuple[Indices, Indices]:
     """The first row of each pattern, and each row's pattern."""
     packed = np.ascontiguousarray(np.packbits(hot, axis=1))
     return np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)[1:]
 
 
-def find_blocks(hot: NDArray[np.bool_], columns: Indices) -> list[Indices]:
+def find_blocks(hot: Mask, columns: Indices) -> list[Indices]:
     """Runs of two-valued `columns` in which no two neighbours are hot in the same row.
 
     A true block is never cut this way. Two may merge, which is safe, since only seen patterns
@@ -62,7 +59,7 @@ def find_blocks(hot: NDArray[np.bool_], columns: Indices) -> list[Indices]:
     return runs
 
 
-def _exclusive_runs(hot: NDArray[np.bool_], columns: Indices) -> list[Indices]:
+def _exclusive_runs(hot: Mask, columns: Indices) -> list[Indices]:
     """Cut a long run wherever a row would get a second hot cell."""
     cuts, taken = [], np.zeros(len(hot), bool)
     for position, column in enumerate(hot.T):

@@ -3,10 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-from upwell.runtime.types import Floats, Indices
+from upwell.runtime.types import Floats, Indices, Matrix
 from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.variables import Layout
 from upwell.tables.validity import ValidValues
@@ -15,7 +12,7 @@ from upwell.tables.validity import ValidValues
 class Sink(Protocol):
     """Collects blocks of new rows, from any thread and in any order."""
 
-    def write(self, at: int, z: NDArray[np.float32], seeds: Indices, key: int) -> None:
+    def write(self, at: int, z: Matrix, seeds: Indices, key: int) -> None:
         """Make the standardised rows `z` valid, and store them from new row number `at` on."""
 
     def finish(self) -> Any:

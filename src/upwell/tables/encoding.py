@@ -156,9 +156,8 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
             used = np.array([part.any() for part in parts])
             self.readers_ = {j: codec.columns[j] for j in np.flatnonzero(used).tolist()}
             self.kept_ = varies[np.repeat(used, np.diff(codec.starts))]
-        kinds = [
-            BOOLEAN if k == CONSTANT and u else k for k, u in zip(codec.kinds, used, strict=True)
-        ]
+        kinds = np.array(codec.kinds, object)
+        kinds[used & (kinds == CONSTANT)] = BOOLEAN
         self.columns_ = dict(zip(table.names, kinds, strict=True))
         self._leave_out(table.names[j] for j in np.flatnonzero(~used).tolist())
 
@@ -238,9 +237,9 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
             core = np.hstack([np.empty((len(core), 0)), *parts])
         core = core if self.kept_.all() else np.asarray(core)[:, self.kept_]
         numbers, is_flag = np.ascontiguousarray(core, np.float64), ~np.isnan(self.flag_values_)
-        return (
-            np.where(is_flag, numbers == self.flag_values_, numbers) if is_flag.any() else numbers
-        )
+        if not is_flag.any():
+            return numbers
+        return np.where(is_flag, numbers == self.flag_values_, numbers)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         """The output columns' names. A category gives ``column_level`` for each common level.

@@ -61,13 +61,11 @@ def to_core(X: Any, by_column: bool) -> tuple[Any, Steps]:
 
 def _masked_to_core(X: np.ma.MaskedArray, by_column: bool) -> tuple[Any, Steps]:
     if X.dtype.kind == "f" or X.ndim < 2:
-        core, steps = _array_to_core(
-            np.ma.filled(X.astype(np.result_type(X, np.float32)), np.nan), by_column
-        )
+        filled = np.ma.filled(X.astype(np.result_type(X, np.float32)), np.nan)
+        core, steps = _array_to_core(filled, by_column)
         return core, (*steps, np.ma.masked_invalid)
-    columns = [
-        pa.array(cells.data, mask=np.ma.getmaskarray(cells)) for cells in X.reshape(len(X), -1).T
-    ]
+    masked = X.reshape(len(X), -1).T
+    columns = [pa.array(cells.data, mask=np.ma.getmaskarray(cells)) for cells in masked]
     table = pa.table(columns, names=[str(j) for j in range(len(columns))])
     frame = table.to_pandas(types_mapper=pd.ArrowDtype).set_axis(range(len(columns)), axis=1)
     return frame, (partial(_to_masked, dtype=X.dtype), partial(_reshape, trailing=X.shape[1:]))

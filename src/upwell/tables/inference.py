@@ -47,7 +47,6 @@ class Profile:
     floor: Floats
     ceiling: Floats
     """The precision, least value and greatest value of the column's type."""
-
     order: RowOrder | None = None
 
     def ids(self, candidates: Mask, table_rows: int) -> list[int]:
@@ -161,7 +160,7 @@ def learn_valid_values(
     has_levels = ((kinds == kind.FEW_VALUED) | (kinds == kind.BOOLEAN)) & (profile.level_counts > 0)
     has_levels |= (kinds == kind.DATETIME) & (profile.level_counts <= kind.MOST_LEVELS)
 
-    bounds = _bounds(wishes, kinds, names)
+    bounds = _bounds(wishes, profile)
     may_spike = (profile.level_counts > kind.MOST_LEVELS) & ~has_levels & ~carried
     may_spike[[*bounds, *wished]] = False
     may_spike &= setting.validity.special_values
@@ -310,16 +309,14 @@ def _one_hot_groups(
     chosen = np.flatnonzero((kinds == kind.ONE_HOT) & two_valued)
     free = kinds == kind.BOOLEAN
     free[list(wished)] = False
-    for group in categories:
-        free[group] = False
+    free[[j for group in categories for j in group]] = False
     flags = np.flatnonzero(free)
     groups += [chosen, *find_blocks(raw[:, flags] == high[flags], flags)]
     return [group for group in groups if len(group)]
 
 
-def _bounds(
-    wishes: kind.Wishes, kinds: NDArray[np.object_], names: Sequence[Hashable]
-) -> dict[int, kind.Bound]:
+def _bounds(wishes: kind.Wishes, profile: Profile) -> dict[int, kind.Bound]:
+    kinds, names = profile.kinds, profile.names
     unbounded = (kind.ONE_HOT, *kind.CARRIED)
     for j in wishes.bounds:
         if kinds[j] in unbounded and not wishes.blanket:

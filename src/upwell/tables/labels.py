@@ -45,9 +45,8 @@ class Labels:
         if len(usual) == len(self.classes):
             return self
         stray = next(name for name in by_size if name not in usual.values())
-        warnings.warn(
-            f"The label {stray!r} is read as {usual[str(stray).strip()]!r}.", stacklevel=2
-        )
+        meant = usual[str(stray).strip()]
+        warnings.warn(f"The label {stray!r} is read as {meant!r}.", stacklevel=2)
         names = np.array([usual[str(name).strip()] for name in self.classes], object)
         return self.as_spelled(names[self.codes])
 
@@ -100,9 +99,8 @@ def follow_labels(y: Any, parents: NDArray[np.intp]) -> Any:
     if isinstance(values[0], str):
         labels = Labels.read(values)
         first = pd.Series(values).drop_duplicates()
-        rows = first.index[pd.Index(first).get_indexer(labels.classes)].to_numpy()[
-            labels.codes[parents]
-        ]
+        examples = first.index[pd.Index(first).get_indexer(labels.classes)].to_numpy()
+        rows = examples[labels.codes[parents]]
     return keep_index(stack_rows([y, take_rows(y, rows)]), y, parents)
 
 

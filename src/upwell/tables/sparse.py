@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 
 from upwell.runtime.compiler import kernel
 from upwell.runtime.random import cell_bits, row_bits, subkey, unit
-from upwell.runtime.types import Floats, Indices
+from upwell.runtime.types import Floats, Indices, Matrix
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import MOST_HOT
 from upwell.tables.inference import Setting, learn_valid_values
 from upwell.tables.rules.repair import RuleSet
+from upwell.tables.rules.steps import Ranges
 from upwell.tables.rules.variables import Layout
 from upwell.tables.validity import ValidValues
 
@@ -134,13 +135,12 @@ class _SparseSink:
     rules: RuleSet
     parts: dict[int, sp.csr_array]
 
-    def write(self, at: int, z: NDArray[np.float32], seeds: Indices, key: int) -> None:
+    def write(self, at: int, z: Matrix, seeds: Indices, key: int) -> None:
         codec, valid, thin = self.codec, self.codec.valid, self.codec.thin
         head = np.empty(z.shape)
         valid.write(z, seeds, key, head)
         if len(thin):
-            ranges = valid.offset, valid.scale, valid.low
-            _keep_largest(z, ranges, thin, codec.typical, codec.stored[seeds], head)
+            _keep_largest(z, valid.ranges, thin, codec.typical, codec.stored[seeds], head)
         self.rules.impose(head, seeds)
         head = head.astype(codec.tail.dtype, copy=False)
         filled = np.flatnonzero(head != 0)  # Several times as fast as SciPy's conversion.
@@ -164,15 +164,10 @@ class _SparseSink:
 
 @kernel(error_model="numpy")
 def _keep_largest(
-    z: NDArray[np.float32],
-    valid: tuple[Floats, Floats, Floats],
-    thin: Indices,
-    typical: Floats,
-    counts: Indices,
-    head: Floats,
+    z: Matrix, ranges: Ranges, thin: Indices, typical: Floats, counts: Indices, head: Floats
 ) -> None:
     """Empty each row's thin cells but for the `counts` largest, in units of a typical value."""
-    offset, scale, low = valid
+    offset, scale, low, _, _ = ranges
     sizes, filled = np.empty(len(thin)), np.empty(len(thin), np.intp)
     for i, count in enumerate(counts):
         row, found = head[i], 0

@@ -61,6 +61,10 @@ class ValidValues:
             cells[columns] = np.repeat(columns[starts[:-1]], np.diff(starts))
         return cells
 
+    @property
+    def ranges(self) -> Ranges:
+        return self.offset, self.scale, self.low, self.high, self.mirrors
+
     def standardise(self, raw: Floats) -> Matrix:
         """The matrix that methods see, with missing cells still NaN."""
         factor = 1 / np.where(self.scale > 1e-300, self.scale, np.inf)
@@ -68,8 +72,7 @@ class ValidValues:
 
     def write(self, z: Matrix, seeds: Indices, key: int, out: Rows) -> None:
         """Write the standardised rows `z` to `out` as valid values. `seeds` are sample rows."""
-        ranges = self.offset, self.scale, self.low, self.high, self.mirrors
-        rounding, scratch = bool(self.grid.any()), np.empty(z.shape[1])
+        ranges, rounding, scratch = self.ranges, bool(self.grid.any()), np.empty(z.shape[1])
         if _scale_and_round(z, ranges, self.grid, rounding, key, scratch, out):
             raise FloatingPointError("The method made a value that is not a number.")
         if len(self.steps.columns):

@@ -57,15 +57,16 @@ class Formula(Rule):
     def broken(self, cells: Cells, parents: Cells) -> Mask:
         value, own = self._value(cells), self.numbers[self.target]
         allowed = own.error(cells[self.target]) + own.step / 2 * (1 + 1e-9)
+        gap = np.abs(cells[self.target] - value)
+        # The inputs' own rounding is allowed for too, if any row needs it.
         exact = isinstance(self.value, tuple) and self.value[0] in DATE_PARTS
-        for k in [] if exact else self.numbers.keys() - {self.target}:
+        for k in [] if exact or not (gap > allowed).any() else self.numbers.keys() - {self.target}:
             error = self.numbers[k].error(cells[k]) + self.loose * self.numbers[k].step / 2
             moved = {j: cells[j] for j in self.variables}
             moved[k] = cells[k] + np.sign(cells[k] + 1e-300) * error
             allowed = allowed + np.abs(self._value(moved) - value)
         undefined = ~np.isfinite(value)  # a missing cell, or a division by zero
-        kept = np.abs(cells[self.target] - value) <= allowed
-        return np.where(undefined, np.isfinite(self._value(parents)), ~kept)
+        return np.where(undefined, np.isfinite(self._value(parents)), ~(gap <= allowed))
 
     def repair(self, target: int, variable: Variable, cells: Cells, parents: Cells) -> Floats:
         """The formula's value, and the parent's own cell where the inputs are the parent's."""
