@@ -317,7 +317,8 @@ def _find_edges(
             most_dirty = min(counts[slot] // 25, _EDGE_ROWS - 5)
             wanted[slot] = most_dirty + 5 if most_dirty else min(counts[slot], 1)
             lacking += wanted[slot]
-        while lacking:
+        # The rows that share the last value, often 0, need not be told apart.
+        while lacking and at < before[-1]:
             slot = slots[key, order[at]]
             if found[slot] < wanted[slot]:
                 places[slot, found[slot]] = at
@@ -326,13 +327,15 @@ def _find_edges(
             at += 1
     for slot in range(len(counts)):
         edge, share, own = 0, counts[slot] / max(len(order), 1), places[slot]
-        for dirty in range(1, found[slot] - 4):
+        for at in range(found[slot], wanted[slot]):
+            own[at] = before[-1]
+        for dirty in range(1, wanted[slot] - 4):
             if parents[order[own[dirty - 1]]]:
                 break
             gap = before[own[dirty]] - before[own[dirty - 1]]
             sharp = gap >= 3 * (before[own[dirty + 4]] - before[own[dirty]])
             if sharp and gap * share >= 8 and before[own[dirty]] * share >= 15 * dirty:
                 edge = dirty
-        if found[slot]:
+        if wanted[slot]:
             out[0, slot] = values[order[own[edge]]]
             out[1, slot] = surprise(-counts[slot] * log(1 - before[own[edge]] / len(order)), edge)
