@@ -17,7 +17,7 @@ from upwell.runtime.types import Floats, Indices
 from upwell.tables import kinds as kind
 from upwell.tables import series as native
 from upwell.tables.names import named_like_code, named_like_id, named_like_subject
-from upwell.tables.notations.base import Notation, Typed, Written, is_text
+from upwell.tables.notations.base import LIMIT, Notation, Typed, Written, is_text
 from upwell.tables.notations.inference import Doubt, Hints, as_words, infer
 from upwell.tables.rules.variables import DATE, DURATION, Clock
 
@@ -289,7 +289,7 @@ def _notation_of(texts: pa.Array, hints: Hints) -> Notation:
 
 def _stand_ins(notation: Notation, numbers: Floats) -> tuple[tuple[str, float], ...]:
     """For a classifier, "<5" counts as 5, and other marks as steps below the lowest value."""
-    limits = [re.sub(r"^[<>≤≥]=?", "", mark) for mark in notation.marks]
+    limits = [re.sub(LIMIT, "", mark) for mark in notation.marks]
     values = notation.parse(pa.array(limits)).to_pylist()
     low, step = np.nanmin(numbers), np.nanstd(numbers) or 1
     return tuple(
