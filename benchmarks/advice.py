@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from protocol import load
 from real_scale import SET_ASIDE, set_paths, split
+from result_files import write_results
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
@@ -23,7 +24,6 @@ from sklearn.metrics import balanced_accuracy_score
 from upwell import RareClassifier, compare
 
 KEYS = ["set", "m", "trial"]
-CLEAR_LEAD = 0.05
 PLANTED = "planted-"
 
 
@@ -62,27 +62,20 @@ def run(name, m, trial, rows):
 
 def summary(results):
     def one(rows):
-        rare, advised = rows[rows.method == "RareClassifier"], rows[rows.advised]
-        others = rows.drop(rare.index)
-        clear = rows.fresh.max() - rare.fresh.item() >= CLEAR_LEAD
-        left = advised.method.item() != "RareClassifier"
+        advised = rows[rows.advised]
         values = {
-            "tables": 1,
-            "left RareClassifier": left,
-            "a rival .05 ahead": clear,
-            "and left it": clear and left,
-            "advised": advised.fresh.item(),
-            "RareClassifier": rare.fresh.item(),
-            "highest in the study": rows.fresh[rows.study.idxmax()],
-            "best rival in hindsight": others.fresh.max(),
+            "advised_a_rival": advised.method.item() != "RareClassifier",
+            "advice": advised.fresh.item(),
+            "RareClassifier": rows.fresh[rows.method == "RareClassifier"].item(),
+            "highest_scorer": rows.fresh[rows.study.idxmax()],
         }
         return pd.Series(values, dtype=float)
 
-    trials = results.groupby(KEYS).apply(one, include_groups=False).reset_index(KEYS)
-    part = np.where(trials["set"].isin(SET_ASIDE), "set aside", "tuning")
-    trials["part"] = np.where(trials["set"].str.startswith(PLANTED), trials["set"], part)
-    how = {name: "sum" if n < 4 else "mean" for n, name in enumerate(trials.columns[3:-1])}
-    return trials.groupby(["part", "m"]).agg(how).round(3).to_string()
+    studies = results.groupby(KEYS).apply(one, include_groups=False).reset_index(KEYS)
+    part = np.where(studies["set"].isin(SET_ASIDE), "set aside", "tuning")
+    studies["tables"] = np.where(studies["set"].str.startswith(PLANTED), studies["set"], part)
+    cases = studies.drop(columns=["set", "trial"]).groupby(["tables", "m"])
+    return cases.mean().assign(trials=cases.size()).reset_index()
 
 
 def main():
@@ -107,7 +100,8 @@ def main():
         if rows is not None:
             found = pd.DataFrame(run(*key, rows))
             found.to_csv(args.results, mode="a", header=not args.results.exists(), index=False)
-    print(summary(pd.read_csv(args.results)))
+    means = summary(pd.read_csv(args.results))
+    write_results("advice", means, means.pop("trials"), replace=["tables", "m"])
 
 
 if __name__ == "__main__":

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from imblearn.over_sampling import SMOTE
+from result_files import write_results
 from scipy.spatial import KDTree
 from sklearn.base import clone
 
@@ -115,12 +117,13 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=30)
     trials = parser.parse_args().trials
     cases = [(shape, points) for points in (25, 200) for shape in (HELIX, SWISS_ROLL)]
-    print(f"Reach: {HELIX.reach:.3f} on the helix, {SWISS_ROLL.reach:.2f} on the Swiss roll\n")
-    print("| Distance / coverage |", *(f"{shape.name}, {points} |" for shape, points in cases))
-    print("|---|" + "--:|" * len(cases))
-    for name, sampler in methods().items():
-        cells = (measure(sampler, *case, trials) for case in cases)
-        print(f"| {name} |", *(f"{far:.3f} / {covered:.0%} |" for far, covered in cells))
+    rows = [
+        (shape.name, points, name, *measure(sampler, shape, points, trials))
+        for name, sampler in methods().items()
+        for shape, points in cases
+    ]
+    columns = ["shape", "m", "method", "distance", "coverage"]
+    write_results("manifolds", pd.DataFrame(rows, columns=columns), trials)
 
 
 if __name__ == "__main__":

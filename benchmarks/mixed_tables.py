@@ -1,6 +1,6 @@
 """The default on raw mixed tables, beside SMOTENC with imputed data and the column kinds.
 
-python benchmarks/mixed_tables.py DATA --trials 30
+python benchmarks/mixed_tables.py DATA --trials 20
 """
 
 import argparse
@@ -10,6 +10,7 @@ import pandas as pd
 import protocol
 from imblearn.over_sampling import SMOTENC
 from joblib import Parallel, delayed
+from result_files import write_results
 from sklearn.compose import make_column_transformer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -44,7 +45,7 @@ def run_trial(name, table, m, trial):
     X_all, y_all = Oversampler(random_state=trial).fit_resample(real, y[train])
     trainings = {
         "SMOTENC": peer.fit_resample(prepare(real), y[train]),
-        "default": (prepare(X_all), y_all),
+        "Oversampler": (prepare(X_all), y_all),
     }
     X_test, rows = encoder.transform(prepare(X.iloc[test])), []
     for method, (rows_all, labels) in trainings.items():
@@ -60,7 +61,7 @@ def run_trial(name, table, m, trial):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--trials", type=int, default=5)
+    parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
     tables = {
@@ -79,10 +80,8 @@ def main():
     results = pd.DataFrame(
         [row for rows in trials for row in rows], columns=[*keys, *protocol.METRICS]
     )
-    means = results.groupby(keys).mean()
-    margins = means.xs("default", level="method") - means.xs("SMOTENC", level="method")
-    print(means.groupby(keys[1:]).mean().unstack().round(3).to_string())
-    print("\nThe default's margin over SMOTENC\n", margins.unstack().round(3).to_string())
+    means = results.drop(columns="table").groupby(keys[1:], as_index=False).mean()
+    write_results("mixed_tables", means, options.trials)
 
 
 if __name__ == "__main__":

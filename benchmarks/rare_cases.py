@@ -1,17 +1,17 @@
 """RareClassifier beyond numeric tables: long tails, raw tables, flights by time, and its speed.
 
-python benchmarks/rare_cases.py DATA tails|tables|flights|speed --trials 0 3
+python benchmarks/rare_cases.py DATA tails tables flights speed --trials 2
 """
 
 import argparse
 import time
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from protocol import load
-from real_scale import METRICS, RIVALS, classifier, measure, scores
+from real_scale import LABELS, METRICS, RIVALS, classifier, measure, scores
+from result_files import write_results
 from sklearn.datasets import make_classification
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -54,7 +54,7 @@ def tails(data, trial):
             probabilities = model.fit(X[train], y[train]).predict_proba(X[test])
             truth = y[test, None] == model.classes_
             value = average_precision_score(truth, probabilities)
-            yield {"case": name, "method": method, "macro_ap": value}
+            yield {"case": f"Long tail, {name}", "method": method, "average_precision": value}
 
 
 def _beside_rivals(case, X, y, train, test, trial, rivals=RIVALS):
@@ -78,7 +78,7 @@ def tables(data, trial):
         for m in (5, 20):
             train = np.r_[majority[:taken], minority[:m]]
             test = np.r_[majority[taken : taken + 1000], minority[m : m + 200]]
-            yield from _beside_rivals(f"m = {m}", table.X, y, train, test, trial)
+            yield from _beside_rivals(f"Raw tables, m = {m}", table.X, y, train, test, trial)
 
 
 def flights(data, trial):
@@ -90,7 +90,7 @@ def flights(data, trial):
     train = np.sort(np.r_[np.flatnonzero(early & (y == 0)), minority])
     test = rng.choice(np.flatnonzero(~early), 40_000, replace=False)
     rivals = ("catboost", "lightgbm", "logistic", "balanced_forest")
-    yield from _beside_rivals("flights", X, y, train, test, trial, rivals)
+    yield from _beside_rivals("Flights, m = 50", X, y, train, test, trial, rivals)
 
 
 def _seconds(work, *arguments):
@@ -100,32 +100,41 @@ def _seconds(work, *arguments):
 
 
 def speed(data, trial):
-    """Processor seconds on simulated rows. The caller's thread limits apply to all."""
+    """Processor time on simulated rows. The caller's thread limits apply to all."""
     X, y = make_classification(1_000_000, 30, n_informative=8, weights=[0.99], random_state=trial)
     rare, forest = RareClassifier().fit(X[:2000], y[:2000]), classifier("extra_trees", X, y, trial)
     catboost = type(classifier("catboost", X, y, trial))(verbose=False, allow_writing_files=False)
     forest.fit(X[:2000], y[:2000])
-    for method, model in (("rare", rare), ("extra_trees", forest)):
-        yield {"case": "score", "method": method, "seconds": _seconds(model.predict_proba, X)}
-    for rows in (2000, len(X)):
-        for method, model in (("rare", rare), ("catboost", catboost)):
-            seconds = _seconds(model.fit, X[:rows], y[:rows])
-            yield {"case": f"fit {rows}", "method": method, "seconds": seconds}
-    tracemalloc.start()
-    rare.fit(X, y)
-    yield {"case": "fit", "method": "rare", "memory": tracemalloc.get_traced_memory()[1] / X.nbytes}
-    tracemalloc.stop()
+    ratio = _seconds(rare.predict_proba, X) / _seconds(forest.predict_proba, X)
+    yield {"job": "Score 1,000,000 rows", "beside": "100 extra trees", "ratio": ratio}
+    for n in (2000, len(X)):
+        ratio = _seconds(rare.fit, X[:n], y[:n]) / _seconds(catboost.fit, X[:n], y[:n])
+        yield {"job": f"Fit {n:,} rows", "beside": "CatBoost", "ratio": ratio}
+
+
+def beside_the_best_rival(rows):
+    """Each case's mean average precision, for RareClassifier and for its strongest rival."""
+    means = rows.groupby(["case", "method"])["average_precision"].mean().unstack()
+    return pd.DataFrame(
+        {LABELS["rare"]: means.pop("rare"), "best_rival": means.max(axis=1)}
+    ).assign(rival=means.idxmax(axis=1))
 
 
 def main():
     cases = {case.__name__: case for case in (tails, tables, flights, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("case", choices=cases)
-    parser.add_argument("--trials", nargs=2, type=int, default=[0, 3], metavar=("FIRST", "STOP"))
+    parser.add_argument("cases", nargs="+", choices=cases)
+    parser.add_argument("--trials", type=int, default=2)
     args = parser.parse_args()
-    rows = [row for trial in range(*args.trials) for row in cases[args.case](args.data, trial)]
-    print(pd.DataFrame(rows).groupby(["case", "method"]).mean().round(3).to_string())
+    for name in args.cases:
+        rows = pd.DataFrame(row for n in range(args.trials) for row in cases[name](args.data, n))
+        if name == "speed":
+            means = rows.groupby(["job", "beside"], as_index=False).mean()
+            write_results("rare_speed", means, args.trials)
+        else:
+            means = beside_the_best_rival(rows).reset_index()
+            write_results("rare_cases", means, args.trials, replace=["case"])
 
 
 if __name__ == "__main__":

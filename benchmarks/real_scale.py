@@ -3,6 +3,7 @@
     python benchmarks/real_scale.py DATA results.csv --m 5 20 --trials 0 10 --jobs 2
 
 Each result is appended to the CSV file as it arrives, and a second run does only what is missing.
+A run of all sets and methods also writes the means to results/real_scale.csv.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from protocol import LEFT_OUT, load
+from result_files import write_results
 from sklearn.ensemble import ExtraTreesClassifier, IsolationForest, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
@@ -54,6 +56,12 @@ RIVALS = (
     "isolation_forest",
     "distance",
 )
+LABELS = {
+    "rare": "RareClassifier",
+    "catboost": "CatBoost",
+    "extra_trees": "Extra trees, moved threshold",
+    "smote_extra_trees": "SMOTE, extra trees",
+}
 KEYS = ["set", "m", "noise", "trial", "method"]
 METRICS = ["roc_auc", "average_precision", "recall"]
 WIDE = 300
@@ -171,15 +179,16 @@ def summary(results):
     """Means over the sets, on the splits that every method has finished."""
     table = results.pivot_table(METRICS, KEYS[:-1], "method").dropna()
     per_set = table.groupby(["m", "noise", "set"]).mean().stack("method", future_stack=True)
-    rivals = per_set[per_set.index.get_level_values("method").isin(RIVALS)]
-    hindsight = rivals.groupby(["m", "noise", "set"]).max().reset_index().assign(method="hindsight")
-    per_set = pd.concat([per_set.reset_index(), hindsight])
+    per_set = per_set.reset_index()
     per_set["part"] = np.where(per_set["set"].isin(SET_ASIDE), "set aside", "tuning")
-    if per_set["part"].nunique() > 1:
-        per_set = pd.concat([per_set, per_set.assign(part="all")], ignore_index=True)
     for (part, m, noise), rows in per_set.groupby(["part", "m", "noise"]):
-        means = rows.groupby("method")[METRICS].mean().sort_values("average_precision")
-        yield f"{part}: {rows['set'].nunique()} sets, m = {m}, noise = {noise}\n{means.round(3)}\n"
+        means = rows.groupby("method")[METRICS].mean()
+        rivals = rows[rows["method"].isin(RIVALS)]
+        means.loc["Best single rival"] = rivals.groupby("method")[METRICS].mean().max()
+        means.loc["Best rival for each set"] = rivals.groupby("set")[METRICS].max().mean()
+        case = {"part": part, "sets": rows["set"].nunique(), "m": m, "noise": noise}
+        for method, values in means.iterrows():
+            yield case | {"method": LABELS.get(method, method), **values}
 
 
 def main():
@@ -212,7 +221,11 @@ def main():
 
     results = pd.read_csv(args.results, dtype={"m": str})
     asked = results.set_index(KEYS[:-1]).index.isin(splits) & results["method"].isin(args.methods)
-    print(*summary(results[asked]), sep="\n")
+    means = pd.DataFrame(summary(results[asked]))
+    if args.sets == ["all"] and set(args.methods) == {"rare", *RIVALS}:
+        write_results("real_scale", means, len(trials), replace=["m", "noise"])
+    else:
+        print(means.round(3).to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -2,16 +2,16 @@
 
 import zlib
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
-from protocol import protocol_sets, split
-from reproduce_runs import Runs, by_set, parser, print_table
-from reproduce_table3 import PAPERS_METHODS, RARE_ROWS, TITLES, UCI, papers_sets
-from scipy.stats import fisher_exact, pearsonr
+from protocol import split
+from reproduce_runs import Runs, by_set, parser
+from reproduce_table3 import PAPERS_METHODS, RARE_ROWS, UCI, papers_sets
+from result_files import write_results
 from sklearn.preprocessing import scale
 
-from upwell import ManifoldOversampler
 from upwell.dimension.analysis import METHODS, DimensionAnalysis, is_quick
 
 ADDED_COLUMNS = 64
@@ -62,51 +62,18 @@ def conformance_table(runs, sets, rows):
     return table.assign(Columns=[X.shape[1] for X, _ in sets.values()])
 
 
-def print_correlations(title, difference, conformance, published):
+def correlations(difference, conformance, published):
+    """Each estimator's correlation with `difference` over the sets, beside the paper's."""
     columns = {rows: table.corrwith(difference) for rows, table in conformance.items()}
     table = pd.DataFrame({"published": pd.Series(published, ORDER)} | columns)
-    print_table(title, table.loc[[*ORDER, "VSS"]], digits=2)
-    for rows, scores in conformance.items():
-        print(f"Comp on the {rows}: p = {pearsonr(scores['Comp'], difference).pvalue:.3f}")
+    return table.loc[[*ORDER, "VSS"]]
 
 
-def print_wins(title, scores, conformance):
-    rival = scores[["SMOTE", "BLS", "Tomek"]].max(axis=1)
-    wins = scores[["PCA", "DAE"]].gt(rival, axis=0)
-    wins = wins.assign(Either=wins.any(axis=1), Neither=~wins.any(axis=1), Sets=True)
-    lines = {"published, below": [18, 20, 20, 1, 21], "published, above": [7, 4, 7, 5, 12]}
-    for rows, table in conformance.items():
-        below = table["Comp"] < PAPERS_THRESHOLD
-        sides = [wins[below].sum().tolist(), wins[~below].sum().tolist()]
-        lines[f"{rows}, below"], lines[f"{rows}, above"] = sides
-        print(f"{rows}: Fisher's p = {fisher_exact([side[2:4] for side in sides]).pvalue:.3f}")
-    print_table(title, pd.DataFrame(lines, wins.columns).T)
-
-
-def print_rules(title, scores, conformance):
+def by_threshold(scores, conformance):
     """The mean score of using a manifold method below each threshold, and SMOTE from there up."""
-    lines = {
-        f"{method}, by {rows}": [
-            scores[method].where(conformance[rows]["Comp"] < threshold, scores["SMOTE"]).mean()
-            for threshold in THRESHOLDS
-        ]
-        for method in ("PCA", "DAE")
-        for rows in TESTED_ROWS[:2]
-    }
-    print_table(title, pd.DataFrame(lines, map(str, THRESHOLDS)).T, digits=4)
-
-
-def print_curved(runs, data):
-    """The sets on which ManifoldOversampler takes the autoencoder, given 100 rare rows."""
-
-    def takes_autoencoder(name, X, y):
-        sampler = ManifoldOversampler(threshold=1, random_state=0)
-        return y.sum() >= 110 and sampler.fit(*split(X, y, 100, name, 0)[:2]).manifold_ == "dae"
-
-    sets = {name: Xy for name, Xy in protocol_sets(data).items() if takes_autoencoder(name, *Xy)}
-    scores = runs.scores(sets, 100, {name: PAPERS_METHODS[name] for name in ("PCA", "DAE")})
-    for metric, title in TITLES.items():
-        print_table(f"{title} where PCA strays, at 100 rare rows", by_set(scores, metric))
+    for method, rows, threshold in product(("PCA", "DAE"), TESTED_ROWS[:2], THRESHOLDS):
+        chosen = scores[method].where(conformance[rows]["Comp"] < threshold, scores["SMOTE"])
+        yield method, rows, threshold, chosen.mean()
 
 
 def main():
@@ -116,19 +83,18 @@ def main():
     sets |= {f"{name}+": augmented(name, *sets[name]) for name in UCI}
     conformance = {rows: conformance_table(runs, sets, rows) for rows in TESTED_ROWS}
     samplers = {name: sampler for name, sampler in PAPERS_METHODS.items() if name != "Base"}
-    all_scores = runs.scores(sets, RARE_ROWS, samplers)
+    scores = by_set(runs.scores(sets, RARE_ROWS, samplers), "balanced_accuracy")
 
-    for metric, title in TITLES.items():
-        scores = by_set(all_scores, metric)
-        gain = scores[["PCA", "DAE"]].max(axis=1) - scores[["SMOTE", "BLS", "Tomek"]].max(axis=1)
-        print(f"\n## {title}")
-        print_correlations("Table 4: manifold less SMOTE", gain, conformance, PUBLISHED_4)
-        print_wins("Table 5: sets won, by Comp against 0.176", scores, conformance)
-        lead = scores["DAE"] - scores["PCA"]
-        print_correlations("Table 6: DAE less PCA", lead, conformance, PUBLISHED_6)
-        print(f"DAE is ahead of PCA on {(lead > 0).sum()} of {len(lead)} sets")
-        print_rules("Mean score by threshold", scores, conformance)
-    print_curved(runs, options.data)
+    gain = scores[["PCA", "DAE"]].max(axis=1) - scores[["SMOTE", "BLS", "Tomek"]].max(axis=1)
+    tables = {
+        "Manifolds over SMOTE": correlations(gain, conformance, PUBLISHED_4),
+        "DAE over PCA": correlations(scores["DAE"] - scores["PCA"], conformance, PUBLISHED_6),
+    }
+    table = pd.concat(tables, names=["lead", "estimator"]).reset_index()
+    write_results("conformance", table, options.trials)
+    columns = ["method", "tested_rows", "threshold", "balanced_accuracy"]
+    table = pd.DataFrame(by_threshold(scores, conformance), columns=columns)
+    write_results("conformance_thresholds", table, options.trials)
 
 
 if __name__ == "__main__":

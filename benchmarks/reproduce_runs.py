@@ -111,16 +111,3 @@ def by_set(scores, metric, over_classifiers="mean"):
     """One metric as a table of sets by methods, in the order in which they were run."""
     table = scores[metric].groupby(["set", "method"]).agg(over_classifiers).unstack()
     return table.loc[scores.index.unique("set"), scores.index.unique("method")]
-
-
-def print_table(title, table, digits=3):
-    """Print a frame as Markdown."""
-
-    def text(cell):
-        if isinstance(cell, float):
-            return "–" if np.isnan(cell) else f"{cell:.{digits}f}".replace("-", "−")
-        return str(cell)
-
-    lines = [["", *table.columns], ["---", *["--:"] * table.shape[1]], *table.itertuples()]
-    print(f"\n{title}\n")
-    print("\n".join(f"| {' | '.join(map(text, line))} |" for line in lines))

@@ -1,12 +1,12 @@
-"""The SWIM slides' g-means at 4, 7 and 10 rare rows, with the Bayesian signed test."""
+"""The SWIM slides' g-means at 4, 7 and 10 rare rows."""
 
 import pandas as pd
 from protocol import load
-from reproduce_runs import Runs, by_set, parser, print_table
+from reproduce_runs import Runs, by_set, parser
+from result_files import write_results
 
 from upwell import SWIM
 from upwell.evaluation.compare.baselines import SMOTE, BorderlineSMOTE, SMOTEOneSided, SMOTETomek
-from upwell.evaluation.compare.classic_tests import bayesian_signed_test
 
 ALTERNATIVES = {
     "SMOTE": SMOTE(),
@@ -60,29 +60,21 @@ def slides_columns(table, swim_settings):
 
 def summary(table):
     swim, rival = table["SWIM"], table["Best alternative"]
-    chances = bayesian_signed_test(swim, rival)._asdict()
-    wins = {"SWIM wins": f"{(swim > rival).sum()} of {len(table)}"}
-    return table.mean().to_dict() | wins | {f"P({name})": p for name, p in chances.items()}
+    return table.mean().to_dict() | {"SWIM wins": (swim > rival).sum()}
 
 
 def main():
     options = parser(__doc__).parse_args()
     runs = Runs(options.trials, options.cache)
     sets = {path.stem[:3]: load(path) for path in sorted(options.data.glob("swim/*.npz"))}
-    tables = {"4 rows, published": PUBLISHED}
+    tables = {(4, "Published"): PUBLISHED}
     for m in (4, 7, 10):
         scores = runs.scores(sets, m, {"Baseline": None} | ALTERNATIVES | SWIM_SETTINGS)
         best = by_set(scores, "g_mean", over_classifiers="max")
-        tables[f"{m} rows, best"] = slides_columns(best, list(SWIM_SETTINGS))
-        tables[f"{m} rows, plain mean"] = slides_columns(by_set(scores, "g_mean"), ["SWIM"])
-        tables[f"{m} rows, plain mean ROC AUC"] = slides_columns(
-            by_set(scores, "roc_auc"), ["SWIM"]
-        )
-
-    lines = {title: summary(table) for title, table in tables.items()}
-    print_table("Means over the sets", pd.DataFrame.from_dict(lines, orient="index"))
-    beside = tables["4 rows, best"].map("{:.3f}".format) + PUBLISHED.map(" ({:.3f})".format)
-    print_table("G-mean at 4 rows, best classifier and setting (published)", beside)
+        tables[m, "Best"] = slides_columns(best, list(SWIM_SETTINGS))
+        tables[m, "Mean"] = slides_columns(by_set(scores, "g_mean"), ["SWIM"])
+    lines = [{"m": m, "scores": kind, **summary(table)} for (m, kind), table in tables.items()]
+    write_results("swim_slides", pd.DataFrame(lines), options.trials)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,12 @@
-"""Table 3 of the manifold paper, in its own metric and in true ROC AUC, with Friedman's test."""
+"""Table 3 of the manifold paper, in its own metric and in true ROC AUC."""
 
-from pathlib import Path
-
-import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from protocol import load
-from reproduce_runs import Runs, by_set, parser, print_table
+from reproduce_runs import Runs, by_set, parser
+from result_files import write_results
 
 from upwell import DAEOversampler, KernelPCAOversampler, LocalPCAOversampler, PCAOversampler
 from upwell.evaluation.compare.baselines import SMOTE, BorderlineSMOTE, SMOTETomek
-from upwell.evaluation.compare.classic_tests import friedman_nemenyi
 
 RARE_ROWS = 25
 PAPERS_METHODS = {
@@ -51,68 +47,21 @@ PUBLISHED = pd.DataFrame.from_dict(
     columns=list(PAPERS_METHODS),
 )
 UCI = PUBLISHED.index.drop("cifar10_horse")
-TITLES = {"balanced_accuracy": "Balanced accuracy", "roc_auc": "ROC AUC"}
+METRICS = ("balanced_accuracy", "roc_auc")
 
 
 def papers_sets(data):
     return {name: load(data / "manifold" / f"{name}.npz") for name in PUBLISHED.index}
 
 
-def draw_critical_difference(axes, title, methods, test):
-    """Demšar's diagram: a bar joins methods that Nemenyi's test cannot tell apart."""
-    order = np.argsort(test.mean_ranks)
-    ranks, count = test.mean_ranks[order], len(order)
-    for place, (rank, method) in enumerate(zip(ranks, methods[order], strict=True)):
-        left = place < count / 2
-        edge, depth = (
-            (0.9, -1 - 0.4 * place) if left else (count + 0.1, 0.4 * (place - count) - 0.6)
-        )
-        axes.plot([rank, rank, edge], [0, depth, depth], color="0.4", linewidth=1)
-        axes.text(
-            edge, depth, f" {method} {rank:.2f} ", ha="right" if left else "left", va="center"
-        )
-    reach = np.searchsorted(ranks, ranks + test.critical_difference, side="right") - 1
-    groups = [(i, j) for i, j in enumerate(reach) if j > i and (i == 0 or j > reach[i - 1])]
-    for level, group in enumerate(groups):
-        axes.plot(ranks[list(group)], [-0.2 - 0.18 * level] * 2, color="C0", linewidth=4)
-    axes.set(xlim=(-0.2, count + 1.2), ylim=(-2.1, 0), xticks=range(1, count + 1), yticks=[])
-    axes.set_title(f"{title}: mean rank (critical difference {test.critical_difference:.2f})")
-    axes.xaxis.tick_top()
-    axes.spines[["left", "right", "bottom"]].set_visible(False)
-    axes.spines["top"].set_bounds(1, count)
-
-
 def main():
-    arguments = parser(__doc__)
-    arguments.add_argument("--diagram", type=Path, default=Path("critical-difference.png"))
-    options = arguments.parse_args()
+    options = parser(__doc__).parse_args()
     runs, sets = Runs(options.trials, options.cache), papers_sets(options.data)
-    scores = pd.concat(
-        [
-            runs.scores(sets, RARE_ROWS, PAPERS_METHODS),
-            runs.scores({name: sets[name] for name in UCI}, RARE_ROWS, FURTHER_METHODS),
-        ]
-    )
-    tables = {title: by_set(scores, metric) for metric, title in TITLES.items()}
-    means = {"Published": PUBLISHED} | tables
-    means = pd.DataFrame({title: table.loc[UCI].mean() for title, table in means.items()})
-    print_table("Means over the 16 UCI sets", means.loc[scores.index.unique("method")])
-
-    tables = {title: table[PUBLISHED.columns] for title, table in tables.items()}
-    beside = tables["Balanced accuracy"].map("{:.3f}".format) + PUBLISHED.map(" ({:.3f})".format)
-    print_table("Balanced accuracy (published)", beside)
-    print_table("ROC AUC", tables["ROC AUC"])
-
-    wins = {}
-    figure = Figure(figsize=(7, 4.2), layout="constrained")
-    for axes, (title, table) in zip(figure.subplots(2), tables.items(), strict=True):
-        test = friedman_nemenyi(table)
-        draw_critical_difference(axes, title, table.columns, test)
-        wins[title] = table.idxmax(axis=1).value_counts().reindex(table.columns, fill_value=0)
-        print(f"\n{title}: Friedman's p = {test.p_value:.1e}")
-        print_table("Nemenyi's p", pd.DataFrame(test.pairwise_p, table.columns, table.columns))
-    print_table("Sets won, of 17", pd.DataFrame(wins).T)
-    figure.savefig(options.diagram, dpi=100)
+    uci = {name: sets[name] for name in UCI}
+    scores = runs.scores(uci, RARE_ROWS, PAPERS_METHODS | FURTHER_METHODS)
+    means = pd.DataFrame({metric: by_set(scores, metric).mean() for metric in METRICS})
+    means.insert(0, "published", PUBLISHED.loc[UCI].mean())
+    write_results("paper_table3", means.reset_index(names="method"), options.trials)
 
 
 if __name__ == "__main__":

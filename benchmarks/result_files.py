@@ -21,7 +21,7 @@ def read_results(study: str) -> pd.DataFrame:
 
 
 def write_results(
-    study: str, table: pd.DataFrame, trials: int, replace: Sequence[str] = ()
+    study: str, table: pd.DataFrame, trials: int | pd.Series, replace: Sequence[str] = ()
 ) -> None:
     """Print a study's table and write it, without its index, to its result file.
 

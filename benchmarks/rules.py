@@ -4,11 +4,11 @@ python benchmarks/rules.py DATA [tables|chance]
 """
 
 import argparse
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from result_files import write_results
 from rule_checker import find_rules
 
 from upwell import Oversampler
@@ -48,22 +48,15 @@ def tables(data):
             X, y = load(data, name, m)
             with np.errstate(all="ignore"):
                 rules = find_rules(X)
-            row = {"table": name, "rare rows": m, "checked": len(rules)}
-            for label, search in (("off", False), ("on", True)):
+            row = {"table": name, "m": m, "rules_checked": len(rules)}
+            for column, search in (("broken_without_search", False), ("broken", True)):
                 sampler = Oversampler(random_state=0, find_rules=search)
                 new = sampler.fit_resample(X, y)[0][len(X) :]
                 with np.errstate(all="ignore"):
-                    broken = {rule: np.asarray(test(new)) for rule, test in rules.items()}
-                row[f"rows broken, {label}"] = np.any(
-                    [[False] * len(new), *broken.values()], 0
-                ).mean()
-            row["found"] = len(sampler.rules_)
-            row["copies"] = pd.concat([X, new]).duplicated()[len(X) :].mean()
-            rows.append(row)
-            for rule, mask in broken.items():
-                if mask.any():
-                    print(f"{name}, {m} rare rows: {mask.sum()} of {len(new)} break {rule}")
-    print(pd.DataFrame(rows).round(4).to_string(index=False))
+                    broken = [np.asarray(test(new)) for test in rules.values()]
+                row[column] = np.any([[False] * len(new), *broken], 0).mean()
+            rows.append(row | {"copies": pd.concat([X, new]).duplicated()[len(X) :].mean()})
+    write_results("rules", pd.DataFrame(rows), trials=1)
 
 
 def independent_table(rng):
@@ -93,17 +86,9 @@ def independent_table(rng):
 
 
 def chance(count):
-    sizes = Counter()
-    for seed in range(count):
-        rules = (
-            Oversampler(random_state=seed)
-            .fit(*independent_table(np.random.default_rng(seed)))
-            .rules_
-        )
-        sizes[bool(rules)] += 1
-        if rules:
-            print(seed, rules)
-    print(f"{sizes[True]} of {count} tables of independent columns got a rule.")
+    tables = (independent_table(np.random.default_rng(seed)) for seed in range(count))
+    found = sum(bool(Oversampler(random_state=n).fit(*Xy).rules_) for n, Xy in enumerate(tables))
+    write_results("false_rules", pd.DataFrame({"tables_given_a_rule": [found]}), trials=count)
 
 
 def main():

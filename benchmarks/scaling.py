@@ -89,7 +89,7 @@ def run_dask(source: Path, output: Path) -> dict[str, float]:
         X.assign(label=y).to_parquet(
             output, write_index=False, name_function="{:05}.parquet".format
         )
-        return {"largest worker's peak": max(map(peak_mb, client.run(os.getpid).values()))}
+        return {"worker_mb": max(map(peak_mb, client.run(os.getpid).values()))}
 
 
 def run_spark(source: Path, output: Path) -> dict[str, float]:
@@ -121,13 +121,13 @@ def run_spark(source: Path, output: Path) -> dict[str, float]:
     java.System.gc()
     runtime = java.Runtime.getRuntime()
     measured = {
-        "JVM's peak": peak_mb(java.management.ManagementFactory.getRuntimeMXBean().getPid()),
-        "JVM's live heap at the end": (runtime.totalMemory() - runtime.freeMemory()) / 2**20,
+        "worker_mb": peak_mb(java.management.ManagementFactory.getRuntimeMXBean().getPid()),
+        "live_heap_mb": (runtime.totalMemory() - runtime.freeMemory()) / 2**20,
     }
     spark.stop()
     log = map(json.loads, next(events.glob("local-*")).read_text().splitlines())
     results = sum(event.get("Task Metrics", {}).get("Result Size", 0) for event in log)
-    return measured | {"task results sent to the driver": results / 2**20}
+    return measured | {"task_results_mb": results / 2**20}
 
 
 ENGINES = {"local": run_local, "streamed": run_streamed, "dask": run_dask, "spark": run_spark}
@@ -160,9 +160,13 @@ def main() -> None:
     if options.one:
         engine, source, output = options.one
         others = ENGINES[engine](Path(source), Path(output))
-        print(json.dumps({"Python driver's peak": peak_mb(), **others}))
+        print(json.dumps({"driver_mb": peak_mb(), **others}))
         return
-    lines: dict[tuple[str, str], list[str]] = {}
+    # These load pandas, which at the top would count towards every run's peak.
+    import pandas as pd
+    from result_files import write_results
+
+    lines = []
     for rows in options.rows:
         with tempfile.TemporaryDirectory() as folder:
             source = Path(folder, "table.parquet")
@@ -172,16 +176,12 @@ def main() -> None:
                 output.mkdir()
                 command = [sys.executable, __file__, "--one", engine, source, output]
                 printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-                for name, size in json.loads(printed.splitlines()[-1]).items():
-                    lines.setdefault((engine, f"{name}, MB"), []).append(f"{size:,.1f}")
+                line = {"run": engine, "rows": rows, **json.loads(printed.splitlines()[-1])}
                 if engine != "local":
-                    gap = f"{difference(output, Path(folder, 'local')):.2g}"
-                    lines.setdefault((engine, "largest difference from local"), []).append(gap)
+                    line["largest_difference"] = difference(output, Path(folder, "local"))
                     shutil.rmtree(output)
-    print("| Run | Measure |", " | ".join(f"{rows:,} rows" for rows in options.rows), "|")
-    print("|---|---|" + "--:|" * len(options.rows))
-    for (engine, name), values in lines.items():
-        print(f"| {engine} | {name} |", " | ".join(values), "|")
+                lines.append(line)
+    write_results("scaling", pd.DataFrame(lines), trials=1, replace=["run", "rows"])
 
 
 if __name__ == "__main__":

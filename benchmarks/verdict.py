@@ -1,6 +1,6 @@
 """How often `compare` claims a gain on pure noise, and how often it finds a planted one.
 
-    python benchmarks/verdict.py [noise | planted] [--tables N] [--jobs N]
+    python benchmarks/verdict.py [--tables N] [--jobs N]
 
 All tables are simulated.
 """
@@ -10,6 +10,7 @@ import argparse
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from result_files import write_results
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -18,6 +19,7 @@ from upwell import compare
 
 RARE_ROWS = (4, 7, 10, 25)
 FRESH_ROWS = 5000
+NOISE_SHARE = 0.3  # of --tables
 
 
 def noise_trial(seed: int) -> dict:
@@ -28,16 +30,13 @@ def noise_trial(seed: int) -> dict:
     if seed % 5 == 0:
         X = pd.DataFrame(np.exp(X)).add_prefix("x").assign(kind=rng.choice(list("abcd"), 150))
     result = compare(X, rng.permutation(150) < rare, progress=False, random_state=seed)
-    balanced = result.summary.query("metric == 'balanced_accuracy'")
-    return {
-        "Rare rows": rare,
-        "Tables": 1,
-        "Claims a gain": result.helps,
-        "Claims one for some classifier": result.gains.helps.any(),
-        "Claims to beat guessing": "beat guessing" not in result.verdict,
-        "Leaves RareClassifier": result.winner.method != "RareClassifier",
-        "Intervals that miss 0.5": ((balanced.low > 0.5) | (balanced.high < 0.5)).mean(),
-    }
+    claims = (
+        result.helps,
+        result.gains.helps.any(),
+        "beat guessing" not in result.verdict,
+        result.winner.method != "RareClassifier",
+    )
+    return {"planted_gain": "None (pure noise)", "m": "4 to 25", "claimed": any(claims)}
 
 
 def quiet_direction(rng: np.random.Generator):
@@ -115,42 +114,26 @@ def planted_trial(case: int, seed: int) -> dict:
 
     scores = result.summary.query("metric == 'balanced_accuracy' and method != 'RareClassifier'")
     oversampled = scores.method.isin(list(result.samplers))
-    return {
-        "Planted gain": name,
-        "Rare rows": rare,
-        "Tables": 1,
-        "Found": result.helps,
-        "Gain on fresh rows": on_fresh_rows(scores[oversampled])
-        - on_fresh_rows(scores[~oversampled]),
-    }
-
-
-def show(trials: list[dict], keys: list[str], averaged: str) -> None:
-    frame = pd.DataFrame(trials)
-    how = {name: "mean" if name == averaged else "sum" for name in frame if name not in keys}
-    table = frame.groupby(keys, sort=False).agg(how).round(3).reset_index()
-    for cells in [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]:
-        print(f"| {' | '.join(map(str, cells))} |")
-    print(flush=True)
+    gain = on_fresh_rows(scores[oversampled]) - on_fresh_rows(scores[~oversampled])
+    return {"planted_gain": name, "m": rare, "claimed": result.helps, "true_gain": gain}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["noise", "planted"])
     parser.add_argument("--tables", type=int, default=100)
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
-    parallel = Parallel(options.jobs)
-    if options.part != "planted":
-        trials = parallel(delayed(noise_trial)(seed) for seed in range(options.tables))
-        show(trials, ["Rare rows"], "Intervals that miss 0.5")
-    if options.part != "noise":
-        trials = parallel(
-            delayed(planted_trial)(case, seed)
-            for case, (*_, share, _) in enumerate(PLANTED)
-            for seed in range(max(1, round(share * options.tables)))
-        )
-        show(trials, ["Planted gain", "Rare rows"], "Gain on fresh rows")
+    noise = [delayed(noise_trial)(seed) for seed in range(round(NOISE_SHARE * options.tables))]
+    planted = [
+        delayed(planted_trial)(case, seed)
+        for case, (*_, share, _) in enumerate(PLANTED)
+        for seed in range(max(1, round(share * options.tables)))
+    ]
+    trials = pd.DataFrame(Parallel(options.jobs)(noise + planted))
+    table = trials.groupby(["planted_gain", "m"], sort=False, as_index=False).agg(
+        true_gain=("true_gain", "mean"), claimed=("claimed", "sum"), trials=("claimed", "size")
+    )
+    write_results("verdict", table, table.pop("trials"))
 
 
 if __name__ == "__main__":
