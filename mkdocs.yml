@@ -3,34 +3,25 @@ theme:
   name: readthedocs
   highlightjs: false
 nav:
-  - Quick start: index.md
+  - Start: index.md
   - Using it:
+      - Tutorial: tutorial.md
       - Train and predict: train.md
-      - RareClassifier: detector.md
-      - Coming from imbalanced-learn: from-imbalanced-learn.md
-      - Choosing a method: choosing.md
-      - Training a classifier: classifier.md
-      - Does oversampling help?: compare.md
-      - Diagnosing a table: diagnose.md
-      - Looking at new rows: looking.md
-      - The command: command.md
+      - Resampling: resampling.md
+      - Your own classifier: classifier.md
+      - Checking: checking.md
   - Data:
       - Tables: tables.md
-      - Rules across columns: rules.md
       - Files: files.md
-      - Formats: formats.md
+      - Time series: series.md
+      - Pictures: images.md
       - Spectra: spectra.md
-      - Images: images.md
       - Scaling out: scaling-out.md
-  - Methods:
-      - The default, SWIM and PCA: methods.md
-      - Other manifolds: manifolds.md
-      - Gallery: gallery.md
-  - Measurements:
-      - Results: results.md
-      - The papers, reproduced: reproductions.md
-      - Speed: speed.md
   - Reference:
+      - Methods: methods.md
+      - Gallery: gallery.md
+      - Results: results.md
+      - Speed: speed.md
       - API: api.md
       - The model file: model-file.md
       - Architecture: architecture.md

@@ -1,0 +1,138 @@
+"""Which tables publish.py makes from which result files. A new table is one more entry."""
+# ruff: noqa: E501
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Table:
+    study: str
+    """The result file's name."""
+    command: str
+    rows: str
+    """The columns that name a row, separated by spaces."""
+    values: str
+    """The columns of figures, separated by commas."""
+    caption: str
+    across: str = ""
+    """With one column of figures: the column whose values become the headings."""
+    only: dict[str, list] = field(default_factory=dict)
+    """The values to keep of some columns, in the order in which to show them."""
+    form: str = ".2f"
+
+
+LABELS = {
+    "kc_houses": "Houses",
+    "weather": "Weather",
+    "flights": "Flights",
+    "adult": "Adult",
+    "credit": "Credit",
+    "titanic": "Titanic",
+    "Base": "No resampling",
+    "Baseline": "No resampling",
+    "DAE": "Autoencoder",
+    "DAE over PCA": "Autoencoder over PCA",
+    "gmean": "G-mean",
+    "roc_auc": "ROC AUC",
+    "recall": "Recall at 1% false alarms",
+    "broken_without_search": "Search off",
+    "broken": "Default",
+    "local": "In memory",
+    "streamed": "Streamed",
+    "dask": "Dask",
+    "spark": "Spark",
+    "logistic": "Logistic regression",
+    "boosting": "Boosting",
+    "extra_trees": "Extra trees",
+    "lightgbm": "LightGBM",
+    "tuning": "Real",
+    "planted-0.85": "Simulated",
+    "Long tail, anuran_calls": "Long tail, frog calls",
+    "Long tail, chess_krk": "Long tail, chess",
+    "Long tail, debian_packages": "Long tail, text",
+}
+FORMATS = dict.fromkeys(["broken_without_search", "broken", "copies", "advised_a_rival"], ".0%")
+
+AP = "average_precision"
+RANKING, PAPERS = f"roc_auc, {AP}, recall", f"gmean, roc_auc, {AP}"
+SET_ASIDE = {"part": ["set aside"], "noise": [0.0]}
+HEADLINE_METHODS = [
+    "RareClassifier",
+    "CatBoost",
+    "SMOTE, extra trees",
+    "Extra trees, moved threshold",
+]
+REAL_SCALE = "real_scale.py DATA scores.csv"
+
+# fmt: off
+SECTIONS = {
+    "headline": [
+        Table("real_scale", REAL_SCALE, "m method", RANKING,
+              "These are means over 14 public sets that were left out of `RareClassifier`'s tuning (13 at m = 20), with m minority rows and up to 2,000 majority rows. CatBoost has class weights.",
+              only={"m": [5, 20], "method": HEADLINE_METHODS} | SET_ASIDE),
+    ],
+    "detector": [
+        Table("real_scale", REAL_SCALE, "m method", RANKING,
+              "On the set-aside sets it is level with the best rival for each set, which is picked on the test rows, as no user can do.",
+              only={"m": [5, 20], "method": [*HEADLINE_METHODS, "Best rival for each set"]} | SET_ASIDE),
+        Table("real_scale", f"{REAL_SCALE} --m 1 2 100 all --trials 0 2", "method", AP,
+              "Its lead in average precision shrinks as m grows. With one minority row, a single rival is ahead.",
+              "m", {"m": [1, 2, 100, "all"], "method": ["RareClassifier", "Best single rival"]} | SET_ASIDE),
+        Table("real_scale", f"{REAL_SCALE} --noise --trials 0 2", "method", AP,
+              "The lead in average precision holds if 2% of the training majority is secretly minority.",
+              "m", {"m": [5, 20], "method": ["RareClassifier", "Best single rival"]} | SET_ASIDE | {"noise": [0.02]}),
+        Table("rare_cases", "rare_cases.py DATA tables flights tails", "case", "RareClassifier, best_rival",
+              "On other data, all seen in tuning, its average precision is mostly level with the best rival's. In a long tail, class sizes fall from 300 to 2."),
+    ],
+    "oversampler": [
+        Table("papers_protocol", "quality.py DATA", "m method", PAPERS,
+              "These are the unseen tables, by the papers' protocol.", only={"sets": ["unseen"]}),
+        Table("harm_real", "harm.py DATA real", "classifier method", f"{AP}, recall, harmed",
+              "At real scale the gain is small. A set counts as harmed if its average precision falls clearly below that without resampling."),
+        Table("harm_flights", "harm.py DATA flights", "method", f"roc_auc, {AP}",
+              "Here LightGBM learns cancelled flights before May, and is tested on later months."),
+        Table("mixed_tables", "mixed_tables.py DATA", "classifier method", AP,
+              "On Titanic, Adult and credit scoring as raw tables, its mean average precision is above SMOTENC's. On Adult alone, boosting ranks worse than with SMOTENC from m = 10.", "m"),
+    ],
+    "kinds": [
+        Table("harm_tails", "harm.py DATA tails", "set", AP, "This is macro average precision in long tails.", "method"),
+        Table("multilabel", "harm.py DATA multilabel", "set", AP, "This is the same with multi-label targets.", "method"),
+        Table("pictures", "pictures.py DATA", "set m", "roc_auc", "On pictures, by the papers' protocol, the gain in ROC AUC is large with 4 examples and small with 25.", "method",
+              {"method": ["SMOTE", "Oversampler"], "set": ["MNIST", "COIL-20", "CIFAR-10, grey"]}),
+    ],
+    "rules": [
+        Table("rules", "rules.py DATA tables", "table", "broken_without_search, broken, copies",
+              "This is the share of new rows, from four minority rows, that break a rule which a separate brute-force search finds. Tight rules force copies.", only={"m": [4]}),
+        Table("false_rules", "rules.py DATA chance", "trials", "tables_given_a_rule",
+              "Simulated tables of independent columns should get no rule."),
+    ],
+    "compare": [
+        Table("advice", "advice.py DATA advice.csv", "tables m", "advice, RareClassifier, highest_scorer",
+              "This is balanced accuracy on fresh rows, with one table to a trial. The real tables are tuning sets, and the simulated ones plant a better rival. On the set-aside vehicle table, the advice missed a better rival below m = 100.",
+              only={"m": [5, 25, 100]}),
+        Table("verdict", "verdict.py", "planted_gain m", "true_gain, claimed, trials",
+              "On simulated tables the verdict claimed no false gain, but it missed small ones. The true gain is in balanced accuracy, and the informed sampler knows the minority's distribution."),
+    ],
+    "papers": [
+        Table("paper_table3", "reproduce_table3.py DATA", "method", "published, balanced_accuracy, roc_auc",
+              "The manifold paper's Table 3 (16 sets, m = 25) mostly reproduces, but its \"AUC\" is balanced accuracy. PCA beats the autoencoder, and removing Tomek links does no harm.",
+              only={"method": ["Base", "SMOTE", "Tomek", "PCA", "DAE"]}, form=".3f"),
+        Table("conformance", "reproduce_conformance.py DATA", "lead", "published, rare rows, whole set",
+              "Its conformance score predicts neither lead: over 33 sets, these correlations are within chance. The paper does not say which rows it tests, nor how it augments 16 sets, which here get 64 random nonlinear columns.", only={"estimator": ["Comp"]}, form=".1f"),
+        Table("manifolds", "manifolds.py", "shape m", "distance",
+              "From 25 points, its methods' rows lie further from its simulated shapes than SMOTE's do. Local PCA, tuned on other draws of these shapes, follows both from 200.",
+              "method", {"method": ["SMOTE", "PCA", "Autoencoder", "Local PCA"], "shape": ["Helix", "Swiss roll"]}),
+        Table("swim_slides", "reproduce_slides.py DATA", "scores", "Baseline, Best alternative, SWIM",
+              "SWIM's lead in g-mean (24 sets, m = 4) reproduces. The slides' level needs each set's best classifier and setting, chosen on the test rows.", only={"m": [4]}),
+    ],
+    "samplers": [],
+    "scoring": [
+        Table("rare_speed", "rare_cases.py DATA speed --trials 1", "job beside", "ratio",
+              "This is its processor time over another model's, on 30 columns.", form=".1f"),
+    ],
+    "memory": [
+        Table("scaling", "scaling.py", "run", "driver_mb",
+              "This is the Python driver's peak in MB, by the number of rows, while a Parquet table of eight columns is balanced. All runs wrote the same cells.", "rows", form=",.0f"),
+    ],
+}
+# fmt: on
