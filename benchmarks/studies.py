@@ -93,6 +93,8 @@ SECTIONS = {
               "Here LightGBM learns cancelled flights before May, and is tested on later months."),
         Table("mixed_tables", "mixed_tables.py DATA", "classifier method", AP,
               "On Titanic, Adult and credit scoring as raw tables, its mean average precision is above SMOTENC's. On Adult alone, boosting ranks worse than with SMOTENC from m = 10.", "m"),
+        Table("resampled_classifier", "quality.py DATA --m 4 10 --trials 5 --classifiers modern --methods moved_threshold resampled_classifier", "m method", PAPERS,
+              "`ResampledClassifier` is ahead of a moved threshold on the papers' sets and splits, as a mean over logistic regression, a random forest and boosting."),
     ],
     "kinds": [
         Table("harm_tails", "harm.py DATA tails", "set", AP, "This is macro average precision in long tails.", "method"),
