@@ -2,6 +2,7 @@ site_name: Upwell
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [tables.css]
 nav:
   - Start: index.md
   - Using it:

@@ -51,7 +51,7 @@ LABELS = {
     "Long tail, chess_krk": "Long tail, chess",
     "Long tail, debian_packages": "Long tail, text",
 }
-FORMATS = dict.fromkeys(["broken_without_search", "broken", "copies", "advised_a_rival"], ".0%")
+FORMATS = {"broken_without_search": ".0%", "broken": ".1%", "copies": ".0%"}
 
 AP = "average_precision"
 RANKING, PAPERS = f"roc_auc, {AP}, recall", f"gmean, roc_auc, {AP}"
@@ -68,7 +68,7 @@ REAL_SCALE = "real_scale.py DATA scores.csv"
 SECTIONS = {
     "headline": [
         Table("real_scale", REAL_SCALE, "m method", RANKING,
-              "These are means over 14 public sets that were left out of `RareClassifier`'s tuning (13 at m = 20), with m minority rows and up to 2,000 majority rows. CatBoost has class weights.",
+              "These are means over 14 public sets that were left out of `RareClassifier`'s tuning (13 at m = 20), with m minority rows and up to 2,000 majority rows. CatBoost has class weights. The picture shows the same sets, with fewer trials at its other points.",
               only={"m": [5, 20], "method": HEADLINE_METHODS} | SET_ASIDE),
     ],
     "detector": [
