@@ -31,7 +31,8 @@ def selected(study: str, only: dict[str, list]) -> pd.DataFrame:
 def markdown(table: Table) -> str:
     rows = selected(table.study, table.only)
     keys, values = table.rows.split(), table.values.split(", ")
-    cells = rows[keys].astype(str).replace(LABELS)
+    cells = rows[keys].map(lambda key: f"{key:,}" if isinstance(key, int) else str(key))
+    cells = cells.replace(LABELS)
     for column in values:
         form = FORMATS.get(column, ",d" if rows[column].dtype == "int64" else table.form)
         cells[column] = [
@@ -53,7 +54,7 @@ def markdown(table: Table) -> str:
     lines = [f"| {' | '.join(line)} |".replace("  ", " ") for line in lines]
     lines.insert(1, "|---" * len(keys) + "|--:" * (cells.shape[1] - len(keys)) + "|")
     counts = sorted({rows["trials"].min(), rows["trials"].max()})
-    trials = " to ".join(map(str, counts)) + (" trial" if counts == [1] else " trials")
+    trials = " to ".join(map("{:,}".format, counts)) + (" trial" if counts == [1] else " trials")
     source = f"`python benchmarks/{table.command}`, {trials}."
     return "\n\n".join([table.caption, "\n".join(lines), source])
 

@@ -37,6 +37,12 @@ LABELS = {
     "recall": "Recall at 1% false alarms",
     "broken_without_search": "Search off",
     "broken": "Default",
+    "csv": "CSV",
+    "parquet": "Parquet",
+    "input_gb": "Input, GB",
+    "output_gb": "Output, GB",
+    "peak_mb": "Peak, MB",
+    "pandas and SMOTE": "pandas and SMOTE",
     "local": "In memory",
     "streamed": "Streamed",
     "dask": "Dask",
@@ -51,7 +57,7 @@ LABELS = {
     "Long tail, chess_krk": "Long tail, chess",
     "Long tail, debian_packages": "Long tail, text",
 }
-FORMATS = {"broken_without_search": ".0%", "broken": ".1%", "copies": ".0%"}
+FORMATS = {"broken_without_search": ".0%", "broken": ".1%", "copies": ".0%", "peak_mb": ",.0f"}
 
 AP = "average_precision"
 RANKING, PAPERS = f"roc_auc, {AP}, recall", f"gmean, roc_auc, {AP}"
@@ -128,6 +134,10 @@ SECTIONS = {
               "SWIM's lead in g-mean (24 sets, m = 4) reproduces. The slides' level needs each set's best classifier and setting, chosen on the test rows.", only={"m": [4]}),
     ],
     "samplers": [],
+    "command": [
+        Table("command_speed", "command_speed.py", "format rows", "upwell, pandas and SMOTE",
+              "These are the seconds that a new process takes to balance a file of 30 columns.", form=".0f"),
+    ],
     "scoring": [
         Table("rare_speed", "rare_cases.py DATA speed --trials 1", "job beside", "ratio",
               "This is its processor time over another model's, on 30 columns.", form=".1f"),
@@ -135,6 +145,8 @@ SECTIONS = {
     "memory": [
         Table("scaling", "scaling.py", "run", "driver_mb",
               "This is the Python driver's peak in MB, by the number of rows, while a Parquet table of eight columns is balanced. All runs wrote the same cells.", "rows", form=",.0f"),
+        Table("streaming", "streaming.py --gigabytes 1.5", "format", "input_gb, output_gb, peak_mb",
+              "`upwell resample` also stays small on files of 30 columns.", form=".1f"),
     ],
 }
 # fmt: on
