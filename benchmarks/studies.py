@@ -49,6 +49,9 @@ LABELS = {
     "chess_krk": "Chess",
     "anuran_calls": "Frog calls",
     "debian_packages": "Text",
+    "ecg_five_days": "Heartbeats",
+    "japanese_vowels": "Vowels",
+    "rare_classifier": "RareClassifier",
     "local": "In memory",
     "streamed": "Streamed",
     "dask": "Dask",
@@ -68,6 +71,7 @@ FORMATS = {"broken_without_search": ".0%", "broken": ".1%", "copies": ".0%", "pe
 AP = "average_precision"
 RANKING, PAPERS = f"roc_auc, {AP}, recall", f"gmean, roc_auc, {AP}"
 SET_ASIDE = {"part": ["set aside"], "noise": [0.0]}
+EVERY_SET = {"part": ["all"]}
 HEADLINE_METHODS = [
     "RareClassifier",
     "CatBoost",
@@ -99,24 +103,30 @@ SECTIONS = {
     "oversampler": [
         Table("papers_protocol", "quality.py DATA", "m method", PAPERS,
               "These are the unseen tables, by the papers' protocol.", only={"sets": ["unseen"]}),
-        Table("harm_real", "harm.py DATA real", "classifier method", f"{AP}, recall, harmed",
-              "At real scale the gain is small. A set counts as harmed if its average precision falls clearly below that without resampling."),
-        Table("harm_flights", "harm.py DATA flights", "method", f"roc_auc, {AP}",
-              "Here LightGBM learns cancelled flights before May, and is tested on later months."),
+        Table("harm_real", "harm.py DATA real --m 20 50 100", "classifier m", AP,
+              "At real scale, over all sets, the methods differ little in average precision.", "method", EVERY_SET),
+        Table("harm_real", "harm.py DATA real --m 20 50 100", "classifier m", "harmed",
+              "On this many sets, a method's average precision is over 0.03 below that without resampling.",
+              "method", EVERY_SET | {"method": ["SMOTE", "Oversampler"]}),
+        Table("harm_flights", "harm.py DATA flights --m 50", "method", f"roc_auc, {AP}",
+              "Here LightGBM learns from 50 cancelled flights before May, and is tested on later months.", only=EVERY_SET | {"m": [50]}),
         Table("mixed_tables", "mixed_tables.py DATA", "classifier method", AP,
               "On Titanic, Adult and credit scoring as raw tables, its mean average precision is above SMOTENC's. On Adult alone, boosting ranks worse than with SMOTENC from m = 10.", "m"),
         Table("resampled_classifier", "quality.py DATA --m 4 10 --trials 5 --classifiers modern --methods moved_threshold resampled_classifier", "m method", PAPERS,
               "`ResampledClassifier` is ahead of a moved threshold on the papers' sets and splits, as a mean over logistic regression, a random forest and boosting."),
     ],
     "kinds": [
-        Table("harm_tails", "harm.py DATA tails", "set", AP, "This is macro average precision in long tails.", "method"),
-        Table("multilabel", "harm.py DATA multilabel", "set", AP, "This is the same with multi-label targets.", "method"),
+        Table("harm_tails", "harm.py DATA tails", "set", AP, "This is macro average precision in long tails.", "method", EVERY_SET),
+        Table("multilabel", "multilabel.py DATA", "set", AP, "This is the same with multi-label targets.", "method"),
         Table("pictures", "pictures.py DATA", "set m", "roc_auc", "On pictures, by the papers' protocol, the gain in ROC AUC is large with 4 examples and small with 25.", "method",
               {"method": ["SMOTE", "Oversampler"], "set": ["MNIST", "COIL-20", "CIFAR-10, grey"]}),
         Table("series", "series.py DATA", "method", "extra_trees, convolutions, roughness",
               "On five sets of time series (m = 4), the first two figures are classifiers' average precision. Real minority series have a roughness of 1.", only={"set": ["All five"]}),
+        Table("series", "series.py DATA", "set", "extra_trees, convolutions, rare_classifier",
+              "On the two sets that were left out of tuning, `RareClassifier` is once behind those classifiers with `Oversampler`.",
+              only={"set": ["ecg_five_days", "japanese_vowels"]}),
         Table("spectra", "spectra_study.py DATA", "method", "missed",
-              "On semi-synthetic spectra, this is the share of sources missed at 1 false alarm in 1,000, by strength in standard deviations. The monitoring stations' rule is told the isotopes. The SVM and the network (MLP) train on fewer backgrounds than `RareClassifier`. On the strongest sources, the SVM does best without `SpectraOversampler`.",
+              "On semi-synthetic spectra, this is the share of sources missed at 1 false alarm in 1,000, by strength in standard deviations. The monitoring stations' rule is told the isotopes. The SVM and the network (MLP) train on fewer backgrounds than `RareClassifier`. On the strongest sources, the SVM does better without `SpectraOversampler`.",
               "strength", form=".0%"),
     ],
     "rules": [
