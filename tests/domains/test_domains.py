@@ -121,7 +121,7 @@ def test_the_domain_is_guessed_overridden_and_reported(X, domain, found):
             "'auto', 'table', 'text', 'series', 'image', 'spectra', not 'pictures'",
         ),
         (Oversampler(domain="image"), r"height, width.*shape \(48,\)"),
-        (SpectraOversampler(domain="table"), "'auto' or 'spectra'"),
+        (SpectraOversampler(domain="table"), "'auto', 'spectra', not"),
         (Oversampler(n_jobs=0), "n_jobs"),
     ],
 )

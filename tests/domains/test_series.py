@@ -231,7 +231,7 @@ def test_files_are_resampled_trained_on_and_predicted(tmp_path, name):
     upwell.resample_file(path, output, "y", report=report, **options)
     rows = pd.read_csv(output).filter(regex=r"t\d").to_numpy() if options else np.load(output)["X"]
     assert roughness(rows[66:].reshape(-1, 60, 2).T.swapaxes(1, 2)) < 1.3 * roughness(waves()[60:])
-    assert "series" in report.read_text()
+    assert report.read_text().count("<img") > 2
     upwell.train_file(path, tmp_path / "model.upwell", "y", **options)
     upwell.predict_file(tmp_path / "model.upwell", path, tmp_path / "scores.csv")
     assert (pd.read_csv(tmp_path / "scores.csv")["prediction"] == Y).all()
