@@ -30,12 +30,19 @@ def test_new_rows_are_found(order, strategy, sampler):
 
 @pytest.mark.parametrize(
     ("order", "minority", "new", "state"),
-    [("mixed", 10, 8, 7), ("first", 10, 8, 7), ("mixed", 40, 12, 0), ("last", 40, 15, 0)],
+    [("mixed", 10, 25, 7), ("first", 10, 25, 7), ("mixed", 40, 12, 0), ("last", 40, 15, 0)],
 )
 def test_a_few_new_rows_are_found(order, minority, new, state):
     sampler = Oversampler(sampling_strategy={True: minority + new}, random_state=state)
     label, row = find_new_rows(*sampler.fit_resample(*simulated(order, 0, minority, 15)))
     assert label and 298 + minority <= row <= 300 + minority
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_few_real_rows_may_be_appended(seed):
+    rng = np.random.default_rng(seed)
+    y = np.append(rng.permutation(300) < 10, [True] * 8)
+    assert find_new_rows(rng.normal(size=(308, 5)) + y[:, None], y) is None
 
 
 def test_real_rows_at_the_end_pass_by_what_is_new_in_them():

@@ -79,9 +79,8 @@ def label_array(y: Any) -> NDArray[Any]:
 
 def label_marks(y: Any) -> tuple[list[Hashable], NDArray[np.bool_]] | None:
     """The labels' names and which rows have each, if `y` has a column for each of several."""
-    if np.shape(y)[1:2] < (2,) if hasattr(y, "shape") else np.ndim(y) < 2:
-        return None
-    if (values := _values(y)).ndim == 1:
+    flat = y is None or len(getattr(y, "shape", (0, 0))) < 2 or isinstance(y, Labels)
+    if flat or (values := _values(y)).ndim == 1:
         return None
     if values.ndim > 2 or pd.isna(values).any() or not np.isin(values, (0, 1)).all():
         raise ValueError(
