@@ -3,7 +3,7 @@
 import textwrap
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +13,11 @@ from scipy.stats import beta
 from upwell.evaluation.leaks import giveaway_columns, giveaway_note
 from upwell.models.copies import COPIES_NOTE
 from upwell.models.rare.classifier import RareClassifier
+from upwell.models.rare.sampling import Drawn
 from upwell.models.rows import LabelledRows
 from upwell.report.text import table
 from upwell.runtime.types import Floats, Indices, Mask, TableLike
-from upwell.tables.labels import label_marks
+from upwell.tables.labels import label_array, label_marks
 from upwell.tables.names import listed
 from upwell.tables.series import split_columns, to_text
 from upwell.tables.table import count_rows, take_rows
@@ -186,29 +187,28 @@ def assess(
     >>> recall.units, recall.low < 0.7
     (8, True)
     """
+    positions = np.arange(count_rows(X))
     if not (model._members and (target := label_marks(y))):
-        return _assess(model, X, y, per_row)
-    columns, models = (
-        dict(zip(model.labels_, target[1].T.astype(int), strict=True)),
-        model.per_label_,
+        return assess_sample(model, Drawn(X, label_array(y), per_row, positions))
+    columns = dict(zip(model.labels_, target[1].T.astype(int), strict=True))
+    return Assessments(
+        (name, assess_sample(each, Drawn(X, columns[name], per_row, positions)))
+        for name, each in model.per_label_.items()
     )
-    return Assessments({name: _assess(models[name], X, columns[name], per_row) for name in models})
 
 
-def _assess(
-    model: RareClassifier, X: TableLike, y: ArrayLike, per_row: dict[str, ArrayLike]
-) -> Assessment:
+def assess_sample(model: RareClassifier, drawn: Drawn) -> Assessment:
+    """As `assess`, from any part of the table that holds the rows which the model drew."""
     if not hasattr(model, "held_out_rows_"):
         raise ValueError("assess needs a model that was fitted here, and not loaded from a file.")
     held_out, units, majority = model.held_out_, model.held_out_groups_, model.majority_
     encoded, labels = model.features_.encoded, model.classes_.tolist()
     kinds, domain = encoded.kinds, encoded.domain
-    groups = np.arange(count_rows(X)) + units.max(initial=0) + 1
-    groups.put(model.held_out_rows_, units, "clip")
-    rows = LabelledRows.read(
-        X, y, groups=groups, column_kinds=kinds, domain=domain, arguments=per_row
-    )
-    if not np.array_equal(rows.codes.take(model.held_out_rows_, mode="clip"), held_out.codes):
+    held = drawn.positions.searchsorted(model.held_out_rows_)
+    groups = np.arange(len(drawn.positions)) + units.max(initial=0) + 1
+    groups.put(held, units, "clip")
+    rows = replace(drawn, per_row={**drawn.per_row, "groups": groups}).read(kinds, domain, True)
+    if not np.array_equal(rows.codes.take(held, mode="clip"), held_out.codes):
         raise ValueError("X and y are not the rows that the model was fitted on.")
     predicted = (held_out.logits + model.offsets_).argmax(axis=1)
 
@@ -221,14 +221,14 @@ def _assess(
     left_out = model.features_.unused if by_column else []
     return Assessment(
         model,
-        dict(zip(labels, rows.counts.tolist(), strict=True)),
+        rows.by_class(drawn.total("rows", rows.classes, rows.counts)),
         {label: rate(i, predicted == i) for i, label in enumerate(labels) if i != majority},
         rate(majority, predicted != majority),
         len(np.unique(units)) < len(units),
         _important(model, rows),
         {model.name_of(name): model.features_.encoder.left_out_[name] for name in left_out},
         [model.name_of(name) for name in giveaway_columns(rows)] if by_column else [],
-        _suspects(model, rows),
+        _suspects(model, rows, held),
     )
 
 
@@ -250,7 +250,7 @@ def _important(model: RareClassifier, rows: LabelledRows) -> dict[Hashable, floa
     return {name: share for name, share in shares.items() if share >= 0.005}
 
 
-def _suspects(model: RareClassifier, rows: LabelledRows) -> list[Suspect]:
+def _suspects(model: RareClassifier, rows: LabelledRows, held: Indices) -> list[Suspect]:
     logits, majority = model.held_out_.logits, model.majority_
     others = np.where(np.arange(logits.shape[1]) == majority, -np.inf, logits)
     common = np.flatnonzero(model.held_out_.codes == majority)
@@ -259,7 +259,7 @@ def _suspects(model: RareClassifier, rows: LabelledRows) -> list[Suspect]:
     positions, ids = model.held_out_rows_[worst], [None] * len(worst)
     if rows.ids and len(worst) and (names := model.features_.encoded.columns.names):
         column = split_columns(rows.X)[names.index(rows.ids[0])]
-        ids = to_text(take_rows(column, positions)).to_pylist()
+        ids = to_text(take_rows(column, held[worst])).to_pylist()
     labels = model.classes_[others[worst].argmax(axis=1)].tolist()
     chances = np.exp(others[worst].max(axis=1)).tolist()
     return list(map(Suspect, (positions + 1).tolist(), ids, labels, chances))

@@ -28,10 +28,10 @@ from upwell.files.output import Misfit, Output
 from upwell.files.reading import STANDARD_STREAM, Reading
 from upwell.files.source import MOST_COLUMNS
 from upwell.models.rare.classifier import RareClassifier
+from upwell.models.rare.lazy import class_suffixes, free_prefix
 from upwell.models.saved.model import load_model
 from upwell.runtime.types import Floats, Indices
 from upwell.synthesis.multilabel import NO_LABEL
-from upwell.tables.names import loosely
 from upwell.tables.notations.numerals import decimal_marks
 
 _Scored = tuple[pa.Table, Indices, Floats]
@@ -189,10 +189,9 @@ class _Writer:
             columns = {
                 f"probability_{n}": logs[:, j, 1] for j, n in enumerate(self.model.per_label_)
             }
-        elif len(classes := self.model.classes_) == 2:
-            columns = {"probability": logs[:, 0, 1 - self.majority[0]]}
         else:
-            columns = {f"probability_{label}": logs[:, 0, j] for j, label in enumerate(classes)}
+            suffixes = class_suffixes(self.model)
+            columns = {f"probability{end}": logs[:, 0, code] for end, code in suffixes.items()}
         added = {"prediction": pa.array(self._predicted(logs))}
         added |= {name: self._spelled(np.exp(each)) for name, each in columns.items()}
         if explain:
@@ -203,11 +202,7 @@ class _Writer:
                     model, stored, rows, np.flatnonzero(own)
                 )
         table = (self.typed.real_rows(stored) if self.typed else stored).drop_columns(self.dropped)
-        taken, prefix = set(map(loosely, table.column_names)), ""
-        while clash := [name for name in added if loosely(prefix + name) in taken]:
-            prefix += "upwell_"
-            message = f"The input has a column {clash[0]!r}, so the new ones start with upwell_."
-            warnings.warn(message, stacklevel=2)
+        prefix = free_prefix(table.column_names, added)
         for name, cells in added.items():
             table = table.append_column(prefix + name, cells)
         return table

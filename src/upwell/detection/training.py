@@ -5,15 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from upwell.detection.assessment import Assessment, Assessments, assess
+from upwell.detection.assessment import Assessment, Assessments, assess, assess_sample
+from upwell.detection.large_file import read_table, weights_in
 from upwell.distributed.streaming import Stage
 from upwell.files.atomic import check_output
 from upwell.files.libsvm import SparseRows
 from upwell.files.loading import Dataset, load_dataset
+from upwell.files.media import is_media
 from upwell.files.media_sets import PictureSet, SpectrumSet
+from upwell.files.reading import Reading
 from upwell.files.table import TableFile
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.saved.layout import InputLayout
+from upwell.samplers.seeding import draw_seed
+from upwell.scoring.thresholds import check_rate
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls"}
 """A model must not replace a table that was named by mistake."""
@@ -38,7 +43,7 @@ def train_file(
     Parameters
     ----------
     path : str or path
-        Anything that `load_dataset` reads.
+        Anything that `load_dataset` reads. A large CSV or Parquet file with one label is streamed.
     output : str or path
         The model file to write.
     target : str, optional
@@ -72,14 +77,18 @@ def train_file(
     """
     path, output = Path(path), Path(output)
     stage = progress or (lambda name, rows: lambda done: None)
+    check_rate(false_alarm_rate)
     check_output(output, path)
     if str(output) == "-" or output.is_dir() or output.suffix.lower() in _TABLE_SUFFIXES:
         raise ValueError(f"The model goes to a file, such as model.upwell, and not to {output}.")
     stage("Reading", None)
     ungrouped, groups = groups == "none", None if groups == "none" else groups
-    data = load_dataset(path, target, aside=[groups, weights], **options)
-    if weights and not (data.aside[weights].dtype.kind in "iuf" and data.aside[weights].min() >= 0):
-        raise ValueError(f"The weights in column {weights!r} must all be numbers from 0 up.")
+    aside, seed = [name for name in (groups, weights) if name], draw_seed(random_state)
+    if is_media(path):
+        data, drawn = load_dataset(path, target, aside=aside, **options), None
+    else:
+        data, drawn = read_table(path, target, aside, weights, Reading(**options), seed, stage)
+    given = {"groups": data.aside[groups] if groups else data.groups, **data.per_row}
 
     stage("Training", None)
     model = RareClassifier(
@@ -87,18 +96,18 @@ def train_file(
         column_kinds=data.column_kinds or None,
         domain="auto" if data.per_row else data.domain,  # Even fractional counts become rates.
         random_state=random_state,
-    ).fit(
-        data.X,
-        data.y,
-        sample_weight=data.aside[weights] if weights else None,
-        groups=False if ungrouped else data.aside[groups] if groups else data.groups,
-        **data.per_row,
     )
+    if drawn is None:
+        given |= {"groups": False} if ungrouped else {}
+        model.fit(data.X, data.y, weights_in(data.aside, weights) if weights else None, **given)
+    else:
+        drawn = replace(drawn, per_row={**drawn.per_row, **given})
+        model._fit(drawn, model.column_kinds, data.domain, not ungrouped, seed)
     for each in model._models():
         each.layout_ = _layout(each, data)
 
     stage("Checking", None)
-    found = assess(model, data.X, data.y, **data.per_row)
+    found = assess_sample(model, drawn) if drawn else assess(model, data.X, data.y, **data.per_row)
     if isinstance(found, Assessment):
         _name_from_file(found, data, path)
     model.save(output)

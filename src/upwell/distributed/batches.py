@@ -1,29 +1,42 @@
-"""The summary of a table that arrives as Arrow batches, from a file or a Spark partition."""
+"""A table that is read a batch at a time, and the summary of one that arrives as Arrow batches."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
 
 from upwell.files.source import regroup
+from upwell.runtime.types import TableLike
 from upwell.synthesis.summary import Summary
 
 # A merge copies the whole sample, so it should bring in about as many bytes as that holds.
 _BYTES_PER_MERGE = 32 * 2**20
 
+Merged = TypeVar("Merged", bound=Summary)
+
+
+class Batch(NamedTuple):
+    """Consecutive rows, the first of which is row `start` of their table."""
+
+    X: TableLike
+    y: Any
+    per_row: Mapping[str, Any]
+    start: int
+
+
+class Scan(Protocol):
+    """One pass over a table, wherever it is, which merges the summaries of its batches."""
+
+    def __call__(self, summarise: Callable[[Batch], Merged], /) -> Merged: ...
+
 
 def summarise_batches(
-    batches: Iterable[pa.Table],
-    split: Callable[[pa.Table, int], tuple[object, object]],
-    seed: int,
-    start: int = 0,
-) -> Summary:
-    """Summarise consecutive batches, the first of which begins at row `start` of the table.
-
-    `split(rows, position_of_first)` gives the X and y of some rows.
-    """
-    summary = None
+    batches: Iterable[pa.Table], summarise: Callable[[pa.Table, int], Merged], start: int = 0
+) -> Merged:
+    """Merge `summarise(rows, position_of_first)` of batches that follow on from row `start`."""
+    summary: Any = None
     for rows in regroup(filter(len, batches), _BYTES_PER_MERGE):
-        part = Summary.of(*split(rows, start), seed=seed, start=start)
+        part = summarise(rows, start)
         summary = part if summary is None else summary.merge(part)
         start += len(rows)
     if summary is None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, cast
 from weakref import WeakValueDictionary
@@ -12,10 +13,12 @@ from weakref import WeakValueDictionary
 import numpy as np
 import pandas as pd
 
+from upwell.distributed.batches import Batch, Scan
 from upwell.distributed.dask_output import Output
 from upwell.distributed.dask_parts import (
     Collection,
     Layout,
+    Lazy,
     Pandas,
     Part,
     as_array,
@@ -28,8 +31,8 @@ from upwell.distributed.dask_parts import (
     task,
 )
 from upwell.distributed.dask_parts import is_dask as is_dask
-from upwell.distributed.dask_summary import summarise
-from upwell.files.source import refuse_resampled
+from upwell.distributed.dask_summary import LabelledSummary, call, merged
+from upwell.files.source import find_name, refuse_resampled
 from upwell.runtime.threads import one_thread
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
@@ -85,22 +88,65 @@ class DaskSynthesiser(Synthesiser):
 
 def learn(X: Collection, y: Collection | Part, recipe: Recipe) -> DaskSynthesiser:
     """One pass for the partitions' lengths where they are unknown, and one for the summary."""
+    batches, layout, label_layout = _batches(X, y, {})
+    summary = merged(batches, partial(LabelledSummary.of_batch, seed=recipe.seed))
+    core = Synthesiser.learn(summary, recipe)
+    return DaskSynthesiser(
+        **vars(core), layout=layout, label_layout=label_layout, examples=summary.examples
+    )
+
+
+def scan(X: Collection, y: Collection | Part, per_row: Mapping[str, Collection | Part]) -> Scan:
+    """Passes over a table. `y` and the `per_row` values may be names of its columns."""
+    given = {"y": y, **per_row}
+    if named := {key: name for key, name in given.items() if isinstance(name, str)}:
+        if not isinstance(X._meta, pd.DataFrame):
+            raise ValueError(f"{min(named)} names a column, but X is not a Dask frame.")
+        frame = cast("dd.DataFrame", X)
+        named = {key: find_name(name, list(map(str, frame.columns))) for key, name in named.items()}
+        given |= {key: frame[name] for key, name in named.items()}
+        X = frame.drop(columns=list(dict.fromkeys(named.values())))
+    return partial(merged, _batches(X, given.pop("y"), given)[0])
+
+
+def _batches(
+    X: Collection, y: Collection | Part, per_row: Mapping[str, Collection | Part]
+) -> tuple[list[Lazy], Layout, Layout]:
+    """A lazy `Batch` for each partition that has rows, and the layouts of X and y."""
     refuse_resampled(getattr(X, "columns", ()))
     if not is_dask(y):
         label_array(y)
-    layout, label_layout = measure(X, y)
-    rows, labels = sum(layout.lengths), sum(label_layout.lengths)
-    if not rows:
+    given, cut = {"y": y, **per_row}, {}
+    layout, *layouts = measure(X, *given.values())
+    if not (rows := sum(layout.lengths)):
         raise ValueError("X is empty: it has 0 rows.")
-    if rows != labels:
-        raise ValueError(f"X has {rows} rows, but y has {labels} labels.")
-    summary, examples = summarise(
-        split(X), split_like(y, label_layout, layout), layout, recipe.seed
-    )
-    core = Synthesiser.learn(summary, recipe)
-    return DaskSynthesiser(
-        **vars(core), layout=layout, label_layout=label_layout, examples=examples
-    )
+    for (name, values), own in zip(given.items(), layouts, strict=True):
+        if rows != (count := sum(own.lengths)):
+            what = "labels" if name == "y" else "values"
+            raise ValueError(f"X has {rows} rows, but {name} has {count} {what}.")
+        cut[name] = split_like(values, own, layout)
+    batches = [
+        task(Batch, part, cut["y"][i], {name: cut[name][i] for name in per_row}, start)
+        for i, (part, start) in enumerate(zip(split(X), layout.starts, strict=False))
+        if layout.lengths[i]
+    ]
+    return batches, layout, layouts[0]
+
+
+def scored(X: Collection, score: Callable[[Part], np.ndarray], classes: np.ndarray) -> Collection:
+    """Lazy scores: an array, or for a frame a series or a column for each class, with its index."""
+    meta, work = meta_of(X), shared(score)
+    if isinstance(meta, Pandas):
+        example = _score_frame(meta, score, classes)
+        return cast("dd.DataFrame", X).map_partitions(_score_frame, work, classes, meta=example)
+    return as_array([task(call, work, part) for part in split(X)], X.chunks[0], score(meta))
+
+
+def _score_frame(part: Pandas, score: Callable[[Part], np.ndarray], classes: np.ndarray) -> Pandas:
+    scores = call(score, part)
+    if scores.ndim == 1:
+        return pd.Series(scores, part.index)
+    return pd.DataFrame(scores, part.index, classes)
 
 
 def extend(

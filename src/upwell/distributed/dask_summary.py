@@ -1,13 +1,13 @@
 """The summary of a Dask table, merged in a tree on the workers."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import NamedTuple
 
 import pandas as pd
 
-from upwell.distributed.dask_parts import Layout, Lazy, Part, task
+from upwell.distributed.batches import Batch, Merged
+from upwell.distributed.dask_parts import Lazy, Part, shared, task
 from upwell.runtime.threads import one_thread
 from upwell.synthesis.summary import Summary
 from upwell.tables.table import take_rows
@@ -15,19 +15,27 @@ from upwell.tables.table import take_rows
 _SUMMARIES_PER_MERGE = 4
 
 
-class LabelledSummary(NamedTuple):
-    summary: Summary
+@dataclass(frozen=True)
+class LabelledSummary(Summary):
     examples: dict[Hashable, Part]
     """One row of y for each class."""
 
+    @classmethod
+    def of_batch(cls, batch: Batch, seed: int) -> "LabelledSummary":
+        summary = Summary.of(batch.X, batch.y, seed=seed, start=batch.start)
+        fields, rows = dict(vars(summary)), summary.positions - batch.start
+        examples = {name: take_rows(batch.y, rows[own][:1]) for name, own in summary.spans.items()}
+        return cls(**fields, examples=examples)
 
-def summarise(X: Sequence[Lazy], y: Sequence[Lazy], layout: Layout, seed: int) -> LabelledSummary:
+    def merge(self, other: "LabelledSummary") -> "LabelledSummary":  # type: ignore[override]
+        examples = other.examples | self.examples
+        return LabelledSummary(**vars(super().merge(other)), examples=examples)
+
+
+def merged(batches: Sequence[Lazy], summarise: Callable[[Batch], Merged]) -> Merged:
     """Only the last merge's result comes to the driver."""
-    level = [
-        task(_summarise_part, features, labels, seed, start)
-        for features, labels, start, rows in zip(X, y, layout.starts, layout.lengths, strict=False)
-        if rows
-    ]
+    work = shared(summarise)
+    level = [task(call, work, batch) for batch in batches]
     while len(level) > 1:
         level = [
             task(reduce, _merge, level[first : first + _SUMMARIES_PER_MERGE])
@@ -37,21 +45,15 @@ def summarise(X: Sequence[Lazy], y: Sequence[Lazy], layout: Layout, seed: int) -
 
 
 @one_thread()
-def _summarise_part(X: Part, y: Part, seed: int, start: int) -> LabelledSummary:
-    summary = Summary.of(X, y, seed=seed, start=start)
-    examples = {
-        label: take_rows(y, summary.positions[span][:1] - start)
-        for label, span in summary.spans.items()
-    }
-    return LabelledSummary(summary, examples)
+def call(work: Callable[[Part], Part], part: Part) -> Part:
+    return work(part)
 
 
-def _merge(first: LabelledSummary, second: LabelledSummary) -> LabelledSummary:
-    left, right = first.summary, second.summary
+def _merge(left: Summary, right: Summary) -> Summary:
     if isinstance(left.rows, pd.DataFrame):
         left_rows, right_rows = _share_categories(left.rows, right.rows)
         left, right = replace(left, rows=left_rows), replace(right, rows=right_rows)
-    return LabelledSummary(left.merge(right), second.examples | first.examples)
+    return left.merge(right)
 
 
 def _share_categories(*frames: pd.DataFrame) -> list[pd.DataFrame]:

@@ -1,58 +1,54 @@
-"""Fit on a Spark DataFrame, and extend it lazily."""
+"""Fit on a Spark DataFrame, and extend or score it lazily."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from functools import partial
 
 import pyarrow as pa
 from pyspark import StorageLevel
+from pyspark.ml.functions import vector_to_array
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
 
+from upwell.distributed.batches import Batch, Merged
 from upwell.distributed.spark_columns import Columns, numbered
-from upwell.distributed.spark_summary import Partitions, RowsMovedError, summarise
+from upwell.distributed.spark_summary import Partitions, RowsMovedError, merged
 from upwell.files.source import BATCH_BYTES, SEED_ROW, SYNTHETIC, refuse_resampled
 from upwell.runtime.threads import one_thread
-from upwell.synthesis.summary import Summary
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
 
 _CHECKPOINT_DIR = "spark.checkpoint.dir"
 
 
-@dataclass(frozen=True)
 class SparkTable:
-    """A DataFrame that has been summarised."""
+    """A DataFrame with its class in the column `y`, and other `per_row` values in columns too."""
 
-    df: DataFrame
-    columns: Columns
-    partitions: Partitions
-    summary: Summary
-    provenance: bool
-
-    @classmethod
-    def read(cls, df: DataFrame, target: str, seed: int, provenance: bool) -> "SparkTable":
+    def __init__(
+        self, df: DataFrame, y: str, per_row: Mapping[str, str], provenance: bool = False
+    ) -> None:
         if not isinstance(df, DataFrame):
             raise ValueError(
                 f"resample_spark takes a Spark DataFrame, not {type(df).__name__}. "
                 "For other tables, call a sampler's fit_resample."
             )
-        if df.isStreaming:
-            raise ValueError("A streaming DataFrame has no class counts. Give a batch one.")
+        for argument, name in (named := {"y": y, **per_row}).items():
+            if not isinstance(name, str):
+                raise ValueError(f"On Spark, {argument} must be the name of a column.")
         refuse_resampled(df.columns)
-        columns = Columns.of(df, target)
+        self.columns, self.provenance = Columns.of(df, named), provenance
+        # The positions in the output must be those that the fit saw.
+        self.df = self.source = _checkpointed(df) if provenance else df
+        self.partitions = Partitions.measure(self.source)
 
-        def read(source: DataFrame) -> tuple[Partitions, Summary]:
-            partitions = Partitions.measure(source)
-            return partitions, summarise(columns.to_plain(source), columns, partitions, seed)
-
-        if provenance:
-            # The positions in the output must be those that the fit saw.
-            df = _checkpointed(df)
+    def scan(self, summarise: Callable[[Batch], Merged]) -> Merged:
         try:
-            return cls(df, columns, *read(df), provenance)
+            return merged(self.source, self.columns, self.partitions, summarise)
         except RowsMovedError:
             # After a sort or a join, Spark may cut the partitions anew for each query.
-            return cls(df, columns, *read(_checkpointed(df)), provenance)
+            self.source = _checkpointed(self.df)
+            self.partitions = Partitions.measure(self.source)
+            return merged(self.source, self.columns, self.partitions, summarise)
 
     def extend(self, synthesiser: Synthesiser) -> DataFrame:
         """The real rows, which never pass through Python, and then the new ones."""
@@ -76,6 +72,39 @@ class SparkTable:
         generate = partial(_generate, synthesiser, chunks, self.columns, empty.toArrow().schema)
         numbers = self.df.sparkSession.range(len(chunks), numPartitions=max(tasks, 1))
         return self.columns.from_plain(numbers.mapInArrow(generate, empty.schema))
+
+
+def scored(
+    df: DataFrame,
+    score: Callable[[pa.Table], pa.Table],
+    used: Collection[Hashable] | None,
+    prefix: Callable[[list[str], list[str]], str],
+) -> DataFrame:
+    """`df` with the columns that `score` makes of those `used`, under a `prefix` if they clash."""
+    given, width = numbered(df), len(df.columns)
+    needed = [j for j, n in enumerate(df.columns) if used and {n, f"{n}[0]"} & set(used)]
+    needed = needed or list(range(width))
+    features = given.select(*(given[j] for j in needed)).toDF(*(df.columns[j] for j in needed))
+    columns = Columns.of(features, {})
+    # The model reads copies, so that the rows themselves come back as they were.
+    copies = [
+        (vector_to_array(given[j]) if k in columns.vector_sizes else given[j]).alias(f"copy{k}")
+        for k, j in enumerate(needed)
+    ]
+
+    def add(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            rows = pa.table(batch).select(range(width, batch.num_columns))
+            with one_thread():
+                new = score(columns.features(rows, 0))
+            arrays = [*batch.columns[:width], *(each.combine_chunks() for each in new.columns)]
+            yield pa.record_batch(arrays, [*batch.schema.names[:width], *new.column_names])
+
+    new = score(columns.features(given.select(*copies).limit(0).toArrow(), 0)).schema
+    schema = StructType([*given.schema, *from_arrow_schema(new)])
+    start = prefix(df.columns, new.names)
+    names = [*df.columns, *(start + name for name in new.names)]
+    return given.select("*", *copies).mapInArrow(add, schema).toDF(*names)
 
 
 def _checkpointed(df: DataFrame) -> DataFrame:

@@ -1,7 +1,7 @@
 """A Spark DataFrame's columns as the Arrow table that the core reads, and back."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from pyspark.sql.types import StructField, TimestampType
 
 from upwell.files.source import find_name
 from upwell.runtime.types import Floats
+from upwell.tables.kinds import CATEGORY, Kinds
 
 MOST_VECTOR_ENTRIES = 10_000
 _TIME_ZONE = "spark.sql.session.timeZone"
@@ -25,7 +26,8 @@ class Columns:
     """Spark knows the columns only by number, so that no user's name is ever parsed."""
 
     names: list[str]
-    target: int
+    aside: dict[str, int]
+    """The position of the column that each argument names, such as "y". These are no features."""
     vector_sizes: dict[int, int]
     """A Spark ML vector is read as one column for each entry."""
     time_zone: str
@@ -34,23 +36,28 @@ class Columns:
     """The features whose metadata says that their numbers stand for categories."""
 
     @classmethod
-    def of(cls, df: DataFrame, target: str) -> "Columns":
+    def of(cls, df: DataFrame, named: Mapping[str, str]) -> "Columns":
+        if df.isStreaming:
+            raise ValueError("A streaming DataFrame is not taken. Give a batch one.")
         names = df.columns
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)
             raise ValueError(f"The DataFrame has two columns named {twice!r}. Rename or drop one.")
-        position = names.index(find_name(target, names))
-        if len(names) == 1:
-            raise ValueError(f"The DataFrame has no column beside the target {target!r}.")
-        if isinstance(df.schema[position].dataType, VectorUDT):
-            raise ValueError(f"The target {target!r} holds vectors. Give one class per row.")
-        sizes = {
-            j: _vector_size(df, j)
-            for j, field in enumerate(df.schema)
-            if isinstance(field.dataType, VectorUDT)
-        }
-        nominal = [name for j, f in enumerate(df.schema) if j != position for name in _nominal(f)]
-        return cls(names, position, sizes, _time_zone(df), nominal)
+        aside = {key: names.index(find_name(name, names)) for key, name in named.items()}
+        features = {j: field for j, field in enumerate(df.schema) if j not in aside.values()}
+        if not features:
+            raise ValueError(f"The DataFrame has no column beside the target {named['y']!r}.")
+        vectors = [j for j, field in enumerate(df.schema) if isinstance(field.dataType, VectorUDT)]
+        if wrong := [names[j] for j in vectors if j not in features]:
+            raise ValueError(f"The column {wrong[0]!r} holds vectors. Give one value per row.")
+        nominal = [name for field in features.values() for name in _nominal(field)]
+        return cls(names, aside, {j: _vector_size(df, j) for j in vectors}, _time_zone(df), nominal)
+
+    def kinds(self, given: Kinds | None) -> Kinds | None:
+        """The user's column kinds, and those that the schema states."""
+        if not isinstance(given or {}, Mapping):
+            return given
+        return {**dict.fromkeys(self.nominal, CATEGORY), **(given or {})} or None
 
     def to_plain(self, df: DataFrame) -> DataFrame:
         """The frame with numbered columns, and arrays in place of vectors."""
@@ -73,7 +80,7 @@ class Columns:
             if j in self.vector_sizes:
                 columns += list(_entries(rows[j], name, self.vector_sizes[j], first_row))
                 names += [f"{name}[{k}]" for k in range(self.vector_sizes[j])]
-            elif j != self.target:
+            elif j not in self.aside.values():
                 zoned = getattr(rows[j].type, "tz", None)
                 columns.append(
                     rows[j].cast(pa.timestamp("us", self.time_zone)) if zoned else rows[j]
@@ -86,7 +93,7 @@ class Columns:
         features = (column.combine_chunks() for column in X.columns)
         columns = []
         for j in range(len(self.names)):
-            if j == self.target:
+            if j == self.aside["y"]:
                 columns.append(pa.repeat(pa.scalar(label, schema[j].type), len(X)))
             elif size := self.vector_sizes.get(j):
                 cells = np.column_stack([next(features) for _ in range(size)]).ravel()

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate, chain
+from typing import cast
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from upwell.distributed.batches import summarise_batches
+from upwell.distributed.batches import Batch, Merged, summarise_batches
 from upwell.distributed.spark_columns import Columns
 from upwell.synthesis.summary import Summary
 
@@ -51,10 +52,12 @@ class Partitions:
         return marked.withColumn("position", F.when(fits, position).otherwise(-1))
 
 
-def summarise(plain: DataFrame, columns: Columns, partitions: Partitions, seed: int) -> Summary:
+def merged(
+    df: DataFrame, columns: Columns, partitions: Partitions, summarise: Callable[[Batch], Merged]
+) -> Merged:
     """Only the last merge's result comes to the driver."""
-    read = partial(_packed, partial(_summarise_partition, columns=columns, seed=seed))
-    level = partitions.with_positions(plain).mapInArrow(read, _PACKED)
+    read = partial(_packed, partial(_summarise_partition, columns, summarise))
+    level = partitions.with_positions(columns.to_plain(df)).mapInArrow(read, _PACKED)
     width = len(partitions.lengths)
     while True:
         width = -(-width // _SUMMARIES_PER_MERGE)
@@ -64,23 +67,26 @@ def summarise(plain: DataFrame, columns: Columns, partitions: Partitions, seed: 
     results = [_unpacked(packed) for (packed,) in level.collect()]
     if not results or sum(results[0].counts.values()) != sum(partitions.lengths):
         raise RowsMovedError
-    return results[0]
+    return cast(Merged, results[0])
 
 
-def _summarise_partition(batches: Iterator[pa.RecordBatch], columns: Columns, seed: int) -> Summary:
-    def split(rows: pa.Table, start: int) -> tuple[pa.Table, pa.ChunkedArray]:
+def _summarise_partition(
+    columns: Columns, summarise: Callable[[Batch], Summary], batches: Iterator[pa.RecordBatch]
+) -> Summary:
+    def summary(rows: pa.Table, start: int) -> Summary:
         if start < 0 or rows["position"][-1].as_py() != start + len(rows) - 1:
             raise RowsMovedError
-        return columns.features(rows, start), rows[columns.target]
+        per_row = {name: rows[j] for name, j in columns.aside.items()}
+        return summarise(Batch(columns.features(rows, start), per_row.pop("y"), per_row, start))
 
     first = next(batches)
     tables = map(pa.table, chain([first], batches))
-    return summarise_batches(tables, split, seed, first["position"][0].as_py())
+    return summarise_batches(tables, summary, first["position"][0].as_py())
 
 
 def _merge_partition(batches: Iterator[pa.RecordBatch]) -> Summary:
     cells = (cell.as_buffer() for batch in batches for cell in batch[0])
-    return reduce(Summary.merge, map(_unpacked, cells))
+    return reduce(lambda left, right: left.merge(right), map(_unpacked, cells))
 
 
 def _packed(

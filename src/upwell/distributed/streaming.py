@@ -44,13 +44,14 @@ class StreamedTable:
     def read(cls, file: TableFile, seed: int, stage: Stage) -> "StreamedTable":
         advance, target = stage("Reading", file.source.rows), file.target
 
-        def split(rows: pa.Table, start: int) -> tuple[pa.Table, Labels]:
+        def summarise(rows: pa.Table, start: int) -> Summary:
             advance(len(rows))
             others = rows.drop_columns([target]) if rows.num_columns > 1 else rows
-            return others, Labels.as_spelled(rows[target].to_numpy(), start)
+            spellings = Labels.as_spelled(rows[target].to_numpy(), start)
+            return Summary.of(others, spellings, seed=seed, start=start)
 
         # Until a column's notation is known, each spelling of a label is a class of its own.
-        raw = summarise_batches(file.batches(), split, seed)
+        raw = summarise_batches(file.batches(), summarise)
         field = file.schema.field(target)
         spellings = pa.array(list(raw.sizes)).cast(field.type)
         spellings = spellings.take(np.repeat(range(len(spellings)), list(raw.sizes.values())))

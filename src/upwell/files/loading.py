@@ -18,6 +18,7 @@ from upwell.files.media import is_media, open_media
 from upwell.files.multilabel import label_marks_in
 from upwell.files.reading import Reading
 from upwell.files.table import TableFile, with_columns
+from upwell.runtime.types import Indices
 from upwell.synthesis.domain import Domain
 from upwell.tables.labels import Labels, check_classes
 from upwell.tables.provenance import find_new_rows
@@ -105,9 +106,19 @@ def load_dataset(
         return _load_media(path, target, names, reading)
     with open_source(path, reading, target) as source:
         file = TableFile(source, target, reading)
-        columns = {name: file.find(name) for name in names}
         stored = pa.concat_tables(file.batches())
-    typed = file.read(stored, np.arange(len(stored)))
+    return dataset_of(file, stored, np.arange(len(stored)), names)
+
+
+def dataset_of(
+    file: TableFile, stored: pa.Table, positions: Indices, aside: Sequence[str], check: bool = True
+) -> Dataset:
+    """The file's rows at `positions`, from which it learns its notations.
+
+    `check` refuses rows that are laid out like a resampled table.
+    """
+    columns, reading = {name: file.find(name) for name in aside}, file.reading
+    typed, source = file.read(stored, positions), file.source
     y: Any = file.labels(typed)
     check_classes(Labels.read(y).counts, file.target)
     kinds = {name: kind for name, kind in file.column_kinds.items() if name not in columns.values()}
@@ -117,9 +128,9 @@ def load_dataset(
         X = file.features(with_columns(typed, _with_marks(file)), list(columns.values()))
         X = X.to_pandas(date_as_object=False, ignore_metadata=True)
         kinds = {name: kind for name, kind in kinds.items() if name in X}
-    if not reading.all_real and (found := find_new_rows(X, y)):
+    if check and not reading.all_real and (found := find_new_rows(X, y, positions)):
         raise ValueError(
-            f"{path} looks resampled: from data row {found[1] + 1:,} on, class {found[0]!r} is "
+            f"The input looks resampled: from data row {found[1] + 1:,} on, class {found[0]!r} is "
             "laid out as `upwell resample` writes new rows, and scores on synthetic rows are too "
             "good to be true. Give the original file, or pass --all-real if every row is real."
         )

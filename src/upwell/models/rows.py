@@ -63,8 +63,12 @@ class LabelledRows:
         column_kinds: Kinds | None = None,
         domain: str | Domain = "auto",
         arguments: Mapping[str, Any] | None = None,
+        positions: Indices | None = None,
     ) -> Self:
-        """Check the input. `arguments` are those of `fit`, of which the per-row ones are found."""
+        """Check the input. `arguments` are those of `fit`, of which the per-row ones are found.
+
+        Rows that are a sample have `positions` in their table.
+        """
         X, asked, _ = stacked(as_rows(X), domain_named(domain))
         table = Table.open(X, column_kinds)
         table.refuse_infinities()
@@ -79,17 +83,19 @@ class LabelledRows:
         found = find_domain(table, asked, of_domain, column_kinds)
         per_row: dict[str, Any] = dict(found.check_per_row(of_domain, len(y)))
         if "sample_weight" in others:
-            per_row["sample_weight"] = _checked_weights(others.pop("sample_weight"), len(y))
+            per_row["sample_weight"] = checked_weights(others.pop("sample_weight"), len(y))
+            if not per_row["sample_weight"].any():
+                raise ValueError("Every sample weight is zero.")
         for name in list(others):
             if _length(others[name]) == len(y) and not _VALIDATION.search(name):
                 per_row[name] = others.pop(name)
 
         validity = found.validity if found.derives_features else found.feature_validity
-        ids, group_column = find_ids(X, y, column_kinds, validity), None
+        ids, group_column = find_ids(X, y, column_kinds, validity, positions), None
         if groups is None and ids.groups is not None:
             per_row["groups"], group_column = ids.groups, ids.group_column
         elif groups is not None and groups is not False:
-            ranks(groups, len(y), "groups")
+            ranks(groups, len(y), "groups", positions)
             per_row["groups"] = groups
         return cls(
             X=X,
@@ -223,13 +229,19 @@ def _length(value: object) -> int | None:
     return shape[0] if shape else None
 
 
-def _checked_weights(sample_weight: ArrayLike, rows: int) -> Floats:
+def one_per_row(given: Mapping[str, Any], rows: int) -> dict[str, Any]:
+    """Each of the `given` arguments with a value for every row. A single number is repeated."""
+    for name, values in given.items():
+        if (length := _length(values)) not in (None, rows):
+            raise ValueError(f"{name} needs one value for each of {rows} rows; got {length}.")
+    return {n: np.full(rows, each) if np.isscalar(each) else each for n, each in given.items()}
+
+
+def checked_weights(sample_weight: ArrayLike, rows: int) -> Floats:
     weights = np.asarray(sample_weight, float)
     weights = np.full(rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (rows,) or not np.all(np.isfinite(weights) & (weights >= 0)):
         raise ValueError(
             f"sample_weight must hold a finite number from 0 up for each of {rows} rows."
         )
-    if not weights.any():
-        raise ValueError("Every sample weight is zero.")
     return weights

@@ -1,14 +1,13 @@
 """Any sampler on a Spark DataFrame."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from upwell.runtime.threads import thread_limit
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.default import Oversampler
+from upwell.synthesis.summary import Summary
 from upwell.synthesis.synthesiser import Synthesiser
-from upwell.tables.kinds import CATEGORY
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -63,11 +62,10 @@ def resample_spark(
     if not isinstance(target, str):
         raise ValueError(f"target must be the name of a column, not {target!r}.")
     recipe = sampler.recipe()
-    table = SparkTable.read(df, target, recipe.seed, provenance)
-    if isinstance(kinds := recipe.column_kinds or {}, Mapping):
-        kinds = {**dict.fromkeys(table.columns.nominal, CATEGORY), **kinds}
-        recipe = replace(recipe, column_kinds=kinds)
+    table, seed = SparkTable(df, target, {}, provenance), recipe.seed
+    summary = table.scan(lambda rows: Summary.of(rows.X, rows.y, seed=seed, start=rows.start))
+    recipe = replace(recipe, column_kinds=table.columns.kinds(recipe.column_kinds))
     with thread_limit(sampler.n_jobs):
-        sampler._adopt(Synthesiser.learn(table.summary, recipe))
+        sampler._adopt(Synthesiser.learn(summary, recipe))
     sampler._warn_if_idle()
     return table.extend(sampler.synthesiser_)

@@ -116,14 +116,15 @@ def usable_splits(splits: list[Split], y: NDArray[Any], pooled: bool) -> list[Sp
     )
 
 
-def ranks(values: Any, rows: int, name: str) -> Indices:
+def ranks(values: Any, rows: int, name: str, positions: Indices | None = None) -> Indices:
     """Number the distinct values of a per-row argument from 0, in sorted order."""
     if np.shape(values) != (rows,):
         raise ValueError(f"{name} needs one value for each of {rows} rows; got {np.shape(values)}.")
     column = values if isinstance(values, pd.Series) else pd.Series(np.asarray(values))
     numbers = pd.factorize(column, sort=True)[0]
     if numbers.min() < 0:
-        raise ValueError(f"{name} is missing in row {numbers.argmin()}. Fill it or drop the row.")
+        row = numbers.argmin() if positions is None else positions[numbers.argmin()]
+        raise ValueError(f"{name} is missing in row {row}. Fill it or drop the row.")
     return numbers
 
 

@@ -37,14 +37,26 @@ class Ids:
     groups: Indices | None = None
 
 
-def find_ids(X: Any, y: Any, column_kinds: Kinds | None, validity: Validity | None = None) -> Ids:
-    """Judge a whole table, before it is split: part of a row number no longer looks like one."""
+def find_ids(
+    X: Any,
+    y: Any,
+    column_kinds: Kinds | None,
+    validity: Validity | None = None,
+    positions: Indices | None = None,
+) -> Ids:
+    """Judge a whole table, before it is split: part of a row number no longer looks like one.
+
+    A random sample will do, with its rising `positions` in the table.
+    """
     table, codes = Table.open(X, column_kinds), Labels.read(y).codes
+    positions = np.arange(len(table)) if positions is None else positions
+    table_rows = int(positions[-1]) + 1
     # A stride would meet each subject of a sorted table once, and make any column look unique.
     odds = np.minimum(1, _JUDGED_ROWS / 2 / np.bincount(codes))[codes]
     rows = np.flatnonzero(np.random.default_rng(0).random(len(table)) < odds)
     wishes, sample = Wishes.resolve(table.names, column_kinds, None), take_rows(table, rows)
-    setting = Setting(len(table), wishes, validity or Validity(), order=RowOrder(rows, codes[rows]))
+    order = RowOrder(positions[rows], codes[rows])
+    setting = Setting(table_rows, wishes, validity or Validity(), order=order)
     read_as = sample.learn(setting, np.ones(len(rows)))[0].kinds
     kinds = {name: kind for name, kind in zip(table.names, read_as, strict=True) if kind in CARRIED}
     kinds |= column_kinds or {}
@@ -75,10 +87,11 @@ def find_ids(X: Any, y: Any, column_kinds: Kinds | None, validity: Validity | No
         values, name = cells(table, j), table.names[j]
         # A patient's town has one class too, so each known subject counts once.
         known = min(groups.values(), key=np.max, default=np.arange(len(table)))
+        others = partial(rank_scores, table, but=[j])
         if pure[j].max() == len(table) - 1:
             # A small table has too few levels to show that they never repeat, but for their digits.
             kinds |= {name: ID} if read_as[j] == CATEGORY and are_numbered(values) else {}
-        elif _names_subjects(values, pure[j], codes, known, partial(rank_scores, table, but=[j])):
+        elif _names_subjects(values, pure[j], codes, known, others, len(table) / table_rows):
             groups[name], kinds[name] = pure[j], ID
     if not groups:
         return Ids(kinds)
@@ -104,22 +117,38 @@ def _is_pure(groups: Indices, classes: Indices) -> bool:
 
 
 def _names_subjects(
-    values: pd.Series, groups: Indices, classes: Indices, known: Indices, others: Scores
+    values: pd.Series,
+    groups: Indices,
+    classes: Indices,
+    known: Indices,
+    others: Scores,
+    share: float,
 ) -> bool:
-    """Whether a column of any name says who was measured. `known` are the groups found so far."""
+    """Whether a column of any name says who was measured. `known` are the groups found so far.
+
+    The rows are a `share` of their table.
+    """
     first, units = (np.unique(each, return_index=True)[1] for each in (groups, known))
     levels, is_number = values.iloc[first].dropna(), values.dtype.kind in "iuf"
-    rows_each = values.count() / max(len(levels), 1)
-    if len(levels) < _FEWEST_SUBJECTS or rows_each < 1.5 or not _is_pure(groups, classes):
+    # A sample thins the largest class's subjects, so repeats may show only in the others.
+    rare = values[classes != np.bincount(classes).argmax()] if share < 1 else values
+    repeats = max(each.count() / max(each.nunique(), 1) for each in (values, rare))
+    if len(levels) < _FEWEST_SUBJECTS or repeats < 1.5 or not _is_pure(groups, classes):
         return False
     if len(units) == len(first) and (known == known[first][groups]).all():
         return not is_number  # It is another name for the same subjects.
     # The share of all ways to label the rows that give each value one class.
     log_chance = _log_orders(classes[first]) - _log_orders(classes[units])
-    if log_chance > np.log(_FALSE_ALARMS) or (is_number and not _is_numbering(values, classes)):
+    # Chao and Lin's estimate of the values that a sample missed.
+    once, twice = np.bincount(values.value_counts(), minlength=3)[1:3]
+    count = len(levels) + once**2 * (1 - share) / (2 * twice * (1 - share) + max(once, 1) * share)
+    rows_each = values.count() / share / count
+    if log_chance > np.log(_FALSE_ALARMS) or (
+        is_number and not _is_numbering(values, classes, count)
+    ):
         return False
     # A category may decide the class too, so two more signs are needed.
-    signs = sum([are_numbered(levels), len(levels) >= rows_each, len(levels) >= 10 * rows_each])
+    signs = sum([are_numbered(levels), count >= rows_each, count >= 10 * rows_each])
     if signs == 1:  # The last sign: other columns vary less within a group than within a class.
         rows = np.sort(np.argsort(groups, kind="stable")[: 8 * _JUDGED_ROWS])
         scores = pd.DataFrame(others(rows))
@@ -132,12 +161,12 @@ def _log_orders(classes: Indices) -> float:
     return float(gammaln(len(classes) + 1) - gammaln(np.bincount(classes) + 1).sum())
 
 
-def _is_numbering(numbers: pd.Series, classes: Indices) -> bool:
-    """Whether whole numbers are labels, unlike an age above which every row is ill."""
+def _is_numbering(numbers: pd.Series, classes: Indices, count: float) -> bool:
+    """Whether `count` whole numbers are labels, unlike an age above which every row is ill."""
     by_number = pd.Series(classes).groupby(numbers)
     sizes, labels = by_number.size(), by_number.first().to_numpy()
     low, high, shares = sizes.index[0], sizes.index[-1], np.bincount(labels) / len(labels)
-    counted = high - low < 2 * len(sizes) or (low >= 10**5 and high < 10 * low)
+    counted = high - low < 2 * count or (low >= 10**5 and high < 10 * low)
     changes = np.count_nonzero(np.diff(labels))
     scattered = changes > 2 and 2 * changes > len(labels) * (1 - shares @ shares)
     return bool(counted and (scattered or sizes.var() < sizes.mean() / 3))

@@ -26,10 +26,16 @@ _MOST_ROWS, _MOST_BLOCKS, _MOST_DISTANCES, _CHILDREN = 30_000, 20, 1_000_000, 40
 _FALSE_ALARMS = 1e-4
 
 
-def find_new_rows(X: object, y: object) -> tuple[Hashable, int] | None:
-    """The class and the first row of a block that looks like a sampler's new rows, if any does."""
+def find_new_rows(
+    X: object, y: object, positions: Indices | None = None
+) -> tuple[Hashable, int] | None:
+    """The class and the first row of a block that looks like a sampler's new rows, if any does.
+
+    Of a large table, each class's first and last rows will do, with their `positions` in it.
+    """
     labels, table = Labels.read(y), Table.open(X)
     codes, counts = labels.codes, np.bincount(labels.codes)
+    positions = np.arange(len(codes)) if positions is None else positions
     starts = np.flatnonzero(np.diff(codes, prepend=-1))
     lengths, classes = np.diff(starts, append=len(codes)), codes[starts]
     for run in range(len(starts) - 1, max(len(starts) - 1 - min(len(counts), _MOST_BLOCKS), 0), -1):
@@ -37,7 +43,9 @@ def find_new_rows(X: object, y: object) -> tuple[Hashable, int] | None:
         if code in classes[run + 1 :]:
             break
         rows, earlier = np.flatnonzero(codes == code), lengths[:run][classes[:run] == code]
-        if length > 1 and (first := _first_child(table, rows[:_MOST_ROWS], earlier.sum())):
+        if length > 1 and (
+            first := _first_child(table, rows[:_MOST_ROWS], earlier.sum(), positions)
+        ):
             return labels.classes[code], first
         largest = int(np.where(np.arange(len(counts)) == code, 0, counts).argmax())
         # A shuffled table may end in a run of one class by chance.
@@ -63,11 +71,11 @@ def find_new_rows(X: object, y: object) -> tuple[Hashable, int] | None:
         # In a recording each row is like the last, but new rows follow different parents.
         drifts = np.sum(block[1:] * block[:-1]) > 0.4 * np.sum(block**2)
         if period or (apart and beyond < 0.05 and not drifts):
-            return labels.classes[code], start
+            return labels.classes[code], int(positions[start])
     return None
 
 
-def _first_child(table: Table, rows: Indices, earlier: int) -> int | None:
+def _first_child(table: Table, rows: Indices, earlier: int, positions: Indices) -> int | None:
     """The first of a class's `rows` from which each resembles the parent that it would have had.
 
     A seed's order of parents is random, so in a real table each is as likely near as far.
@@ -76,7 +84,7 @@ def _first_child(table: Table, rows: Indices, earlier: int) -> int | None:
     distances = cdist(scores[low : low + _MOST_DISTANCES // len(rows)], scores, "cityblock")
     least, first = _FALSE_ALARMS / len(_RANDOM_STATES) / max(len(distances) - 1, 1), None
     for seed in (subkey(state, 0) for state in _RANDOM_STATES):
-        order = np.argsort([subkey(seed, row) for row in rows.tolist()])
+        order = np.argsort([subkey(seed, row) for row in positions[rows].tolist()])
         for real in range(low, low + len(distances) - 1):
             to_real = distances[real - low :][: min(_CHILDREN, 4 * real), :real]
             children = np.arange(len(to_real))
@@ -85,7 +93,7 @@ def _first_child(table: Table, rows: Indices, earlier: int) -> int | None:
             # Fisher's method. A child of the same parent as an earlier one adds no evidence.
             evidence = -2 * np.log(nearer / real).mean() * min(len(children), real)
             if (chance := chdtrc(2 * min(len(children), real), evidence)) < least:
-                least, first = chance, int(rows[real])
+                least, first = chance, int(positions[rows[real]])
     return first
 
 

@@ -1,8 +1,7 @@
 """A classifier for a handful of minority rows that needs no estimator, encoder or setting."""
 
 import os
-import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from functools import partial
 from typing import Any, Self
 
@@ -14,31 +13,31 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from upwell.domains.registry import domain_named
+from upwell.distributed.batches import Batch
+from upwell.domains.registry import domain_named, per_row_names, stacked
 from upwell.models.copies import find_copies
 from upwell.models.multilabel import PerLabel, per_label
+from upwell.models.rare import sampling
 from upwell.models.rare.arrays import Rows
 from upwell.models.rare.blend import Blend
 from upwell.models.rare.explanation import effects, typical_row
 from upwell.models.rare.features import BlendFeatures
-from upwell.models.rare.members import balanced_weights
-from upwell.models.rare.sampling import MOST_ROWS, sample_rows
-from upwell.models.rare.trees import fit_forest
-from upwell.models.rows import Groups, LabelledRows
+from upwell.models.rare.fitting import synthesise, units_of
+from upwell.models.rare.lazy import is_lazy, on_workers, scan_of
+from upwell.models.rare.sampling import Drawn, draw
+from upwell.models.rows import Groups, one_per_row
 from upwell.models.saved.layout import InputLayout
-from upwell.models.training import per_row_taken
 from upwell.runtime.threads import run_all, serial_blas
-from upwell.runtime.types import Floats, Indices, Seed, TableLike
-from upwell.samplers.default import Oversampler
-from upwell.samplers.methods import METHODS, make_sampler
+from upwell.runtime.types import Floats, Seed, TableLike
 from upwell.samplers.seeding import draw_seed
-from upwell.scoring.splits import units_per_class
 from upwell.scoring.thresholds import check_rate, margins, offsets_for_rate, recalls
 from upwell.synthesis.domain import Domain, PerRow
 from upwell.tables.kinds import Kinds
+from upwell.tables.labels import label_array
+from upwell.tables.matching import as_rows
 from upwell.tables.table import Table, count_rows, take_rows
 
-_CHUNK_ROWS, _EXPLAINED_AT_ONCE = 4096, 256
+_EXPLAINED_AT_ONCE = 256
 
 
 class RareClassifier(ClassifierMixin, PerLabel):
@@ -130,7 +129,8 @@ class RareClassifier(ClassifierMixin, PerLabel):
         Parameters
         ----------
         X : table, sparse matrix or array
-            Anything that the samplers take.
+            Anything that the samplers take, or a Spark DataFrame. With a Dask or Spark frame, `y`,
+            `sample_weight` and `groups` may name its columns, and on Spark they must.
         y : labels
             Two or more classes, of one row or more each. With a column of 0 and 1 for each of
             several labels, every output has such a column too.
@@ -147,37 +147,53 @@ class RareClassifier(ClassifierMixin, PerLabel):
         self
         """
         check_rate(self.false_alarm_rate)
+        kinds, grouped = self.column_kinds, groups is not False
+        given = {"sample_weight": sample_weight, "groups": groups if grouped else None, **per_row}
+        given = {name: values for name, values in given.items() if values is not None}
+        if is_lazy(X):
+            scan, kinds = scan_of(X, y, given, kinds)
+            self.__dict__.pop("_members", None)
+            seed, domain = draw_seed(self.random_state), self._domain()
+            return self._fit(draw(scan, kinds, domain, seed), kinds, domain, grouped, seed)
         if self._fit_per_label(X, y, sample_weight=sample_weight, groups=groups, **per_row):
             return self
-        seed = draw_seed(self.random_state)
-        rows = LabelledRows.read(
-            X,
-            column_or_1d(y, warn=True) if np.asarray(y).ndim == 2 else y,
-            groups=groups,
-            column_kinds=self.column_kinds,
-            domain=domain_named(self.domain, time_axis=self.time_axis) or "auto",
-            arguments={"sample_weight": sample_weight, **per_row},
-        )
-        if unknown := [name for name in per_row if name not in rows.domain.per_row]:
-            raise TypeError(f"RareClassifier.fit does not take {unknown[0]}.")
-        positions = np.flatnonzero(rows.weights)
+        if unknown := per_row.keys() - per_row_names():
+            raise TypeError(f"RareClassifier.fit does not take {min(unknown)}.")
+        y = label_array(column_or_1d(y, warn=True) if np.asarray(y).ndim == 2 else y)
+        X, series, _ = stacked(as_rows(X), domain_named(self._domain()))
+        seed, domain = draw_seed(self.random_state), series or "auto"
+        drawn = Drawn(X, y, given, np.arange(len(y)))
+        if len(y) > sampling.MOST_ROWS:
+            batch = Batch(X, y, one_per_row(given, len(y)), 0)
+            drawn = draw(lambda summarise: summarise(batch), kinds, domain, seed)
+        return self._fit(drawn, kinds, domain, grouped, seed)
+
+    def _domain(self) -> str | Domain:
+        return domain_named(self.domain, time_axis=self.time_axis) or "auto"
+
+    def _fit(
+        self, drawn: Drawn, kinds: Kinds | None, domain: str | Domain, grouped: bool, seed: int
+    ) -> Self:
+        rows = drawn.read(kinds, domain, grouped)
+        if unknown := per_row_names().intersection(drawn.per_row).difference(rows.domain.per_row):
+            raise TypeError(f"RareClassifier.fit does not take {min(unknown)}.")
+        positions = drawn.positions[rows.weights > 0]
         rows, rng = rows.counted().prepared(seed)[0], np.random.default_rng(seed)
         self.classes_, self.class_shares_ = rows.classes, rows.shares
-        self.group_column_, self.majority_ = rows.group_column, int(rows.counts.argmax())
+        self.group_column_ = rows.group_column
+        self.majority_ = int(drawn.total("counted", rows.classes, rows.counts).argmax())
         with serial_blas(), config_context(skip_parameter_validation=True):
-            drawn, weights = _bounded(rows, rng)
-            rows = rows if len(drawn) == len(rows) else rows.take(drawn)
             self.features_ = features = BlendFeatures.learn(rows)
-            matrix, units = features.of(rows.X, rows.domain_values), _units(rows)
-            ungrouped = groups is None and rows.groups is None and rows.timeline is None
+            matrix, units = features.of(rows.X, rows.domain_values), units_of(rows)
+            ungrouped = grouped and rows.groups is None and rows.timeline is None
             copies = find_copies(matrix, rows.codes) if ungrouped else None
             units, self.has_copies_ = units if copies is None else copies, copies is not None
             has_numbers = len(features.encoder.scale_) > 0
-            synthesise = partial(_synthesise, rows, features) if has_numbers else None
+            new_rows = partial(synthesise, rows, features) if has_numbers else None
             self.blend_, self.held_out_, held = Blend.fit(
-                matrix, rows.codes, weights, units, rows.apart, synthesise, rng
+                matrix, rows.codes, rows.weights, units, rows.apart, new_rows, rng
             )
-        self.held_out_rows_, self.held_out_groups_ = positions[drawn][held], units[held]
+        self.held_out_rows_, self.held_out_groups_ = positions[held], units[held]
         self.typical_ = typical_row(matrix[rows.codes == self.majority_])
         usual = {name: float(np.median(each)) for name, each in rows.domain_values.items()}
         self.layout_ = InputLayout(Table.open(rows.X).shape, usual=usual)
@@ -212,13 +228,14 @@ class RareClassifier(ClassifierMixin, PerLabel):
     def recall_(self) -> Floats:
         return recalls(self.offsets_, self.held_out_)
 
+    @on_workers
     @per_label(never=-np.inf, always=0)
     def predict_log_proba(self, X: TableLike, **per_row: ArrayLike) -> Floats:
         """The logarithm of `predict_proba`, whose arguments it takes."""
         check_is_fitted(self)
         X = self.features_.match(X)
         values = self.features_.encoded.domain.check_per_row(per_row, count_rows(X))
-        return _score(self._log_probabilities, len(self.classes_), self.features_, X, values)
+        return self.features_.score(self._log_probabilities, len(self.classes_), X, values)
 
     def _log_probabilities(self, matrix: Rows, per_row: PerRow) -> Floats:
         if usual := self.layout_.live_time:
@@ -227,6 +244,7 @@ class RareClassifier(ClassifierMixin, PerLabel):
             matrix = matrix + (1 - kept[:, None]) * (self.typical_ - matrix)
         return self.blend_.log_probabilities(matrix)
 
+    @on_workers
     def predict_proba(self, X: TableLike, **per_row: ArrayLike) -> Floats:
         """Each class's probability where classes are as common as in the training rows.
 
@@ -240,14 +258,18 @@ class RareClassifier(ClassifierMixin, PerLabel):
         Returns
         -------
         ndarray of shape (rows, classes)
+            Like all scores, it is lazy for a Dask array or frame. A Spark DataFrame comes back
+            with the columns that `upwell predict` adds, and from `decision_function` `decision`.
         """
         return np.exp(self.predict_log_proba(X, **per_row))
 
+    @on_workers
     @per_label(never=-np.inf, always=np.inf)
     def decision_function(self, X: TableLike, **per_row: ArrayLike) -> Floats:
         """Log odds with the threshold taken off. With two classes, above 0 means the second."""
         return margins(self.predict_log_proba(X, **per_row), self.offsets_)
 
+    @on_workers
     @per_label(never=0, always=1)
     def predict(self, X: TableLike, **per_row: ArrayLike) -> NDArray[Any]:
         """Each row's class by the threshold, which need not be the most probable one."""
@@ -337,68 +359,3 @@ class RareClassifier(ClassifierMixin, PerLabel):
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.classifier_tags.multi_label = True
         return tags
-
-
-def _score(
-    score: Callable[[Rows, PerRow], Floats],
-    width: int,
-    features: BlendFeatures,
-    X: TableLike,
-    values: PerRow,
-) -> Floats:
-    """Encode and score a chunk at a time, so that memory does not grow with the rows."""
-    scores = np.empty((count_rows(X), width))
-
-    def fill(start: int) -> None:
-        chunk = np.arange(start, min(start + _CHUNK_ROWS, len(scores)))
-        own = {name: each[chunk] for name, each in values.items()}
-        scores[chunk] = score(features.of(take_rows(X, chunk), own), own)
-
-    with serial_blas():
-        run_all(fill, range(0, len(scores), _CHUNK_ROWS))
-    return scores
-
-
-def _bounded(rows: LabelledRows, rng: np.random.Generator) -> tuple[Indices, Floats]:
-    """The rows to train on, and their weights. A pilot forest finds a large table's hard rows."""
-    if len(rows) <= MOST_ROWS:
-        return np.arange(len(rows)), rows.weights
-    drawn, _ = sample_rows(rows.codes, np.ones(len(rows)), MOST_ROWS // 3, rng)
-    pilot, classes = rows.take(drawn), len(rows.classes)
-    features = BlendFeatures.learn(pilot)
-    weights = balanced_weights(pilot.codes, pilot.weights, np.ones(len(pilot), bool))
-    matrix = features.of(pilot.X, pilot.domain_values)
-    forest, _ = fit_forest(matrix, pilot.codes, weights, classes, rng)
-    shares = _score(lambda m, _: forest.predict(m), classes, features, rows.X, rows.domain_values)
-    errors = 1 - shares[np.arange(len(rows)), rows.codes]
-    drawn, stands_for = sample_rows(rows.codes, rows.weights * errors**2, MOST_ROWS, rng)
-    return drawn, rows.weights[drawn] * stands_for
-
-
-def _units(rows: LabelledRows) -> Indices:
-    """What is held out together. Groups that the user did not give yield if they must."""
-    units, name = rows.units, rows.group_column
-    if name is None or units_per_class(rows.codes, units)[rows.counts.argmax()] > 1:
-        return units
-    message = f"The largest class has one value of {name!r}, so the folds ignore that id."
-    warnings.warn(message, stacklevel=3)
-    return np.arange(len(rows))
-
-
-def _synthesise(
-    rows: LabelledRows, features: BlendFeatures, training: Indices, added: Indices, seed: int
-) -> tuple[Rows, Indices]:
-    part = rows.take(training)
-    sizes = {int(code): int(part.counts[code] + added[code]) for code in np.flatnonzero(added)}
-    settings: dict[str, Any] = {"sampling_strategy": sizes, "column_kinds": rows.kinds or None}
-    if part.domain_values:  # Only the domain's own sampler takes them.
-        suited = rows.domain.sampler_name(rows.X)
-        method = next(name for name, (kind, _) in METHODS.items() if kind == suited)
-        sampler = make_sampler(method, random_state=seed, **settings)
-    else:
-        sampler = Oversampler(domain=rows.domain, random_state=seed, **settings)
-    taken = {name: part.per_row[name] for name in per_row_taken(sampler, part.domain_values)}
-    X, _ = sampler.fit_resample(part.X, part.codes, **taken)
-    new = np.flatnonzero(sampler.synthetic_mask_)
-    values = {name: sampler.follow_seeds(each)[new] for name, each in part.domain_values.items()}
-    return features.of(take_rows(X, new), values), sampler.seed_indices_[new]

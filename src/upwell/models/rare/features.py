@@ -1,7 +1,7 @@
 """From the user's rows to the blend's matrix: the encoder's columns, missing cells and words."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -15,12 +15,14 @@ from sklearn.preprocessing import normalize
 from upwell.models.features import Features
 from upwell.models.rare.arrays import Rows
 from upwell.models.rows import LabelledRows
-from upwell.runtime.types import Indices, Vector
+from upwell.runtime.threads import run_all, serial_blas
+from upwell.runtime.types import Floats, Indices, TableLike, Vector
 from upwell.synthesis.domain import PerRow
 from upwell.tables.encoding import Encoder
 from upwell.tables.forms import to_core
 from upwell.tables.kinds import TEXT
 from upwell.tables.series import split_columns, to_arrow, to_text
+from upwell.tables.table import count_rows, take_rows
 
 HASHED_WORDS = 2**20
 # Model files hold these hashes, so no setting may change, or be left to a default that might.
@@ -37,6 +39,7 @@ _LEAST_TEXTS = 2
 """A word in fewer training texts teaches nothing, and may be a name or an id."""
 _SERIAL_NUMBER = re.compile(r"(?=.*\d)[\w#-][\w#/-]*", re.ASCII)
 _LARGEST_SCALE = 1e6
+_CHUNK_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,21 @@ class BlendFeatures:
 
     def match(self, X: Any) -> Any:
         return self.encoded.match(X, "RareClassifier", self.unused)
+
+    def score(
+        self, score: Callable[[Rows, PerRow], Floats], width: int, X: TableLike, values: PerRow
+    ) -> Floats:
+        """Encode and score a chunk at a time, so that memory does not grow with the rows."""
+        scores = np.empty((count_rows(X), width))
+
+        def fill(start: int) -> None:
+            chunk = np.arange(start, min(start + _CHUNK_ROWS, len(scores)))
+            own = {name: each[chunk] for name, each in values.items()}
+            scores[chunk] = score(self.of(take_rows(X, chunk), own), own)
+
+        with serial_blas():
+            run_all(fill, range(0, len(scores), _CHUNK_ROWS))
+        return scores
 
     def of(self, X: Any, per_row: PerRow) -> Rows:
         """`X` must have been through `match`, or have the training rows' columns."""

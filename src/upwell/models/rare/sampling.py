@@ -1,27 +1,198 @@
-"""A bounded sample of a large table: a random part of each large class, and its hardest rows."""
+"""The rows to train on: of a large table, a random part of each large class and its hardest rows.
+
+A table is read only through a `Scan`, so memory, files, Dask and Spark all draw the same rows.
+"""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from upwell.models.rare.members import class_quota
-from upwell.runtime.types import Floats, Indices
+from upwell.distributed.batches import Batch, Scan
+from upwell.models.rare.features import BlendFeatures
+from upwell.models.rare.members import balanced_weights, class_quota
+from upwell.models.rare.trees import Trees, fit_forest
+from upwell.models.rows import LabelledRows, checked_weights
+from upwell.runtime.compiler import kernel
+from upwell.runtime.random import row_uniform, subkey
+from upwell.runtime.threads import serial_blas
+from upwell.runtime.types import Floats, Indices, TableLike
+from upwell.synthesis.domain import Domain
+from upwell.synthesis.summary import Summary, _lowest
+from upwell.tables.kinds import Kinds
+from upwell.tables.labels import Labels, label_array
+from upwell.tables.table import Table, stack_rows, take_rows
 
 MOST_ROWS = 30_000
+_LEAST_HARDNESS = 1e-12
 
 
-def sample_rows(
-    codes: Indices, hardness: Floats, total: int, rng: np.random.Generator
-) -> tuple[Indices, Floats]:
-    """About `total` rows, and how many rows each stands for. Small classes are kept whole.
+@dataclass(frozen=True)
+class Drawn:
+    """Rows in their table's order. A sample's weights make each class as heavy as it was there."""
 
-    Half of a large class's quota is spread evenly, and half in proportion to `hardness`.
+    X: TableLike
+    y: NDArray[Any]
+    per_row: Mapping[str, Any]
+    positions: Indices
+    totals: pd.DataFrame | None = None
+    """As in `_Sample`, unless these rows are the whole table."""
+
+    def read(self, kinds: Kinds | None, domain: str | Domain, grouped: bool) -> LabelledRows:
+        arguments = dict(self.per_row)
+        groups = arguments.pop("groups", None)
+        return LabelledRows.read(
+            self.X,
+            self.y,
+            groups=groups if grouped else False,
+            column_kinds=kinds,
+            domain=domain,
+            arguments=arguments,
+            positions=self.positions,
+        )
+
+    def total(self, column: str, classes: NDArray[Any], own: Indices) -> Indices:
+        """One of the `totals` in the order of `classes`, or the rows' `own` if they are all."""
+        if self.totals is None:
+            return own
+        return self.totals[column].reindex(list(map(_key, classes.tolist()))).to_numpy(int)
+
+
+def draw(scan: Scan, kinds: Kinds | None, domain: str | Domain, seed: int) -> Drawn:
+    """A small table whole, or else about `MOST_ROWS` rows. Small classes are kept whole.
+
+    Half of a large class's quota is spread evenly, and half in proportion to the errors of a pilot
+    forest: a row is drawn if its random number is under `even + hardness * slope`.
     """
-    sizes = np.bincount(codes)
-    quota = class_quota(sizes, total)
-    chance = np.ones(len(codes))
-    for code in np.flatnonzero(sizes > quota):
-        own = codes == code
-        hard = hardness[own] + 1e-12
-        chance[own] = np.minimum(quota / 2 * (1 / sizes[code] + hard / hard.sum()), 1)
-    drawn = rng.random(len(codes)) < chance
-    drawn[np.unique(codes, return_index=True)[1]] = True  # so that no class is lost
-    return np.flatnonzero(drawn), 1 / chance[drawn]
+    first = scan(partial(_summarise, seed=subkey(seed, 1), pilot=None))
+    if (sizes := first.totals["rows"].to_numpy()).sum() <= MOST_ROWS:
+        return replace(first.take(np.arange(sizes.sum())), totals=None)
+    limits = np.full(len(sizes), class_quota(sizes, MOST_ROWS // 3))
+    rows = first.take(_lowest(first.classes, first.priorities, limits)[0])
+    quota, counted = class_quota(sizes, MOST_ROWS), first.totals["counted"]
+    even = (quota / 2 / counted).where(counted > quota, 1)
+    with serial_blas():
+        pilot = _Pilot.fit(rows.read(kinds, domain, grouped=False), even, seed)
+
+    second = scan(partial(_summarise, seed=subkey(seed, 2), pilot=pilot))
+    codes, totals = second.classes, second.totals.assign(even=even).reindex(list(second.sizes))
+    # A sum's last digits depend on the order of its terms, so they are dropped.
+    weight, hardness = totals[["weight", "hardness"]].to_numpy(np.float32).T.astype(float)
+    slope = (quota / 2 / hardness)[codes]
+    first_of_class = np.diff(codes, prepend=-1) > 0
+    kept = np.flatnonzero((second.priorities < slope) | first_of_class)
+    chance = np.minimum(totals["even"].to_numpy()[codes] + second.hardness * slope, 1)
+    weights = second.per_row["sample_weight"] / chance
+    weights *= (weight / np.bincount(codes[kept], weights[kept]))[codes]
+    return replace(second, per_row={**second.per_row, "sample_weight": weights}).take(kept)
+
+
+@dataclass(frozen=True)
+class _Pilot:
+    """A forest on a few rows, whose errors say which of the others are hard."""
+
+    features: BlendFeatures
+    forest: Trees
+    even: pd.Series
+    """By class, in the forest's order: each row's chance apart from its hardness."""
+
+    @classmethod
+    def fit(cls, rows: LabelledRows, even: pd.Series, seed: int) -> "_Pilot":
+        rows, rng = rows.counted().prepared(seed)[0], np.random.default_rng(seed)
+        features = BlendFeatures.learn(rows)
+        weights = balanced_weights(rows.codes, rows.weights, np.ones(len(rows), bool))
+        matrix = features.of(rows.X, rows.domain_values)
+        forest, _ = fit_forest(matrix, rows.codes, weights, len(rows.classes), rng)
+        return cls(features, forest, even.reindex(list(map(_key, rows.classes.tolist()))))
+
+    def errors(self, batch: Batch, codes: Indices) -> Floats:
+        values = self.features.encoded.domain.check_per_row(batch.per_row, len(codes))
+        shares = self.features.score(
+            lambda matrix, _: self.forest.predict(matrix), len(self.even), batch.X, values
+        )
+        return 1 - shares[np.arange(len(codes)), codes]
+
+
+@dataclass(frozen=True)
+class _Sample(Summary):
+    """A summary whose rows keep their labels, weights and other per-row values."""
+
+    y: NDArray[Any]
+    hardness: Floats
+    per_row: Mapping[str, Any]
+    totals: pd.DataFrame
+    """By class: its "rows", those "counted" as they have a weight, its "weight" and "hardness"."""
+
+    def merge(self, other: "_Sample") -> "_Sample":  # type: ignore[override]
+        totals = self.totals.add(other.totals, fill_value=0).astype(self.totals.dtypes)
+        merged = Summary.merge(replace(self, limit=_limit(totals)), other)
+        order = pd.Index(np.append(self.positions, other.positions)).get_indexer(merged.positions)
+
+        def joined(*parts: Any) -> Any:
+            return take_rows(stack_rows(parts), order)
+
+        return _Sample(
+            **vars(merged),
+            y=joined(self.y, other.y),
+            hardness=joined(self.hardness, other.hardness),
+            per_row={name: joined(own, other.per_row[name]) for name, own in self.per_row.items()},
+            totals=totals,
+        )
+
+    def take(self, rows: Indices) -> Drawn:
+        rows = rows[self.positions[rows].argsort()]
+        per_row = {name: take_rows(values, rows) for name, values in self.per_row.items()}
+        X = take_rows(self.rows, rows)
+        return Drawn(X, self.y[rows], per_row, self.positions[rows], self.totals)
+
+
+def _summarise(batch: Batch, seed: int, pilot: _Pilot | None) -> _Sample:
+    """A row's priority is the least slope at which it is drawn."""
+    table = Table.open(batch.X)
+    table.refuse_infinities(batch.start)
+    labels, rows = Labels.read(batch.y, len(table), batch.start), len(table)
+    weights = checked_weights(batch.per_row.get("sample_weight", 1), rows)
+    keys, priorities, hardness = list(map(_key, labels.classes)), np.empty(rows), np.ones(rows)
+    _fill_uniform(priorities, seed, batch.start)
+    if pilot is not None:
+        codes = pilot.even.index.get_indexer(keys)[labels.codes]
+        hardness = weights * pilot.errors(batch, codes) ** 2 + _LEAST_HARDNESS
+        priorities = (priorities - pilot.even.to_numpy()[codes]) / hardness
+    priorities[weights == 0] = np.inf
+    terms = {"rows": None, "counted": weights > 0, "weight": weights, "hardness": hardness}
+    totals = pd.DataFrame({n: np.bincount(labels.codes, each) for n, each in terms.items()}, keys)
+    kept, sizes = _lowest(labels.codes, priorities, np.full(len(keys), limit := _limit(totals)))
+    per_row = {**batch.per_row, "sample_weight": weights}
+    return _Sample(
+        counts=dict(zip(keys, labels.counts.values(), strict=True)),
+        rows=take_rows(batch.X, kept),
+        sizes=dict(zip(keys, sizes, strict=True)),
+        positions=kept + batch.start,
+        priorities=priorities[kept],
+        limit=limit,
+        y=label_array(take_rows(batch.y, kept)),
+        hardness=hardness[kept],
+        per_row={name: take_rows(values, kept) for name, values in per_row.items()},
+        totals=totals,
+    )
+
+
+def _limit(totals: pd.DataFrame) -> int:
+    """More rows of a class than will be drawn. It only falls as parts merge, so none is missed."""
+    quota = class_quota(totals["rows"].to_numpy(), MOST_ROWS)
+    return int(quota + 10 * quota**0.5 + 50)
+
+
+def _key(label: Hashable) -> Hashable:
+    """Labels that differ in spaces around them are one class, whichever parts they are in."""
+    return label.strip() if isinstance(label, str) else label
+
+
+@kernel()
+def _fill_uniform(draws: Floats, seed: int, start: int) -> None:
+    for row in range(len(draws)):
+        draws[row] = row_uniform(seed, start + row)

@@ -1,0 +1,45 @@
+"""What the blend needs of the training rows: the units of its folds, and synthetic rows."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from upwell.models.rare.arrays import Rows
+from upwell.models.rare.features import BlendFeatures
+from upwell.models.rows import LabelledRows
+from upwell.models.training import per_row_taken
+from upwell.runtime.types import Indices
+from upwell.samplers.default import Oversampler
+from upwell.samplers.methods import METHODS, make_sampler
+from upwell.scoring.splits import units_per_class
+from upwell.tables.table import take_rows
+
+
+def units_of(rows: LabelledRows) -> Indices:
+    """What is held out together. Groups that the user did not give yield if they must."""
+    units, name = rows.units, rows.group_column
+    if name is None or units_per_class(rows.codes, units)[rows.counts.argmax()] > 1:
+        return units
+    message = f"The largest class has one value of {name!r}, so the folds ignore that id."
+    warnings.warn(message, stacklevel=4)
+    return np.arange(len(rows))
+
+
+def synthesise(
+    rows: LabelledRows, features: BlendFeatures, training: Indices, added: Indices, seed: int
+) -> tuple[Rows, Indices]:
+    part = rows.take(training)
+    sizes = {int(code): int(part.counts[code] + added[code]) for code in np.flatnonzero(added)}
+    settings: dict[str, Any] = {"sampling_strategy": sizes, "column_kinds": rows.kinds or None}
+    if part.domain_values:  # Only the domain's own sampler takes them.
+        suited = rows.domain.sampler_name(rows.X)
+        method = next(name for name, (kind, _) in METHODS.items() if kind == suited)
+        sampler = make_sampler(method, random_state=seed, **settings)
+    else:
+        sampler = Oversampler(domain=rows.domain, random_state=seed, **settings)
+    taken = {name: part.per_row[name] for name in per_row_taken(sampler, part.domain_values)}
+    X, _ = sampler.fit_resample(part.X, part.codes, **taken)
+    new = np.flatnonzero(sampler.synthetic_mask_)
+    values = {name: sampler.follow_seeds(each)[new] for name, each in part.domain_values.items()}
+    return features.of(take_rows(X, new), values), sampler.seed_indices_[new]
