@@ -1,8 +1,9 @@
-"""Resample simulated tables in memory, streamed, on Dask and on Spark. Compare memory and rows.
+"""Simulated tables in memory, streamed, on Dask and on Spark. Compare memory and results.
 
-Usage: python benchmarks/scaling.py [--rows 1000000 10000000] [--engines streamed dask spark]
+Usage: python benchmarks/scaling.py resample|classify [--rows 1000000 10000000] [--engines dask]
 
-Each run is a process of its own, which reads one Parquet file and writes the balanced table.
+Each run is a process of its own, which reads one Parquet file. `resample` writes the balanced
+table. `classify` fits RareClassifier on all rows, and writes each with its probability.
 Peaks come from Linux's /proc. The largest default table needs about 4 GB of temporary disk.
 """
 
@@ -49,32 +50,43 @@ def peak_mb(pid: object = "self") -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
 
 
-def run_local(source: Path, output: Path) -> dict[str, float]:
+def processed(job: str, table):
+    """What to write for a pandas or a Dask frame."""
+    from upwell import Oversampler, RareClassifier
+
+    X, y = table.drop(columns="label"), table["label"]
+    if job == "resample":
+        X, y = Oversampler(random_state=0).fit_resample(X, y)
+        return X.assign(label=y)
+    scores = RareClassifier(random_state=0).fit(X, y).predict_proba(X)
+    return X.assign(probability=scores[:, 1] if isinstance(scores, np.ndarray) else scores[1])
+
+
+def run_local(job: str, source: Path, output: Path) -> dict[str, float]:
     import pandas as pd
 
-    from upwell import Oversampler
-
-    X = pd.read_parquet(source)
-    y = X.pop("label")
-    X, y = Oversampler(random_state=0).fit_resample(X, y)
-    X.assign(label=y).to_parquet(output / "all.parquet", index=False)
+    result = processed(job, pd.read_parquet(source))
+    result.to_parquet(output / "all.parquet", index=False)
     return {}
 
 
-def run_streamed(source: Path, output: Path) -> dict[str, float]:
+def run_streamed(job: str, source: Path, output: Path) -> dict[str, float]:
     from upwell.cli.app import run
 
-    arguments = ["-t", "label", "--seed", "0", "-q", "-o", str(output / "all.parquet")]
-    if run(["resample", str(source), *arguments]):
-        raise SystemExit("upwell resample failed")
+    fitting, result = [source, "-t", "label", "--seed", "0"], output / "all.parquet"
+    commands = [["resample", *fitting, "-o", result]]
+    if job == "classify":
+        model = output / "model.upwell"
+        commands = [["train", *fitting, "-o", model], ["predict", model, source, "-o", result]]
+    for command in commands:
+        if run([*map(str, command), "-q"]):
+            raise SystemExit(f"upwell {command[0]} failed")
     return {}
 
 
-def run_dask(source: Path, output: Path) -> dict[str, float]:
+def run_dask(job: str, source: Path, output: Path) -> dict[str, float]:
     import dask.dataframe as dd
     from distributed import Client, LocalCluster
-
-    from upwell import Oversampler
 
     cluster = LocalCluster(
         n_workers=2,
@@ -85,18 +97,17 @@ def run_dask(source: Path, output: Path) -> dict[str, float]:
     )
     with cluster, Client(cluster) as client:
         table = dd.read_parquet(source, split_row_groups=True)
-        X, y = Oversampler(random_state=0).fit_resample(table.drop(columns="label"), table["label"])
-        X.assign(label=y).to_parquet(
+        processed(job, table).to_parquet(
             output, write_index=False, name_function="{:05}.parquet".format
         )
         return {"worker_mb": max(map(peak_mb, client.run(os.getpid).values()))}
 
 
-def run_spark(source: Path, output: Path) -> dict[str, float]:
+def run_spark(job: str, source: Path, output: Path) -> dict[str, float]:
     """One JVM is both driver and executor. Only the task results are the driver's alone."""
     from pyspark.sql import SparkSession
 
-    from upwell import Oversampler, resample_spark
+    from upwell import Oversampler, RareClassifier, resample_spark
 
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
     events = Path(tempfile.mkdtemp(dir=source.parent))
@@ -115,8 +126,12 @@ def run_spark(source: Path, output: Path) -> dict[str, float]:
         "spark.eventLog.rolling.enabled": "false",
     }
     spark = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
-    balanced = resample_spark(spark.read.parquet(str(source)), "label", Oversampler(random_state=0))
-    balanced.write.parquet(str(output), mode="overwrite")
+    table = spark.read.parquet(str(source))
+    if job == "resample":
+        result = resample_spark(table, "label", Oversampler(random_state=0))
+    else:
+        result = RareClassifier(random_state=0).fit(table, "label").predict(table)
+    result.write.parquet(str(output), mode="overwrite")
     java = spark._jvm.java.lang
     java.System.gc()
     runtime = java.Runtime.getRuntime()
@@ -130,6 +145,7 @@ def run_spark(source: Path, output: Path) -> dict[str, float]:
     return measured | {"task_results_mb": results / 2**20}
 
 
+STUDIES = {"resample": "scaling", "classify": "scaling_classifier"}
 ENGINES = {"local": run_local, "streamed": run_streamed, "dask": run_dask, "spark": run_spark}
 
 
@@ -153,13 +169,14 @@ def difference(output: Path, reference: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("job", choices=STUDIES)
     parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
     parser.add_argument("--one", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.one:
         engine, source, output = options.one
-        others = ENGINES[engine](Path(source), Path(output))
+        others = ENGINES[engine](options.job, Path(source), Path(output))
         print(json.dumps({"driver_mb": peak_mb(), **others}))
         return
     # These load pandas, which at the top would count towards every run's peak.
@@ -174,14 +191,14 @@ def main() -> None:
             for engine in dict.fromkeys(["local", *options.engines]):
                 output = Path(folder, engine)
                 output.mkdir()
-                command = [sys.executable, __file__, "--one", engine, source, output]
+                command = [sys.executable, __file__, options.job, "--one", engine, source, output]
                 printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
                 line = {"run": engine, "rows": rows, **json.loads(printed.splitlines()[-1])}
                 if engine != "local":
                     line["largest_difference"] = difference(output, Path(folder, "local"))
                     shutil.rmtree(output)
                 lines.append(line)
-    write_results("scaling", pd.DataFrame(lines), trials=1, replace=["run", "rows"])
+    write_results(STUDIES[options.job], pd.DataFrame(lines), trials=1, replace=["run", "rows"])
 
 
 if __name__ == "__main__":

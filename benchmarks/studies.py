@@ -172,8 +172,10 @@ SECTIONS = {
               "This is its processor time over another model's, on 30 columns.", form=".1f"),
     ],
     "memory": [
-        Table("scaling", "scaling.py", "run", "driver_mb",
+        Table("scaling", "scaling.py resample", "run", "driver_mb",
               "This is the Python driver's peak in MB, by the number of rows, while a Parquet table of eight columns is balanced. All runs wrote the same cells.", "rows", form=",.0f"),
+        Table("scaling_classifier", "scaling.py classify", "run", "driver_mb",
+              "This is the same while `RareClassifier` is fitted on that table, and scores all its rows.", "rows", form=",.0f"),
         Table("streaming", "streaming.py --gigabytes 1.5", "format", "input_gb, output_gb, peak_mb",
               "`upwell resample` also stays small on files of 30 columns.", form=".1f"),
     ],

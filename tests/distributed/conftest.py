@@ -29,3 +29,19 @@ def mixed():
             "remark": pd.array([f"remark {row}" for row in range(rows)], "string"),
         }
     )
+
+
+@pytest.fixture(scope="session")
+def weighted(mixed):
+    """The same with weights, some of them 0, and groups."""
+    rng = np.random.default_rng(1)
+    weights = rng.uniform(0.5, 2, len(mixed)).round(3) * (rng.random(len(mixed)) > 0.05)
+    return mixed.assign(weight=weights, site=rng.integers(0, 200, len(mixed)))
+
+
+@pytest.fixture
+def low_row_limit(monkeypatch):
+    """RareClassifier samples tables of over 400 rows, and grows few trees."""
+    monkeypatch.setattr("upwell.models.rare.sampling.MOST_ROWS", 400)
+    monkeypatch.setattr("upwell.models.rare.trees._FOREST_TREES", 6)
+    monkeypatch.setattr("upwell.models.rare.trees._ROUNDS", 6)

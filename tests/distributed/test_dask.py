@@ -268,6 +268,26 @@ def test_weights_stay_with_their_rows_after_a_shuffle(reorder):
     assert dask.config.get("dataframe.shuffle.method") is None
 
 
+def test_weights_are_refused_where_dask_would_pair_them_by_label():
+    rng = np.random.default_rng(0)
+    parts = [pd.DataFrame(rng.random((40, 2)), columns=["a", "w"]) for _ in range(3)]
+    table = dd.from_map(lambda i: parts[i], range(3))  # Labels repeat, as in several files.
+    sampler = Oversampler(column_kinds={"w": "id"}, random_state=0)
+    X, _ = sampler.fit_resample(table, np.arange(120) % 20 == 0)
+    weights = sampler.follow_seeds(table["w"])
+    for frame, values in [
+        (X.persist(), weights),
+        (X.persist(), weights * 2),
+        (X, weights.persist()),
+        (X.repartition(npartitions=2), weights),
+    ]:
+        with pytest.raises(ValueError, match="before you persist"):
+            frame.assign(weight=values).compute()
+    got = X.assign(weight=weights).persist().compute()
+    assert len(got) == 228
+    assert np.array_equal(got["weight"], got["w"])
+
+
 def test_an_array_whose_order_does_not_repeat_is_refused_until_the_table_is_persisted():
     frame, sampler = weighted()
     table = dd.from_pandas(frame, 4).shuffle("a")

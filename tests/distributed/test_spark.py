@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
-from upwell import SWIM, Oversampler, resample_spark
+from upwell import SWIM, Oversampler, RareClassifier, resample_spark
+from upwell.cli.app import run
 from upwell.samplers.base import NothingToAddWarning
 
 sql = pytest.importorskip("pyspark.sql")
@@ -207,6 +208,68 @@ def test_spark_connect_gives_the_local_rows(connect):
     assert result.schema[:2] == df.schema
     a, b = (vector_to_array("v")[k].alias(name) for k, name in enumerate("ab"))
     assert_same_rows(result.select(a, b, *result.columns[1:]), expected)
+
+
+@pytest.mark.parametrize("session", ["spark", "connect"])
+def test_rare_classifier_gives_the_local_predictions(session, request, weighted, low_row_limit):
+    frame = weighted.astype({"colour": str}).rename(columns={"amount": "a.b", "flag": "prediction"})
+    X = frame.drop(columns=["label", "weight", "site"])
+    local = RareClassifier(random_state=0).fit(X, frame["label"], frame["weight"], frame["site"])
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    parts = map(request.getfixturevalue(session).createDataFrame, (table[:510], table[510:]))
+    df = next(parts).union(next(parts))
+    model = RareClassifier(random_state=0).fit(df, "label", "weight", "site")
+    assert np.array_equal(model.held_out_rows_, local.held_out_rows_)
+    with pytest.warns(UserWarning, match="the new ones start with upwell_"):
+        scored = model.decision_function(df)
+    assert scored.schema[:-3] == df.schema
+    assert_same_rows(scored.drop(*scored.columns[-3:]), df.toArrow())
+    got = scored.toArrow()
+    assert got["upwell_prediction"].to_pylist() == local.predict(X).tolist()
+    assert got["upwell_probability"].to_numpy() == pytest.approx(local.predict_proba(X)[:, 1], 1e-4)
+    assert got["upwell_decision"].to_numpy() == pytest.approx(local.decision_function(X), abs=1e-4)
+
+
+def test_rare_classifier_on_vectors_with_three_classes(spark, low_row_limit):
+    from pyspark.ml.feature import VectorAssembler
+
+    table = numbers(600)
+    y = np.where(np.arange(600) % 50 == 1, 2, table["label"])
+    df = spark.createDataFrame(table.set_column(3, "label", pa.array(y)))
+    df = VectorAssembler(inputCols=["a", "b"], outputCol="v").transform(df).select("v", "label")
+    X = np.column_stack([table["a"], table["b"]])
+    wanted = RareClassifier(random_state=0).fit(X, y).predict_proba(X)
+    model = RareClassifier(random_state=0).fit(df, "label")
+    scored = model.predict(df).collect()
+    assert [*scored[0].asDict()][2:] == ["prediction", *(f"probability_{c}" for c in range(3))]
+    assert np.array_equal([row.v.toArray() for row in scored], X)
+    assert np.array([row[3:] for row in scored]) == pytest.approx(wanted, abs=1e-5)
+    with pytest.raises(ValueError, match="lacks the columns 'v"):
+        model.predict(df.select("label"))
+    with pytest.raises(ValueError, match="On Spark, y must be the name of a column"):
+        model.fit(df, y)
+    with pytest.raises(ValueError, match="multi-label target needs a table in memory"):
+        model.fit(df, ["label", "v"])
+
+
+def test_spark_reads_the_parquet_that_the_command_writes_from_its_own(spark, tmp_path):
+    df = spark.range(0, 200, numPartitions=2).selectExpr(
+        "randn(0) as size",
+        "timestamp_seconds(1700000000 + cast(rand(1) * 1e7 as long)) as seen",
+        "cast(timestamp_seconds(1700000000 + id * 7919 % 200 * 60) as timestamp_ntz) as naive",
+        "date_add(date'2023-01-01', cast(rand(2) * 300 as int)) as day",
+        "cast(rand(3) * 100 as decimal(6, 2)) as price",
+        "array(id, 1) as tags",
+        "id % 20 = 3 as label",
+    )
+    df.write.parquet(source := str(tmp_path / "in"))
+    output = str(tmp_path / "out.parquet")
+    assert run(["resample", source, "-t", "label", "-q", "-o", output]) == 0
+    real, result = spark.read.parquet(source), spark.read.parquet(output)
+    assert result.schema == real.schema
+    rows = result.collect()
+    assert sorted(rows[:200]) == sorted(real.collect())
+    assert [row.label for row in rows[200:]] == [True] * 180
 
 
 def test_midnight_stays_midnight_in_zones_that_only_java_names(spark):

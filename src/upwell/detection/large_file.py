@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from upwell.distributed.batches import Batch, Merged, summarise_batches
 from upwell.distributed.streaming import Stage
+from upwell.domains.registry import domain_named
 from upwell.files.formats import open_source
 from upwell.files.loading import Dataset, dataset_of
 from upwell.files.reading import Reading
@@ -53,7 +54,7 @@ def read_table(
 
             return summarise_batches(file.batches(), summary)
 
-        drawn = draw(scan, data.column_kinds or None, data.domain, seed)
+        drawn = draw(scan, data.column_kinds or None, domain_named(data.domain), seed)
     per_row = dict(drawn.per_row)
     data = dataset_of(file, per_row.pop("stored"), drawn.positions, aside, check=False)
     return data, replace(drawn, X=data.X, per_row=per_row)

@@ -8,6 +8,7 @@ from typing import Any
 from upwell.detection.assessment import Assessment, Assessments, assess, assess_sample
 from upwell.detection.large_file import read_table, weights_in
 from upwell.distributed.streaming import Stage
+from upwell.domains.registry import domain_named
 from upwell.files.atomic import check_output
 from upwell.files.libsvm import SparseRows
 from upwell.files.loading import Dataset, load_dataset
@@ -88,7 +89,7 @@ def train_file(
         data, drawn = load_dataset(path, target, aside=aside, **options), None
     else:
         data, drawn = read_table(path, target, aside, weights, Reading(**options), seed, stage)
-    given = {"groups": data.aside[groups] if groups else data.groups, **data.per_row}
+    held_together = data.aside[groups] if groups else data.groups
 
     stage("Training", None)
     model = RareClassifier(
@@ -98,11 +99,11 @@ def train_file(
         random_state=random_state,
     )
     if drawn is None:
-        given |= {"groups": False} if ungrouped else {}
-        model.fit(data.X, data.y, weights_in(data.aside, weights) if weights else None, **given)
+        counted = weights_in(data.aside, weights) if weights else None
+        model.fit(data.X, data.y, counted, False if ungrouped else held_together, **data.per_row)
     else:
-        drawn = replace(drawn, per_row={**drawn.per_row, **given})
-        model._fit(drawn, model.column_kinds, data.domain, not ungrouped, seed)
+        drawn = replace(drawn, per_row={**drawn.per_row, "groups": held_together})
+        model._fit(drawn, model.column_kinds, domain_named(data.domain), not ungrouped, seed)
     for each in model._models():
         each.layout_ = _layout(each, data)
 

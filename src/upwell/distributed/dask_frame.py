@@ -1,15 +1,16 @@
 """Dask frames whose rows can be paired by position. Only this module uses Dask's expressions."""
 
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import is_
+from weakref import ref
 
 import dask
 import dask.dataframe as dd
 import pandas as pd
 from dask.dataframe.dask_expr import new_collection
-from dask.dataframe.dask_expr._expr import Expr
+from dask.dataframe.dask_expr._expr import Elemwise, Expr, MaybeAlignPartitions
 from dask.dataframe.dask_expr._shuffle import ShuffleBase
 from dask.dataframe.dask_expr.io import FromGraph
 
@@ -79,6 +80,16 @@ class _Aligned(FromGraph):
 
     def operand(self, key: str) -> object:
         return self.operands[1][key] if key in FromGraph._parameters else super().operand(key)
+
+    def _simplify_up(self, parent: Expr | None, dependents: Mapping[str, list[ref[Expr]]]) -> None:
+        """Refuse to be paired by label, with a collection that has lost this index."""
+        if isinstance(parent, MaybeAlignPartitions) and not self.known_divisions:
+            raise ValueError(
+                "Dask would pair these rows by index label, and labels may repeat. Assign labels "
+                "and weights to the resampled frame before you persist() or repartition() either."
+            )
+        for user in dependents[parent._name] if isinstance(parent, Elemwise) else ():
+            self._simplify_up(user(), dependents)
 
 
 def _with_index(part: Pandas, index: pd.Index) -> Pandas:

@@ -1,4 +1,7 @@
 from dataclasses import fields, is_dataclass
+from functools import reduce
+from itertools import pairwise
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,9 +12,10 @@ from scipy.spatial.distance import cdist
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.kernel_ridge import KernelRidge
 
+from upwell.distributed.batches import Batch
+from upwell.models.rare import sampling
 from upwell.models.rare.blend import Blend
 from upwell.models.rare.distances import References
-from upwell.models.rare.sampling import sample_rows
 from upwell.models.rare.trees import Trees
 from upwell.scoring.thresholds import HeldOut, offsets_for_rate
 
@@ -103,13 +107,32 @@ def test_a_tree_with_a_loop_is_refused(blend):
         Trees.from_arrays(arrays)
 
 
-def test_a_sample_keeps_small_classes_and_hard_rows_and_stands_for_the_rest():
-    codes, hardness = np.repeat([0, 1], [100_000, 20]), np.zeros(100_020)
-    hardness[500:600] = 1
-    rows, stands_for = sample_rows(codes, hardness, 4000, np.random.default_rng(0))
-    assert np.isin([*range(500, 600), *range(100_000, 100_020)], rows).all()
-    assert len(rows) < 4000
-    assert np.bincount(codes[rows], stands_for) == pytest.approx([100_000, 20], rel=0.06)
+@settings(max_examples=4, deadline=None, derandomize=True)
+@given(edges=st.sets(st.integers(1, 20_199), min_size=1, max_size=6))
+def test_a_sample_keeps_small_classes_and_hard_rows_however_the_table_is_cut(edges):
+    y = np.repeat([0, 1], [20_000, 200])
+    X = np.random.default_rng(0).normal(size=(len(y), 2))
+    X[500:520] += 8
+    X[20_000:] += 8
+
+    def drawn(*edges):
+        batches = [Batch(X[a:b], y[a:b], {}, a) for a, b in pairwise([0, *edges, len(y)])]
+
+        def scan(summarise):
+            return reduce(lambda left, right: right.merge(left), map(summarise, batches))
+
+        with patch.object(sampling, "MOST_ROWS", 1000):
+            return sampling.draw(scan, None, None, seed=0)
+
+    whole, cut = drawn(), drawn(*sorted(edges))
+    weights = whole.per_row["sample_weight"]
+    assert np.array_equal(cut.positions, whole.positions)
+    assert np.array_equal(cut.per_row["sample_weight"], weights)
+    assert np.array_equal(cut.X, X[whole.positions])
+    assert np.isin([*range(500, 520), *range(20_000, 20_200)], whole.positions).all()
+    assert len(weights) < 1000
+    assert np.bincount(whole.y, weights) == pytest.approx([20_000, 200])
+    assert weights[whole.X[:, 0] > 5].sum() == pytest.approx(220, abs=3)
 
 
 @pytest.mark.parametrize(("rate", "alarms"), [(0.01, 1), (0.05, 9), (0.5, 99)])

@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from upwell.models.rare import classifier, trees
+from upwell.models.rare import sampling, trees
 from upwell.models.rare.classifier import RareClassifier
 
 EXPECTED_FAILURES = {
@@ -146,7 +146,7 @@ def test_spectra_are_judged_by_their_rates(few_trees):
 
 
 def test_a_large_majority_is_sampled_and_the_rate_still_holds(monkeypatch, few_trees):
-    monkeypatch.setattr(classifier, "MOST_ROWS", 1500)
+    monkeypatch.setattr(sampling, "MOST_ROWS", 1500)
     model = RareClassifier(false_alarm_rate=0.005, random_state=0).fit(*simulated(30_000, 60))
     X, y = simulated(30_000, 60, seed=1)
     assert len(model.held_out_.codes) < 1700

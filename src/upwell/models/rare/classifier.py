@@ -14,7 +14,7 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from upwell.distributed.batches import Batch
-from upwell.domains.registry import domain_named, per_row_names, stacked
+from upwell.domains.registry import domain_named, stacked
 from upwell.models.copies import find_copies
 from upwell.models.multilabel import PerLabel, per_label
 from upwell.models.rare import sampling
@@ -150,32 +150,26 @@ class RareClassifier(ClassifierMixin, PerLabel):
         kinds, grouped = self.column_kinds, groups is not False
         given = {"sample_weight": sample_weight, "groups": groups if grouped else None, **per_row}
         given = {name: values for name, values in given.items() if values is not None}
+        domain = domain_named(self.domain, time_axis=self.time_axis)
         if is_lazy(X):
             scan, kinds = scan_of(X, y, given, kinds)
-            self.__dict__.pop("_members", None)
-            seed, domain = draw_seed(self.random_state), self._domain()
+            seed, self._members = draw_seed(self.random_state), None
             return self._fit(draw(scan, kinds, domain, seed), kinds, domain, grouped, seed)
         if self._fit_per_label(X, y, sample_weight=sample_weight, groups=groups, **per_row):
             return self
-        if unknown := per_row.keys() - per_row_names():
-            raise TypeError(f"RareClassifier.fit does not take {min(unknown)}.")
         y = label_array(column_or_1d(y, warn=True) if np.asarray(y).ndim == 2 else y)
-        X, series, _ = stacked(as_rows(X), domain_named(self._domain()))
-        seed, domain = draw_seed(self.random_state), series or "auto"
+        (X, domain, _), seed = stacked(as_rows(X), domain), draw_seed(self.random_state)
         drawn = Drawn(X, y, given, np.arange(len(y)))
         if len(y) > sampling.MOST_ROWS:
             batch = Batch(X, y, one_per_row(given, len(y)), 0)
             drawn = draw(lambda summarise: summarise(batch), kinds, domain, seed)
         return self._fit(drawn, kinds, domain, grouped, seed)
 
-    def _domain(self) -> str | Domain:
-        return domain_named(self.domain, time_axis=self.time_axis) or "auto"
-
     def _fit(
-        self, drawn: Drawn, kinds: Kinds | None, domain: str | Domain, grouped: bool, seed: int
+        self, drawn: Drawn, kinds: Kinds | None, domain: Domain | None, grouped: bool, seed: int
     ) -> Self:
         rows = drawn.read(kinds, domain, grouped)
-        if unknown := per_row_names().intersection(drawn.per_row).difference(rows.domain.per_row):
+        if unknown := drawn.per_row.keys() - {"sample_weight", "groups", *rows.domain.per_row}:
             raise TypeError(f"RareClassifier.fit does not take {min(unknown)}.")
         positions = drawn.positions[rows.weights > 0]
         rows, rng = rows.counted().prepared(seed)[0], np.random.default_rng(seed)
@@ -228,10 +222,9 @@ class RareClassifier(ClassifierMixin, PerLabel):
     def recall_(self) -> Floats:
         return recalls(self.offsets_, self.held_out_)
 
-    @on_workers
     @per_label(never=-np.inf, always=0)
     def predict_log_proba(self, X: TableLike, **per_row: ArrayLike) -> Floats:
-        """The logarithm of `predict_proba`, whose arguments it takes."""
+        """The logarithm of `predict_proba`, for a table in memory."""
         check_is_fitted(self)
         X = self.features_.match(X)
         values = self.features_.encoded.domain.check_per_row(per_row, count_rows(X))

@@ -32,9 +32,9 @@ def scan_of(
     X: Any, y: Any, per_row: Mapping[str, Any], kinds: Kinds | None
 ) -> tuple[Scan, Kinds | None]:
     """How to read a Dask or Spark table, and the `kinds` with those that its schema states."""
-    several_names = isinstance(y, list) and all(name in getattr(X, "columns", ()) for name in y)
-    has_columns = np.shape(y)[1:2] > (1,) if not dask.is_dask(y) else y.shape[1:2] > (1,)
-    _refuse(several_names or has_columns, per_row.keys() - {"sample_weight", "groups"})
+    listed = isinstance(y, list) and set(map(str, y)) <= set(getattr(X, "columns", ()))
+    has_columns = dask.is_dask(X) and (y.shape if dask.is_dask(y) else np.shape(y))[1:2] > (1,)
+    _refuse(listed or has_columns, per_row.keys() - {"sample_weight", "groups"})
     if dask.is_dask(X):
         return dask.scan(X, y, per_row), kinds
     from upwell.distributed.spark import SparkTable
@@ -78,8 +78,6 @@ def _new_columns(model: "RareClassifier", method: str, X: TableLike) -> pa.Table
     columns = {"prediction": model.classes_[(logs + offsets).argmax(axis=1)]}
     for suffix, code in class_suffixes(model).items():
         columns[f"probability{suffix}"] = np.exp(logs[:, code])
-        if method == "predict_log_proba":
-            columns[f"log_probability{suffix}"] = logs[:, code]
         if method == "decision_function":
             decision = margins(logs, offsets)
             columns[f"decision{suffix}"] = decision[:, code] if suffix else decision

@@ -28,7 +28,6 @@ from upwell.tables.labels import Labels, label_array
 from upwell.tables.table import Table, stack_rows, take_rows
 
 MOST_ROWS = 30_000
-_LEAST_HARDNESS = 1e-12
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Drawn:
     totals: pd.DataFrame | None = None
     """As in `_Sample`, unless these rows are the whole table."""
 
-    def read(self, kinds: Kinds | None, domain: str | Domain, grouped: bool) -> LabelledRows:
+    def read(self, kinds: Kinds | None, domain: Domain | None, grouped: bool) -> LabelledRows:
         arguments = dict(self.per_row)
         groups = arguments.pop("groups", None)
         return LabelledRows.read(
@@ -50,7 +49,7 @@ class Drawn:
             self.y,
             groups=groups if grouped else False,
             column_kinds=kinds,
-            domain=domain,
+            domain=domain or "auto",
             arguments=arguments,
             positions=self.positions,
         )
@@ -62,7 +61,7 @@ class Drawn:
         return self.totals[column].reindex(list(map(_key, classes.tolist()))).to_numpy(int)
 
 
-def draw(scan: Scan, kinds: Kinds | None, domain: str | Domain, seed: int) -> Drawn:
+def draw(scan: Scan, kinds: Kinds | None, domain: Domain | None, seed: int) -> Drawn:
     """A small table whole, or else about `MOST_ROWS` rows. Small classes are kept whole.
 
     Half of a large class's quota is spread evenly, and half in proportion to the errors of a pilot
@@ -85,7 +84,7 @@ def draw(scan: Scan, kinds: Kinds | None, domain: str | Domain, seed: int) -> Dr
     slope = (quota / 2 / hardness)[codes]
     first_of_class = np.diff(codes, prepend=-1) > 0
     kept = np.flatnonzero((second.priorities < slope) | first_of_class)
-    chance = np.minimum(totals["even"].to_numpy()[codes] + second.hardness * slope, 1)
+    chance = np.minimum(totals["even"].to_numpy()[codes] + second.per_row["hardness"] * slope, 1)
     weights = second.per_row["sample_weight"] / chance
     weights *= (weight / np.bincount(codes[kept], weights[kept]))[codes]
     return replace(second, per_row={**second.per_row, "sample_weight": weights}).take(kept)
@@ -121,9 +120,8 @@ class _Pilot:
 class _Sample(Summary):
     """A summary whose rows keep their labels, weights and other per-row values."""
 
-    y: NDArray[Any]
-    hardness: Floats
     per_row: Mapping[str, Any]
+    """Also "y" and "hardness"."""
     totals: pd.DataFrame
     """By class: its "rows", those "counted" as they have a weight, its "weight" and "hardness"."""
 
@@ -131,23 +129,16 @@ class _Sample(Summary):
         totals = self.totals.add(other.totals, fill_value=0).astype(self.totals.dtypes)
         merged = Summary.merge(replace(self, limit=_limit(totals)), other)
         order = pd.Index(np.append(self.positions, other.positions)).get_indexer(merged.positions)
-
-        def joined(*parts: Any) -> Any:
-            return take_rows(stack_rows(parts), order)
-
-        return _Sample(
-            **vars(merged),
-            y=joined(self.y, other.y),
-            hardness=joined(self.hardness, other.hardness),
-            per_row={name: joined(own, other.per_row[name]) for name, own in self.per_row.items()},
-            totals=totals,
-        )
+        per_row = {
+            name: stack_rows([own, other.per_row[name]]) for name, own in self.per_row.items()
+        }
+        return _Sample(**vars(merged), per_row=_taken(per_row, order), totals=totals)
 
     def take(self, rows: Indices) -> Drawn:
         rows = rows[self.positions[rows].argsort()]
-        per_row = {name: take_rows(values, rows) for name, values in self.per_row.items()}
-        X = take_rows(self.rows, rows)
-        return Drawn(X, self.y[rows], per_row, self.positions[rows], self.totals)
+        per_row = _taken(self.per_row, rows)
+        y, _ = label_array(per_row.pop("y")), per_row.pop("hardness")
+        return Drawn(take_rows(self.rows, rows), y, per_row, self.positions[rows], self.totals)
 
 
 def _summarise(batch: Batch, seed: int, pilot: _Pilot | None) -> _Sample:
@@ -160,25 +151,20 @@ def _summarise(batch: Batch, seed: int, pilot: _Pilot | None) -> _Sample:
     _fill_uniform(priorities, seed, batch.start)
     if pilot is not None:
         codes = pilot.even.index.get_indexer(keys)[labels.codes]
-        hardness = weights * pilot.errors(batch, codes) ** 2 + _LEAST_HARDNESS
+        hardness = weights * pilot.errors(batch, codes) ** 2 + 1e-12
         priorities = (priorities - pilot.even.to_numpy()[codes]) / hardness
     priorities[weights == 0] = np.inf
     terms = {"rows": None, "counted": weights > 0, "weight": weights, "hardness": hardness}
     totals = pd.DataFrame({n: np.bincount(labels.codes, each) for n, each in terms.items()}, keys)
     kept, sizes = _lowest(labels.codes, priorities, np.full(len(keys), limit := _limit(totals)))
-    per_row = {**batch.per_row, "sample_weight": weights}
-    return _Sample(
-        counts=dict(zip(keys, labels.counts.values(), strict=True)),
-        rows=take_rows(batch.X, kept),
-        sizes=dict(zip(keys, sizes, strict=True)),
-        positions=kept + batch.start,
-        priorities=priorities[kept],
-        limit=limit,
-        y=label_array(take_rows(batch.y, kept)),
-        hardness=hardness[kept],
-        per_row={name: take_rows(values, kept) for name, values in per_row.items()},
-        totals=totals,
-    )
+    counts, held = (dict(zip(keys, each, strict=True)) for each in (totals["rows"], sizes))
+    per_row = {**batch.per_row, "y": batch.y, "sample_weight": weights, "hardness": hardness}
+    sample = take_rows(batch.X, kept), held, batch.start + kept, priorities[kept]
+    return _Sample(counts, *sample, limit, _taken(per_row, kept), totals)
+
+
+def _taken(per_row: Mapping[str, Any], rows: Indices) -> dict[str, Any]:
+    return {name: take_rows(values, rows) for name, values in per_row.items()}
 
 
 def _limit(totals: pd.DataFrame) -> int:
