@@ -76,6 +76,8 @@ def test_bad_input_on_dask(weighted):
     ]:
         with pytest.raises(ValueError, match=message):
             model().fit(lazy, **arguments)
+    with pytest.raises(ValueError, match="multi-label target needs a table in memory"):
+        model().fit(table[:50][["amount"]], np.eye(2)[np.arange(50) % 2]).predict(lazy)
     with pytest.raises(ValueError, match="lacks the column 'amount'"):
         model().fit(lazy, "label").predict(lazy[["flag", "site"]])
 
@@ -110,7 +112,7 @@ def test_a_streamed_file_gives_the_local_model_and_report(
     assert (1101, str(table["customer_id"][1100])) in [each[:2] for each in found.suspects]
 
 
-@pytest.mark.parametrize("size", [8, 500])
+@pytest.mark.parametrize("size", [15, 500])
 def test_a_large_resampled_csv_is_refused_and_its_original_is_not(size, tmp_path, small_batches):
     rng, (real, grown, output) = np.random.default_rng(0), (tmp_path / n for n in "abc")
     table = pd.DataFrame(rng.normal(size=(3000, 6)), columns=list("uvwxyz"))

@@ -20,6 +20,7 @@ from upwell.files.table import TableFile
 from upwell.models.rare import sampling
 from upwell.models.rare.sampling import Drawn, draw
 from upwell.runtime.types import Indices
+from upwell.tables.labels import check_class_count
 
 
 def read_table(
@@ -74,6 +75,7 @@ def _outline(file: TableFile) -> tuple[pa.Table, Indices]:
         parts.append(stored if len(kept) == len(stored) else stored.take(kept))
         positions.append(start + kept)
         seen, start = seen.add(labels.value_counts(), fill_value=0), start + len(stored)
+        check_class_count(len(seen))
     return pa.concat_tables(parts), np.concatenate(positions)
 
 

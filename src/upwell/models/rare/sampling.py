@@ -22,7 +22,7 @@ from upwell.runtime.random import row_uniform, subkey
 from upwell.runtime.threads import serial_blas
 from upwell.runtime.types import Floats, Indices, TableLike
 from upwell.synthesis.domain import Domain
-from upwell.synthesis.summary import Summary, _lowest
+from upwell.synthesis.summary import Summary, lowest_priorities
 from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels, label_array
 from upwell.tables.table import Table, stack_rows, take_rows
@@ -71,7 +71,7 @@ def draw(scan: Scan, kinds: Kinds | None, domain: Domain | None, seed: int) -> D
     if (sizes := first.totals["rows"].to_numpy()).sum() <= MOST_ROWS:
         return replace(first.take(np.arange(sizes.sum())), totals=None)
     limits = np.full(len(sizes), class_quota(sizes, MOST_ROWS // 3))
-    rows = first.take(_lowest(first.classes, first.priorities, limits)[0])
+    rows = first.take(lowest_priorities(first.classes, first.priorities, limits)[0])
     quota, counted = class_quota(sizes, MOST_ROWS), first.totals["counted"]
     even = (quota / 2 / counted).where(counted > quota, 1)
     with serial_blas():
@@ -82,6 +82,7 @@ def draw(scan: Scan, kinds: Kinds | None, domain: Domain | None, seed: int) -> D
     # A sum's last digits depend on the order of its terms, so they are dropped.
     weight, hardness = totals[["weight", "hardness"]].to_numpy(np.float32).T.astype(float)
     slope = (quota / 2 / hardness)[codes]
+    # Each class keeps its first row, so that none is lost.
     first_of_class = np.diff(codes, prepend=-1) > 0
     kept = np.flatnonzero((second.priorities < slope) | first_of_class)
     chance = np.minimum(totals["even"].to_numpy()[codes] + second.per_row["hardness"] * slope, 1)
@@ -142,7 +143,7 @@ class _Sample(Summary):
 
 
 def _summarise(batch: Batch, seed: int, pilot: _Pilot | None) -> _Sample:
-    """A row's priority is the least slope at which it is drawn."""
+    """A row's priority is its random number or, with a pilot, the least slope that draws it."""
     table = Table.open(batch.X)
     table.refuse_infinities(batch.start)
     labels, rows = Labels.read(batch.y, len(table), batch.start), len(table)
@@ -156,7 +157,9 @@ def _summarise(batch: Batch, seed: int, pilot: _Pilot | None) -> _Sample:
     priorities[weights == 0] = np.inf
     terms = {"rows": None, "counted": weights > 0, "weight": weights, "hardness": hardness}
     totals = pd.DataFrame({n: np.bincount(labels.codes, each) for n, each in terms.items()}, keys)
-    kept, sizes = _lowest(labels.codes, priorities, np.full(len(keys), limit := _limit(totals)))
+    kept, sizes = lowest_priorities(
+        labels.codes, priorities, np.full(len(keys), limit := _limit(totals))
+    )
     counts, held = (dict(zip(keys, each, strict=True)) for each in (totals["rows"], sizes))
     per_row = {**batch.per_row, "y": batch.y, "sample_weight": weights, "hardness": hardness}
     sample = take_rows(batch.X, kept), held, batch.start + kept, priorities[kept]
