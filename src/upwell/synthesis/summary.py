@@ -65,7 +65,7 @@ class Summary:
         cutoffs = (limits + 10 * np.sqrt(limits) + 50) / np.array(list(labels.counts.values()))
         rows, priorities = np.empty(len(table), np.intp), np.empty(len(table))
         found = _list_candidates(labels.codes, cutoffs, seed, start, rows, priorities)
-        order, sizes = lowest_priorities(labels.codes[rows[:found]], priorities[:found], limits)
+        order, sizes = lowest(labels.codes[rows[:found]], priorities[:found], limits)
         rows = rows[order]
         sample = take_rows(X, rows)
         kept = dict(zip(labels.classes, sizes, strict=True))
@@ -78,7 +78,7 @@ class Summary:
         own, theirs = (np.array([code_of[name] for name in part.sizes]) for part in (self, other))
         codes = np.concatenate([own[self.classes], theirs[other.classes]])
         priorities = np.concatenate([self.priorities, other.priorities])
-        order, sizes = lowest_priorities(codes, priorities, np.full(len(classes), self.limit))
+        order, sizes = lowest(codes, priorities, np.full(len(classes), self.limit))
         return Summary(
             {name: self.counts.get(name, 0) + other.counts.get(name, 0) for name in classes},
             take_rows(stack_rows([self.rows, other.rows]), order),
@@ -122,9 +122,7 @@ def _list_candidates(
     return found
 
 
-def lowest_priorities(
-    codes: Indices, priorities: Floats, limits: Indices
-) -> tuple[Indices, list[int]]:
+def lowest(codes: Indices, priorities: Floats, limits: Indices) -> tuple[Indices, list[int]]:
     """The rows of lowest priority in each class, in order, and how many each class has."""
     order = priorities.argsort()
     order = order[codes[order].astype(np.uint16).argsort(kind="stable")]

@@ -22,7 +22,7 @@ from upwell.runtime.random import row_uniform, subkey
 from upwell.runtime.threads import serial_blas
 from upwell.runtime.types import Floats, Indices, TableLike
 from upwell.synthesis.domain import Domain
-from upwell.synthesis.summary import Summary, lowest_priorities
+from upwell.synthesis.summary import Summary, lowest
 from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels, label_array
 from upwell.tables.table import Table, stack_rows, take_rows
@@ -71,7 +71,7 @@ def draw(scan: Scan, kinds: Kinds | None, domain: Domain | None, seed: int) -> D
     if (sizes := first.totals["rows"].to_numpy()).sum() <= MOST_ROWS:
         return replace(first.take(np.arange(sizes.sum())), totals=None)
     limits = np.full(len(sizes), class_quota(sizes, MOST_ROWS // 3))
-    rows = first.take(lowest_priorities(first.classes, first.priorities, limits)[0])
+    rows = first.take(lowest(first.classes, first.priorities, limits)[0])
     quota, counted = class_quota(sizes, MOST_ROWS), first.totals["counted"]
     even = (quota / 2 / counted).where(counted > quota, 1)
     with serial_blas():
@@ -157,9 +157,7 @@ def _summarise(batch: Batch, seed: int, pilot: _Pilot | None) -> _Sample:
     priorities[weights == 0] = np.inf
     terms = {"rows": None, "counted": weights > 0, "weight": weights, "hardness": hardness}
     totals = pd.DataFrame({n: np.bincount(labels.codes, each) for n, each in terms.items()}, keys)
-    kept, sizes = lowest_priorities(
-        labels.codes, priorities, np.full(len(keys), limit := _limit(totals))
-    )
+    kept, sizes = lowest(labels.codes, priorities, np.full(len(keys), limit := _limit(totals)))
     counts, held = (dict(zip(keys, each, strict=True)) for each in (totals["rows"], sizes))
     per_row = {**batch.per_row, "y": batch.y, "sample_weight": weights, "hardness": hardness}
     sample = take_rows(batch.X, kept), held, batch.start + kept, priorities[kept]
