@@ -151,7 +151,7 @@ def test_features_never_change():
     assert len(features) == len(feature_names(2, 80))
     assert np.allclose(
         [len(features), features.sum(), features @ np.arange(len(features))],
-        [528, 1643.02, 479219],
+        [552, 1654.02, 509804],
         rtol=1e-4,
     )
 

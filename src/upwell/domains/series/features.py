@@ -20,21 +20,22 @@ def describe(series: Floats, steps: int) -> Matrix:
     levels = np.nansum(series, axis=2) / np.sum(~np.isnan(series), axis=2).clip(1)
     values, _, lengths = filled(series - levels[:, :, None])
     order, parts = np.argsort(lengths, kind="stable"), []
+    at_once = 1 + _CELLS_AT_ONCE // values[0].size
     for n, count in zip(*np.unique(lengths, return_counts=True), strict=True):
-        alike, size = values[lengths == n, :, :n], 1 + _CELLS_AT_ONCE // values[0].size
-        for start in range(0, count, size):
-            parts.append(np.dstack([x for _, x in _features(alike[start : start + size], steps)]))
+        for rows in np.array_split(np.flatnonzero(lengths == n), -(-count // at_once)):
+            features = _features(values[rows, :, :n], levels[rows], steps)
+            parts.append(np.dstack([x for _, x in features]))
     return np.dstack([levels, np.concatenate(parts)[order.argsort()]]).reshape(len(series), -1)
 
 
 def feature_names(channels: int, steps: int) -> list[str]:
     """What each feature is about. Several share a name."""
-    features = _features(np.zeros((1, channels, steps), np.float32), steps)
+    features = _features(np.zeros((1, channels, steps), np.float32), np.zeros((1, channels)), steps)
     own = ["level", *(name for name, x in features for _ in np.ravel(x[0, 0]))]
     return [f"channel {c}: " * (channels > 1) + name for c in range(channels) for name in own]
 
 
-def _features(centred: Array, steps: int) -> Iterator[tuple[str, Array]]:
+def _features(centred: Array, levels: Floats, steps: int) -> Iterator[tuple[str, Array]]:
     """Features by series and channel. Each series is scaled by itself, so nothing is learned."""
     (_, channels, n), spread = centred.shape, centred.std(axis=2, keepdims=True)
     z = centred / spread.clip(1e-30)
@@ -45,7 +46,8 @@ def _features(centred: Array, steps: int) -> Iterator[tuple[str, Array]]:
     changes = abs(np.diff(centred, prepend=centred[:, :, :1]))
     for start, stop in pairwise(np.arange(spans + 1) * steps // spans):
         span = np.s_[:, :, start * n // steps : -(-stop * n // steps)]
-        yield f"steps {start}-{stop - 1}", np.dstack([z[span].mean(2), changes[span].mean(2)])
+        means = z[span].mean(2), levels + centred[span].mean(2), changes[span].mean(2)
+        yield f"steps {start}-{stop - 1}", np.dstack(means)
     dilations = [each for each in _DILATIONS if 8 * each < steps] or [1]
     count = max(_KERNELS // channels // len(dilations), 2)
     for numbers, lag in zip(
