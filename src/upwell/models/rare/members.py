@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from upwell.models.rare.arrays import Rows, Stored, check, require, variances
 from upwell.models.rare.distances import References, Scaler
 from upwell.models.rare.trees import Trees, fit_boosting, fit_forest
-from upwell.runtime.types import Floats, Indices, Mask
+from upwell.runtime.types import Floats, Indices, Mask, Matrix
 
 MEMBERS = ("forest", "boosting", "kernel", "linear", "novelty")
 
@@ -20,7 +20,7 @@ SYNTHETIC_ROWS = 600
 _REFERENCE_ROWS = 2200
 _SOFTENING = 0.02
 """Keeps the logit of a unanimous forest finite."""
-_LINEAR_C = 0.3
+_LINEAR_C, _DIAGONAL_ROWS = 0.3, 15
 _SYNTHETIC_WORTH, _REAL_PRIOR = 30, 10
 """A class's synthetic rows weigh as much as 30 real ones, and its m real ones as m + 10."""
 _KERNEL_BALANCE = 0.25
@@ -64,6 +64,9 @@ class Members(Stored):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early only regularises
             linear = LogisticRegression(C=C, tol=1e-3).fit(scaled, codes, balanced)
+        coefficients = linear.coef_.T.astype(float, order="C")
+        if classes == 2 and isinstance(scaled, np.ndarray):
+            coefficients[:, 0] = _shrunk(coefficients[:, 0], scaled[real], codes[real])
 
         kept_real = _spread_sample(codes, real, _REFERENCE_ROWS, rng)
         kept = np.append(kept_real, _spread_sample(codes, ~real, SYNTHETIC_ROWS, rng))
@@ -74,7 +77,7 @@ class Members(Stored):
             np.bincount(codes[kept_real]),
             np.sqrt(1 + importances * len(importances)),
         )
-        return cls(forest, boosting, scaler, references, linear.coef_.T.astype(float, order="C"))
+        return cls(forest, boosting, scaler, references, coefficients)
 
     def predict(self, X: Rows) -> Floats:
         """Scores by row, output and member, in the order of `MEMBERS`."""
@@ -92,6 +95,15 @@ class Members(Stored):
             to_other_classes[:, -outputs:],
         )
         return np.stack(scores, axis=2)
+
+
+def _shrunk(coefficients: Floats, X: Matrix, codes: Indices) -> Floats:
+    """Shrink towards the diagonal discriminant, which needs far fewer rows than a regression."""
+    majority, minority = X[codes == 0], X[codes == 1]
+    diagonal = (minority.mean(axis=0) - majority.mean(axis=0)) / (X.var(axis=0) + 1e-3)
+    diagonal *= (X @ coefficients).std() / ((X @ diagonal).std() + 1e-12)
+    share = _DIAGONAL_ROWS / (_DIAGONAL_ROWS + len(minority))
+    return (1 - share) * coefficients + share * diagonal
 
 
 def count_outputs(classes: int) -> int:
