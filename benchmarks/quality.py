@@ -13,6 +13,7 @@ import pandas as pd
 import protocol
 from imblearn.over_sampling import SMOTE
 from joblib import Parallel, delayed
+from result_files import write_results
 from sklearn import config_context
 
 import upwell
@@ -51,6 +52,14 @@ SAMPLERS = {
 # These need the classifier, so they cannot share one resampling among all five.
 PER_CLASSIFIER = ("cv", "moved_threshold", "resampled_classifier")
 CLASSIFIERS = {"papers": protocol.papers_classifiers, "modern": protocol.modern_classifiers}
+LABELS = {
+    "none": "No resampling",
+    "smote": "SMOTE",
+    "default": "Oversampler",
+    "moved_threshold": "Moved threshold",
+    "resampled_classifier": "ResampledClassifier",
+}
+"""A run of only these methods writes a result file."""
 KEYS = ["set", "m", "trial", "method"]
 
 
@@ -131,6 +140,11 @@ def report(results, options):
         means = rows.groupby(["method", *levels])[metrics].mean().loc[options.methods]
         margins = (means - means.loc[options.methods[0]]).add_prefix("Δ ")
         print(pd.concat([means, margins], axis=1).round(4).to_string())
+    if set(options.methods) <= set(LABELS):
+        study = "papers_protocol" if options.classifiers == "papers" else "resampled_classifier"
+        means = results.groupby(["m", "method"], sort=False)[metrics].mean().reset_index()
+        means = means.replace({"method": LABELS}).assign(sets=options.sets)
+        write_results(study, means, options.trials, replace=["sets"])
 
 
 def main():

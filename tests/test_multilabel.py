@@ -26,6 +26,10 @@ def simulated(rows, seed=0):
     return pd.DataFrame(X.round(3)).add_prefix("x"), pd.DataFrame(Y.astype(int), columns=LABELS)
 
 
+def mean_count(Y):
+    return (Y.sum().sum() + (Y.sum(axis=1) == 0).sum()) // 4
+
+
 @pytest.fixture(scope="module")
 def table():
     return simulated(400)
@@ -35,7 +39,7 @@ def table():
 def test_the_rare_label_grows_to_the_mean_count(table, sampler):
     X, Y = table
     X_new, Y_new = sampler(random_state=0).fit_resample(X, Y)
-    assert Y_new.leak.sum() == int(Y.sum().mean())
+    assert Y_new.leak.sum() == mean_count(Y)
     assert X_new[:400].equals(X) and Y_new[:400].equals(Y)
     assert X_new.x6[400:].mean() > 1
 
@@ -52,7 +56,7 @@ def test_labels_come_back_in_their_container(table, container):
 @pytest.mark.parametrize(("strategy", "count"), [({"leak": 50}, 50), ("minority", None)])
 def test_a_strategy_speaks_of_labels(table, strategy, count):
     Y_new = Oversampler(sampling_strategy=strategy).fit_resample(*table)[1]
-    assert Y_new.leak.sum() == (count or table[1].heat.sum())
+    assert Y_new.leak.sum() == (count or (table[1].sum(axis=1) == 0).sum())
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -64,6 +68,30 @@ def test_new_rows_have_their_parents_labels(seed, shares):
     assume(len(np.unique(Y, axis=0)) > 2)
     sampler = Oversampler(random_state=0)
     assert np.array_equal(sampler.fit_resample(X, Y)[1], Y[sampler.seed_indices_])
+
+
+def test_labels_grow_where_all_are_rare():
+    X, Y = np.random.default_rng(0).normal(size=(400, 3)), np.eye(400, 3, dtype=int)
+    assert Oversampler().fit_resample(X, Y)[1].sum(axis=0).tolist() == [100, 100, 100]
+
+
+def test_batches_have_every_label(table):
+    _, Y_batch = next(upwell.iter_batches(*table, batch_size=500, random_state=0))
+    assert list(Y_batch) == LABELS and Y_batch.leak.mean() > 0.1
+
+
+@pytest.mark.parametrize("model", [RareClassifier(), ResampledClassifier(LogisticRegression())])
+def test_the_false_alarms_of_a_frequent_label_are_its_wrong_presences(model):
+    (X, Y), (X_test, Y_test) = simulated(400), simulated(2000, 1)
+    model.set_params(false_alarm_rate=0.03, random_state=0)
+    model.fit(X, Y.assign(heat=1 - Y.heat, noise=0))
+    assert model.predict(X_test)[Y_test.heat == 1, 0].mean() < 0.07
+    assert np.isfinite(model.decision_function(X_test)).all()
+
+
+def test_costs_name_labels(table):
+    model = ResampledClassifier(LogisticRegression(), costs={"leak": 50}).fit(*table)
+    assert [round(each.threshold_, 2) for each in model.per_label_.values()] == [0.5, 0.5, 0.02]
 
 
 def test_trees_rank_the_rare_label_better():
@@ -117,7 +145,7 @@ def test_an_npz_keeps_its_array_of_labels(table, tmp_path):
     np.savez(tmp_path / "in.npz", X=table[0], Y=table[1])
     upwell.resample_file(tmp_path / "in.npz", tmp_path / "out.npz")
     with np.load(tmp_path / "out.npz") as arrays:
-        assert arrays["Y"][:, 2].sum() == int(table[1].sum().mean())
+        assert arrays["Y"][:, 2].sum() == mean_count(table[1])
     assert np.array_equal(upwell.load_dataset(tmp_path / "in.npz").y, table[1])
 
 

@@ -143,10 +143,6 @@ class Assessments(dict[Hashable, Assessment]):
         header = ["label", "rows", "recall", "false alarms", "what matters most"]
         lines = ["What to expect on new rows like these, judged on rows that were held out:"]
         lines.append(table(header, rows, {1}))
-        if any(each.model.majority_ for each in self.values()):
-            lines.append(
-                "Where most rows have a label, the rates are those of finding its absence."
-            )
         return "\n\n".join(lines + [giveaway_note([*leaks])] * bool(leaks))
 
 

@@ -16,7 +16,7 @@ from upwell.models.arguments import takes_only_tables
 from upwell.models.base import Rule, SamplingClassifier, read_rows
 from upwell.models.copies import grouped_by_copies
 from upwell.models.folds import internal_splits
-from upwell.models.multilabel import PerLabel, per_label
+from upwell.models.multilabel import CERTAIN, PerLabel, per_label
 from upwell.models.pipeline import ResamplingPipeline, inner_pipeline
 from upwell.models.rows import Groups, LabelledRows
 from upwell.models.training import (
@@ -58,8 +58,8 @@ class ResampledClassifier(SamplingClassifier, PerLabel):
         that metric is best on held-out real rows. "f1" and "f2" are averaged over all classes
         but the one with the most rows. Setting it on a fitted model needs no refit.
     costs : dict, default=None
-        Class to the cost of missing one of its rows, 1 if not given. `predict` then minimises the
-        expected cost. Leave `threshold` at its default.
+        Class, or label, to the cost of missing one of its rows, 1 if not given. `predict` then
+        minimises the expected cost. Leave `threshold` at its default.
     false_alarm_rate : float, default=None
         The share of fresh rows of the largest class that `predict` may call anything else, set on
         held-out rows. Leave `threshold` at its default. Setting it needs no refit, though
@@ -191,7 +191,8 @@ class ResampledClassifier(SamplingClassifier, PerLabel):
         if apart and (grouped := grouped_by_copies(rows)):
             splits = internal_splits(grouped, self.cv, seed, pooled=True)[1] or splits
         real = rows.counted()
-        self.classes_, self._counts, self.domain_ = real.classes, real.counts, rows.domain.name
+        self.classes_, self.domain_ = real.classes, rows.domain.name
+        self._counts = self._as_decided(real.counts)
         self.class_shares_ = self._shares = real.shares
         self.ids_, self.group_column_, self._held_out = rows.ids, rows.group_column, None
         needs_tuning(self.threshold)  # A bad rule is refused before the fits.
@@ -264,7 +265,7 @@ class ResampledClassifier(SamplingClassifier, PerLabel):
         """
         return np.exp(self._logits(X))
 
-    @per_label(never=-np.inf, always=np.inf)
+    @per_label(never=-CERTAIN, always=CERTAIN)
     def decision_function(self, X: TableLike) -> Floats:
         """Log odds with the threshold taken off. With two classes, above 0 means the second."""
         return margins(self._logits(X), np.log(self.costs_))

@@ -7,11 +7,13 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from upwell.runtime.types import TableLike
+from upwell.runtime.types import Indices, TableLike
 from upwell.tables.labels import label_marks
 
 Method = TypeVar("Method", bound=Callable[..., np.ndarray])
 _NEED_NO_REFIT = {"false_alarm_rate", "threshold", "costs"}
+CERTAIN = 1e3
+"""The log odds of a label that never varied. Metrics refuse an infinity."""
 
 
 class PerLabel(BaseEstimator):
@@ -19,6 +21,20 @@ class PerLabel(BaseEstimator):
 
     _members: dict[Hashable, Self | bool] | None = None
     """Each label's model or, where all training rows agree on it, their value."""
+    _is_label = False
+
+    def _as_decided(self, counts: Indices) -> Indices:
+        """Class sizes for the decision rule. A label's presence is the alarm, however common."""
+        return np.sort(counts)[::-1] if self._is_label else counts
+
+    def _rule_for(self, label: Hashable) -> dict[str, object]:
+        rule = {name: value for name, value in vars(self).items() if name in _NEED_NO_REFIT}
+        return rule | ({"costs": {1: rule["costs"].get(label, 1)}} if rule.get("costs") else {})
+
+    def _member(self, label: Hashable) -> Self:
+        member = clone(self).set_params(**self._rule_for(label))
+        member._is_label = True
+        return member
 
     def _fit_per_label(self, X: TableLike, y: object, **arguments: object) -> bool:
         """Whether `y` has several labels. If so, the fit is done."""
@@ -28,8 +44,10 @@ class PerLabel(BaseEstimator):
         names, marks = target
         if not (varying := np.ptp(marks.astype(int), axis=0)).any():
             raise ValueError("No label of y is on some rows and off on others.")
+        if unknown := set(getattr(self, "costs", None) or ()) - set(names):
+            raise ValueError(f"costs names {unknown.pop()!r}, which is none of the labels {names}.")
         members = {
-            name: clone(self).fit(X, own.astype(int), **arguments) if varies else bool(own[0])
+            name: self._member(name).fit(X, own * 1, **arguments) if varies else bool(own[0])
             for name, own, varies in zip(names, marks.T, varying, strict=True)
         }
         self._adopt_members(members)
@@ -48,9 +66,8 @@ class PerLabel(BaseEstimator):
         """The model of each label that varied in training."""
         if self._members is None:
             raise AttributeError("per_label_ needs a model that was fitted on several labels.")
-        rule = {name: value for name, value in vars(self).items() if name in _NEED_NO_REFIT}
         models = {name: each for name, each in self._members.items() if not isinstance(each, bool)}
-        return {name: each.set_params(**rule) for name, each in models.items()}
+        return {name: each.set_params(**self._rule_for(name)) for name, each in models.items()}
 
     def _models(self) -> list[Self]:
         """Those of the labels, or else this one."""

@@ -28,12 +28,12 @@ from upwell.samplers.checks import checked_rules
 from upwell.samplers.docstrings import with_shared_entries
 from upwell.samplers.seeding import draw_seed
 from upwell.synthesis.domain import Domain
-from upwell.synthesis.multilabel import LabelSets
+from upwell.synthesis.multilabel import as_classes
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.strategy import Strategy, rarest
 from upwell.synthesis.synthesiser import Synthesiser
 from upwell.tables.kinds import Bounds
-from upwell.tables.labels import follow_labels, label_marks
+from upwell.tables.labels import follow_labels
 from upwell.tables.saving import Saveable
 from upwell.tables.table import Table, keep_index
 
@@ -224,10 +224,8 @@ class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
             if steps_back:
                 table = replace(table, steps_back=(*table.steps_back, *steps_back))
                 recipe = replace(recipe, find_domain=partial(find_domain, domain=domain))
-            if (target := label_marks(y)) and (target[1].sum(axis=1) != 1).any():
-                sets = LabelSets(*target, np.ones(len(target[1]), np.intp))
-                y, sizes = sets.classes(sets.marks), sets.sizes(recipe.sampling_strategy)
-                recipe = replace(recipe, sampling_strategy=sizes)
+            y, strategy = as_classes(y, recipe.sampling_strategy)
+            recipe = replace(recipe, sampling_strategy=strategy)
             self._adopt(Synthesiser.learn_table(table, y, recipe))
         return table
 

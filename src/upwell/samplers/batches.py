@@ -19,6 +19,7 @@ from upwell.samplers.checks import check_positive
 from upwell.samplers.default import Oversampler
 from upwell.samplers.seeding import draw_seed, seeded
 from upwell.samplers.spectra import rows_as_long
+from upwell.synthesis.multilabel import as_classes
 from upwell.synthesis.synthesiser import Chunk
 from upwell.tables.labels import Labels
 from upwell.tables.table import Table, count_rows, take_rows
@@ -141,7 +142,8 @@ def _stream(
     size: int,
     *worker: int,
 ) -> Iterator[Batch]:
-    (number, workers, epoch), labels, fitted = worker, Labels.read(y), sampler.synthesiser_
+    (number, workers, epoch), fitted = worker, sampler.synthesiser_
+    labels = Labels.read(as_classes(y)[0])
     shared = np.random.default_rng([fitted.seed, epoch])
     rng, queues = shared.spawn(workers)[number], []
     for code, shuffler in enumerate(shared.spawn(len(labels.classes))):

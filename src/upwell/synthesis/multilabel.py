@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from upwell.runtime.types import Indices, Mask
 from upwell.synthesis.strategy import Counts, Strategy, rows_to_add
+from upwell.tables.labels import label_marks
 
 NO_LABEL = "(none)"
 
@@ -42,17 +43,19 @@ class LabelSets:
         """The size of each class that grows, for a `strategy` that speaks of labels' counts.
 
         "auto" stops at the mean count. More would swamp the frequent labels with a few parents.
+        The rows without a label count as one more label, or rare faults would hardly grow.
         """
         counts = dict(zip(self.names, self.counts.tolist(), strict=True))
+        seen = {name: count for name, count in counts.items() if count}
+        if unlabelled := int(self.rows @ ~self.marks.any(axis=1)):
+            seen[self._classes[-1]] = unlabelled
         if strategy == "auto":
-            goals = dict.fromkeys(counts, int(self.counts.mean()))
+            goals = dict.fromkeys(counts, sum(seen.values()) // max(len(seen), 1))
         elif callable(strategy):
             raise ValueError("With several labels, sampling_strategy is a name, a ratio or a dict.")
         else:
-            seen = (
-                counts if isinstance(strategy, Mapping) else {k: n for k, n in counts.items() if n}
-            )
-            goals = {name: counts[name] + n for name, n in rows_to_add(seen, strategy).items()}
+            seen = counts if isinstance(strategy, Mapping) else seen
+            goals = {name: seen[name] + n for name, n in rows_to_add(seen, strategy).items()}
         rarest, reached, sizes = self._rarest(self.marks), self.counts.astype(float), {}
         for j in np.argsort(self.counts, kind="stable"):
             rows, added = self.rows[rarest == j], round(goals.get(self.names[j], 0) - reached[j])
@@ -60,3 +63,11 @@ class LabelSets:
                 sizes[self.names[j]] = int(rows.sum()) + added
                 reached += added * rows @ self.marks[rarest == j] / rows.sum()
         return sizes
+
+
+def as_classes(y: ArrayLike, strategy: Strategy = "auto") -> tuple[ArrayLike, Strategy]:
+    """A multi-label target and its strategy in terms of classes. Any other is left as it is."""
+    if not (target := label_marks(y)) or (target[1].sum(axis=1) == 1).all():
+        return y, strategy
+    sets = LabelSets(*target, np.ones(len(target[1]), np.intp))
+    return sets.classes(sets.marks), sets.sizes(strategy)

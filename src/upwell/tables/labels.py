@@ -129,6 +129,8 @@ def _values(y: Any) -> NDArray[Any]:
         values = native.to_numpy(y)
     elif native.is_frame(y):
         values = np.column_stack([native.to_numpy(series) for series in native.split_columns(y)])
+    elif isinstance(y, list) and y and isinstance(y[0], list | tuple | set) and _are_sets(y):
+        raise ValueError("y holds lists of labels. MultiLabelBinarizer gives them a column each.")
     else:
         values = np.asarray(y)
         if values.dtype.kind == "U":  # NumPy has turned any NaN or number into text
@@ -138,6 +140,10 @@ def _values(y: Any) -> NDArray[Any]:
     if values.ndim == 0:
         raise ValueError(f"y must hold one label per row, not the single value {y!r}.")
     return values
+
+
+def _are_sets(rows: list[Any]) -> bool:
+    return isinstance(rows[0], set) or len({len(np.atleast_1d(row)) for row in rows}) > 1
 
 
 def _factorize(values: NDArray[Any], first_row: int) -> tuple[NDArray[np.intp], list[Hashable]]:

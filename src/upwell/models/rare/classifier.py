@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from upwell.distributed.batches import Batch
 from upwell.domains.registry import domain_named, stacked
 from upwell.models.copies import find_copies
-from upwell.models.multilabel import PerLabel, per_label
+from upwell.models.multilabel import CERTAIN, PerLabel, per_label
 from upwell.models.rare import sampling
 from upwell.models.rare.arrays import Rows
 from upwell.models.rare.blend import Blend
@@ -175,7 +175,8 @@ class RareClassifier(ClassifierMixin, PerLabel):
         rows, rng = rows.counted().prepared(seed)[0], np.random.default_rng(seed)
         self.classes_, self.class_shares_ = rows.classes, rows.shares
         self.group_column_ = rows.group_column
-        self.majority_ = int(drawn.total("counted", rows.classes, rows.counts).argmax())
+        counts = self._as_decided(drawn.total("counted", rows.classes, rows.counts))
+        self.majority_ = int(counts.argmax())
         with serial_blas(), config_context(skip_parameter_validation=True):
             self.features_ = features = BlendFeatures.learn(rows)
             matrix, units = features.of(rows.X, rows.domain_values), units_of(rows)
@@ -224,7 +225,17 @@ class RareClassifier(ClassifierMixin, PerLabel):
 
     @per_label(never=-np.inf, always=0)
     def predict_log_proba(self, X: TableLike, **per_row: ArrayLike) -> Floats:
-        """The logarithm of `predict_proba`, for a table in memory."""
+        """The logarithm of `predict_proba`, for a table in memory.
+
+        Parameters
+        ----------
+        X, **per_row
+            As for `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
         check_is_fitted(self)
         X = self.features_.match(X)
         values = self.features_.encoded.domain.check_per_row(per_row, count_rows(X))
@@ -257,15 +268,35 @@ class RareClassifier(ClassifierMixin, PerLabel):
         return np.exp(self.predict_log_proba(X, **per_row))
 
     @on_workers
-    @per_label(never=-np.inf, always=np.inf)
+    @per_label(never=-CERTAIN, always=CERTAIN)
     def decision_function(self, X: TableLike, **per_row: ArrayLike) -> Floats:
-        """Log odds with the threshold taken off. With two classes, above 0 means the second."""
+        """Log odds with the threshold taken off. With two classes, above 0 means the second.
+
+        Parameters
+        ----------
+        X, **per_row
+            As for `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, classes)
+        """
         return margins(self.predict_log_proba(X, **per_row), self.offsets_)
 
     @on_workers
     @per_label(never=0, always=1)
     def predict(self, X: TableLike, **per_row: ArrayLike) -> NDArray[Any]:
-        """Each row's class by the threshold, which need not be the most probable one."""
+        """Each row's class by the threshold, which need not be the most probable one.
+
+        Parameters
+        ----------
+        X, **per_row
+            As for `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         codes = (self.predict_log_proba(X, **per_row) + self.offsets_).argmax(axis=1)
         return self.classes_[codes]
 
