@@ -4,7 +4,9 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 from scipy.stats import ks_2samp
+from sklearn.naive_bayes import GaussianNB
 
+import upwell
 from upwell import RareClassifier, SpectraOversampler, equally_long, iter_batches
 from upwell.domains.registry import find_domain
 from upwell.domains.spectra.smoothing import window_means
@@ -149,3 +151,48 @@ def test_a_column_of_live_times_is_kept_true_and_never_learned_from(library):
     assert np.array_equal(features["celsius"], beside["celsius"])
     model = RareClassifier(random_state=0).fit(frame, y, live_time=seconds)
     assert model.features_.unused == ["live_time"]
+
+
+def timed_table(sources, seconds, seed=0):
+    """Simulated spectra, with a line where `sources` is 1, and their times as columns."""
+    channel, seconds = np.arange(32), np.broadcast_to(seconds, len(sources))
+    rates = np.exp(-channel / 15) + 0.5 * np.outer(sources, np.exp(-((channel - 20) ** 2) / 4))
+    counts = np.random.default_rng(seed).poisson(seconds[:, None] * rates)
+    return pd.DataFrame(counts).add_prefix("ch").assign(real_time=2 * seconds, live_time=seconds)
+
+
+FEW = np.repeat([0, 1], [80, 5])
+TIMED = timed_table(FEW, np.where(FEW, 300, 60))
+
+
+def test_a_column_of_live_times_is_as_good_as_the_argument():
+    new, plain = timed_table(FEW, 200, seed=1), TIMED.filter(like="ch")
+    model = RareClassifier(domain="spectra", random_state=0).fit(TIMED, FEW)
+    told = RareClassifier(random_state=0).fit(TIMED, FEW, live_time=TIMED["live_time"])
+    assert np.allclose(
+        model.predict_proba(new), told.predict_proba(new.filter(like="ch"), live_time=200)
+    )
+    with pytest.raises(ValueError, match="fitted with live_time"):
+        model.predict(plain)
+    out = (sampler := SpectraOversampler(random_state=0)).fit_resample(TIMED, FEW)[0]
+    told = SpectraOversampler(random_state=0).fit_resample(TIMED, FEW, TIMED["live_time"])[0]
+    assert out.equals(told)
+    assert set(out["live_time"][85:]) == set(sampler.sample(9)["live_time"]) == {60}
+    for sampler in (None, SpectraOversampler()):
+        model = upwell.ResampledClassifier(
+            GaussianNB(), sampler=sampler, domain="spectra", n_draws=1
+        )
+        assert not model.fit(TIMED, FEW).predict(timed_table(FEW, 60, seed=1))[:80].any()
+
+
+def test_the_commands_read_a_column_of_live_times(tmp_path):
+    path, out, model = (tmp_path / name for name in ("in.csv", "out.csv", "model.upwell"))
+    TIMED.assign(y=FEW).to_csv(path, index=False)
+    upwell.resample_file(path, out, "y", domain="spectra")
+    new = pd.read_csv(out)[85:]
+    assert set(new["live_time"]) == {60} and set(new["real_time"]) == {120}
+    assert new["ch0"].mean() == pytest.approx(60, rel=0.15)
+    upwell.train_file(path, model, "y", domain="spectra")
+    timed_table(FEW, 300, seed=1).to_csv(path, index=False)
+    upwell.predict_file(model, path, tmp_path / "scores.csv")
+    assert (pd.read_csv(tmp_path / "scores.csv")["prediction"] == FEW).all()

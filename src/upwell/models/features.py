@@ -50,12 +50,16 @@ class Features:
         hidden = CARRIED if self.domain.derives_features else (ID,)
         return [name for name, kind in self.kinds.items() if kind in hidden]
 
+    @property
+    def per_row_columns(self) -> dict[str, int]:
+        return self.domain.per_row_columns(self.columns.names or ())
+
     def of(self, X: TableLike, per_row: PerRow, owner: str = "the model") -> Any:
         if self.encoder is None:
             X = stacked(X, self.domain)[0]
             return self.columns.blank(self.columns.match(X, owner, self.ids), self.ids)
         X = self.match(X, owner, self.encoder.left_out_)
-        values = self.domain.check_per_row(per_row, count_rows(X)) if self.needs else {}
+        values = self.domain.check_per_row(per_row, count_rows(X), X) if self.needs else {}
         if missing := [name for name in self.needs if name not in values]:
             raise ValueError(f"The model was fitted with {missing[0]}, so it needs that here too.")
         return self.encoder.encode(self.domain.features(X, values, self.kinds))

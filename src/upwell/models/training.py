@@ -135,7 +135,7 @@ class TrainingSet:
                 f"{type(model).__name__} is told which columns are categories, but gets encoded "
                 "columns. Name the categories in column_kinds instead."
             )
-        optional = {"groups", *self.features.needs}
+        optional = {"groups", *self.features.needs, *self.features.per_row_columns}
         optional |= set(per_row_taken(draw.sampler, rows.per_row)) - {"sample_weight"}
         keywords = routed(model, {**rows.arguments, **rows.per_row}, optional)
         for keyword, value in keywords.items():

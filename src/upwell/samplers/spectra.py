@@ -11,7 +11,6 @@ from sklearn.utils import Tags
 from upwell.distributed.dask import is_dask
 from upwell.domains.spectra.columns import channels_and_lengths, read_cells, with_cells
 from upwell.domains.spectra.domain import Spectra
-from upwell.domains.spectra.live_times import checked_seconds
 from upwell.domains.spectra.method import SpectraModel
 from upwell.runtime.types import Floats, Indices, Seed, TableLike
 from upwell.samplers.base import BaseOversampler, Values
@@ -102,7 +101,7 @@ class SpectraOversampler(BaseOversampler):
         y : array-like of shape (spectra,)
             The classes.
         live_time : array-like of shape (spectra,), optional
-            Seconds. Without them, all spectra are taken as equally long.
+            Seconds. The default is X's column of that name, or else that all are equally long.
 
         Returns
         -------
@@ -135,9 +134,9 @@ class SpectraOversampler(BaseOversampler):
 
     def _learn(self, X: TableLike, y: ArrayLike, **per_row: ArrayLike | None) -> Any:
         learned, fitted = cast(Any, super())._learn(X, y, **per_row), self.synthesiser_
-        self._seconds = checked_seconds(per_row.get("live_time"), sum(fitted.counts.values()))
-        rows = _largest_class(fitted)  # which need not be the backgrounds
-        lengths = np.ones(len(rows)) if self._seconds is None else self._seconds[rows]
+        values = fitted.domain.check_per_row(per_row, sum(fitted.counts.values()), learned)
+        self._seconds, rows = values.get("live_time"), _largest_class(fitted)
+        lengths = fitted.per_row.get("live_time", np.ones(len(fitted.positions)))[rows]
         for label, model in fitted.models.items():
             fitted.models[label] = replace(cast(SpectraModel, model), lengths=lengths)
         return learned
@@ -186,10 +185,10 @@ def rows_as_long(synthesiser: Synthesiser, chunks: Sequence[Chunk]) -> Indices:
     for chunk in chunks:
         model = cast(SpectraModel, synthesiser.models[chunk.label])
         turns.append(model.turns(synthesiser.key_of(chunk), chunk.stop - chunk.start))
-    return _largest_class(synthesiser)[np.concatenate(turns)]
+    return synthesiser.positions[_largest_class(synthesiser)][np.concatenate(turns)]
 
 
-def _largest_class(synthesiser: Synthesiser) -> Indices:
-    """The positions of a sample of its rows, in random order."""
+def _largest_class(synthesiser: Synthesiser) -> slice:
+    """Its rows in the sample, which are in random order. They need not be the backgrounds."""
     counts = synthesiser.counts
-    return synthesiser.positions[synthesiser.spans[max(counts, key=counts.__getitem__)]]
+    return synthesiser.spans[max(counts, key=counts.__getitem__)]

@@ -1,14 +1,14 @@
 """What the general layers may ask of a kind of data, such as pictures or spectra."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from upwell.generators.base import Fit
+from upwell.generators.base import Fit, Model
 from upwell.runtime.types import Floats, Indices, TableLike
 from upwell.synthesis.strategy import Counts
 from upwell.tables.codec import Codec
@@ -96,8 +96,14 @@ class Domain(ABC):
     ) -> None:
         """Refuse values that this kind of data cannot have. `positions` number the `rows`."""
 
-    def check_per_row(self, given: Mapping[str, ArrayLike | None], rows: int) -> PerRow:
-        """Those of the `given` values that this domain takes, with one number for each row."""
+    def per_row_columns(self, names: Sequence[Hashable]) -> dict[str, int]:
+        """The per-row values that a table holds as columns, and their positions."""
+        return {}
+
+    def check_per_row(
+        self, given: Mapping[str, ArrayLike | None], rows: int, X: "TableLike | Table | None" = None
+    ) -> PerRow:
+        """This domain's values, with one number for each row: those `given`, or else those of X."""
         return {
             name: np.broadcast_to(np.asarray(given[name], float), rows)
             for name in self.per_row
@@ -118,6 +124,10 @@ class Domain(ABC):
         It is not asked for where the user gives column kinds, bounds or rules.
         """
         return None
+
+    def finish(self, X: TableLike, draws: Iterable[tuple[Model, int, int]]) -> TableLike:
+        """Fill in the per-row columns of X's last rows, which came of (model, key, count)."""
+        return X
 
     def sampler_name(self, X: TableLike) -> str:
         """The name of the public sampler that suits `X`."""

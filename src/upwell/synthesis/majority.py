@@ -30,7 +30,7 @@ def majority_of(
     valid: ValidValues,
     most: int,
 ) -> tuple[Majority, Indices]:
-    """About `most` rows of the majority, and their positions in the table.
+    """About `most` rows of the majority, and their positions in the `matrix`.
 
     That is the `named` class, or else those larger than `minority`, or else the largest other.
     """
@@ -47,4 +47,4 @@ def majority_of(
     at = np.arange(len(classes)) + shifts[classes]
     rows = matrix[at[0] : at[-1] + 1] if len(taken) == 1 else matrix[at]
     size = sum(counts[name] for name in larger)
-    return Majority(rows, valid.cells, classes, valid.offset, size), summary.positions[at]
+    return Majority(rows, valid.cells, classes, valid.offset, size), at

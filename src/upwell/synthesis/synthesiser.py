@@ -11,7 +11,7 @@ from upwell.runtime.memory import memory_limit
 from upwell.runtime.random import subkey
 from upwell.runtime.threads import run_all, serial_blas
 from upwell.runtime.types import Indices, Matrix
-from upwell.synthesis.domain import Domain, FitContext
+from upwell.synthesis.domain import Domain, FitContext, PerRow
 from upwell.synthesis.majority import fill_missing, majority_of
 from upwell.synthesis.recipe import Recipe, modelled_classes
 from upwell.synthesis.strategy import Counts, rows_to_add
@@ -87,6 +87,8 @@ class Synthesiser:
     steps_back: Steps
     row_bytes: float
     seed: int
+    per_row: PerRow
+    """The values of the rows at `positions`."""
 
     @classmethod
     def learn(cls, summary: Summary, recipe: Recipe) -> "Synthesiser":
@@ -111,7 +113,9 @@ class Synthesiser:
     def _fit(cls, summary: Summary, recipe: Recipe, to_add: Counts) -> "Synthesiser":
         sample = Table.open(summary.rows, recipe.column_kinds)
         counts, spans, domain = summary.counts, summary.spans, recipe.find_domain(sample)
-        per_row = domain.check_per_row(recipe.per_row, sum(counts.values()))
+        given = domain.check_per_row(recipe.per_row, sum(counts.values()))
+        per_row: PerRow = {name: each[summary.positions] for name, each in given.items()}
+        per_row = per_row or domain.check_per_row({}, len(sample), sample)
         wishes = Wishes.resolve(sample.names, recipe.column_kinds, recipe.bounds)
         sizes = np.array(list(summary.sizes.values()))
         order = RowOrder(summary.positions, summary.classes)
@@ -145,7 +149,7 @@ class Synthesiser:
 
         def fit_class(label: Hashable) -> None:
             majority, positions = majority_of(label, named, matrix, summary, valid, most)
-            own = {name: each[summary.positions[spans[label]]] for name, each in per_row.items()}
+            own = {name: each[spans[label]] for name, each in per_row.items()}
             theirs = {name: each[positions] for name, each in per_row.items()}
             context = FitContext(
                 recipe.spread, sample.shape, valid.offset, valid.scale, own, theirs
@@ -175,6 +179,7 @@ class Synthesiser:
             steps_back=sample.steps_back,
             row_bytes=sample.row_bytes,
             seed=recipe.seed,
+            per_row=per_row,
         )
 
     @property
@@ -224,7 +229,11 @@ class Synthesiser:
 
         with serial_blas():
             run_all(make, range(len(blocks)))
-        return NewRows(restore(sink.finish(), self.steps_back), parent_rows)
+        X = restore(sink.finish(), self.steps_back)
+        if count and self.per_row and self.domain.per_row_columns(self.names):
+            draws = [(self.models[b.label], self.key_of(b), b.stop - b.start) for b in blocks]
+            X = self.domain.finish(X, draws)
+        return NewRows(X, parent_rows)
 
     def key_of(self, chunk: Chunk) -> int:
         """The randomness of a chunk. Its row i is number `key + i` among its class's new rows."""

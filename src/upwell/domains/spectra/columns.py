@@ -23,6 +23,12 @@ _FEWEST_CHANNELS = 8
 _UNIX_TIME = 1e9
 """A column that is always above this holds timestamps since 2001, and no counts."""
 _LENGTH = re.compile(r"(live|real|measur[a-z]*).?time|duration|seconds|exposure", re.IGNORECASE)
+_LIVE_TIMES = (
+    ".*live.?time.*",
+    ".*real.?time.*",
+    r"(duration|seconds|exposure.?time)[\W_]*(s|sec)?\W?",
+)
+"""The names that leave no doubt, the best first. `seconds_since_noon` is no live time."""
 
 
 class Channels(Validity):
@@ -82,6 +88,12 @@ def channels_and_lengths(table: Table, others: kind.Kinds | None) -> tuple[Mask,
     unclaimed = [name not in (others or {}) for name in table.names]
     lengths = [isinstance(name, str) and bool(_LENGTH.search(name)) for name in table.names]
     return numeric & named & unclaimed, numeric & ~named & lengths
+
+
+def live_time_column(names: Sequence[Hashable]) -> int | None:
+    """The position of the column that says how long each spectrum was measured."""
+    texts = [(j, name.lower()) for j, name in enumerate(names) if isinstance(name, str)]
+    return next((j for each in _LIVE_TIMES for j, name in texts if re.fullmatch(each, name)), None)
 
 
 def read_cells(table: Table, chosen: Mask) -> Floats:

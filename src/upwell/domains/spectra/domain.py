@@ -1,6 +1,6 @@
 """The domain of spectra of counts."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from upwell.domains.plotting import COLOURS, GROUPS, add_legend
 from upwell.domains.spectra import columns, live_times
-from upwell.domains.spectra.method import fit_spectra
+from upwell.domains.spectra.method import SpectraModel, fit_spectra
 from upwell.domains.spectra.smoothing import window_means
-from upwell.generators.base import Fit
+from upwell.generators.base import Fit, Model
 from upwell.runtime.types import Floats, TableLike
 from upwell.synthesis.domain import Domain, FitContext, PerRow, Positions, Prepared
 from upwell.synthesis.strategy import Counts
@@ -55,9 +55,20 @@ class Spectra(Domain):
                     "normalise or subtract afterwards. For other data use Oversampler."
                 )
 
-    def check_per_row(self, given: Mapping[str, ArrayLike | None], rows: int) -> PerRow:
+    def per_row_columns(self, names: Sequence[Hashable]) -> dict[str, int]:
+        return {} if (j := columns.live_time_column(names)) is None else {"live_time": j}
+
+    def check_per_row(
+        self, given: Mapping[str, ArrayLike | None], rows: int, X: "TableLike | Table | None" = None
+    ) -> PerRow:
         seconds = live_times.checked_seconds(given.get("live_time"), rows)
+        if seconds is None and X is not None and rows:
+            seconds = live_times.checked_seconds(live_times.seconds_in(Table.open(X)), rows)
         return {} if seconds is None else {"live_time": seconds}
+
+    def finish(self, X: TableLike, draws: Iterable[tuple[Model, int, int]]) -> TableLike:
+        timed = [m.lengths[m.turns(key, n)] for m, key, n in draws if isinstance(m, SpectraModel)]
+        return live_times.with_seconds(X, np.concatenate(timed)) if timed else X
 
     def majority_class(self, counts: Counts) -> Hashable:
         """The class of backgrounds. Other large classes hold sources, so they must not join it."""

@@ -27,9 +27,28 @@ def checked_seconds(live_time: ArrayLike | None, rows: int) -> Floats | None:
     if len(wrong):
         raise ValueError(
             f"live_time is {seconds[wrong[0]]} in row {wrong[0]} (counting from 0). Give every "
-            "spectrum a time above 0 seconds, or leave live_time out if all are equally long."
+            "spectrum a time above 0 seconds, or leave live_time and any such column out."
         )
     return seconds
+
+
+def seconds_in(table: Table) -> Floats | None:
+    """The table's column of live times, if it has one that is filled with numbers."""
+    if (j := columns.live_time_column(table.names)) is None:
+        return None
+    chosen = columns.channels_and_lengths(table, None)[1] & (np.arange(len(table.names)) == j)
+    seconds = columns.read_cells(table, chosen).ravel()
+    return seconds if (seconds > 0).any() else None
+
+
+def with_seconds(X: TableLike, seconds: Floats) -> TableLike:
+    """`X` with these live times in its last rows. A real time keeps its ratio to the live time."""
+    if (old := seconds_in(table := Table.open(X))) is None:
+        return X
+    lengths, new = columns.channels_and_lengths(table, None)[1], slice(-len(seconds), None)
+    cells = columns.read_cells(table, lengths)
+    cells[new] = cells[new] / np.where(old > 0, old, np.nan)[new, None] * seconds[:, None]
+    return columns.with_cells(X, table, lengths, cells)
 
 
 def equally_long(

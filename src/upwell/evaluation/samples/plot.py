@@ -85,7 +85,7 @@ def plot_samples(
     shown_as, summary = find_domain(X, asked, per_row), Summary.of(X, y, seed=0)
     if sampler is None:
         sampler = sampler_for(shown_as, X).set_params(domain=asked or "auto")
-    values = shown_as.check_per_row(per_row, sum(summary.counts.values()))
+    values = shown_as.check_per_row(per_row, sum(summary.counts.values()), X)
     taken = {name: each for name, each in per_row.items() if has_fit_parameter(sampler, name)}
     if isinstance(sampler, BaseOversampler):
         if not hasattr(sampler, "synthesiser_"):
