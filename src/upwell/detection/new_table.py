@@ -149,6 +149,9 @@ def _readers(model: RareClassifier) -> dict[int, Column]:
         names = encoded.columns.names or range(encoded.columns.count)
         return {j: number for j, name in enumerate(names) if name not in encoded.ids}
     readers = encoder.readers_ or dict.fromkeys(encoder.owners.tolist(), number)
+    readers = readers | {
+        j: number for n, j in encoded.per_row_columns.items() if n in encoded.needs
+    }
     return readers | {each.position: CarriedColumn(TEXT) for each in model.features_.vocabularies}
 
 

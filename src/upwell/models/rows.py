@@ -81,7 +81,7 @@ class LabelledRows:
         others = {name: value for name, value in (arguments or {}).items() if value is not None}
         of_domain = {name: others.pop(name) for name in per_row_names() if name in others}
         found = find_domain(table, asked, of_domain, column_kinds)
-        per_row: dict[str, Any] = dict(found.check_per_row(of_domain, len(y)))
+        per_row: dict[str, Any] = dict(found.check_per_row(of_domain, len(y), table))
         if "sample_weight" in others:
             per_row["sample_weight"] = checked_weights(others.pop("sample_weight"), len(y))
             if not per_row["sample_weight"].any():

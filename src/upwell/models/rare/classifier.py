@@ -238,7 +238,7 @@ class RareClassifier(ClassifierMixin, PerLabel):
         """
         check_is_fitted(self)
         X = self.features_.match(X)
-        values = self.features_.encoded.domain.check_per_row(per_row, count_rows(X))
+        values = self.features_.encoded.domain.check_per_row(per_row, count_rows(X), X)
         return self.features_.score(self._log_probabilities, len(self.classes_), X, values)
 
     def _log_probabilities(self, matrix: Rows, per_row: PerRow) -> Floats:
@@ -331,7 +331,7 @@ class RareClassifier(ClassifierMixin, PerLabel):
             raise ValueError(f"y must hold only the classes {self.classes_.tolist()}.")
         features, codes = self.features_, matches.argmax(axis=1)
         X, domain, owners = features.match(X), features.encoded.domain, features.owners
-        values = domain.check_per_row(per_row, len(codes))
+        values = domain.check_per_row(per_row, len(codes), X)
         columns = map(self.name_of, self.columns_)
         names = self.layout_.parts(domain, features.encoded.columns)
         parts, part_names = pd.factorize(np.fromiter(names or columns, object))
