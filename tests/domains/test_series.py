@@ -241,3 +241,11 @@ def test_batches_of_unequal_series_are_lists():
     X = [x[:, : 50 + i % 9] for i, x in enumerate(waves())]
     rows, labels = next(iter(upwell.iter_batches(X, Y, 16, random_state=0)))
     assert len(rows) == len(labels) == 16 and all(np.isfinite(row).all() for row in rows)
+
+
+def test_an_archive_with_its_axes_swapped_is_refused(tmp_path):
+    np.savez(path := tmp_path / "in.npz", X=waves(), y=Y)
+    upwell.train_file(path, model := tmp_path / "model.upwell", "y")
+    np.savez(path, X=waves().swapaxes(1, 2))
+    with pytest.raises(ValueError, match=r"shape \(60, 2\).*trained on \(2, 60\)"):
+        upwell.predict_file(model, path, tmp_path / "scores.csv")

@@ -70,6 +70,12 @@ class NewTable:
         wanted = {j: self.names[j] for j in self.readers}
         found = {j: by_name.get(name, by_name.get(loosely(name), "")) for j, name in wanted.items()}
         named = layout.has_header and self.model.features_.encoded.columns.names is not None
+        shape, trained = getattr(source.array, "shape", ()), layout.row_shape
+        if len(shape) > 1 and trained and _long_axes(shape) != _long_axes(trained):
+            raise ValueError(
+                f"The array's rows have the shape {shape}, and the model was trained on {trained}. "
+                "Give the same axes in the same order."
+            )
         if source.array and len(source.array.names) == len(self.names):
             return {j: source.array.names[j] for j in wanted}
         if not (named or any(found.values())):
@@ -133,6 +139,10 @@ def _header_is_a_row(source: Source, names: list[str], readers: dict[int, Column
     levels = {str(level) for each in readers.values() for level in getattr(each, "levels", ())}
     values = [cell in levels or re.fullmatch(r"\W?[0-9][-+0-9.,eE/:]*", cell) for cell in cells]
     return sum(map(bool, values)) > len(known)
+
+
+def _long_axes(shape: tuple[int, ...]) -> list[int]:
+    return [size for size in shape if size > 1]
 
 
 def _feature_names(model: RareClassifier) -> list[str]:
