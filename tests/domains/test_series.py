@@ -249,3 +249,18 @@ def test_an_archive_with_its_axes_swapped_is_refused(tmp_path):
     np.savez(path, X=waves().swapaxes(1, 2))
     with pytest.raises(ValueError, match=r"shape \(60, 2\).*trained on \(2, 60\)"):
         upwell.predict_file(model, path, tmp_path / "scores.csv")
+
+
+def test_zeros_at_both_ends_are_readings(tmp_path):
+    def power(seed):
+        """A machine that is off but for 20 steps, which come late in the minority."""
+        rng = np.random.default_rng(seed)
+        since = np.arange(60) - (10 + 20 * Y + rng.integers(-2, 3, 66))[:, None]
+        return (((since >= 0) & (since < 20)) * rng.normal(100, 1, since.shape))[:, None]
+
+    RareClassifier(random_state=0).fit(power(0), Y).save(tmp_path / "model.upwell")
+    model = upwell.load_model(tmp_path / "model.upwell")
+    assert (model.predict(power(1)) == Y).all()
+    padded = np.pad(waves(), [(0, 0), (0, 0), (0, 9)])
+    assert find_domain(padded).padding == "end"
+    assert find_domain(padded, model.domain).padding == "nowhere"

@@ -1,7 +1,7 @@
 """The domain of time series."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from upwell.domains.plotting import GROUPS, add_legend
 from upwell.domains.series.features import describe, feature_names
-from upwell.domains.series.layout import may_be_spectra, time_axes, without_padding
+from upwell.domains.series.layout import may_be_spectra, padded_side, time_axes, without_padding
 from upwell.domains.series.method import MOST_STATES, fit_series
 from upwell.domains.series.overlaps import timeline
 from upwell.generators.base import Fit
@@ -41,6 +41,8 @@ class TimeSeries(Domain):
         1 for (series, time, channels), and 2 for (series, channels, time). None recognises it.
     channels : int, default=1
         How many a flat row holds: one after another, or in turn with `time_axis=1`.
+    padding : {"start", "end", "nowhere"}, default=None
+        Where zeros are padding, and no readings. None judges that from the training series.
     steps, others
         Found in training: the length that the features suit, and the columns with no readings.
 
@@ -54,6 +56,7 @@ class TimeSeries(Domain):
 
     time_axis: int | None = None
     channels: int = 1
+    padding: str | None = None
     steps: int = 0
     others: tuple[Hashable, ...] = ()
 
@@ -77,6 +80,8 @@ class TimeSeries(Domain):
             raise ValueError("Series need a dense X of two or three axes.")
         if self.time_axis not in (None, 1, 2, -1, -2):
             raise ValueError(f"time_axis must be 1 or 2, not {self.time_axis!r}.")
+        if self.padding not in (None, "start", "end", "nowhere"):
+            raise ValueError(f'padding must be "start", "end" or "nowhere", not {self.padding!r}.')
         axes = [(self.time_axis or 2) % 3]
         if table.shape and not self.time_axis:
             axes = time_axes(np.asarray(table.core).reshape(-1, *table.shape))
@@ -91,7 +96,8 @@ class TimeSeries(Domain):
         steps, left = divmod(len(table.names) - len(others), channels or -1)
         if left or steps < 2:
             raise ValueError(f"A row's numbers are not {channels} channel(s) of 2 or more steps.")
-        return type(self)(axes[0], channels, steps, others)
+        found = replace(self, time_axis=axes[0], channels=channels, steps=steps, others=others)
+        return replace(found, padding=self.padding or padded_side(found._series(table)))
 
     def by_channel(self, rows: np.ndarray) -> np.ndarray:
         """A view of flat rows with the axes (series, channel, time)."""
@@ -99,7 +105,7 @@ class TimeSeries(Domain):
             return rows.reshape(len(rows), -1, self.channels).swapaxes(1, 2)
         return rows.reshape(len(rows), self.channels, -1)
 
-    def _series(self, X: TableLike) -> Floats:
+    def _series(self, X: "TableLike | Table") -> Floats:
         """The readings by channel, with NaN for padding."""
         table = Table.open(X)
         if table.shape and table.shape[2 - (self.time_axis or 2)] != self.channels:
@@ -107,7 +113,7 @@ class TimeSeries(Domain):
         table.refuse_infinities()
         pairs = zip(table.names, _columns(table), strict=True)
         kept = [column for name, column in pairs if name not in self.others]
-        return without_padding(self.by_channel(np.array(kept, float).T))
+        return without_padding(self.by_channel(np.array(kept, float).T), self.padding)
 
     def method(self, context: FitContext) -> Fit:
         read = (context.scale > 0) | bool(context.shape)  # Flat rows may have ids too.
@@ -157,7 +163,8 @@ class _Channels(Validity):
     def refine(self, profile: Profile, table_rows: int) -> None:
         own = np.array([name not in self.domain.others for name in profile.names])
         cells = self.domain.by_channel(np.flatnonzero(own)[None])[0]
-        pooled = np.concatenate(without_padding(profile.raw[:, cells]), axis=1).T.copy()
+        series = without_padding(profile.raw[:, cells], self.domain.padding)
+        pooled = np.concatenate(series, axis=1).T.copy()
         unbounded = np.repeat([[-np.inf], [np.inf]], len(cells), axis=1)
         cleaned = without_sentinels(pooled, *moments(pooled)[1:3], unbounded)
         pooled, profile.raw = pooled if cleaned is None else cleaned, profile.raw.copy()

@@ -12,7 +12,7 @@ _ELONGATED, _LONG = 4, 256
 _ALIKE, _UNRELATED = 0.5, 0.1
 """Correlations between neighbouring cells."""
 _MOST_IDLE = 0.05
-"""In a series with a larger share of zeros within it, those at its ends are readings too."""
+"""The share of zeros that padded series may have within them, or at their other end."""
 
 
 def time_axes(X: NDArray[np.number]) -> list[int]:
@@ -67,13 +67,30 @@ def ends(series: NDArray[np.floating]) -> tuple[Indices, Indices]:
     return known.argmax(axis=1), known.shape[1] - known[:, ::-1].argmax(axis=1)
 
 
-def without_padding(series: Floats) -> Floats:
-    """A copy with NaN in place of the runs of zeros at either end of a series."""
-    zeros, steps = (series == 0).all(axis=1), np.arange(series.shape[2])
-    starts, stops = ends(np.where(zeros[:, None], np.nan, series))
-    within = (starts[:, None] <= steps) & (steps < stops[:, None])
-    idle = (zeros & within).sum(axis=1) >= _MOST_IDLE * (stops - starts)
-    return np.where((within | idle[:, None])[:, None], series, np.nan)
+def padded_side(series: Floats) -> str:
+    """Where zeros pad these series: at the "start", at the "end", or "nowhere".
+
+    Padding is at the same end of them all. Zeros that lie elsewhere too are readings.
+    """
+    zeros = (series == 0).all(axis=1)
+    zeros = zeros[~zeros.all(axis=1)]
+    before, after = (np.cumprod(each, axis=1).sum(axis=1) for each in (zeros, zeros[:, ::-1]))
+    outer = before.sum() + after.sum()
+    if zeros.sum() - outer >= _MOST_IDLE * (zeros.size - outer):
+        return "nowhere"
+    # One zero is no run: many signals start from 0.
+    start, end = ((each - 1).clip(0).sum() for each in (before, after))
+    return "start" if _MOST_IDLE * start > end else "end" if _MOST_IDLE * end > start else "nowhere"
+
+
+def without_padding(series: Floats, side: str | None) -> Floats:
+    """A copy with NaN in place of the zeros at that `side` of each series."""
+    if side not in ("start", "end"):
+        return series.copy()
+    starts, stops = ends(np.where((series == 0).all(axis=1, keepdims=True), np.nan, series))
+    steps = np.arange(series.shape[2])
+    within = starts[:, None] <= steps if side == "start" else steps < stops[:, None]
+    return np.where(within[:, None], series, np.nan)
 
 
 def filled(series: NDArray[np.floating]) -> tuple[Array, Indices, Indices]:
