@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 from scipy.stats import ks_2samp
-from sklearn.naive_bayes import GaussianNB
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 
 import upwell
 from upwell import RareClassifier, SpectraOversampler, equally_long, iter_batches
@@ -180,9 +181,10 @@ def test_a_column_of_live_times_is_as_good_as_the_argument():
     assert set(out["live_time"][85:]) == set(sampler.sample(9)["live_time"]) == {60}
     for sampler in (None, SpectraOversampler()):
         model = upwell.ResampledClassifier(
-            GaussianNB(), sampler=sampler, domain="spectra", n_draws=1
+            LogisticRegression(), sampler=sampler, domain="spectra", n_draws=1, random_state=0
         )
-        assert not model.fit(TIMED, FEW).predict(timed_table(FEW, 60, seed=1))[:80].any()
+        scores = model.fit(TIMED, FEW).predict_proba(timed_table(FEW, 60, seed=1))[:, 1]
+        assert roc_auc_score(FEW, scores) > 0.95
 
 
 def test_the_commands_read_a_column_of_live_times(tmp_path):

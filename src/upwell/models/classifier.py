@@ -37,6 +37,7 @@ from upwell.scoring.predictions import Outputs
 from upwell.scoring.splits import CV, Split
 from upwell.scoring.thresholds import HeldOut, Threshold, margins, needs_tuning
 from upwell.tables.kinds import Kinds
+from upwell.tables.matching import TrainingColumns
 
 
 class ResampledClassifier(SamplingClassifier, PerLabel):
@@ -183,7 +184,8 @@ class ResampledClassifier(SamplingClassifier, PerLabel):
         state = self.random_state
         seed = draw_seed(getattr(sampler, "random_state", None) if state is None else state)
         rows = read_rows(self, X, y, groups, {"sample_weight": sample_weight, **params})
-        if per_row_taken(sampler, rows.domain_values):
+        in_columns = rows.domain.per_row_columns(TrainingColumns.of(rows.X).names or ())
+        if in_columns or per_row_taken(sampler, rows.domain_values):
             rows.domain.check_training(rows.y, rows.domain_values)
             rows, _ = rows.prepared(seed)
         rows, splits = internal_splits(rows, self.cv, seed, pooled=True)
