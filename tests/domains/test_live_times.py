@@ -198,3 +198,10 @@ def test_the_commands_read_a_column_of_live_times(tmp_path):
     timed_table(FEW, 300, seed=1).to_csv(path, index=False)
     upwell.predict_file(model, path, tmp_path / "scores.csv")
     assert (pd.read_csv(tmp_path / "scores.csv")["prediction"] == FEW).all()
+
+
+def test_a_sampled_table_is_read_with_its_column_of_live_times(monkeypatch):
+    monkeypatch.setattr("upwell.models.rare.sampling.MOST_ROWS", 60)
+    model = RareClassifier(domain="spectra", random_state=0).fit(TIMED, FEW)
+    assert len(model.held_out_rows_) < len(FEW)
+    assert roc_auc_score(FEW, model.decision_function(timed_table(FEW, 300, seed=1))) > 0.95

@@ -66,8 +66,9 @@ def on_workers(method: Method) -> Method:
             return dask.scored(X, getattr(model, method.__name__), model.classes_)
         from upwell.distributed.spark import scored
 
-        names = model.features_.encoded.columns.names
-        used = names and set(names).difference(model.features_.unused)
+        names = (encoded := model.features_.encoded).columns.names
+        timing = {names[j] for j in encoded.per_row_columns.values()} if names else set()
+        used = names and set(names).difference(model.features_.unused) | timing
         return scored(X, partial(_new_columns, model, method.__name__), used, free_prefix)
 
     return cast(Method, anywhere)

@@ -110,7 +110,7 @@ class _Pilot:
         return cls(features, forest, even.reindex(list(map(_key, rows.classes.tolist()))))
 
     def errors(self, batch: Batch, codes: Indices) -> Floats:
-        values = self.features.encoded.domain.check_per_row(batch.per_row, len(codes))
+        values = self.features.encoded.domain.check_per_row(batch.per_row, len(codes), batch.X)
         shares = self.features.score(
             lambda matrix, _: self.forest.predict(matrix), len(self.even), batch.X, values
         )
