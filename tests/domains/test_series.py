@@ -264,3 +264,21 @@ def test_zeros_at_both_ends_are_readings(tmp_path):
     padded = np.pad(waves(), [(0, 0), (0, 0), (0, 9)])
     assert find_domain(padded).padding == "end"
     assert find_domain(padded, model.domain).padding == "nowhere"
+
+
+def test_stray_columns_and_sentinels_are_no_readings(tmp_path):
+    rng, frame = np.random.default_rng(0), pd.DataFrame(waves()[:, 0]).add_prefix("t")
+    gaps, rpm = rng.random(frame.shape) < 0.01, rng.integers(900, 1800, 66)
+    dirty = frame.mask(gaps, -9999).assign(rpm=rpm, on=rpm > 1200, stamp=1.7e9 + rng.random(66))
+    RareClassifier(domain="series", random_state=0).fit(dirty, Y).save(tmp_path / "model.upwell")
+    model = upwell.load_model(tmp_path / "model.upwell")
+    features = model.domain.features(dirty[:1], {})
+    assert gaps[0].any() and np.array_equal(
+        features, describe(frame.mask(gaps).values[:1, None], 60)
+    )
+    assert (model.predict(dirty) == Y).all()
+    with pytest.raises(ValueError, match="needs column names"):
+        model.predict(dirty.to_numpy(float))
+    new, parents = new_series(dirty, domain="series")
+    assert np.array_equal(new["rpm"], rpm[parents])
+    assert np.array_equal(new[frame.columns].abs() > 2, gaps[parents])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import scipy.sparse as sp
 
+from upwell.domains.numbering import numbered_columns
 from upwell.domains.plotting import GROUPS, add_legend
 from upwell.domains.series.features import describe, feature_names
 from upwell.domains.series.layout import may_be_spectra, padded_side, time_axes, without_padding
@@ -43,8 +44,9 @@ class TimeSeries(Domain):
         How many a flat row holds: one after another, or in turn with `time_axis=1`.
     padding : {"start", "end", "nowhere"}, default=None
         Where zeros are padding, and no readings. None judges that from the training series.
-    steps, others
-        Found in training: the length that the features suit, and the columns with no readings.
+    steps, others, sentinels
+        Found in training: the length that the features suit, the columns with no readings, and
+        the numbers that stand for a gap, each after its channel.
 
     Examples
     --------
@@ -59,6 +61,7 @@ class TimeSeries(Domain):
     padding: str | None = None
     steps: int = 0
     others: tuple[Hashable, ...] = ()
+    sentinels: tuple[tuple[int, float], ...] | None = None
 
     name = "series"
     feature_validity = Measurements()
@@ -97,7 +100,10 @@ class TimeSeries(Domain):
         if left or steps < 2:
             raise ValueError(f"A row's numbers are not {channels} channel(s) of 2 or more steps.")
         found = replace(self, time_axis=axes[0], channels=channels, steps=steps, others=others)
-        return replace(found, padding=self.padding or padded_side(found._series(table)))
+        if self.sentinels is not None:  # Training has settled the rest.
+            return found
+        found = replace(found, padding=self.padding or padded_side(found._series(table)))
+        return replace(found, sentinels=_sentinels(found._series(table)))
 
     def by_channel(self, rows: np.ndarray) -> np.ndarray:
         """A view of flat rows with the axes (series, channel, time)."""
@@ -106,14 +112,23 @@ class TimeSeries(Domain):
         return rows.reshape(len(rows), self.channels, -1)
 
     def _series(self, X: "TableLike | Table") -> Floats:
-        """The readings by channel, with NaN for padding."""
+        """The readings by channel, with NaN for padding and sentinels."""
         table = Table.open(X)
         if table.shape and table.shape[2 - (self.time_axis or 2)] != self.channels:
             raise ValueError(f"Expected series of {self.channels} channel(s), not {table.shape}.")
         table.refuse_infinities()
         pairs = zip(table.names, _columns(table), strict=True)
         kept = [column for name, column in pairs if name not in self.others]
-        return without_padding(self.by_channel(np.array(kept, float).T), self.padding)
+        if not table.shape and len(kept) != self.channels * self.steps:
+            raise ValueError(f"X needs column names, to tell the readings from {self.others}.")
+        return self.readings(self.by_channel(np.array(kept, float).T))
+
+    def readings(self, series: Floats) -> Floats:
+        """A copy with NaN for the cells that are no readings."""
+        series = without_padding(series, self.padding)
+        for channel, value in self.sentinels or ():
+            series[:, channel][series[:, channel] == value] = np.nan
+        return series
 
     def method(self, context: FitContext) -> Fit:
         read = (context.scale > 0) | bool(context.shape)  # Flat rows may have ids too.
@@ -163,11 +178,8 @@ class _Channels(Validity):
     def refine(self, profile: Profile, table_rows: int) -> None:
         own = np.array([name not in self.domain.others for name in profile.names])
         cells = self.domain.by_channel(np.flatnonzero(own)[None])[0]
-        series = without_padding(profile.raw[:, cells], self.domain.padding)
-        pooled = np.concatenate(series, axis=1).T.copy()
-        unbounded = np.repeat([[-np.inf], [np.inf]], len(cells), axis=1)
-        cleaned = without_sentinels(pooled, *moments(pooled)[1:3], unbounded)
-        pooled, profile.raw = pooled if cleaned is None else cleaned, profile.raw.copy()
+        pooled = np.concatenate(self.domain.readings(profile.raw[:, cells]), axis=1).T.copy()
+        profile.raw = profile.raw.copy()
         profile.raw[:, cells.T] = pooled.reshape(-1, *cells.T.shape)
         profile.count = np.sum(~np.isnan(profile.raw), axis=0, dtype=float)
         _, low, high, offset, scale = moments(pooled)
@@ -187,9 +199,23 @@ def _columns(table: Table) -> Iterable[np.ndarray]:
 
 
 def _other_columns(table: Table, kinds: Kinds) -> tuple[Hashable, ...]:
-    """The ids, dates and text that flat rows may have beside their readings."""
+    """The ids, dates, text and unnumbered columns that flat rows may have beside their readings."""
+    columns = zip(table.names, _columns(table), numbered_columns(table.names), strict=True)
     return tuple(
         name
-        for name, column in zip(table.names, _columns(table), strict=True)
-        if column.dtype.kind not in "fiub" or kinds.get(name) in kind.CARRIED or named_like_id(name)
+        for name, column, numbered in columns
+        if not numbered
+        or column.dtype.kind not in "fiub"
+        or kinds.get(name) in kind.CARRIED
+        or named_like_id(name)
     )
+
+
+def _sentinels(series: Floats) -> tuple[tuple[int, float], ...]:
+    """Channels and their sentinels. A value between 0 and the readings is a machine at rest."""
+    pooled = cleaned = np.concatenate(series, axis=1).T.copy()
+    zero = np.zeros((2, series.shape[1]))
+    while (fewer := without_sentinels(cleaned, *moments(cleaned)[1:3], zero)) is not None:
+        cleaned = fewer
+    rows, channels = np.nonzero(np.isnan(cleaned) & ~np.isnan(pooled))
+    return tuple(sorted({*zip(channels.tolist(), pooled[rows, channels].tolist(), strict=True)}))

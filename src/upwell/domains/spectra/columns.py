@@ -1,7 +1,6 @@
 """Which columns of a table are channels, what they may hold, and their cells as a matrix."""
 
 import re
-from collections import Counter
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from upwell.domains.numbering import numbered_columns
 from upwell.runtime.types import Floats, Mask, TableLike
 from upwell.tables import kinds as kind
 from upwell.tables import series as native
@@ -18,8 +18,6 @@ from upwell.tables.inference import Profile, Validity
 from upwell.tables.names import named_like_id
 from upwell.tables.table import Table, keep_index, restore
 
-_NUMBER = re.compile(r"[-+]?\d[\d.,]*")
-_FEWEST_CHANNELS = 8
 _UNIX_TIME = 1e9
 """A column that is always above this holds timestamps since 2001, and no counts."""
 _LENGTH = re.compile(r"(live|real|measur[a-z]*).?time|duration|seconds|exposure", re.IGNORECASE)
@@ -51,7 +49,7 @@ class Channels(Validity):
         return kind.TEXT
 
     def refine(self, profile: Profile, table_rows: int) -> None:
-        others = ~_named_like_channels(profile.names) | (profile.low >= _UNIX_TIME)
+        others = ~numbered_columns(profile.names) | (profile.low >= _UNIX_TIME)
         others[profile.ids(profile.grid == 1, table_rows)] = True
         profile.kinds[:] = np.where(others, kind.ID, kind.INTEGER)
         profile.grid[:], profile.offset[:], profile.scale[:], profile.low[:] = 1, 0, 1, 0
@@ -61,17 +59,6 @@ class Channels(Validity):
 def not_counts(values: NDArray[np.number]) -> Mask:
     """The cells that no detector could have counted."""
     return values < 0 if values.dtype.kind in "iub" else (values < 0) | (values != np.floor(values))
-
-
-def _named_like_channels(names: Sequence[Hashable]) -> Mask:
-    """Channels are numbered, as ch0, ch1 and on, and a flag or a temperature is not.
-
-    Where no columns are numbered, the names rule out none.
-    """
-    patterns = [_NUMBER.sub("#", name) if isinstance(name, str) else "#" for name in names]
-    uses = Counter(patterns)
-    numbered = np.array([uses[pattern] >= _FEWEST_CHANNELS for pattern in patterns])
-    return numbered if numbered.any() else ~numbered
 
 
 def _may_be_counts(series: object) -> bool:
@@ -84,7 +71,7 @@ def channels_and_lengths(table: Table, others: kind.Kinds | None) -> tuple[Mask,
     numeric = np.ones(len(table.names), bool)
     if native.is_frame(table.core):
         numeric[:] = [_may_be_counts(column) for column in native.split_columns(table.core)]
-    named = _named_like_channels(table.names)
+    named = numbered_columns(table.names)
     unclaimed = [name not in (others or {}) for name in table.names]
     lengths = [isinstance(name, str) and bool(_LENGTH.search(name)) for name in table.names]
     return numeric & named & unclaimed, numeric & ~named & lengths
