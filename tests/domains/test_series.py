@@ -156,12 +156,12 @@ def test_features_never_change():
     )
 
 
-def test_the_classifier_finds_a_faulty_channel_at_any_length_and_is_saved(tmp_path):
+def test_the_classifier_finds_a_faulty_channel_at_like_lengths_and_is_saved(tmp_path):
     def machines(seed, steps):
         return np.hstack([vibration(0 * Y, steps, seed), vibration(Y, steps, seed + 1)])
 
     model = RareClassifier(random_state=0).fit(machines(0, 200), Y)
-    new = [x[:, : 150 + 2 * i] for i, x in enumerate(machines(2, 300))]
+    new = [x[:, : 185 + i // 2] for i, x in enumerate(machines(2, 300))]
     assert roc_auc_score(Y, model.decision_function(new)) > 0.98
     reasons = model.explain(new[60:], Y[60:])
     assert all(next(iter(each)).startswith("channel 1: ") for each in reasons)
@@ -170,6 +170,9 @@ def test_the_classifier_finds_a_faulty_channel_at_any_length_and_is_saved(tmp_pa
     assert np.array_equal(loaded.predict_proba(new), model.predict_proba(new))
     with pytest.raises(ValueError, match="2 channel"):
         loaded.predict(vibration())
+    for steps in (150, 300):
+        with pytest.raises(ValueError, match=f"has {steps} steps.*had 200. Cut"):
+            loaded.predict(machines(2, steps))
 
 
 def test_an_estimator_gets_features_unless_it_reads_series_itself():

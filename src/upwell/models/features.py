@@ -39,7 +39,7 @@ class Features:
         return cls(TrainingColumns.of(rows.X), rows.kinds, rows.domain, tuple(values), encoder)
 
     def match(self, X: TableLike, owner: str, unused: Collection[Hashable]) -> TableLike:
-        """New rows with the training rows' columns. Derived features take series of any length."""
+        """New rows with the training rows' columns. Series may differ in length."""
         if not self.domain.derives_features:
             return self.columns.match(X, owner, unused)
         X = stacked(X, self.domain)[0]

@@ -11,7 +11,13 @@ import scipy.sparse as sp
 from upwell.domains.numbering import numbered_columns
 from upwell.domains.plotting import GROUPS, add_legend
 from upwell.domains.series.features import describe, feature_names
-from upwell.domains.series.layout import may_be_spectra, padded_side, time_axes, without_padding
+from upwell.domains.series.layout import (
+    ends,
+    may_be_spectra,
+    padded_side,
+    time_axes,
+    without_padding,
+)
 from upwell.domains.series.method import MOST_STATES, fit_series
 from upwell.domains.series.overlaps import timeline
 from upwell.generators.base import Fit
@@ -30,6 +36,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PLOTTED, _PLOTTED_CHANNELS = 4, 4
+_LENGTH_MARGIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -44,9 +51,9 @@ class TimeSeries(Domain):
         How many a flat row holds: one after another, or in turn with `time_axis=1`.
     padding : {"start", "end", "nowhere"}, default=None
         Where zeros are padding, and no readings. None judges that from the training series.
-    steps, others, sentinels
-        Found in training: the length that the features suit, the columns with no readings, and
-        the numbers that stand for a gap, each after its channel.
+    steps, others, sentinels, lengths
+        Found in training: the length that the features suit, the columns with no readings, the
+        numbers that stand for a gap, each after its channel, and the least and greatest length.
 
     Examples
     --------
@@ -62,6 +69,7 @@ class TimeSeries(Domain):
     steps: int = 0
     others: tuple[Hashable, ...] = ()
     sentinels: tuple[tuple[int, float], ...] | None = None
+    lengths: tuple[int, int] | None = None
 
     name = "series"
     feature_validity = Measurements()
@@ -100,10 +108,12 @@ class TimeSeries(Domain):
         if left or steps < 2:
             raise ValueError(f"A row's numbers are not {channels} channel(s) of 2 or more steps.")
         found = replace(self, time_axis=axes[0], channels=channels, steps=steps, others=others)
-        if self.sentinels is not None:  # Training has settled the rest.
+        if self.lengths:  # Training has settled the rest.
             return found
         found = replace(found, padding=self.padding or padded_side(found._series(table)))
-        return replace(found, sentinels=_sentinels(found._series(table)))
+        found = replace(found, sentinels=_sentinels(series := found._series(table)))
+        lengths = _lengths(found.readings(series))
+        return replace(found, lengths=(int(lengths.min()), int(lengths.max())))
 
     def by_channel(self, rows: np.ndarray) -> np.ndarray:
         """A view of flat rows with the axes (series, channel, time)."""
@@ -136,7 +146,16 @@ class TimeSeries(Domain):
         return partial(fit_series, cells=cells, spread=context.spread)
 
     def features(self, X: TableLike, per_row: PerRow, column_kinds: Kinds | None = None) -> Matrix:
-        return describe(self._series(X), self.steps)
+        series, (least, most) = self._series(X), self.lengths or (0, np.inf)
+        # Features shift with the length, so a model takes an unfamiliar one for a fault.
+        lengths, margin = _lengths(series), max(_LENGTH_MARGIN * most, (most - least) / 2, 2)
+        if len(odd := lengths[(lengths < least - margin) | (lengths > most + margin)]):
+            raise ValueError(
+                f"A series has {odd[0]} steps without its padding, and the training series had "
+                f"{f'{least} to ' * (least < most)}{most}. Cut new series to such a length, or "
+                "train on series as long as the new ones."
+            )
+        return describe(series, self.steps)
 
     def explained_parts(self, shape: tuple[int, ...], edges: Floats | None) -> list[str]:
         return feature_names(self.channels, self.steps)
@@ -191,6 +210,11 @@ class _Channels(Validity):
         profile.low[at], profile.high[at], profile.grid[at] = low, high, grid
         profile.offset[at], profile.scale[at] = offset, np.where(scale > 0, scale, 1)
         profile.kinds[at], profile.levels[at], profile.level_counts[at] = kinds, levels, counts
+
+
+def _lengths(series: Floats) -> Indices:
+    starts, stops = ends(series)
+    return stops - starts
 
 
 def _columns(table: Table) -> Iterable[np.ndarray]:
