@@ -201,7 +201,24 @@ def test_overlapping_windows_never_fall_on_both_sides_of_a_split(stride, form):
         assert np.abs(starts[train, None] - starts[test]).min() >= 50
 
 
+def standardised(X, decimals):
+    return ((X - X.mean(2, keepdims=True)) / X.std(2, keepdims=True)).round(decimals)
+
+
+@pytest.mark.parametrize(("hold", "decimals"), [(5, None), (1, 3), (1, 2), (4, 3)])
+def test_overlaps_are_found_in_held_and_rounded_readings(hold, decimals):
+    recording = np.random.default_rng(0).normal(size=1200).cumsum().repeat(hold)
+    starts = 16 * np.arange(66)
+    X = np.stack([recording[None, start : start + 64] for start in starts])
+    X = standardised(X, decimals) if decimals else X
+    assert np.array_equal(LabelledRows.read(X, Y).timeline[:, 0], starts)
+
+
 def test_separate_series_do_not_overlap():
+    walks = np.random.default_rng(0).normal(size=(66, 1, 99)).cumsum(axis=2)
+    for X in (waves(), walks, walks.cumsum(axis=2), walks.repeat(5, axis=2)):
+        for decimals in (1, 2, 3):
+            assert LabelledRows.read(standardised(X, decimals), Y).timeline is None
     for X in (waves(), vibration(), np.rint(2 * vibration()), waves() > 0):
         assert LabelledRows.read(X, Y).timeline is None
 
