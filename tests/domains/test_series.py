@@ -302,3 +302,22 @@ def test_stray_columns_and_sentinels_are_no_readings(tmp_path):
     new, parents = new_series(dirty, domain="series")
     assert np.array_equal(new["rpm"], rpm[parents])
     assert np.array_equal(new[frame.columns].abs() > 2, gaps[parents])
+
+
+def test_a_pandas_series_of_arrays_is_taken_like_a_list():
+    listed = [x[0, : 50 + i % 9] for i, x in enumerate(waves())]
+    X = pd.Series(listed, range(100, 166), name="signal")
+    out, _ = Oversampler(random_state=0).fit_resample(X, Y)
+    assert out.name == "signal" and out.index.equals(pd.RangeIndex(100, 220))
+    assert all(map(np.array_equal, out, listed + new_series(listed)[0]))
+    assert (RareClassifier(random_state=0).fit(X, Y).predict(X) == Y).all()
+    with pytest.raises(ValueError, match='give domain="series"'):
+        new_series([x.tolist() for x in listed])
+
+
+def test_numbers_held_as_objects_are_readings():
+    X = pd.DataFrame(waves()[:, 0])
+    new = new_series(X.astype(object), domain="series")[0]
+    assert np.allclose(new.astype(float), new_series(X, domain="series")[0], atol=1e-4)
+    model = RareClassifier(domain="series", random_state=0).fit(X.astype(object), Y)
+    assert (model.predict(X.astype(object)) == Y).all()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from upwell.domains.images.domain import Images
 from upwell.domains.series.domain import TimeSeries
@@ -44,6 +45,10 @@ def domain_named(name: str | Domain | None, **layout: int | None) -> Domain | No
 
 def stacked(X: TableLike, domain: Domain | None) -> tuple[TableLike, Domain | None, Steps]:
     """A list of series as a padded array, with its domain and the way back. Other X is kept."""
+    if isinstance(X, pd.Series) and len(X) and np.ndim(X.iloc[0]):
+        rows, found, steps = stacked(X.tolist(), domain)
+        if steps:
+            return rows, found, (*steps, partial(pd.Series, name=X.name))
     listed = isinstance(X, list | tuple) and X and isinstance(domain or TimeSeries(), TimeSeries)
     first = X[0] if listed else None  # type: ignore[index]
     axes, lists = np.asarray(first, object).ndim, isinstance(first, list | tuple)

@@ -86,7 +86,10 @@ def _list_to_array(rows: Any) -> NDArray[Any]:
     lengths = [len(row) if hasattr(row, "__len__") else -1 for row in rows]
     for number, length in enumerate(lengths):
         if length != lengths[0]:
-            raise ValueError(f"Row {number} of X has {length} values, but row 0 has {lengths[0]}.")
+            raise ValueError(
+                f"Row {number} of X has {length} values, but row 0 has {lengths[0]}. "
+                'For time series of unequal lengths, give domain="series".'
+            )
     cells = np.array(rows, dtype=object)
     # NumPy would turn numbers beside text into text, and integers beside floats into floats.
     uniform = pd.api.types.infer_dtype(cells.ravel(), skipna=False) == "floating"

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from upwell.domains.numbering import numbered_columns
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 
 _PLOTTED, _PLOTTED_CHANNELS = 4, 4
 _LENGTH_MARGIN = 0.1
+_NUMBERS = ("floating", "integer", "mixed-integer-float", "boolean", "empty")
 
 
 @dataclass(frozen=True)
@@ -229,7 +231,7 @@ def _other_columns(table: Table, kinds: Kinds) -> tuple[Hashable, ...]:
         name
         for name, column, numbered in columns
         if not numbered
-        or column.dtype.kind not in "fiub"
+        or pd.api.types.infer_dtype(column) not in _NUMBERS
         or kinds.get(name) in kind.CARRIED
         or named_like_id(name)
     )
