@@ -321,3 +321,11 @@ def test_numbers_held_as_objects_are_readings():
     assert np.allclose(new.astype(float), new_series(X, domain="series")[0], atol=1e-4)
     model = RareClassifier(domain="series", random_state=0).fit(X.astype(object), Y)
     assert (model.predict(X.astype(object)) == Y).all()
+
+
+def test_a_short_series_that_the_first_sample_lacks_does_not_stop_a_fit(monkeypatch):
+    monkeypatch.setattr("upwell.models.rare.sampling.MOST_ROWS", 30)
+    for short in (0, 1, 2):
+        X = [x[:, : 20 if i == short else 60] for i, x in enumerate(waves())]
+        model = RareClassifier(random_state=0).fit(X, Y)
+        assert roc_auc_score(Y, model.decision_function(waves(seed=1))) > 0.95

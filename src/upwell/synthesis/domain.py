@@ -91,6 +91,10 @@ class Domain(ABC):
         """The domain with what it must know of the rows' layout. Model files keep its fields."""
         return self
 
+    def lenient(self) -> Self:
+        """The domain without refusals of rows that are unlike those it was found on."""
+        return self
+
     def check_values(  # noqa: B027
         self, rows: NDArray[np.number], positions: Positions, valid: ValidValues
     ) -> None:

@@ -117,6 +117,9 @@ class TimeSeries(Domain):
         lengths = _lengths(found.readings(series))
         return replace(found, lengths=(int(lengths.min()), int(lengths.max())))
 
+    def lenient(self) -> Self:
+        return replace(self, lengths=(0, self.steps))
+
     def by_channel(self, rows: np.ndarray) -> np.ndarray:
         """A view of flat rows with the axes (series, channel, time)."""
         if self.time_axis == 1:
