@@ -286,6 +286,12 @@ def test_zeros_at_both_ends_are_readings(tmp_path):
     assert find_domain(padded, model.domain).padding == "nowhere"
 
 
+def test_a_saturated_sensor_is_a_fault_and_no_gap():
+    X = np.random.default_rng(0).normal(size=(66, 1, 60))
+    X[Y == 1, :, 20:24] = 1023
+    assert (RareClassifier(domain="series", random_state=0).fit(X, Y).predict(X) == Y).all()
+
+
 def test_stray_columns_and_sentinels_are_no_readings(tmp_path):
     rng, frame = np.random.default_rng(0), pd.DataFrame(waves()[:, 0]).add_prefix("t")
     gaps, rpm = rng.random(frame.shape) < 0.01, rng.integers(900, 1800, 66)

@@ -248,6 +248,16 @@ def test_foreign_newer_and_oversized_files_are_refused(saved, tmp_path, monkeypa
     assert kept.read_text() == "an earlier model"
 
 
+@pytest.mark.parametrize("name", ["series", "spectra", "labels"])
+def test_other_models_of_version_1_still_give_their_probabilities(name):
+    """These are of simulated rows too. Never write them again."""
+    model = load_model(HERE / f"version_1/{name}.upwell")
+    with np.load(HERE / f"version_1/{name}.npz") as file:
+        per_row = {key: file[key] for key in file if key == "live_time"}
+        found = model.predict_proba(file["X"], **per_row)
+        np.testing.assert_allclose(found, file["probabilities"], rtol=1e-3)
+
+
 def test_a_file_of_version_1_still_gives_its_predictions(tmp_path):
     """These files of simulated rows stand for every user's. Never write them again."""
     for name in ("table", "text"):

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PLOTTED, _PLOTTED_CHANNELS = 4, 4
-_LENGTH_MARGIN = 0.1
+_LENGTH_MARGIN, _COMMON_GAPS = 0.1, 0.25
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "boolean", "empty")
 
 
@@ -247,4 +247,11 @@ def _sentinels(series: Floats) -> tuple[tuple[int, float], ...]:
     while (fewer := without_sentinels(cleaned, *moments(cleaned)[1:3], zero)) is not None:
         cleaned = fewer
     rows, channels = np.nonzero(np.isnan(cleaned) & ~np.isnan(pooled))
-    return tuple(sorted({*zip(channels.tolist(), pooled[rows, channels].tolist(), strict=True)}))
+    far = sorted({*zip(channels.tolist(), pooled[rows, channels].tolist(), strict=True)})
+    # A value that only a few series reach, as when a sensor saturates, may be the fault itself.
+    return tuple(
+        (channel, value)
+        for channel, value in far
+        if set(f"{abs(value):.10g}") <= {"9", "."}
+        or (series[:, channel] == value).any(axis=1).mean() > _COMMON_GAPS
+    )
