@@ -52,7 +52,6 @@ def agreement(donors: Matrix, classes: Indices, class_means: Matrix) -> float:
     step, chance = -(-len(donors) // _PROBED_DONORS), 1 / len(class_means)
     nearest = squared_distances(donors[::step], class_means).argmin(axis=1)
     return max(float(np.mean(nearest == classes[::step])) - chance, 0) / (1 - chance)
-    return float(np.mean(nearest == classes[::step]))
 
 
 def occupancy(values: Vector, rows: int) -> float:
