@@ -74,6 +74,7 @@ AP = "average_precision"
 RANKING, PAPERS = f"roc_auc, {AP}, recall", f"gmean, roc_auc, {AP}"
 SET_ASIDE = {"part": ["set aside"], "noise": [0.0]}
 EVERY_SET = {"part": ["all"]}
+TREES = {"classifier": ["extra_trees", "lightgbm"]}
 HEADLINE_METHODS = [
     "RareClassifier",
     "CatBoost",
@@ -106,13 +107,13 @@ SECTIONS = {
         Table("papers_protocol", "quality.py DATA --sets unseen --m 4 25 --trials 10", "m method", PAPERS,
               "These are the unseen tables, by the papers' protocol.", only={"sets": ["unseen"]}),
         Table("harm_real", "harm.py DATA real --m 20 50 100", "classifier m", AP,
-              "At real scale the gain in average precision is small, and gone by m = 100. These are means over all sets.", "method", EVERY_SET),
+              "At real scale the gain in average precision is small, and gone by m = 100. These are means over all sets.", "method", TREES | EVERY_SET),
         Table("harm_real", "harm.py DATA real --m 20 50 100", "classifier method", f"{AP}, recall",
               "On the sets left out of the tuning at real scale (m = 20), it is smaller still, and recall does not gain.",
-              only={"part": ["set aside"], "m": [20], "method": ["No resampling", "SMOTE", "Oversampler"]}),
+              only=TREES | {"part": ["set aside"], "m": [20], "method": ["No resampling", "SMOTE", "Oversampler"]}),
         Table("harm_real", "harm.py DATA real --m 20 50 100", "classifier m", "harmed",
               "On this many sets, a method's average precision is over 0.03 below that without resampling.",
-              "method", EVERY_SET | {"method": ["SMOTE", "Oversampler"]}),
+              "method", TREES | EVERY_SET | {"method": ["SMOTE", "Oversampler"]}),
         Table("harm_flights", "harm.py DATA flights --m 50", "method", f"roc_auc, {AP}",
               "Here LightGBM learns from 50 cancelled flights before May, and is tested on later months.", only=EVERY_SET | {"m": [50]}),
         Table("mixed_tables", "mixed_tables.py DATA --trials 10", "classifier method", AP,
