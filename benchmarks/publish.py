@@ -39,8 +39,8 @@ def markdown(table: Table) -> str:
             f"{x:{form}}".replace("-", "−") if pd.notna(x) else "" for x in rows[column]
         ]
     if table.across:
-        order = pd.MultiIndex.from_frame(cells[keys].drop_duplicates())
-        cells = cells.set_index(pd.MultiIndex.from_frame(cells[keys]))
+        cells = cells.set_index(keys)
+        order = cells.index.unique()
         names = (
             rows[table.across].map("m = {}".format) if table.across == "m" else rows[table.across]
         )

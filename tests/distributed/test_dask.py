@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal, assert_series_equal
@@ -230,7 +230,7 @@ def weighted():
     return frame, Oversampler(random_state=0, column_kinds={"w": "id"})
 
 
-@settings(max_examples=15, phases=["generate"])
+@settings(max_examples=15, phases=[Phase.generate])
 @given(EDGES, EDGES, *[st.sampled_from(list(INDEXES))] * 2)
 def test_weights_stay_with_their_rows_under_any_index_and_partitions(edges, other, index, theirs):
     frame, sampler = weighted()

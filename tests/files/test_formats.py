@@ -285,7 +285,9 @@ def test_libsvm_keeps_indices_digits_queries_and_comments():
 
 
 def test_wide_libsvm_stays_sparse_in_every_command(capsys):
-    X = scipy.sparse.random(ROWS, 200_000, density=1e-4, format="csr", rng=0).ceil()
+    X = scipy.sparse.random(
+        ROWS, 200_000, density=1e-4, format="csr", random_state=np.random.default_rng(0)
+    ).ceil()
     dump_svmlight_file(X, frame()["y"], "in.txt")
     assert run(["resample", "in.txt", "-o", "out.libsvm"]) == 0
     assert len(capsys.readouterr().out) < 2000

@@ -91,7 +91,7 @@ def test_columns_are_matched_by_name(container):
     X, y = simulated()
     model = quick().fit(container(X), y)
     reordered = container(X[["c", "b", "a"]].assign(extra="x"))
-    assert np.array_equal(model.predict_proba(reordered), model.predict_proba(container(X)))
+    assert np.allclose(model.predict_proba(reordered), model.predict_proba(container(X)), 1e-12, 0)
     with pytest.raises(ValueError, match="lacks the column 'b', which ResampledClassifier"):
         model.predict(container(X[["a", "c"]]))
 

@@ -135,10 +135,10 @@ def _batches(
 
 def scored(X: Collection, score: Callable[[Part], np.ndarray], classes: np.ndarray) -> Collection:
     """Lazy scores: an array, or for a frame a series or a column for each class, with its index."""
-    meta, work = meta_of(X), shared(score)
-    if isinstance(meta, Pandas):
-        example = _score_frame(meta, score, classes)
-        return cast("dd.DataFrame", X).map_partitions(_score_frame, work, classes, meta=example)
+    if isinstance(meta := meta_of(X), Pandas):
+        each = partial(_score_frame, score=score, classes=classes)
+        return cast("dd.DataFrame", X).map_partitions(each, meta=each(meta))
+    work = shared(score)
     return as_array([task(call, work, part) for part in split(X)], X.chunks[0], score(meta))
 
 

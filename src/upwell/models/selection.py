@@ -190,7 +190,9 @@ class OversamplerCV(BaseOversampler):
         return clone(sampler).set_params(**changed)
 
     def _candidates(self) -> Candidates:
-        if not hasattr(self.estimator, "__sklearn_tags__") or not is_classifier(self.estimator):
+        # CatBoost has scikit-learn's tags only from 1.2.10.
+        tagged = hasattr(self.estimator, "__sklearn_tags__") and is_classifier(self.estimator)
+        if not (tagged or getattr(self.estimator, "_estimator_type", None) == "classifier"):
             raise ValueError(
                 f"estimator must be a scikit-learn classifier, not {self.estimator!r}."
             )

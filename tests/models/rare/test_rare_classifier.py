@@ -117,7 +117,9 @@ def test_a_missing_cell_can_be_the_sign(few_trees):
 def test_a_wide_sparse_matrix_with_a_long_tail():
     def rows(sizes, seed):
         y = np.repeat(np.arange(len(sizes)), sizes)
-        noise = sp.random_array((len(y), 200_000), density=2e-5, rng=seed)
+        noise = sp.random_array(
+            (len(y), 200_000), density=2e-5, random_state=np.random.default_rng(seed)
+        )
         return sp.hstack([noise, sp.csr_array(2 * np.eye(4)[y])], format="csr"), y
 
     new, truth = rows([20] * 4, 1)
