@@ -9,7 +9,7 @@ from upwell.runtime.random import MIXER
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.inference import Setting
 from upwell.tables.order import RowOrder
-from upwell.tables.rules.base import DIRTY_SHARE, Search
+from upwell.tables.rules.base import Search
 from upwell.tables.rules.calendars import find_calendars
 from upwell.tables.rules.declared import BrokenRuleWarning, column_values, declare
 from upwell.tables.rules.formulas import find_date_parts, find_formulas
@@ -17,6 +17,7 @@ from upwell.tables.rules.levels import find_level_limits
 from upwell.tables.rules.lookups import find_lookups
 from upwell.tables.rules.orders import find_orders
 from upwell.tables.rules.repair import RuleSet, plan
+from upwell.tables.rules.screen import may_hold_rules, nearly_empty, probe
 from upwell.tables.rules.variables import (
     GAPS,
     NUMBER,
@@ -45,17 +46,19 @@ def learn_rules(
     growing: dict[int, Hashable],
 ) -> RuleSet:
     """The rules of the sample whose matrix is `raw`, and those that `texts` declare."""
-    columns, classes = np.arange(raw.shape[1]), order.classes
+    columns = np.arange(raw.shape[1])
     labels = ["" if name is None else label_of(name) for name in layout.names] if texts else []
     if len(columns) > 2 * _END_COLUMNS:
         named = [j for j, name in enumerate(labels) if name and any(name in t for t in texts)]
-        wanted = np.isin(valid.cells, valid.cells[named])
+        wanted = np.isin(valid.cells, valid.cells[named]) if named else columns < 0
         wanted[:_END_COLUMNS] = wanted[-_END_COLUMNS:] = True
         wanted[list(layout.clocks)[:_END_COLUMNS]] = True
         columns = columns[wanted]
+    searching = setting.find_rules and _worth_searching(raw, valid, layout, columns)
+    if not (searching or texts or len(valid.steps.columns) or valid.heaps):
+        return RuleSet()
+    classes = order.classes
     variables, real = read_variables(raw, valid, layout, columns)
-    # Where every column is nearly empty, all that is not 0 would pass for dirt.
-    filled = any(np.count_nonzero(np.abs(each) > 0) > DIRTY_SHARE * len(raw) for each in real)
     if len(valid.inherited):
         gaps = np.flatnonzero(np.isnan(real).any(axis=1))
         variables += [Variable(variables[k].name, GAPS, levels=np.arange(2.0)) for k in gaps]
@@ -68,7 +71,7 @@ def learn_rules(
         broken = np.any([rule.broken(real, real) for rule in rules], axis=0)
         _report(text, np.sort(order.positions[broken]), len(raw), setting.table_rows)
     first_found = len(search.rules)
-    if setting.find_rules and search.size >= _FEWEST_ROWS and filled:
+    if searching and search.size >= _FEWEST_ROWS:
         find_calendars(search)
         find_date_parts(search)
         find_lookups(search, among_levels=True)
@@ -93,6 +96,16 @@ def learn_rules(
     used = {k: variables[k] for k in sorted({k for each in search.rules for k in each.variables})}
     values = {k: real[k].copy() for k in used}
     return RuleSet(descriptions, plan(search, exempt), used, values, search.inputs)
+
+
+def _worth_searching(raw: Floats, valid: ValidValues, layout: Layout, columns: Indices) -> bool:
+    if layout.others or layout.clocks or valid.dates:
+        return True
+    varied = columns[(valid.low < valid.high)[columns]]
+    if nearly_empty(cells := probe(raw, varied)):
+        return False
+    has_levels = len(valid.few_valued) or len(valid.blocks.columns) or len(valid.inherited)
+    return bool(has_levels) or may_hold_rules(cells, valid.grid[varied] > 0)
 
 
 def _without_copies(real: Floats, variables: list[Variable], classes: Indices) -> Indices | slice:

@@ -35,16 +35,33 @@ class Steps(NamedTuple):
         lattices = np.zeros((len(grid), 3))
         lattices[:, 0], lattices[:, 1] = grid, 1
         columns = np.flatnonzero(searched & (grid > 0))
+        needed = log(max(len(columns), 1) / _FALSE_ALARMS)
+        # Of a wide table, a few groups of rows rule out most columns.
+        for groups, fewest in ((5, 1), (20, 6))[len(columns) < _PROBED :]:
+            columns = columns[_groups_on_a_step(raw, columns, grid, low, groups) >= fewest]
         choices, usual = np.ones((len(columns), 2, 3)), np.empty((len(raw), 0), bool)
         if len(columns):
             choices[:, :, 0], shares = grid[columns, None], np.ones(len(columns))
-            needed, scratch = log(len(columns) / _FALSE_ALARMS), np.zeros(_PROBED, np.int64)
+            scratch = np.zeros(_PROBED, np.int64)
             _find_steps(raw, columns, grid, low, needed, scratch, choices, shares)
             lattices[columns] = choices[np.arange(len(columns)), (shares >= _RULE_SHARE) * 1]
             columns, choices = columns[stepped := choices[:, 1, 1] > 1], choices[stepped]
             (scale, step, phase), cells = choices[:, 1].T, raw[:, columns]
             usual = (np.rint(cells * scale) % step == phase) | (cells == low[columns])
         return cls(lattices, columns, choices, np.ascontiguousarray(usual))
+
+
+def _groups_on_a_step(
+    raw: Floats, columns: Indices, grid: Floats, low: Floats, groups: int
+) -> Indices:
+    """In how many groups of rows a column's values share a divisor. By chance, 1 in 28 do."""
+    if not len(columns):
+        return columns
+    cells = raw[: groups * _GROUP_SIZE].take(columns, axis=1)
+    cells = np.resize(cells, (groups * _GROUP_SIZE, len(columns))).reshape(-1, groups, len(columns))
+    gaps = np.rint((np.fmax.reduce(cells) - cells) * grid[columns])
+    gaps = np.where((cells > low[columns]) & (gaps < 2.0**53), gaps, 0).astype(np.int64)
+    return (np.gcd.reduce(gaps) != 1).sum(axis=0)
 
 
 @kernel(error_model="numpy")
