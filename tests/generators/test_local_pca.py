@@ -39,7 +39,7 @@ def test_given_sizes_are_kept():
     minority = rng.standard_normal((50, 6), np.float32)
     model = fit_local_pca(minority, rng, n_neighbors=10, n_components=2)
     rows = model.sample(np.zeros(100, np.intp), 0)
-    assert model.n_neighbors == 10
+    assert model.neighbourhoods.shape == (50, 11)
     assert np.linalg.matrix_rank(rows - rows.mean(axis=0), tol=0.01) == 2
 
 
