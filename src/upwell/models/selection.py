@@ -1,8 +1,8 @@
 """Choose a method for one classifier, inside the training data."""
 
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ from upwell.models.pipeline import inner_pipeline
 from upwell.models.race import Scoring, gains, race
 from upwell.models.rows import Groups
 from upwell.models.training import per_row_taken
-from upwell.runtime.types import Seed, TableLike
+from upwell.runtime.types import TableLike
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_positive
 from upwell.samplers.methods import make_sampler
@@ -27,8 +27,7 @@ from upwell.samplers.seeding import draw_seed
 from upwell.scoring.lookup import find_metric
 from upwell.scoring.splits import CV, units_per_class
 from upwell.synthesis.recipe import Recipe
-from upwell.synthesis.strategy import Strategy, rows_to_add
-from upwell.tables.kinds import Bounds, Kinds
+from upwell.synthesis.strategy import rows_to_add
 
 Candidates = Mapping[str, BaseOversampler | None]
 
@@ -47,6 +46,7 @@ def default_candidates() -> Candidates:
     }
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class OversamplerCV(BaseOversampler):
     """Cross-validate several samplers for one classifier, and leave the default only on evidence.
 
@@ -96,31 +96,11 @@ class OversamplerCV(BaseOversampler):
     "Kept 'default': 8 rare rows are too few to tell methods apart."
     """
 
-    def __init__(
-        self,
-        estimator: BaseEstimator,
-        *,
-        scoring: Scoring = None,
-        candidates: Candidates | None = None,
-        cv: CV = 5,
-        n_repeats: int = 2,
-        n_jobs: int | None = None,
-        sampling_strategy: Strategy = "auto",
-        random_state: Seed = None,
-        column_kinds: Kinds | None = None,
-        bounds: Bounds = None,
-        rules: Sequence[str] | None = None,
-        find_rules: bool = True,
-        domain: str = "auto",
-    ) -> None:
-        super().__init__(
-            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
-        )
-        self.estimator = estimator
-        self.scoring = scoring
-        self.candidates = candidates
-        self.cv = cv
-        self.n_repeats = n_repeats
+    estimator: BaseEstimator = field(kw_only=False)
+    scoring: Scoring = None
+    candidates: Candidates | None = None
+    cv: CV = 5
+    n_repeats: int = 2
 
     def fit(
         self,

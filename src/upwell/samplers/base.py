@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from inspect import signature
@@ -66,6 +66,7 @@ def allowed_to_add_nothing() -> Iterator[None]:
         _WARN_IF_IDLE.reset(token)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
     """The parameters, methods and attributes of every sampler.
 
@@ -129,31 +130,20 @@ class BaseOversampler(Saveable, OneToOneFeatureMixin, BaseEstimator):
     ([0, 0, 1, 1], [0, 1, 2, 2])
     """
 
+    sampling_strategy: Strategy = "auto"
+    random_state: Seed = None
+    column_kinds: Mapping[Hashable, str] | None = None
+    bounds: Bounds = None
+    domain: str | Domain = "auto"
+    n_jobs: int | None = None
+    rules: Sequence[str] | None = None
+    find_rules: bool = True
+
     _sampling_type = "over-sampling"  # imbalanced-learn's ensembles read this
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         cls.__doc__ = with_shared_entries(cls, BaseOversampler)
-
-    def __init__(
-        self,
-        sampling_strategy: Strategy = "auto",
-        random_state: Seed = None,
-        column_kinds: Mapping[Hashable, str] | None = None,
-        bounds: Bounds = None,
-        domain: str | Domain = "auto",
-        n_jobs: int | None = None,
-        rules: Sequence[str] | None = None,
-        find_rules: bool = True,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
-        self.column_kinds = column_kinds
-        self.bounds = bounds
-        self.domain = domain
-        self.n_jobs = n_jobs
-        self.rules = rules
-        self.find_rules = find_rules
 
     def _method(self) -> Fit | None:
         """Check this sampler's own parameters, and bind them to its method.

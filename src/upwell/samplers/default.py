@@ -1,19 +1,16 @@
 """The default sampler."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from upwell.domains.registry import domain_named
 from upwell.generators.base import Fit
-from upwell.runtime.types import Seed
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_positive
 from upwell.synthesis.domain import Domain
 from upwell.synthesis.recipe import Recipe
-from upwell.synthesis.strategy import Strategy
-from upwell.tables.kinds import Bounds, Kinds
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Oversampler(BaseOversampler):
     """Move minority rows along their own manifold, with variation borrowed from the majority.
 
@@ -45,25 +42,8 @@ class Oversampler(BaseOversampler):
     ((118, 13), 'table')
     """
 
-    def __init__(
-        self,
-        *,
-        spread: float = 1.0,
-        sampling_strategy: Strategy = "auto",
-        random_state: Seed = None,
-        column_kinds: Kinds | None = None,
-        bounds: Bounds = None,
-        rules: Sequence[str] | None = None,
-        find_rules: bool = True,
-        domain: str | Domain = "auto",
-        time_axis: int | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
-        )
-        self.spread = spread
-        self.time_axis = time_axis
+    spread: float = 1.0
+    time_axis: int | None = None
 
     def _domain(self) -> str | Domain:
         return domain_named(self.domain, time_axis=self.time_axis) or "auto"

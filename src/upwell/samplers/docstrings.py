@@ -5,7 +5,9 @@ import re
 
 _SECTION = re.compile(r"\n\n(\w[\w ]*)\n-{3,}\n")
 _ENTRY = re.compile(r"^(\w+) : .*(?:\n    .*)*", re.MULTILINE)
-_ORDER = ("Parameters", "Attributes")
+_CITATION = "Bellinger et al. (2018)"
+_REFERENCE = """Bellinger, Drummond and Japkowicz (2018). Manifold-based synthetic oversampling with
+manifold conformance estimation. Machine Learning 107, 605-637."""
 
 
 def with_shared_entries(sampler: type, base: type) -> str | None:
@@ -14,13 +16,15 @@ def with_shared_entries(sampler: type, base: type) -> str | None:
         return sampler.__doc__
     (summary, own), (_, shared) = _sections(sampler.__doc__), _sections(base.__doc__)
     takes, merged = inspect.signature(sampler).parameters, {}
-    for title in _ORDER:
+    for title in ("Parameters", "Attributes"):
         text = own.pop(title, "")
         described = _ENTRY.findall(text)
         for entry in _ENTRY.finditer(shared[title]):
             if entry[1] not in described and (title == "Attributes" or entry[1] in takes):
                 text += "\n" + entry[0]
         merged[title] = text.strip()
+    if _CITATION in summary:
+        merged["References"] = _REFERENCE
     sections = [f"{title}\n{'-' * len(title)}\n{text}" for title, text in (merged | own).items()]
     return "\n\n".join([summary, *sections])
 

@@ -1,6 +1,7 @@
 """The manifold paper's framework, and its nonlinear instantiations."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import cast, get_args
 
@@ -9,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from upwell.dimension.analysis import check_method
 from upwell.generators.base import Fit
-from upwell.generators.manifolds import autoencoder, choice, kernel_pca
-from upwell.generators.manifolds.autoencoder import DEFAULT_SEARCH, Search, Selection
+from upwell.generators.manifolds import choice, kernel_pca
+from upwell.generators.manifolds.autoencoder import Selection, fit_autoencoder
 from upwell.generators.manifolds.framework import (
     MANIFOLDS,
     FrameworkModel,
@@ -18,18 +19,17 @@ from upwell.generators.manifolds.framework import (
     from_minority,
 )
 from upwell.generators.manifolds.local_pca import fit_local_pca
-from upwell.runtime.types import Seed
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_option, check_positive, check_up_to, checked_range
-from upwell.synthesis.strategy import Strategy, rarest
-from upwell.tables.kinds import Bounds, Kinds
+from upwell.synthesis.strategy import rarest
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class DAEOversampler(BaseOversampler):
     """Add noise to minority rows, and let a denoising autoencoder map them back to their manifold.
 
-    The net has one hidden layer, and is the best of a random search. Noise levels are standard
-    deviations, as shares of the minority rows' own spread.
+    This is Algorithm 1 of Bellinger et al. (2018). The net has one hidden layer, and is the best of
+    a random search. Noise levels are standard deviations, as shares of the minority's own spread.
 
     Parameters
     ----------
@@ -47,11 +47,6 @@ class DAEOversampler(BaseOversampler):
         Keep the settings that best restore noisy copies of held-out rows or, as the paper does,
         the net with the least error on the minority rows themselves.
 
-    References
-    ----------
-    Bellinger, Drummond and Japkowicz (2018). Manifold-based synthetic oversampling with manifold
-    conformance estimation. Machine Learning 107, 605-637.
-
     Examples
     --------
     >>> from sklearn.datasets import load_wine
@@ -63,51 +58,31 @@ class DAEOversampler(BaseOversampler):
     (118, 13)
     """
 
-    def __init__(
-        self,
-        *,
-        sigma: float = autoencoder.SIGMA,
-        n_candidates: int = DEFAULT_SEARCH.n_candidates,
-        hidden_units: int | tuple[int, int] = DEFAULT_SEARCH.hidden_units,
-        epochs: int | tuple[int, int] = DEFAULT_SEARCH.epochs,
-        noise: float | tuple[float, float] = DEFAULT_SEARCH.noise,
-        selection: Selection = DEFAULT_SEARCH.selection,
-        sampling_strategy: Strategy = "auto",
-        random_state: Seed = None,
-        column_kinds: Kinds | None = None,
-        bounds: Bounds = None,
-        rules: Sequence[str] | None = None,
-        find_rules: bool = True,
-        domain: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
-        )
-        self.sigma = sigma
-        self.n_candidates = n_candidates
-        self.hidden_units = hidden_units
-        self.epochs = epochs
-        self.noise = noise
-        self.selection = selection
+    sigma: float = 0.35
+    n_candidates: int = 8
+    hidden_units: int | tuple[int, int] = (5, 30)
+    epochs: int | tuple[int, int] = (50, 500)
+    noise: float | tuple[float, float] = (0.05, 0.5)
+    selection: Selection = "denoising"
 
     def _method(self) -> Fit:
         check_positive("sigma", self.sigma)
         check_positive("n_candidates", self.n_candidates, whole=True)
         check_option("selection", self.selection, get_args(Selection))
-        search = Search(
-            self.n_candidates,
-            checked_range("hidden_units", self.hidden_units, whole=True),
-            checked_range("epochs", self.epochs, whole=True),
-            checked_range("noise", self.noise),
-            self.selection,
+        return from_minority(
+            fit_autoencoder,
+            sigma=self.sigma,
+            n_candidates=self.n_candidates,
+            hidden_units=checked_range("hidden_units", self.hidden_units, whole=True),
+            epochs=checked_range("epochs", self.epochs, whole=True),
+            noise=checked_range("noise", self.noise),
+            selection=self.selection,
         )
-        return from_minority(autoencoder.fit_autoencoder, sigma=self.sigma, search=search)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class KernelPCAOversampler(BaseOversampler):
-    """Move minority rows along the principal axes of an RBF kernel, and find each result's pre-
-    image.
+    """Move minority rows along the principal axes of an RBF kernel, after Bellinger et al. (2018).
 
     Parameters
     ----------
@@ -118,11 +93,6 @@ class KernelPCAOversampler(BaseOversampler):
         follows the distances between neighbouring minority rows.
     n_components : int, default=None
         The most axes to keep. By default, those that hold 99% of the variance.
-
-    References
-    ----------
-    Bellinger, Drummond and Japkowicz (2018). Manifold-based synthetic oversampling with manifold
-    conformance estimation. Machine Learning 107, 605-637.
 
     Examples
     --------
@@ -135,27 +105,9 @@ class KernelPCAOversampler(BaseOversampler):
     (118, 13)
     """
 
-    def __init__(
-        self,
-        *,
-        beta: float = kernel_pca.BETA,
-        gamma: float | None = None,
-        n_components: int | None = None,
-        sampling_strategy: Strategy = "auto",
-        random_state: Seed = None,
-        column_kinds: Kinds | None = None,
-        bounds: Bounds = None,
-        rules: Sequence[str] | None = None,
-        find_rules: bool = True,
-        domain: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
-        )
-        self.beta = beta
-        self.gamma = gamma
-        self.n_components = n_components
+    beta: float = kernel_pca.BETA
+    gamma: float | None = None
+    n_components: int | None = None
 
     def _method(self) -> Fit:
         check_positive("beta", self.beta)
@@ -169,10 +121,11 @@ class KernelPCAOversampler(BaseOversampler):
         )
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class LocalPCAOversampler(BaseOversampler):
     """Move each minority row along the tangent plane of its neighbourhood.
 
-    Where the rows form a thin curve or sheet, the planes bend with it and smooth its noise away.
+    Bellinger et al. (2018) propose this. On a thin curve or sheet, the planes bend with the rows.
 
     Parameters
     ----------
@@ -182,11 +135,6 @@ class LocalPCAOversampler(BaseOversampler):
         The size of a neighbourhood. By default, the one from 8 to 64 that shows a sheet best.
     n_components : int, default=None
         The dimension of the planes. By default the sheet's, or all local axes if there is none.
-
-    References
-    ----------
-    Bellinger, Drummond and Japkowicz (2018). Manifold-based synthetic oversampling with manifold
-    conformance estimation. Machine Learning 107, 605-637.
 
     Examples
     --------
@@ -199,27 +147,9 @@ class LocalPCAOversampler(BaseOversampler):
     (118, 13)
     """
 
-    def __init__(
-        self,
-        *,
-        beta: float = 0.25,
-        n_neighbors: int | None = None,
-        n_components: int | None = None,
-        sampling_strategy: Strategy = "auto",
-        random_state: Seed = None,
-        column_kinds: Kinds | None = None,
-        bounds: Bounds = None,
-        rules: Sequence[str] | None = None,
-        find_rules: bool = True,
-        domain: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
-        )
-        self.beta = beta
-        self.n_neighbors = n_neighbors
-        self.n_components = n_components
+    beta: float = 0.25
+    n_neighbors: int | None = None
+    n_components: int | None = None
 
     def _method(self) -> Fit:
         check_positive("beta", self.beta)
@@ -233,8 +163,9 @@ class LocalPCAOversampler(BaseOversampler):
         )
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ManifoldOversampler(BaseOversampler):
-    """The paper's framework: test conformance, choose a manifold, generate in it, map back.
+    """After Bellinger et al. (2018): test conformance, choose a manifold, generate, map back.
 
     Parameters
     ----------
@@ -263,11 +194,6 @@ class ManifoldOversampler(BaseOversampler):
     choices_ : dict
         For each class that grows, its `method`, `reason` and `conformance`.
 
-    References
-    ----------
-    Bellinger, Drummond and Japkowicz (2018). Manifold-based synthetic oversampling with manifold
-    conformance estimation. Machine Learning 107, 605-637.
-
     Examples
     --------
     >>> from sklearn.datasets import load_wine
@@ -279,31 +205,11 @@ class ManifoldOversampler(BaseOversampler):
     ((118, 13), 'pca')
     """
 
-    def __init__(
-        self,
-        manifold: str | TransformerMixin = "auto",
-        *,
-        threshold: float = choice.THRESHOLD,
-        dimension_method: str = choice.ESTIMATOR,
-        tested_rows: choice.Rows = choice.TESTED_ROWS,
-        beta: float = 0.25,
-        sampling_strategy: Strategy = "auto",
-        random_state: Seed = None,
-        column_kinds: Kinds | None = None,
-        bounds: Bounds = None,
-        rules: Sequence[str] | None = None,
-        find_rules: bool = True,
-        domain: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
-        )
-        self.manifold = manifold
-        self.threshold = threshold
-        self.dimension_method = dimension_method
-        self.tested_rows = tested_rows
-        self.beta = beta
+    manifold: str | TransformerMixin = field(default="auto", kw_only=False)
+    threshold: float = choice.THRESHOLD
+    dimension_method: str = choice.ESTIMATOR
+    tested_rows: choice.Rows = choice.TESTED_ROWS
+    beta: float = 0.25
 
     def _method(self) -> Fit:
         _check_manifold(self.manifold)

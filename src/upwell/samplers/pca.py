@@ -1,19 +1,17 @@
 """The paper's PCA instantiation."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from upwell.generators.base import Fit
 from upwell.generators.manifolds.pca import fit_pca
-from upwell.runtime.types import Seed
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_positive
-from upwell.synthesis.strategy import Strategy
-from upwell.tables.kinds import Bounds, Kinds
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PCAOversampler(BaseOversampler):
-    """Move minority rows along their own principal axes.
+    """Move minority rows along their own principal axes, as Bellinger et al. (2018) do.
 
     Parameters
     ----------
@@ -21,11 +19,6 @@ class PCAOversampler(BaseOversampler):
         The noise along each axis has variance `beta` times that axis's eigenvalue.
     n_components : int or float, default=None
         The most axes to keep or, below 1, the share of the variance to keep. None keeps all.
-
-    References
-    ----------
-    Bellinger, Drummond and Japkowicz (2018). Manifold-based synthetic oversampling with manifold
-    conformance estimation. Machine Learning 107, 605-637.
 
     Examples
     --------
@@ -38,25 +31,8 @@ class PCAOversampler(BaseOversampler):
     (118, 13)
     """
 
-    def __init__(
-        self,
-        *,
-        beta: float = 0.25,
-        n_components: int | float | None = None,
-        sampling_strategy: Strategy = "auto",
-        random_state: Seed = None,
-        column_kinds: Kinds | None = None,
-        bounds: Bounds = None,
-        rules: Sequence[str] | None = None,
-        find_rules: bool = True,
-        domain: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
-        )
-        self.beta = beta
-        self.n_components = n_components
+    beta: float = 0.25
+    n_components: int | float | None = None
 
     def _method(self) -> Fit:
         check_positive("beta", self.beta)

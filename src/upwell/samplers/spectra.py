@@ -1,7 +1,7 @@
 """The sampler for spectra of counts."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -12,15 +12,14 @@ from upwell.distributed.dask import is_dask
 from upwell.domains.spectra.columns import channels_and_lengths, read_cells, with_cells
 from upwell.domains.spectra.domain import Spectra
 from upwell.domains.spectra.method import SpectraModel
-from upwell.runtime.types import Floats, Indices, Seed, TableLike
+from upwell.runtime.types import Floats, Indices, TableLike
 from upwell.samplers.base import BaseOversampler, Values
 from upwell.samplers.checks import check_option, check_up_to
-from upwell.synthesis.strategy import Strategy
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
-from upwell.tables.kinds import Bounds, Kinds
 from upwell.tables.table import Table, follow_seeds, keep_index
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SpectraOversampler(BaseOversampler):
     """Make spectra of counts: the minority spectra's sources, laid on real backgrounds.
 
@@ -59,29 +58,10 @@ class SpectraOversampler(BaseOversampler):
     ((100, 64), True)
     """
 
-    _seconds: Floats | None = None
-
-    def __init__(
-        self,
-        *,
-        background: Hashable = None,
-        strength_spread: float = 0.4,
-        gain_spread: float | None = None,
-        sampling_strategy: Strategy = "auto",
-        random_state: Seed = None,
-        column_kinds: Kinds | None = None,
-        bounds: Bounds = None,
-        rules: Sequence[str] | None = None,
-        find_rules: bool = True,
-        domain: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
-        )
-        self.background = background
-        self.strength_spread = strength_spread
-        self.gain_spread = gain_spread
+    background: Hashable = None
+    strength_spread: float = 0.4
+    gain_spread: float | None = None
+    _seconds: Floats | None = field(default=None, init=False)
 
     def _method(self) -> None:
         check_up_to("strength_spread", self.strength_spread, 3)

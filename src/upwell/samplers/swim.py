@@ -1,19 +1,16 @@
 """Sampling with the majority."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from upwell.generators.base import Fit
 from upwell.generators.swim.fit import DENSITIES, fit_swim
-from upwell.runtime.types import Seed
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_positive
 from upwell.synthesis.recipe import Recipe
-from upwell.synthesis.strategy import Strategy
-from upwell.tables.kinds import Bounds, Kinds
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SWIM(BaseOversampler):
     """Move minority rows along the contours of the majority's density.
 
@@ -42,27 +39,9 @@ class SWIM(BaseOversampler):
     (118, 13)
     """
 
-    def __init__(
-        self,
-        density: str = "mahalanobis",
-        *,
-        alpha: float | None = None,
-        n_components: int | None = None,
-        sampling_strategy: Strategy = "auto",
-        random_state: Seed = None,
-        column_kinds: Kinds | None = None,
-        bounds: Bounds = None,
-        rules: Sequence[str] | None = None,
-        find_rules: bool = True,
-        domain: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            sampling_strategy, random_state, column_kinds, bounds, domain, n_jobs, rules, find_rules
-        )
-        self.density = density
-        self.alpha = alpha
-        self.n_components = n_components
+    density: str = field(default="mahalanobis", kw_only=False)
+    alpha: float | None = None
+    n_components: int | None = None
 
     def _method(self) -> Fit:
         if self.density not in DENSITIES:
