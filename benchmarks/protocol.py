@@ -3,7 +3,6 @@
 import warnings
 import zlib
 from contextlib import contextmanager
-from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from upwell import Oversampler
-from upwell.generators.default.fit import fit_borrowing
+from upwell.generators.default.fit import Borrowing
 
 # Repeats of other sets, and outliers.
 LEFT_OUT = ("d04", "d05", "d14", "d20", "d22", "diabetes", "breast", "cifar10_horse")
@@ -42,7 +41,7 @@ class Tuned(Oversampler):
         self.tuning = tuning
 
     def _method(self):
-        return partial(fit_borrowing, tuning=self.tuning)
+        return Borrowing(tuning=self.tuning)
 
 
 def load(path):

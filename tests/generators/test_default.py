@@ -8,9 +8,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from upwell import Oversampler
-from upwell.generators.default.donors import find_peers
-from upwell.generators.default.statistics import purity
-from upwell.generators.default.tails import compress, learn_tails
+from upwell.generators.base import Minorities
+from upwell.generators.default.classes import Classes
+from upwell.generators.default.peers import nearest_in_class
+from upwell.generators.default.statistics import sparseness_and_purity
+from upwell.generators.default.tails import learn_tails
 from upwell.generators.default.tuning import TUNING
 
 
@@ -23,8 +25,19 @@ def new_rows(majority, minority, **settings):
     return sampler.fit(X, y).sample(4000)
 
 
-def tails_of(majority, minority):
-    return learn_tails(majority, minority, np.ones(majority.shape[1], bool), TUNING)[0]
+def tails_of(majority, minority, numeric=None):
+    numeric = np.ones(majority.shape[1], bool) if numeric is None else numeric
+    minorities = Minorities(minority, *np.array([[0], [len(minority)], [1], [len(majority)]]))
+    return learn_tails(majority, minorities, numeric, TUNING)[0]
+
+
+def compress(rows, to_median, *tails):
+    classes = Classes.compress(rows, np.array([0]), np.array([len(rows)]), tails, to_median)
+    return classes.rows, classes.means[0], classes.scatters[0]
+
+
+def find_peers(rows, edges):
+    return nearest_in_class(rows, edges, 32, 1)[:, 0]
 
 
 @pytest.fixture
@@ -174,10 +187,11 @@ def test_purity_is_the_share_of_minority_rows_whose_nearest_row_is_minority(rng,
     majority = rng.normal(size=(200, 8)).astype("f4")
     distances = cdist(minority, np.vstack([minority, majority]))
     np.fill_diagonal(distances, np.inf)
-    residuals = minority - minority.mean(axis=0)
-    nearest = distances[:, :30].min(axis=1) ** 2
-    share = purity(residuals, nearest, majority, minority.mean(axis=0))
-    assert share == np.mean(distances.argmin(axis=1) < len(minority))
+    size = np.array([len(minority)])
+    own = Classes(minority, np.r_[0, size], size, minority[:1], np.ones_like(minority[:1]))
+    nearest = distances[:, :30].argmin(axis=1)
+    share = sparseness_and_purity(own, nearest, majority, np.array([len(majority)]))[1]
+    assert share == pytest.approx(np.mean(distances.argmin(axis=1) < len(minority)))
 
 
 def test_a_tight_class_between_majority_clusters_hardly_reaches_into_them(rng):
@@ -202,5 +216,5 @@ def test_sparse_amounts_are_compressed_only_where_they_are_few(rng, columns, com
 def test_columns_that_are_never_compressed_do_not_count_as_sparse(rng):
     rows = (rng.lognormal(size=(260, 40)) * (rng.random((260, 40)) < 0.1)).astype("f4")
     allowed = np.arange(40) < 2
-    curvatures = learn_tails(rows[:256], rows[256:], allowed, TUNING)[0].curvatures
+    curvatures = tails_of(rows[:256], rows[256:], allowed).curvatures
     assert np.array_equal(curvatures > 0, allowed)

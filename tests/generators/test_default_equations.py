@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from upwell.generators.base import Majority
-from upwell.generators.default.fit import fit_borrowing
+from upwell.generators.base import Majority, Minorities
+from upwell.generators.default.fit import Borrowing
 from upwell.generators.default.tuning import STEPS
 from upwell.generators.default.tuning import TUNING as T
 from upwell.runtime.random import cell_bits, row_bits, unit
@@ -28,10 +28,11 @@ def case(request):
     minority = 0.3 + rng.gamma(2, size=(m, d)) + apart * (np.arange(m) % 2)[:, None]
     rows[:, 2], minority[:, 2] = rows[:, 2].round(), minority[:, 2].round()
     groups = np.r_[0, 0, 2:d].astype(np.uint32)  # the first two columns swap together
-    majority = Majority(
-        rows.astype("f4"), groups, np.arange(200) // 100, np.zeros(d), MAJORITY_ROWS
-    )
-    return rows, minority, fit_borrowing(minority.astype("f4"), majority, rng, SPREAD)
+    majority = Majority(rows.astype("f4"), groups, np.arange(200) // 100, np.zeros(d))
+    # Another class is fitted beside it, and must change nothing.
+    both = np.vstack([minority, minority[:3]]).astype("f4")
+    spans = np.array([[0, m], [m, min(m, 3)], [2, 1], [MAJORITY_ROWS, 100]])
+    return rows, minority, Borrowing(SPREAD).fit_all(Minorities(both, *spans), majority, rng)[0]
 
 
 def expand(model, y):
@@ -44,13 +45,13 @@ def test_tails_are_compressed_by_their_excess(case):
     excess = majority.std(axis=0) / np.abs(majority - medians).mean(axis=0) - 1.25
     expected = T.compression * excess.clip(0, T.max_tail_excess)
     assert np.allclose(model.curvatures, np.r_[0, 0, expected[2:]], atol=1e-4)
-    assert np.allclose(expand(model, model.donors), majority, atol=1e-4)
-    assert np.allclose(expand(model, model.mean + model.residuals), minority, atol=1e-4)
+    assert np.allclose(expand(model, model.donors.rows), majority, atol=1e-4)
+    assert np.allclose(expand(model, model.rows), minority, atol=1e-4)
 
 
 def test_the_strengths_follow_from_the_statistics(case):
     majority, _, model = case
-    r, z = model.residuals.astype(float), model.donors.astype(float)
+    r, z = model.rows.astype(float) - model.mean, model.donors.rows.astype(float)
     m, d = r.shape
     shift, scatter = model.mean - z.mean(axis=0), (r**2).sum(axis=0)
     majority_variance = (z[:100].var(axis=0) + z[100:].var(axis=0)) / 2
@@ -112,12 +113,13 @@ def test_the_strengths_follow_from_the_statistics(case):
         "jitter": T.single_row_jitter * (m == 1),
     }
     for name, value in expected.items():
-        np.testing.assert_allclose(getattr(model, name), value, rtol=2e-3, atol=1e-6, err_msg=name)
+        found = getattr(model.strengths, name)
+        np.testing.assert_allclose(found, value, rtol=2e-3, atol=1e-6, err_msg=name)
 
 
 def test_the_compiled_loop_draws_the_equations_rows(case):
     model, key, n = case[2], 12345, 450
-    r, row = model.residuals, np.arange(n)
+    r, row, strength = model.rows - model.mean, np.arange(n), model.strengths
     bits = [np.uint64(row_bits(key, i)) for i in row]
     draws = np.array([[unit(np.uint32(cell_bits(b, -1 - k))) for b in bits] for k in range(6)])
     cell_draws = np.array([[unit(np.uint32(cell_bits(b, g))) for g in model.groups] for b in bits])
@@ -128,22 +130,22 @@ def test_the_compiled_loop_draws_the_equations_rows(case):
     parent, other = row % len(r), pick(draws[1], len(r))
     neighbour = model.neighbours[parent, pick(draws[0], model.neighbours.shape[1])]
     donor = model.order[(key + row + (key + row) // 200) % 200]
-    z, peer = model.donors[donor], model.donors[model.peers[donor]]
-    class_mean = model.donors.reshape(2, 100, -1).mean(axis=1)[donor // 100]
-    u = draws[2, :, None] * model.max_interpolation
+    z, peer = model.donors.rows[[donor, model.donors.peers[donor]]]
+    class_mean = model.donors.rows.reshape(2, 100, -1).mean(axis=1)[donor // 100]
+    u = draws[2, :, None] * strength.max_interpolation
     v = 2 * draws[3, :, None] - 1
-    length = 1 + model.jitter * v
+    length = 1 + strength.jitter * v
 
-    y = model.mean + model.retention * ((1 - u) * r[parent] + u * r[neighbour])
-    y += model.minority_scale * np.sqrt(3) * v * r[other]
-    y += model.noise_scales * T.majority_noise * length * (z - class_mean)
-    y += model.noise_scales * T.local_noise * (z - peer)
-    weight = model.donor_mixup[donor, None] * model.column_mixup
+    y = model.mean + strength.retention * ((1 - u) * r[parent] + u * r[neighbour])
+    y += strength.minority_scale * np.sqrt(3) * v * r[other]
+    y += strength.noise_scales * T.majority_noise * length * (z - class_mean)
+    y += strength.noise_scales * T.local_noise * (z - peer)
+    weight = strength.donor_mixup[donor, None] * strength.column_mixup
     y += np.minimum(weight, T.max_mixup) * (z - y)
     spared = model.groups == model.groups[pick(draws[4], len(model.groups)), None]
-    changed = 1 - model.inheritance
-    y = np.where(~spared & (cell_draws < changed * model.swap_rates), z, y)
-    own, t = model.mean + r[parent], model.reach * (1 - model.fading * draws[5, :, None])
+    changed = 1 - strength.inheritance
+    y = np.where(~spared & (cell_draws < changed * strength.swap_rates), z, y)
+    own, t = model.mean + r[parent], strength.reach * (1 - strength.fading * draws[5, :, None])
     y = np.where(cell_draws > changed, own, own + t * (y - own))
     np.testing.assert_allclose(model.sample(parent, key), expand(model, y), rtol=1e-4, atol=1e-4)
 

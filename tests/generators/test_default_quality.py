@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from upwell import Oversampler
-from upwell.generators.default.fit import fit_borrowing
+from upwell.generators.default.fit import Borrowing
 from upwell.generators.default.tuning import STEPS, TUNING
 
 TRIALS = 16
@@ -60,7 +60,7 @@ class Without(Oversampler):
         self.step = step
 
     def _method(self):
-        return partial(fit_borrowing, tuning=replace(TUNING, **{self.step: 0.0}))
+        return Borrowing(tuning=replace(TUNING, **{self.step: 0.0}))
 
 
 @cache

@@ -58,10 +58,10 @@ def test_each_of_many_classes_learns_from_a_few_rows_of_the_largest():
     y = np.repeat(range(40), range(100, 20, -2))
     X = rng.normal(size=(len(y), 3)) + 100 * y[:, None]
     model = upwell.Oversampler(random_state=0).fit(X, y).models_[39]
-    sizes = np.bincount(model.classes)
+    sizes = np.bincount(model.donors.classes)
     assert len(sizes) == 16 and sizes.min() >= 13 and 256 <= sizes.sum() <= 256 + 16
     # The classes lie evenly along a line, so a mean's distance gives its class.
-    means = model.class_means[:, 0]
+    means = model.donors.class_means[:, 0]
     assert np.allclose(
         (model.mean[0] - means) / (means[1] - means[0]), range(39, 23, -1), rtol=0.02
     )
@@ -85,3 +85,18 @@ def test_the_output_must_fit_the_memory_that_the_process_may_use(monkeypatch):
     monkeypatch.setattr("upwell.synthesis.synthesiser.memory_limit", lambda: X.nbytes)
     with pytest.raises(MemoryError, match="this process may use"):
         upwell.Oversampler().fit_resample(X, y)
+
+
+def test_a_class_borrows_only_from_the_classes_that_outnumber_it():
+    y = np.repeat(range(3), [300, 100, 5])
+    X = rng.normal(size=(len(y), 3)) + 10 * y[:, None]
+    models = upwell.Oversampler(random_state=0).fit(X, y).models_
+    lenders = {k: set(model.donors.classes[model.order].tolist()) for k, model in models.items()}
+    assert lenders == {1: {0}, 2: {0, 1}}
+
+
+def test_a_class_far_from_all_others_is_not_winsorised_towards_them():
+    y = np.repeat(range(4), [900, 200, 100, 5])
+    X = rng.normal(size=(len(y), 2)) + 500 * (y == 3)[:, None]
+    new = upwell.Oversampler(random_state=0).fit(X, y).sample(200, 3)
+    assert abs(np.median(new) - 500) < 5

@@ -10,7 +10,7 @@ from upwell.runtime.types import TableLike
 from upwell.tables.codec import Codec
 from upwell.tables.columns import CategoryColumn
 from upwell.tables.encoding import learn_codec
-from upwell.tables.frames import FrameCodec
+from upwell.tables.frames import FrameCodec, read_numbers
 from upwell.tables.kinds import CARRIED
 from upwell.tables.table import Table
 
@@ -33,9 +33,10 @@ def numbers_of(table: Table, codec: Codec) -> Numbers:
     if sparse.issparse(table.core):
         return table.core
     keep = np.array([kind not in CARRIED for kind in codec.valid.kinds])
+    numbers = table.core
     if isinstance(codec, FrameCodec):
+        numbers = read_numbers(table.core, dict(enumerate(codec.columns)))
         for column, start in zip(codec.columns, codec.starts, strict=False):
             if isinstance(column, CategoryColumn):
                 keep[start] = False
-    numbers = codec.numbers(table.core)
     return numbers if keep.all() else numbers[:, keep]

@@ -9,17 +9,17 @@ from upwell.runtime.types import Indices, Matrix
 LEAF_ROWS = 2048
 
 
-def nearest_neighbours(rows: Matrix, count: int, leaf_rows: int = LEAF_ROWS) -> Indices:
+def nearest_neighbours(rows: Matrix, count: int) -> Indices:
     """Each row's nearest `count` others, nearest first, or all others if there are fewer.
 
-    Exact up to `leaf_rows` rows. More are first split into compact groups, searched one by one.
+    Exact up to `LEAF_ROWS` rows. More are first split into compact groups, searched one by one.
     A single row is its own neighbour.
     """
     if len(rows) == 1:
         return np.zeros((1, 1), np.intp)
     count = min(count, len(rows) - 1)
     neighbours = np.empty((len(rows), count), np.intp)
-    for group in _groups(rows, np.arange(len(rows)), max(leaf_rows, 2 * count + 2)):
+    for group in _groups(rows, np.arange(len(rows)), max(LEAF_ROWS, 2 * count + 2)):
         centred = rows[group] - rows[group].mean(axis=0, dtype=np.float64)
         distances = centred @ centred.T
         halves = distances.diagonal() / 2

@@ -1,5 +1,6 @@
 """Numba's compiler, with the settings that every kernel shares."""
 
+import gc
 import hashlib
 import inspect
 import os
@@ -23,11 +24,25 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
 
     def compiled(function: Function) -> Function:
         dispatcher = njit(nogil=True, **options)(function)
+        dispatcher.compile = _without_collections()(dispatcher.compile)
         with suppress(RuntimeError, OSError):  # no folder to write to, as in a read-only container
             dispatcher._cache = _KernelCache(function)
         return dispatcher
 
     return compiled
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Compiling makes many objects, and collecting them as it goes would take a sixth of it."""
+    with global_compiler_lock:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
 
 
 class _KernelCache(FunctionCache):

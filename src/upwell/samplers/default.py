@@ -9,6 +9,8 @@ from upwell.samplers.checks import check_positive
 from upwell.synthesis.domain import Domain
 from upwell.synthesis.recipe import Recipe
 
+_MAJORITY_CELLS = 1 << 16
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Oversampler(BaseOversampler):
@@ -53,4 +55,4 @@ class Oversampler(BaseOversampler):
         return None
 
     def recipe(self) -> Recipe:
-        return replace(super().recipe(), spread=self.spread)
+        return replace(super().recipe(), spread=self.spread, majority_cells=_MAJORITY_CELLS)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from upwell.generators.base import Fit, Model
+from upwell.generators.base import Method, Model
 from upwell.runtime.types import Floats, Indices, TableLike
 from upwell.synthesis.strategy import Counts
 from upwell.tables.codec import Codec
@@ -119,7 +119,7 @@ class Domain(ABC):
         return None
 
     @abstractmethod
-    def method(self, context: FitContext) -> Fit:
+    def method(self, context: FitContext) -> Method:
         """The method that `Oversampler` uses on this kind of data."""
 
     def copier(self, sample: Table, spread: float) -> Codec | None:

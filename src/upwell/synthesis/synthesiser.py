@@ -11,8 +11,8 @@ from upwell.runtime.memory import memory_limit
 from upwell.runtime.random import subkey
 from upwell.runtime.threads import run_all, serial_blas
 from upwell.runtime.types import Indices, Matrix
-from upwell.synthesis.domain import Domain, FitContext, PerRow
-from upwell.synthesis.majority import fill_missing, majority_of
+from upwell.synthesis.domain import Domain, PerRow
+from upwell.synthesis.fitting import Fitting, fill_missing
 from upwell.synthesis.recipe import Recipe, modelled_classes
 from upwell.synthesis.strategy import Counts, rows_to_add
 from upwell.synthesis.summary import Summary
@@ -94,15 +94,15 @@ class Synthesiser:
     def learn(cls, summary: Summary, recipe: Recipe) -> "Synthesiser":
         counts = summary.counts
         to_add = rows_to_add(counts, recipe.sampling_strategy)
-        width = Table.open(summary.rows).dense_width
-        return cls._fit(summary.trim(recipe.rows_needed(counts, to_add, width)), recipe, to_add)
+        needed = recipe.rows_needed(counts, to_add, Table.open(summary.rows))
+        return cls._fit(summary.trim(needed), recipe, to_add)
 
     @classmethod
     def learn_table(cls, table: Table, y: Any, recipe: Recipe) -> "Synthesiser":
         """As `learn`, for a table that is all in memory."""
         labels = Labels.read(y, len(table))
         to_add = rows_to_add(labels.counts, recipe.sampling_strategy)
-        needed = recipe.rows_needed(labels.counts, to_add, table.dense_width)
+        needed = recipe.rows_needed(labels.counts, to_add, table)
         summary = Summary.of(table, labels, seed=recipe.seed, needed=needed)
         fitted = cls._fit(summary, recipe, to_add)
         if isinstance(table.core, np.ndarray):  # cheap to check in full, and not only the sample
@@ -126,15 +126,18 @@ class Synthesiser:
         setting = Setting(
             rows, wishes, domain.validity, hide_sentinels=True, order=order, find_rules=search
         )
+        if not (recipe.fit or recipe.rules):  # The default does nothing for mostly empty columns.
+            setting = replace(setting, narrowest_head=1)
         if copier:
-            codec, raw = copier, copier.numbers(sample.core)
+            codec, raw = copier, np.zeros((len(sample), 1))
         else:
             codec, raw = sample.learn(setting, (1 / sizes).repeat(sizes))
         valid = codec.valid
         domain.check_values(raw, summary.positions, valid)
         rules, modelled = RuleSet(), modelled_classes(counts, to_add)
         if search or recipe.rules:
-            growing = {code: label for code, label in enumerate(spans) if label in modelled}
+            codes = {label: code for code, label in enumerate(spans)}
+            growing = {codes[label]: label for label in modelled}
             layout = codec.layout(raw, sample.names)
             with serial_blas():
                 rules = learn_rules(raw, valid, layout, setting, order, recipe.rules, growing)
@@ -144,33 +147,17 @@ class Synthesiser:
             matrix[:, valid.inherited] = np.where(valid.hidden, np.nan, matrix[:, valid.inherited])
         elif len(valid.inherited):
             fill_missing(matrix, valid, summary)
-        models: dict[Hashable, Model] = {}
-        named, most = domain.majority_class(counts), recipe.majority_rows_for(counts)
-
-        def fit_class(label: Hashable) -> None:
-            majority, positions = majority_of(label, named, matrix, summary, valid, most)
-            own = {name: each[spans[label]] for name, each in per_row.items()}
-            theirs = {name: each[positions] for name, each in per_row.items()}
-            context = FitContext(
-                recipe.spread, sample.shape, valid.offset, valid.scale, own, theirs
-            )
-            fit = recipe.fit or domain.method(context)
-            rng = np.random.default_rng([recipe.seed, spans[label].start])
-            models[label] = fit(matrix[spans[label]].copy(), majority, rng)
-
+        models: dict[Hashable, Model]
         if copier:
             models = {label: _Unchanged(matrix[spans[label]]) for label in modelled}
         else:
-            # A sampler's own method may run the user's code, which need not be safe on threads.
-            # Small fits are mostly Python, in which threads only wait for each other.
-            large = matrix[:most].size >= _CELLS_PER_BLOCK
-            with serial_blas():
-                run_all(fit_class, modelled, threaded=large and not recipe.fit)
+            fitting = Fitting(matrix, valid, summary, recipe, domain, per_row, sample.shape)
+            models = fitting.models(modelled)
         return cls(
             domain=domain,
             counts=counts,
             to_add=to_add,
-            models={label: models[label] for label in modelled},
+            models=models,
             spans=spans,
             positions=summary.positions,
             codec=codec,

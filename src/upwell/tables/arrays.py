@@ -31,9 +31,6 @@ class ArrayCodec:
     def kinds(self) -> list[str]:
         return list(self.valid.kinds)
 
-    def numbers(self, rows: NDArray[Any]) -> Floats:
-        return np.ascontiguousarray(rows, np.float64)
-
     def layout(self, raw: Floats, names: Sequence[Hashable]) -> Layout:
         return Layout(names)
 

@@ -29,9 +29,6 @@ class Codec(Protocol):
     def kinds(self) -> list[str]:
         """One for each of the table's columns."""
 
-    def numbers(self, rows: Any) -> Floats:
-        """The rows as an unscaled matrix, with NaN for missing cells."""
-
     def layout(self, raw: Floats, names: Sequence[Hashable]) -> Layout:
         """What rules need to know of the columns, given the sample's numbers."""
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -74,13 +73,12 @@ class NumberColumn:
         zone = getattr(self.type, "tz", None)
         return Clock(DATE if dated else DURATION, float(base), float(unit), zone)
 
-    def takes_as_is(self, series: Any) -> bool:
-        """Whether `series` is an array that holds this column's numbers."""
-        return isinstance(series, np.ndarray) and not (self.base or pa.types.is_temporal(self.type))
+    @property
+    def is_plain(self) -> bool:
+        """Whether a value is its own number."""
+        return not (self.base or pa.types.is_temporal(self.type))
 
     def numbers(self, series: Any) -> Floats:
-        if self.takes_as_is(series):
-            return series.astype(float, copy=False)[:, None]
         array = native.to_arrow(series)
         if array is not None and pa.types.is_dictionary(array.type):
             array = array.dictionary_decode()
@@ -98,14 +96,14 @@ class NumberColumn:
 
     def number_of(self, value: Any) -> Any:
         """One end of a user's bound, in this column's numbers."""
-        if value is None or not (self.base or pa.types.is_temporal(self.type)):
+        if value is None or self.is_plain:
             return value
         if isinstance(value, str) and pa.types.is_timestamp(self.type):
             value = pd.Timestamp(value, tz=self.type.tz)
         return self._from_arrow(pa.array([value]).cast(self.type))[0]
 
     def _from_arrow(self, array: pa.Array) -> Floats:
-        if not (self.base or pa.types.is_temporal(self.type)):
+        if self.is_plain:
             # Arrow's own cast of a decimal is not always to the nearest float.
             array = array.cast(pa.string()) if pa.types.is_decimal(array.type) else array
             return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -150,7 +148,7 @@ class NumberColumn:
             return pa.array(numbers.astype(self.dtype, copy=False), mask=nulls)
         if nulls is not None:
             numbers = np.where(nulls, 0, numbers)
-        if not (self.base or pa.types.is_temporal(self.type)):
+        if self.is_plain:
             return pa.array(numbers.astype(self.dtype), mask=nulls).cast(self.type)
         # A float this large may have been rounded up, past the column's greatest value.
         numbers = np.where(numbers > _EXACT, np.nextafter(numbers, 0), numbers)
@@ -237,9 +235,6 @@ def learn_column(
     """Read a sample of a column as the kind `wish`, or as what it seems to be."""
     if wish in kind.CARRIED:
         return CarriedColumn(wish)
-    unremarkable = wish is None and not named_like_code(name)
-    if unremarkable and isinstance(series, np.ndarray) and native.floats_hold(series):
-        return _as_is(series.dtype)
     array, notation = native.to_arrow(series), None
     if array is not None and pa.types.is_nested(array.type):
         return CarriedColumn(kind.TEXT)
@@ -273,11 +268,6 @@ def learn_column(
     if vast and len(array.unique()) <= kind.MOST_LEVELS:
         return _learn_levels(series, None, name, wish, table_rows)
     return column
-
-
-@cache
-def _as_is(dtype: np.dtype[Any]) -> NumberColumn:
-    return NumberColumn(pa.from_numpy_dtype(dtype))
 
 
 def _notation_of(texts: pa.Array, hints: Hints) -> Notation:

@@ -15,14 +15,13 @@ from upwell.runtime.types import Floats, Indices, Mask, Matrix, TableLike
 from upwell.tables.codec import Codec
 from upwell.tables.columns import CategoryColumn, Column
 from upwell.tables.forms import to_core
-from upwell.tables.frames import FrameCodec
+from upwell.tables.frames import FrameCodec, read_numbers
 from upwell.tables.ids import find_ids
 from upwell.tables.inference import Setting, Validity
 from upwell.tables.kinds import BOOLEAN, CARRIED, CONSTANT, MOST_LEVELS, SPARSE, Kinds, Wishes
 from upwell.tables.matching import TrainingColumns, as_rows
 from upwell.tables.profile import standardise
 from upwell.tables.saving import Saveable
-from upwell.tables.series import split_columns
 from upwell.tables.table import Table
 
 
@@ -232,9 +231,7 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
     def _numbers(self, X: Any) -> Floats:
         core, _ = to_core(X, by_column=self.readers_ is not None)
         if self.readers_ is not None:
-            series = split_columns(core)
-            parts = [reader.numbers(series[j]) for j, reader in self.readers_.items()]
-            core = np.hstack([np.empty((len(core), 0)), *parts])
+            core = read_numbers(core, self.readers_)
         core = core if self.kept_.all() else np.asarray(core)[:, self.kept_]
         numbers, is_flag = np.ascontiguousarray(core, np.float64), ~np.isnan(self.flag_values_)
         if not is_flag.any():

@@ -1,8 +1,9 @@
 """The codec of a frame whose columns have types of their own."""
 
-from collections.abc import Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import repeat
+from itertools import accumulate, compress
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,15 @@ from upwell.tables.columns import (
     learn_column,
 )
 from upwell.tables.inference import Setting, learn_valid_values
+from upwell.tables.names import named_like_code
 from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.variables import CATEGORY, Category, Layout, Variable, label_of
 from upwell.tables.validity import ValidValues
 
 _FLAG = np.dtype(np.uint8)
+_Block = tuple[list[int], NDArray[Any]]
+"""The positions of columns of one dtype, and their cells as lines."""
+_QUANTITIES = (kind.CONTINUOUS, kind.INTEGER)
 
 
 @dataclass(frozen=True)
@@ -34,37 +39,50 @@ class FrameCodec:
     columns: list[Column]
     starts: list[int]
     """Where each column begins in the matrix."""
+    measured: list[Hashable]
+    """For each column of the matrix, its name if it is a number."""
     sample: Any
-    plain: dict[str, list[int]]
-    """By dtype, the columns that hold the matrix's numbers as they are."""
+    plain: dict[np.dtype[Any], list[int]]
+    """By dtype, the columns that hold the matrix's numbers as they are, and move in bulk."""
+    others: list[int]
 
     @classmethod
     def learn(
         cls, sample: Any, names: Sequence[Hashable], setting: Setting
     ) -> tuple["FrameCodec", Floats]:
-        columns, cells = [], list(native.unwrapped_columns(sample))
-        plain: dict[str, list[int]] = {}
-        for j, (series, name) in enumerate(zip(cells, names, strict=True)):
-            wish = setting.validity.frame_kind(series, name, setting.wishes.kinds.get(j))
-            column = learn_column(series, name, wish, setting.table_rows, setting.hide_sentinels)
-            columns.append(column)
-            if isinstance(column, NumberColumn) and column.takes_as_is(series):
-                plain.setdefault(series.dtype.char, []).append(j)
-        starts = np.cumsum([0, *(column.width for column in columns)]).tolist()
+        blocks = list(_plain_blocks(sample, names, setting))
+        found: dict[int, Column] = {}
+        plain: dict[np.dtype[Any], list[int]] = defaultdict(list)
+        for chosen, block in blocks:
+            found |= dict.fromkeys(chosen, NumberColumn(pa.from_numpy_dtype(block.dtype)))
+            plain[block.dtype] += chosen
+        others = {j: native.column_at(sample, j) for j in range(len(names)) if j not in found}
+        for j, series in others.items():
+            wish = setting.validity.frame_kind(series, names[j], setting.wishes.kinds.get(j))
+            found[j] = learn_column(
+                series, names[j], wish, setting.table_rows, setting.hide_sentinels
+            )
+        columns = [found[j] for j in range(len(names))]
+        starts = [0, *accumulate(column.width for column in columns)]
         if not starts[-1] and setting.hide_sentinels:
             raise ValueError(
                 "Every column is an id, free text or empty, so there is nothing to vary. "
                 "Name the categories in column_kinds, or turn the text into features."
             )
-        owners = [j for j, column in enumerate(columns) for _ in range(column.width)]
-        raw = _numbers(columns, cells)
-        measured = [names[j] if isinstance(columns[j], NumberColumn) else None for j in owners]
-        dtypes = [getattr(columns[j], "dtype", _FLAG) for j in owners]
-        setting = replace(setting, wishes=_matrix_wishes(setting, columns, starts, names, raw))
-        coded = [j for j, column in enumerate(columns) if isinstance(column, CategoryColumn)]
+        raw = _matrix(sample, dict(enumerate(columns)), blocks)
+        measured: list[Hashable] = [None] * starts[-1]
+        dtypes = [_FLAG] * starts[-1]
+        plain_dtypes = {j: dtype for dtype, at in plain.items() for j in at}
+        for j, (column, start) in enumerate(zip(columns, starts, strict=False)):
+            if isinstance(column, NumberColumn):
+                measured[start] = names[j]
+                dtypes[start] = column.dtype if j in others else plain_dtypes[j]
+        del blocks
+        wishes = _matrix_wishes(setting, columns, others, starts, names, raw)
+        coded = [j for j in others if isinstance(columns[j], CategoryColumn)]
         groups = [np.arange(starts[j], starts[j + 1]) for j in coded]
-        valid = learn_valid_values(raw, measured, dtypes, setting, groups)
-        return cls(valid, columns, starts, sample, plain), raw
+        valid = learn_valid_values(raw, measured, dtypes, replace(setting, wishes=wishes), groups)
+        return cls(valid, columns, starts, measured, sample, dict(plain), list(others)), raw
 
     @property
     def kinds(self) -> list[str]:
@@ -79,16 +97,11 @@ class FrameCodec:
         timed = pa.types.is_temporal(column.type) and read_as != kind.ID
         return kind.DATETIME if timed else read_as
 
-    def numbers(self, rows: Any) -> Floats:
-        return _numbers(self.columns, list(native.unwrapped_columns(rows)))
-
     def layout(self, raw: Floats, names: Sequence[Hashable]) -> Layout:
-        owners: list[Hashable] = [None] * raw.shape[1]
-        layout = Layout(owners)
-        for j, (column, name) in enumerate(zip(self.columns, names, strict=True)):
-            start = self.starts[j]
+        layout = Layout(self.measured)
+        for j in self.others:
+            column, name, start = self.columns[j], names[j], self.starts[j]
             if isinstance(column, NumberColumn):
-                owners[start] = name
                 if clock := column.clock:
                     layout.clocks[start] = clock
                 continue
@@ -110,25 +123,54 @@ class FrameCodec:
         return _FrameSink(self, count, rules, real)
 
 
-def _numbers(columns: Sequence[Column], cells: Sequence[Any]) -> Floats:
-    raw, start = np.empty((len(cells[0]), sum(column.width for column in columns))), 0
-    for column, series in zip(columns, cells, strict=True):
-        raw[:, start : start + column.width] = column.numbers(series)
-        start += column.width
-    return raw
+def read_numbers(frame: Any, readers: Mapping[int, Column]) -> Floats:
+    """The unscaled matrix that `readers` make of the columns at their positions."""
+    blocks = []
+    for positions in native.plain_columns(frame).values():
+        at = [j for j in positions if getattr(readers.get(j), "is_plain", False)]
+        blocks += [(at[part], block) for part, block in native.number_blocks(frame, at)]
+    return _matrix(frame, readers, blocks)
+
+
+def _matrix(frame: Any, readers: Mapping[int, Column], blocks: Iterable[_Block]) -> Floats:
+    """As `read_numbers`, given the columns that need no reader."""
+    ends = [0, *accumulate(reader.width for reader in readers.values())]
+    lines, starts = np.empty((ends[-1], len(frame))), dict(zip(readers, ends, strict=False))
+    for positions, block in blocks:
+        lines[[starts.pop(j) for j in positions]] = block
+    for j, start in starts.items():
+        lines[start : start + readers[j].width] = readers[j].numbers(native.column_at(frame, j)).T
+    return np.ascontiguousarray(lines.T)
+
+
+def _plain_blocks(sample: Any, names: Sequence[Hashable], setting: Setting) -> Iterator[_Block]:
+    """The columns of plain numbers that are taken as they are."""
+
+    def is_plain(j: int, cells: NDArray[Any]) -> bool:
+        wish = setting.validity.frame_kind(cells, names[j], setting.wishes.kinds.get(j))
+        return wish in _QUANTITIES if wish else not named_like_code(names[j])
+
+    for positions in native.plain_columns(sample).values():
+        for part, block in native.number_blocks(sample, positions):
+            kept = np.array(list(map(is_plain, positions[part], block)))
+            if not native.floats_hold(block):
+                kept &= list(map(native.floats_hold, block))
+            if kept.any():
+                yield list(compress(positions[part], kept)), block if kept.all() else block[kept]
 
 
 def _matrix_wishes(
     setting: Setting,
     columns: Sequence[Column],
+    others: Iterable[int],
     starts: Sequence[int],
     names: Sequence[Hashable],
     raw: Floats,
 ) -> kind.Wishes:
     """The wishes for the table's columns, as wishes for the matrix's."""
     wishes, kinds, bounds = setting.wishes, {}, {}
-    for j, column in enumerate(columns):
-        bound, wish = wishes.bounds.get(j), wishes.kinds.get(j)
+    for j in sorted({*others, *wishes.kinds, *wishes.bounds}):
+        column, bound, wish = columns[j], wishes.bounds.get(j), wishes.kinds.get(j)
         if not isinstance(column, NumberColumn):
             if bound is not None and not wishes.blanket:
                 raise ValueError(f"Column {names[j]!r} holds no numbers, so it takes no bounds.")
@@ -157,15 +199,13 @@ class _FrameSink:
         self.seeds: NDArray[Any] = np.empty(count, np.int32)
         # Arrow and polars chain the new rows to the real ones. pandas needs both in one array.
         self.first = len(real) if isinstance(real, pd.DataFrame) else 0
-        self.blocks: list[tuple[Indices, NDArray[Any]]] = []
-        self.plain: dict[int, NDArray[Any]] = {}
-        for dtype, columns in codec.plain.items():
-            block = np.empty((len(columns), self.first + count), dtype)
-            self.blocks.append((np.take(codec.starts, columns), block[:, self.first :]))
-            self.plain |= zip(columns, block, strict=True)
+        self.blocks = [
+            (at, np.take(codec.starts, at), np.empty((len(at), self.first + count), dtype))
+            for dtype, at in codec.plain.items()
+        ]
         self.buffers: dict[int, NDArray[Any]] = {}
-        for j, column in enumerate(codec.columns):
-            if isinstance(column, NumberColumn) and j not in self.plain:
+        for j in codec.others:
+            if isinstance(column := codec.columns[j], NumberColumn):
                 self.buffers[j] = np.empty(count, np.promote_types(column.dtype, np.float32))
             elif isinstance(column, CategoryColumn):
                 self.buffers[j] = np.empty(count, np.int32)
@@ -175,8 +215,9 @@ class _FrameSink:
         self.codec.valid.write(z, seeds, key, raw)
         self.rules.impose(raw, seeds)
         self.seeds[rows] = seeds
-        for starts, block in self.blocks:
-            block[:, rows] = raw.T if len(starts) == z.shape[1] else raw.T[starts]
+        for _, starts, block in self.blocks:
+            cells = raw if len(starts) == z.shape[1] else raw.take(starts, axis=1)
+            block[:, self.first :][:, rows] = cells.T
         for j, buffer in self.buffers.items():
             column, start = self.codec.columns[j], self.codec.starts[j]
             if isinstance(column, CategoryColumn):
@@ -185,16 +226,16 @@ class _FrameSink:
                 buffer[rows] = raw[:, start]
 
     def finish(self) -> Any:
-        real = native.unwrapped_columns(self.real) if self.first else repeat(())
-        columns = []
-        for j, cells in zip(range(len(self.codec.columns)), real, strict=False):
-            if j in self.plain:
-                columns.append(self.plain[j])
-                columns[j][: self.first] = cells
-            else:
-                above = [pd.Series(cells, copy=False)] if self.first else []
-                columns.append(native.stack([*above, self._column(j)]))
-        frame = native.join_columns(columns, self.codec.sample if self.real is None else self.real)
+        columns: dict[int, Any] = {}
+        for at, _, block in self.blocks:
+            for part, real in native.number_blocks(self.real, at) if self.first else ():
+                block[part, : self.first] = real
+            columns |= zip(at, block, strict=True)
+        for j in self.codec.others:
+            above = [native.column_at(self.real, j)] if self.first else []
+            columns[j] = native.stack([*above, self._column(j)])
+        like = self.codec.sample if self.real is None else self.real
+        frame = native.join_columns([columns[j] for j in range(len(columns))], like)
         return frame if self.first or self.real is None else native.stack([self.real, frame])
 
     def _column(self, j: int) -> Any:

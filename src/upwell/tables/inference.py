@@ -113,6 +113,8 @@ class Setting:
     """Treat a sentinel as a missing cell. Classifiers must see it, so this is optional."""
     order: RowOrder | None = None
     find_rules: bool = False
+    narrowest_head: int = 128
+    """How many columns of a sparse matrix a method sees at least."""
 
     def gives_class_away(self, times: Floats) -> bool:
         """Whether a classifier could learn the class from `times`. A sampler may vary them."""

@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from functools import reduce
 from numbers import Real
 from typing import Any
 
@@ -16,9 +18,11 @@ from upwell.runtime.threads import row_slices
 from upwell.runtime.types import Indices
 from upwell.tables.notations.base import is_text
 
-_PLAIN = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
-_PLAIN |= {"float32", "float64", "float", "double"}
-_PLAIN_DTYPES = set(map(np.dtype, _PLAIN))
+_NUMBERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+_NUMBERS += ["float32", "float64"]
+_PLAIN = {name: np.dtype(name) for name in _NUMBERS}
+_PLAIN |= {str(pa.from_numpy_dtype(dtype)): dtype for dtype in _PLAIN.values()}
+_PLAIN_DTYPES = set(_PLAIN.values())
 
 
 def is_frame(X: Any) -> bool:
@@ -32,9 +36,11 @@ def is_series(X: Any) -> bool:
 def column_names(frame: Any) -> list[Hashable]:
     if not isinstance(frame, pa.Table):
         return list(frame.columns.tolist() if isinstance(frame, pd.DataFrame) else frame.columns)
-    if twice := [name for name, count in Counter(frame.column_names).items() if count > 1]:
-        raise ValueError(f"Expected unique column names, but {twice[0]!r} is repeated.")
-    return list(frame.column_names)
+    names: list[Hashable] = frame.schema.names
+    if len(set(names)) < len(names):
+        twice = Counter(names).most_common(1)[0][0]
+        raise ValueError(f"Expected unique column names, but {twice!r} is repeated.")
+    return names
 
 
 def split_columns(frame: Any) -> list[Any]:
@@ -49,27 +55,40 @@ def column_at(frame: Any, position: int) -> Any:
     return frame[position] if isinstance(frame, pa.Table) else frame.to_series(position)
 
 
-def unwrapped_columns(frame: Any) -> Iterator[Any]:
-    """The columns, with a NumPy array for each that one can stand for. It is far cheaper to use."""
-    if not isinstance(frame, pd.DataFrame):
-        for series in split_columns(frame):
-            if isinstance(series, pa.ChunkedArray):
-                plain = str(series.type) in _PLAIN and not series.null_count
-            else:
-                plain = str(series.dtype).lower() in _PLAIN and not series.null_count()
-            yield series.to_numpy() if plain else series
-        return
-    # pandas is slow to make a series, so columns of one dtype are taken together. That may copy.
-    dtypes = frame.dtypes.tolist()
-    for part in row_slices(len(dtypes), len(frame) // 4):
-        columns, groups = range(part.start, part.stop), defaultdict(list)
-        for j in columns:
-            if isinstance(dtypes[j], np.dtype) and dtypes[j] in _PLAIN_DTYPES:
-                groups[dtypes[j]].append(j)
-        arrays: dict[int, NDArray[Any]] = {}
-        for group in groups.values():
-            arrays |= zip(group, frame.take(group, axis=1).to_numpy().T, strict=True)
-        yield from (arrays[j] if j in arrays else column_at(frame, j) for j in columns)
+def plain_columns(frame: Any) -> dict[np.dtype[Any], list[int]]:
+    """By dtype, the positions of the columns that hold NumPy's numbers, and no null."""
+    if isinstance(frame, pd.DataFrame):
+        dtypes = [each if isinstance(each, np.dtype) else None for each in frame.dtypes.tolist()]
+    elif isinstance(frame, pa.Table):
+        dtypes = [None if each.null_count else _PLAIN.get(str(each.type)) for each in frame.columns]
+    else:
+        cells = zip(frame.dtypes, frame.null_count().row(0), strict=True)
+        dtypes = [
+            None if nulls else _PLAIN.get(type(each).__name__.lower()) for each, nulls in cells
+        ]
+    groups = defaultdict(list)
+    for j, dtype in enumerate(dtypes):
+        groups[dtype].append(j)
+    return {dtype: at for dtype, at in groups.items() if dtype in _PLAIN_DTYPES}
+
+
+def number_blocks(frame: Any, columns: list[int]) -> Iterator[tuple[slice, NDArray[Any]]]:
+    """Plain `columns` of one dtype, as lines of matrices that fit the cache, and which each has.
+
+    This is far quicker than taking many short columns one by one.
+    """
+    names = frame.columns if is_polars_dataframe(frame) else []
+    for part in row_slices(len(columns), len(frame)):
+        if len(chosen := columns[part]) == 1 or not len(frame):
+            block = np.atleast_2d(column_at(frame, chosen[0]).to_numpy())
+        elif isinstance(frame, pd.DataFrame):
+            block = frame.take(chosen, axis=1).to_numpy().T
+        elif isinstance(frame, pa.Table):
+            batch = frame.select(chosen).combine_chunks().to_batches()[0]
+            block = batch.to_tensor(row_major=False).to_numpy().T
+        else:
+            block = frame[[names[j] for j in chosen]].to_numpy().T
+        yield part, block
 
 
 def floats_hold(array: NDArray[Any]) -> bool:
@@ -113,7 +132,7 @@ def take(data: Any, rows: Indices) -> Any:
     if isinstance(data, pa.ChunkedArray):
         return take(pa.table({"": data}), rows)[0]
     if isinstance(data, pa.Table):
-        if "_view" not in "".join(map(str, data.schema.types)):
+        with suppress(pa.ArrowNotImplementedError):
             return data.take(rows)
         return data.cast(pa.schema(map(without_views, data.schema))).take(rows).cast(data.schema)
     return data[rows] if len(rows) else data[:0]
@@ -128,6 +147,8 @@ def stack(parts: Sequence[Any]) -> Any:
         return pa.chunked_array([chunk for part in parts for chunk in part.chunks], first.type)
     if isinstance(first, pa.Table):
         return pa.concat_tables(parts)
+    if is_polars_dataframe(first):  # `concat` would first compare all their schemas in Python.
+        return reduce(type(first).vstack, parts)
     return get_polars().concat(parts, rechunk=False)
 
 
@@ -188,8 +209,6 @@ def to_text(series: Any) -> pa.Array:
 
 def floats_in(series: Any) -> NDArray[np.floating] | None:
     """The cells, if they are floats."""
-    if isinstance(series, np.ndarray):
-        return series if series.dtype.kind == "f" else None
     name = str(series.type if isinstance(series, pa.ChunkedArray) else series.dtype).lower()
     if isinstance(series, pd.Series) and name == "object":
         name = pd.api.types.infer_dtype(series)
@@ -202,7 +221,8 @@ def byte_size(frame: Any) -> int:
         return frame.get_total_buffer_size()
     if not isinstance(frame, pd.DataFrame):
         return int(frame.estimated_size())
+    rows = len(frame)
     return sum(
-        dtype.itemsize * len(frame) if isinstance(dtype, np.dtype) else column_at(frame, j).nbytes
-        for j, dtype in enumerate(frame.dtypes)
+        dtype.itemsize * rows if isinstance(dtype, np.dtype) else column_at(frame, j).nbytes
+        for j, dtype in enumerate(frame.dtypes.tolist())
     )

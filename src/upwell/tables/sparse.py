@@ -1,7 +1,7 @@
 """The codec of a sparse matrix, which is never made dense whole.
 
-The columns that the rare rows use most, then the commonest, form a dense head that the method
-works on. In the tail, a new row is its seed with a few cells from another rare row.
+The columns that are often filled form a dense head that the method works on. In the tail, a new
+row is its parent with a few cells from another minority row.
 """
 
 from collections.abc import Hashable, Sequence
@@ -13,8 +13,8 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from upwell.runtime.compiler import kernel
-from upwell.runtime.random import cell_bits, row_bits, subkey, unit
-from upwell.runtime.types import Floats, Indices, Matrix
+from upwell.runtime.random import cell_bits, row_bits, subkey, uniforms, unit
+from upwell.runtime.types import Floats, Indices, Mask, Matrix
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import MOST_HOT
 from upwell.tables.inference import Setting, learn_valid_values
@@ -24,8 +24,7 @@ from upwell.tables.rules.variables import Layout
 from upwell.tables.validity import ValidValues
 
 WIDEST_HEAD = 1024
-_NARROWEST_HEAD = 128
-_HEAD_COLUMNS_PER_STORED_CELL = 8
+_HEAD_COLUMNS_PER_STORED_CELL, _WIDEST_HEAD_BLOCK = 8, 32
 _SHARE_FROM_PARTNER = 0.15
 _STAND_INS = {kind.CATEGORY: kind.FEW_VALUED}
 
@@ -52,7 +51,7 @@ class SparseCodec:
         sample.sum_duplicates()
         sample.eliminate_zeros()
         cells = _one_hot_cells(sample)
-        head = _choose_head(sample, weights, cells, setting.wishes)
+        head = _choose_head(sample, weights, cells, setting)
         part = sample[:, head]
         raw = part.astype(np.float64).toarray()
         place = {column: position for position, column in enumerate(head.tolist())}
@@ -67,7 +66,7 @@ class SparseCodec:
         is_thin = varied & (support > 0) & (2 * support < len(raw))
         sizes = np.bincount(part.indices, np.nan_to_num(np.abs(part.data * 1.0)), len(head))
         thin, stored = np.flatnonzero(is_thin), (part != 0) @ is_thin.astype(np.intp)
-        sample.data[np.isin(sample.indices, head)] = 0
+        sample.data[np.isin(sample.indices, head, kind="table")] = 0
         sample.eliminate_zeros()
         return cls(valid, head, thin, sizes[thin] / support[thin], stored, sample, cells), raw
 
@@ -77,20 +76,18 @@ class SparseCodec:
         kinds[self.head] = self.valid.kinds
         return list(kinds)
 
-    def numbers(self, rows: sp.csr_array) -> Floats:
-        return rows[:, self.head].toarray().astype(np.float64, copy=False)
-
     def layout(self, raw: Floats, names: Sequence[Hashable]) -> Layout:
         return Layout([names[j] for j in self.head])
 
     def sink(self, count: int, rules: RuleSet, real: sp.csr_array | None = None) -> "_SparseSink":
-        return _SparseSink(self, rules, {} if real is None else {-1: real})
+        return _SparseSink(self, rules, SparseRows(self.tail, real))
 
 
 def _one_hot_cells(sample: sp.csr_array) -> NDArray[np.int32]:
     """Runs of used columns, as in `find_blocks`, that hold a level or so for most rows."""
     cells = np.arange(sample.shape[1], dtype=np.int32)
-    used, rank = np.unique(sample.indices, return_inverse=True)
+    is_used = np.bincount(sample.indices, minlength=len(cells)) > 0
+    used, rank = np.flatnonzero(is_used), (is_used.cumsum() - 1)[sample.indices]
     if len(used) < 2:
         return cells
     row = np.repeat(np.arange(sample.shape[0]), np.diff(sample.indptr))
@@ -101,65 +98,96 @@ def _one_hot_cells(sample: sp.csr_array) -> NDArray[np.int32]:
     begins[rank[1:][(np.diff(rank) == 1) & (np.diff(row) == 0)]] = True
     begins[0] = True
     run = np.cumsum(begins) - 1
-    shape = sample.shape[0], run[-1] + 1
-    hot = sp.csc_array((np.ones(len(row), np.int32), (row, run[rank])), shape)
-    most, mean = hot.max(axis=0).toarray().ravel(), hot.sum(axis=0) / sample.shape[0]
+    runs = run[rank]
+    firsts = np.flatnonzero(np.diff(row * len(used) + runs, prepend=-1))
+    most, mean = np.zeros(run[-1] + 1, np.intp), np.bincount(runs) / sample.shape[0]
+    np.maximum.at(most, runs[firsts], np.diff(firsts, append=len(runs)))
     is_block = (((most <= MOST_HOT) & (mean >= 0.5)) | (most == mean))[run]
     cells[used[is_block]] = used[begins][run[is_block]]
     return cells
 
 
 def _choose_head(
-    sample: sp.csr_array, weights: Floats, cells: NDArray[np.int32], wishes: kind.Wishes
+    sample: sp.csr_array, weights: Floats, cells: NDArray[np.int32], setting: Setting
 ) -> Indices:
-    wanted = _HEAD_COLUMNS_PER_STORED_CELL * sample.nnz // sample.shape[0]
-    size = min(max(wanted, _NARROWEST_HEAD), WIDEST_HEAD)
-    if sample.shape[1] <= size:
-        return np.arange(sample.shape[1])
-    use = np.bincount(sample.indices, np.repeat(weights, np.diff(sample.indptr)), sample.shape[1])
-    chosen = np.zeros(sample.shape[1], bool)
-    chosen[np.argsort(-use, kind="stable")[:size]] = True
+    """The columns and small one-hot blocks that are often filled, if all classes weigh alike."""
+    width, wishes = sample.shape[1], setting.wishes
+    affordable = min(_HEAD_COLUMNS_PER_STORED_CELL * sample.nnz // sample.shape[0], WIDEST_HEAD)
+    if width <= max(affordable, setting.narrowest_head):
+        return np.arange(width)
+    shares = np.repeat(weights / weights.sum(), np.diff(sample.indptr))
     # A block that straddled head and tail could get a level from each.
-    chosen &= ~np.isin(cells, cells[~chosen])
+    fill, sizes = np.bincount(cells[sample.indices], shares, width), np.bincount(cells, None, width)
+    units = np.flatnonzero((fill > 0) & (sizes <= max(_WIDEST_HEAD_BLOCK, setting.narrowest_head)))
+    units = units[np.argsort(-fill[units], kind="stable")]
+    before = sizes[units].cumsum() - sizes[units]
+    often = fill[units] * _HEAD_COLUMNS_PER_STORED_CELL >= 1
+    chosen = np.zeros(width, bool)
+    chosen[units[(before < setting.narrowest_head) | (often & (before < WIDEST_HEAD))]] = True
+    chosen = chosen[cells]
     chosen[[*wishes.kinds, *([] if wishes.blanket else wishes.bounds)]] = True
-    if not chosen.any():
-        raise ValueError(
-            f"The matrix is one one-hot block of over {size} levels, so there is nothing to vary."
-        )
+    if not chosen.any():  # There are only large blocks, and a method needs a column.
+        chosen = cells == cells[sizes[cells].argmin()]
+        if chosen.sum() > WIDEST_HEAD:
+            raise ValueError(
+                f"The matrix has only one-hot blocks of over {WIDEST_HEAD} levels, so there is "
+                "nothing to vary."
+            )
     return np.flatnonzero(chosen)
+
+
+class SparseRows:
+    """Blocks of a matrix `like` another, which come in any order and follow the `real` rows."""
+
+    def __init__(self, like: sp.csr_array, real: sp.csr_array | None) -> None:
+        self.width, real = like.shape[1], like[:0] if real is None else real
+        self.data, self.indices = {-1: real.data}, {-1: real.indices}
+        self.lengths = {-1: np.diff(real.indptr, prepend=0)}
+
+    def add(
+        self, at: int, data: NDArray[Any], indices: NDArray[Any], lengths: NDArray[Any]
+    ) -> None:
+        self.data[at], self.indices[at], self.lengths[at] = data, indices, lengths
+
+    def joined(self) -> sp.csr_array:
+        data, indices, lengths = (
+            np.concatenate([parts.pop(at) for at in sorted(parts)])
+            for parts in (self.data, self.indices, self.lengths)
+        )
+        starts = lengths.cumsum(dtype=indices.dtype if len(data) < 2**31 else np.int64)
+        return sp.csr_array((data, indices, starts), (len(starts) - 1, self.width))
 
 
 @dataclass(frozen=True)
 class _SparseSink:
     codec: SparseCodec
     rules: RuleSet
-    parts: dict[int, sp.csr_array]
+    rows: SparseRows
 
     def write(self, at: int, z: Matrix, seeds: Indices, key: int) -> None:
-        codec, valid, thin = self.codec, self.codec.valid, self.codec.thin
+        codec, valid, thin, tail = self.codec, self.codec.valid, self.codec.thin, self.codec.tail
         head = np.empty(z.shape)
         valid.write(z, seeds, key, head)
         if len(thin):
             _keep_largest(z, valid.ranges, thin, codec.typical, codec.stored[seeds], head)
         self.rules.impose(head, seeds)
-        head = head.astype(codec.tail.dtype, copy=False)
-        filled = np.flatnonzero(head != 0)  # Several times as fast as SciPy's conversion.
-        row = filled // z.shape[1]
-        starts = np.bincount(row + 1, minlength=len(z) + 1).cumsum(dtype=np.int32)
-        columns = codec.head.astype(codec.tail.indices.dtype)[filled - row * z.shape[1]]
-        rows = sp.csr_array((head.take(filled), columns, starts), (len(z), codec.tail.shape[1]))
-        if codec.tail.nnz:
-            partners = seeds[np.random.default_rng(key).permutation(len(z))]
-            for source, from_partner in ((seeds, False), (partners, True)):
-                part = codec.tail[source]
-                swapped = _swapped(part.indptr, codec.cells[part.indices], subkey(key, 1))
-                part.data[swapped != from_partner] = 0
-                rows = rows + part
-        self.parts[at] = rows
+        filled = head != 0
+        partners = seeds[(uniforms(subkey(key, 2), 1, len(z))[0] * len(z)).astype(np.intp) % len(z)]
+        both = np.concatenate([seeds, partners])
+        most = np.count_nonzero(filled) + (tail.indptr[both + 1] - tail.indptr[both]).sum()
+        sources, columns = np.empty(most, np.intp), np.empty(most, tail.indices.dtype)
+        lengths = np.empty(len(z), np.int32)
+        count = _merge(
+            *(filled, codec.head, tail.indptr, tail.indices, codec.cells, seeds, partners),
+            *(subkey(key, 1), sources, columns, lengths),
+        )
+        sources = sources[:count]
+        data = tail.data.take(sources, mode="clip") if tail.nnz else np.empty(count, tail.dtype)
+        data[sources < 0] = head.take(np.flatnonzero(filled))
+        self.rows.add(at, data, columns[:count].copy(), lengths)
 
     def finish(self) -> sp.csr_array:
-        parts = [self.parts.pop(at) for at in sorted(self.parts)]
-        return sp.vstack(parts or [self.codec.tail[:0]], format="csr")
+        return self.rows.joined()
 
 
 @kernel(error_model="numpy")
@@ -192,10 +220,38 @@ def _keep_largest(
 
 
 @kernel()
-def _swapped(row_starts: NDArray[Any], cells: NDArray[np.int32], key: int) -> NDArray[np.bool_]:
-    out = np.empty(len(cells), np.bool_)
-    for row in range(len(row_starts) - 1):
-        bits = row_bits(key, row)
-        for k in range(row_starts[row], row_starts[row + 1]):
-            out[k] = unit(cell_bits(bits, cells[k])) < _SHARE_FROM_PARTNER
-    return out
+def _merge(
+    filled: Mask,
+    head: Indices,
+    starts: NDArray[Any],
+    indices: NDArray[Any],
+    cells: NDArray[np.int32],
+    parents: Indices,
+    partners: Indices,
+    key: int,
+    sources: Indices,
+    columns: NDArray[Any],
+    lengths: NDArray[np.int32],
+) -> int:
+    """List the new rows' stored cells in order, each with its place in the tail, or -1 if none."""
+    count, end = 0, len(cells)
+    for i in range(len(parents)):
+        own, other, j, first = starts[parents[i]], starts[partners[i]], 0, count
+        own_end, other_end, bits = starts[parents[i] + 1], starts[partners[i] + 1], row_bits(key, i)
+        while True:
+            a = indices[own] if own < own_end else end
+            b = indices[other] if other < other_end else end
+            column = a if a < b else b
+            while j < len(head) and head[j] < column:
+                if filled[i, j]:
+                    sources[count], columns[count] = -1, head[j]
+                    count += 1
+                j += 1
+            if column == end:
+                break
+            swapped = unit(cell_bits(bits, cells[column])) < _SHARE_FROM_PARTNER
+            sources[count], columns[count] = other if swapped else own, column
+            count += (b if swapped else a) == column
+            own, other = own + (a == column), other + (b == column)
+        lengths[i] = count - first
+    return count

@@ -93,8 +93,15 @@ def _infinite_cells(core: Any) -> Iterator[tuple[int, int]]:
         for at in np.flatnonzero(np.isinf(core.data)):
             yield core.indptr.searchsorted(at, "right") - 1, core.indices[at]
     elif not isinstance(core, np.ndarray):
-        for j, cells in enumerate(map(native.floats_in, native.unwrapped_columns(core))):
-            if cells is not None and np.count_nonzero(infinite := np.isinf(cells)):
+        plain = native.plain_columns(core)
+        for columns in (at for dtype, at in plain.items() if dtype.kind == "f"):
+            for part, block in native.number_blocks(core, columns):
+                if (infinite := np.isinf(block)).any():
+                    line, row = divmod(int(infinite.argmax()), len(core))
+                    yield row, columns[part][line]
+        for j in sorted(set(range(core.shape[1])).difference(*plain.values())):
+            cells = native.floats_in(native.column_at(core, j))
+            if cells is not None and (infinite := np.isinf(cells)).any():
                 yield int(infinite.argmax()), j
     elif core.dtype.kind == "f":
         lines, found = core.T if core.flags.f_contiguous else core, set()

@@ -1,11 +1,9 @@
 """The domain of all data that no other recognises."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 from upwell.domains.plotting import hiding_sentinels, project
-from upwell.generators.base import Fit
-from upwell.generators.default.fit import fit_borrowing
+from upwell.generators.default.fit import Borrowing
 from upwell.runtime.types import TableLike
 from upwell.synthesis.domain import Domain, FitContext
 from upwell.tables.encoding import Encoder
@@ -25,8 +23,8 @@ class Tables(Domain):
     def recognises(self, table: Table) -> bool:
         return True
 
-    def method(self, context: FitContext) -> Fit:
-        return partial(fit_borrowing, spread=context.spread)
+    def method(self, context: FitContext) -> Borrowing:
+        return Borrowing(context.spread)
 
     def plot(
         self,

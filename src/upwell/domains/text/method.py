@@ -15,6 +15,7 @@ from upwell.tables import kinds as kind
 from upwell.tables.inference import Setting, learn_valid_values
 from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.variables import Layout
+from upwell.tables.sparse import SparseRows
 from upwell.tables.validity import ValidValues
 
 _LOG_DEVIATION = 0.2
@@ -64,14 +65,11 @@ class WordCodec:
     def kinds(self) -> list[str]:
         return [kind.SPARSE] * self.sample.shape[1]
 
-    def numbers(self, rows: sp.csr_array) -> Floats:
-        return np.zeros((rows.shape[0], 1))
-
     def layout(self, raw: Floats, names: Sequence[Hashable]) -> Layout:
         raise TypeError("Words have no rules.")
 
     def sink(self, count: int, rules: RuleSet, real: sp.csr_array | None = None) -> "_WordSink":
-        return _WordSink(self, {-1: self.sample[:0] if real is None else real})
+        return _WordSink(self, SparseRows(self.sample, real))
 
     def reweighted(self, parents: Indices, key: int) -> sp.csr_array:
         worded = self.sample.indptr[parents + 1] > self.sample.indptr[parents]
@@ -95,10 +93,11 @@ class WordCodec:
 @dataclass(frozen=True)
 class _WordSink:
     codec: WordCodec
-    parts: dict[int, sp.csr_array]
+    rows: SparseRows
 
     def write(self, at: int, z: Matrix, seeds: Indices, key: int) -> None:
-        self.parts[at] = self.codec.reweighted(seeds, key)
+        new = self.codec.reweighted(seeds, key)
+        self.rows.add(at, new.data, new.indices, np.diff(new.indptr))
 
     def finish(self) -> sp.csr_array:
-        return sp.vstack([self.parts.pop(at) for at in sorted(self.parts)], format="csr")
+        return self.rows.joined()

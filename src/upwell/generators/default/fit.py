@@ -1,99 +1,146 @@
 """The default: the minority's own variation, plus a residual bootstrap from the majority.
 
-docs/methods.md gives the equations under the same names.
+docs/methods.md gives the equations under the same names. All classes are fitted at once, so each
+statistic has a row for each minority class.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from upwell.generators.base import Majority
+from upwell.generators.base import JointFit, Majority, Minorities
 from upwell.generators.default import statistics
-from upwell.generators.default.donors import learn_donors
-from upwell.generators.default.model import BorrowingModel
-from upwell.generators.default.statistics import TINY
-from upwell.generators.default.tails import compress, learn_tails
+from upwell.generators.default.classes import Classes
+from upwell.generators.default.model import BorrowingModel, Donors, Strengths
+from upwell.generators.default.peers import nearest_in_class
+from upwell.generators.default.statistics import TINY, total
+from upwell.generators.default.tails import learn_tails
 from upwell.generators.default.tuning import TUNING, Tuning
-from upwell.generators.neighbours import nearest_neighbours
-from upwell.runtime.types import Matrix, Vector
+from upwell.runtime.types import Floats, Indices, Mask, Matrix
 
-_NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS = 5, 160  # as many neighbours as SMOTE takes
+_NEIGHBOURS = 5  # as many as SMOTE takes
+_PEER_RUN = 32  # a search of all donors classified no better
+_LONGEST_RUN, _PAIRS_IN_ALL = 256, 1 << 16
 
 
-def fit_borrowing(
-    minority: Matrix,
-    majority: Majority,
-    rng: np.random.Generator,
-    spread: float = 1.0,
-    tuning: Tuning = TUNING,
-) -> BorrowingModel:
-    """Measure the two classes, and set each step's strength from that."""
-    m, groups = len(minority), majority.column_groups
-    numeric = np.bincount(groups)[groups] == 1  # an uncommon level of a category is no long tail
-    tails, values = learn_tails(majority.rows, minority, numeric, tuning)
-    donors, peers, class_means, majority_mean, majority_variance = learn_donors(majority, tails)
-    residuals, mean, scatter = compress(minority, False, *tails)
-    residuals -= mean
-    neighbours = nearest_neighbours(residuals, _NEIGHBOURS, _NEIGHBOUR_SEARCH_ROWS)
-    nearest = np.square(residuals - residuals[neighbours[:, 0]]).sum(axis=1)
+@dataclass(frozen=True)
+class Borrowing(JointFit):
+    spread: float = 1.0
+    tuning: Tuning = TUNING
 
-    varying = (majority_variance > 2 * TINY) | (scatter > 0)
-    varying |= not varying.any()
-    d, shift = int(varying.sum()), mean - majority_mean
-    variance: Vector = scatter + tuning.variance_rows * majority_variance
-    variance /= m - 1 + tuning.variance_rows
-    variance += 1e-6 * shift**2  # keeps the effect finite where each class is constant
-    effect = np.square(shift) / variance
-    prior = tuning.prior_rows / (tuning.prior_rows + m)
-    wideness = max(1 - tuning.narrow_columns / d, 0.0)
-    column_weights = statistics.column_weights(effect, varying, m, tuning)
-    discriminant, deviation = statistics.discriminant(donors, shift / variance, tuning)
-    overlap = statistics.overlap(effect, deviation, d, m, tuning)
-    sparseness = statistics.sparseness(nearest, scatter)
-    diffuseness = min(sparseness / tuning.diffuse_sparseness, 1)
-    variance_ratio = statistics.variance_ratio(scatter, majority_variance, sparseness, m, tuning)
-    borrowed = spread * prior**0.5 * variance_ratio**tuning.by_variance_ratio
-    # Shrinkage and mixup make up for missing rows. Once the minority's rows are each other's
-    # nearest neighbours, they only raise false alarms.
-    impurity = 1 - tuning.by_purity * statistics.purity(residuals, nearest, donors, mean)
+    def fit_all(
+        self, minorities: Minorities, majority: Majority, rng: np.random.Generator
+    ) -> list[BorrowingModel]:
+        groups, tuning = majority.column_groups, self.tuning
+        numeric = np.bincount(groups)[groups] == 1  # an uncommon level is no long tail
+        tails, values = learn_tails(majority.rows, minorities, numeric, tuning)
+        sizes = np.bincount(majority.classes)
+        pool = Classes.compress(majority.rows, sizes.cumsum() - sizes, sizes, tails, True)
+        own = Classes.compress(minorities.rows, minorities.starts, minorities.sizes, tails, False)
+        run = min(max(_PAIRS_IN_ALL // len(own.rows), _PEER_RUN), _LONGEST_RUN)
+        neighbours = nearest_in_class(own.rows, own.edges, run, _NEIGHBOURS)
+        peers = nearest_in_class(pool.rows, pool.edges, _PEER_RUN, 1).ravel()
+        strengths, varying = self._strengths(minorities, majority, own, pool, neighbours, values)
+        donors = Donors(pool.rows, peers, majority.classes, pool.means)
+        order = rng.permutation(len(pool.rows))
+        lent, edges = pool.edges[minorities.lenders].tolist(), own.edges.tolist()
+        tuned = tuning.majority_noise, tuning.local_noise, tuning.max_mixup
+        return [
+            BorrowingModel(
+                mean=own.means[k],
+                rows=own.rows[a:b],
+                neighbours=neighbours[a:b, : max(b - a - 1, 1)] - a,
+                donors=donors,
+                order=order[order < lent[k]],
+                strengths=Strengths(*each),
+                groups=groups,
+                varying_groups=groups[varying[k]],
+                medians=tails.medians,
+                curvatures=tails.curvatures,
+                tuned=tuned,
+            )
+            for k, (a, b, *each) in enumerate(zip(edges[:-1], edges[1:], *strengths, strict=True))
+        ]
 
-    # Many columns show a row's spread precisely. A classifier would take too wide a spread for the
-    # mark of the minority, above all where the classes overlap, and put every outlier in it.
-    damping = tuning.wide_damping * wideness * prior
-    noise_scale = borrowed * (1 - damping * overlap) * (1 - damping)
-    # In many columns, a donor's discriminant score is mostly chance.
-    slope = tuning.by_discriminant * (1 - tuning.wide_discriminant * wideness)
-    donor_mixup = tuning.mixup * borrowed * prior * impurity * np.exp(slope * discriminant)
-    # This limit leaves no trail of rows across a wide gap between the classes.
-    limit = spread * tuning.max_mixup_length / statistics.distances(donors, mean, variance, d)
-    # Thousands of majority rows let a classifier draw a fine boundary, and rows that lean towards
-    # them raise false alarms. So new rows lean away, and lie at every distance from their parents.
-    crowding = (1 - prior**2) * max(1 - tuning.few_majority_rows / majority.size, 0)
-    donor_mixup = np.minimum(donor_mixup, limit) * (1 - tuning.mixup_by_crowding * crowding)
-    reach = min(tuning.many_pairs / (m * majority.size), 1) ** tuning.reach_by_size
-    column_mixup = column_weights**tuning.mixup_by_column
-    swap_rates = spread * tuning.swap_noise / (m + tuning.swap_rows) * column_mixup[groups]
-    # A column of few values has no small step. Where rows fill such columns' grid, and the means
-    # don't tell the majority's own classes apart, a step is likely to land in another class.
-    few_valued = values <= tuning.few_values
-    agreement = statistics.agreement(donors, majority.classes, class_means)
-    occupancy = statistics.occupancy(values[few_valued], majority.size)
-    inheritance = 1 - agreement ** (tuning.inheritance * occupancy**2)
-    return BorrowingModel(
-        *(mean, residuals, neighbours, donors, peers, majority.classes, class_means),
-        order=rng.permutation(len(donors)),
-        noise_scales=noise_scale * column_weights ** (tuning.noise_by_column * (1 + wideness)),
-        donor_mixup=donor_mixup,
-        column_mixup=column_mixup,
-        swap_rates=np.minimum(swap_rates, tuning.max_swap),
-        inheritance=few_valued * np.float32(inheritance),
-        groups=groups,
-        varying_groups=groups[varying],
-        medians=tails.medians,
-        curvatures=tails.curvatures,
-        retention=1 - tuning.shrinkage * sparseness * impurity * (1 - wideness * prior),
-        max_interpolation=tuning.interpolation * (1 - min(diffuseness, prior)) * (1 - crowding),
-        minority_scale=tuning.minority_noise * diffuseness * prior**0.5,
-        reach=reach,
-        fading=tuning.fading * crowding,
-        jitter=0.0 if nearest.any() else tuning.single_row_jitter,
-        tuned=(tuning.majority_noise, tuning.local_noise, tuning.max_mixup),
-    )
+    def _strengths(
+        self,
+        minorities: Minorities,
+        majority: Majority,
+        own: Classes,
+        pool: Classes,
+        neighbours: Indices,
+        values: Floats,
+    ) -> tuple[list[Matrix | list[float]], Mask]:
+        """Each field of `Strengths` for all classes, and the columns that vary for each."""
+        spread, tuning, lenders = self.spread, self.tuning, minorities.lenders
+        m, n = np.array([own.sizes, minorities.majority_sizes], np.float32)[:, :, None]
+        lent, donors, scatter = pool.edges[lenders], pool.rows, own.scatters
+        lends = (np.arange(len(pool.sizes)) < lenders[:, None]) / lent[:, None].astype(np.float32)
+        shares = lends[:, majority.classes]
+        shift = own.means - (lends * pool.sizes.astype(np.float32)) @ pool.means
+        majority_variance = lends @ pool.scatters + TINY
+        varying = (majority_variance > 2 * TINY) | (scatter > 0)
+        varying |= ~varying.any(axis=1, keepdims=True)
+        d = total(varying)
+        variance = scatter + tuning.variance_rows * majority_variance
+        variance /= m - 1 + tuning.variance_rows
+        variance += 1e-6 * shift**2  # keeps the effect finite where each class is constant
+        effect = np.square(shift) / variance
+        prior = tuning.prior_rows / (tuning.prior_rows + m)
+        wideness = np.maximum(1 - tuning.narrow_columns / d, 0)
+        column_weights = statistics.column_weights(effect, varying, m, d, tuning)
+        discriminant, deviation = statistics.discriminant(donors, shares, shift / variance, tuning)
+        overlap = statistics.overlap(effect, deviation, d, m, tuning)
+        sparseness, purity = statistics.sparseness_and_purity(own, neighbours[:, 0], donors, lent)
+        diffuseness = np.minimum(sparseness / tuning.diffuse_sparseness, 1)
+        ratio = statistics.variance_ratio(scatter, majority_variance, sparseness, m, tuning)
+        borrowed = spread * prior**0.5 * ratio**tuning.by_variance_ratio
+        # Shrinkage and mixup make up for missing rows. Once the minority's rows are each other's
+        # nearest neighbours, they only raise false alarms.
+        impurity = 1 - tuning.by_purity * purity
+
+        # Many columns show a row's spread precisely. A classifier would take too wide a spread for
+        # the minority's mark, above all where the classes overlap, and put every outlier in it.
+        damping = tuning.wide_damping * wideness * prior
+        noise_scale = borrowed * (1 - damping * overlap) * (1 - damping)
+        noise_scales = noise_scale * column_weights ** (tuning.noise_by_column * (1 + wideness))
+        # In many columns, a donor's discriminant score is mostly chance.
+        slope = tuning.by_discriminant * (1 - tuning.wide_discriminant * wideness)
+        donor_mixup = tuning.mixup * borrowed * prior * impurity * np.exp(slope * discriminant)
+        # This limit leaves no trail of rows across a wide gap between the classes.
+        distances = statistics.distances(donors, own.means, variance, d)
+        donor_mixup = np.minimum(donor_mixup, spread * tuning.max_mixup_length / distances)
+        # Thousands of majority rows let a classifier draw a fine boundary, and rows that lean
+        # towards them raise false alarms. So new rows lean away, at every distance from parents.
+        crowding = (1 - prior**2) * np.maximum(1 - tuning.few_majority_rows / n, 0)
+        donor_mixup *= 1 - tuning.mixup_by_crowding * crowding
+        column_mixup = column_weights**tuning.mixup_by_column
+        swap_rates = column_mixup.take(majority.column_groups, axis=1)
+        swap_rates *= spread * tuning.swap_noise / (m + tuning.swap_rows)
+        # A column of few values has no small step. Where rows fill such columns' grid, and the
+        # means don't tell the majority's classes apart, a step is likely to land in another class.
+        few_valued, inheritance = values <= tuning.few_values, np.zeros_like(variance)
+        if len(pool.sizes) > 1 and few_valued.any():
+            agreement = statistics.agreement(pool, majority.classes, lenders)
+            occupancy = statistics.occupancy(values[few_valued], n)
+            inheritance[:, few_valued] = 1 - agreement ** (tuning.inheritance * occupancy**2)
+        vectors = {
+            "noise_scales": noise_scales,
+            "donor_mixup": donor_mixup,
+            "column_mixup": column_mixup,
+            "swap_rates": np.minimum(swap_rates, tuning.max_swap),
+            "inheritance": inheritance,
+        }
+        numbers = {
+            "retention": 1 - tuning.shrinkage * sparseness * impurity * (1 - wideness * prior),
+            "max_interpolation": tuning.interpolation
+            * (1 - np.minimum(diffuseness, prior))
+            * (1 - crowding),
+            "minority_scale": tuning.minority_noise * diffuseness * prior**0.5,
+            "reach": np.minimum(tuning.many_pairs / (m * n), 1) ** tuning.reach_by_size,
+            "fading": tuning.fading * crowding,
+            "jitter": tuning.single_row_jitter * (sparseness == 0),
+        }
+        fields = {name: np.asarray(each, np.float32) for name, each in vectors.items()}
+        fields |= {name: each[:, 0].tolist() for name, each in numbers.items()}
+        return [fields[name] for name in Strengths._fields], varying

@@ -1,75 +1,100 @@
-"""What the default measures of the two classes. docs/methods.md says what each is for."""
+"""What the default measures of the classes. docs/methods.md says what each is for."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from upwell.generators.default.classes import Classes
 from upwell.generators.default.tuning import Tuning
 from upwell.generators.neighbours import squared_distances
-from upwell.generators.subsets import thinned
-from upwell.runtime.types import Indices, Mask, Matrix, Vector
+from upwell.runtime.types import Floats, Indices, Mask, Matrix
+
+PerClass = NDArray[np.floating]
+"""A row for each minority class. A number is a row of one."""
 
 TINY = np.float32(1e-12)
-_PROBES, _PROBED_DONORS = 64, 256
+_MOST_PROBES, _FEWEST_PROBES, _PROBES_IN_ALL, _PROBED_DONORS = 64, 8, 512, 256
 
 
-def column_weights(effect: Vector, varying: Mask, m: int, tuning: Tuning) -> Vector:
+def total(rows: PerClass | Mask) -> PerClass:
+    return np.add.reduce(rows, 1, np.float32, keepdims=True)
+
+
+def column_weights(
+    effect: PerClass, varying: Mask, m: PerClass, d: PerClass, tuning: Tuning
+) -> PerClass:
     """1 on average, and small where the squared t statistic, m * effect, parts the classes."""
-    weights = tuning.half_weight_t2 / (tuning.half_weight_t2 + m * effect)
-    return np.minimum(weights / weights[varying].mean(), tuning.max_column_weight)
+    weights = 1 / (tuning.half_weight_t2 + m * effect)
+    return np.minimum(weights * (d / total(weights * varying)), tuning.max_column_weight)
 
 
-def discriminant(donors: Matrix, direction: Vector, tuning: Tuning) -> tuple[Vector, float]:
-    """The donors' standardised scores along `direction`, and the scores' standard deviation."""
-    scores = donors @ direction
-    scores -= scores.mean()
-    deviation = float(scores @ scores / len(scores)) ** 0.5 + 1e-9
+def discriminant(
+    donors: Matrix, shares: PerClass, directions: PerClass, tuning: Tuning
+) -> tuple[PerClass, PerClass]:
+    """The donors' standardised scores along each direction, and the scores' standard deviation."""
+    scores = directions @ donors.T
+    scores -= np.vecdot(scores, shares)[:, None]
+    deviation = np.sqrt(np.vecdot(scores * scores, shares))[:, None] + 1e-9
     return (scores / deviation).clip(-tuning.max_discriminant, tuning.max_discriminant), deviation
 
 
-def overlap(effect: Vector, deviation: float, d: int, m: int, tuning: Tuning) -> float:
+def overlap(
+    effect: PerClass, deviation: PerClass, d: PerClass, m: PerClass, tuning: Tuning
+) -> PerClass:
     """1 where the minority's mean has a usual discriminant score, and near 0 far from those."""
     # Sampling error alone gives each column an effect of 1 / m.
-    separation = max(float(effect.sum()) - d / m, 0) / deviation
-    return 1 / (1 + separation**tuning.overlap_power)
+    separation = (total(effect) - d / m) / deviation
+    return 1 / (1 + separation.clip(0, 1e6) ** tuning.overlap_power)
 
 
-def sparseness(nearest: Vector, scatter: Vector) -> float:
-    """The distance to the nearest minority row over that to any: near 0 if dense or clustered."""
-    m = len(nearest)
-    return float(nearest.sum() / m / (2 * scatter.sum() / max(m - 1, 1) + TINY)) ** 0.5
+def sparseness_and_purity(
+    minority: Classes, nearest: Indices, donors: Matrix, lent: Indices
+) -> tuple[PerClass, PerClass]:
+    """From a few rows of each class, whose `nearest` are given. It has the first `lent` donors.
+
+    Sparseness is the distance to the nearest row of the class over that to any: near 0 if the class
+    is dense or clustered. Purity is the share of rows that are nearer to it than to any donor, and
+    are no duplicates.
+    """
+    most = min(max(_PROBES_IN_ALL // len(lent), _FEWEST_PROBES), _MOST_PROBES)
+    counts = np.minimum(minority.sizes, most)
+    firsts = counts.cumsum() - counts
+    at = (minority.edges[:-1] - firsts).repeat(counts) + np.arange(counts.sum())
+    probes, step = minority.rows[at], -(-len(donors) // _PROBED_DONORS)
+    to_own = np.square(probes - minority.rows[nearest[at]]).sum(axis=1)
+    to_donors = squared_distances(probes, donors[::step])
+    to_donors[np.arange(0, len(donors), step) >= lent.repeat(counts)[:, None]] = np.inf
+    pure = (to_own > 0) & (to_own < to_donors.min(axis=1))
+    near, purity = (np.add.reduceat([to_own, pure], firsts, axis=1) / counts).astype(np.float32)
+    to_any = 2 * minority.scatters.sum(axis=1) / np.maximum(minority.sizes - 1, 1, dtype=np.float32)
+    return np.sqrt(near / (to_any + TINY))[:, None], purity[:, None]
 
 
-def purity(residuals: Matrix, nearest: Vector, donors: Matrix, mean: Vector) -> float:
-    """The share of minority rows whose nearest row is of the minority, and no duplicate."""
-    probes, nearest = thinned(residuals, _PROBES), thinned(nearest, _PROBES)
-    to_donors = squared_distances(probes, thinned(donors, _PROBED_DONORS) - mean)
-    return int(((nearest > 0) & (nearest < to_donors.min(axis=1))).sum()) / len(nearest)
+def agreement(donors: Classes, classes: Indices, lenders: Indices) -> PerClass:
+    """How far above chance the donors of the first `lenders` classes are nearest their own mean."""
+    step, lenders = -(-len(classes) // _PROBED_DONORS), lenders[:, None]
+    distances, own = squared_distances(donors.rows[::step], donors.means), classes[::step]
+    nearest_so_far = np.minimum.accumulate(distances, axis=1).T[lenders[:, 0] - 1]
+    lent = own < lenders
+    right = total(lent & (distances[np.arange(len(own)), own] <= nearest_so_far)) / total(lent)
+    return np.where(lenders > 1, (right * lenders - 1).clip(0) / (lenders - 1).clip(1), 1)
 
 
-def agreement(donors: Matrix, classes: Indices, class_means: Matrix) -> float:
-    """How far above chance donors are nearest to the mean of their own class: 0 to 1."""
-    if len(class_means) == 1:
-        return 1.0
-    step, chance = -(-len(donors) // _PROBED_DONORS), 1 / len(class_means)
-    nearest = squared_distances(donors[::step], class_means).argmin(axis=1)
-    return max(float(np.mean(nearest == classes[::step])) - chance, 0) / (1 - chance)
-
-
-def occupancy(values: Vector, rows: int) -> float:
+def occupancy(values: Floats, rows: PerClass) -> PerClass:
     """Near 1 if `rows` rows can fill most combinations of columns with so many `values`."""
-    return min(np.log(rows) / (np.log(values).sum() + TINY), 1)
+    return np.minimum(np.log(rows) / (np.log(values).sum() + TINY), 1)
 
 
 def variance_ratio(
-    scatter: Vector, majority: Vector, sparseness: float, m: int, tuning: Tuning
-) -> float:
+    scatter: PerClass, majority: PerClass, sparseness: PerClass, m: PerClass, tuning: Tuning
+) -> PerClass:
     """The minority's total variance over the majority's, with one pseudo-observation of 1."""
-    ratio = (float(scatter.sum() / majority.sum()) + 1) / m
-    if sparseness < tuning.clustered_sparseness:  # leave out the variance between clusters
-        ratio = min(ratio, max(ratio * (sparseness / tuning.clustered_sparseness) ** 2, 1))
-    return min(ratio, tuning.max_variance_ratio)
+    ratio = (total(scatter) / total(majority) + 1) / m
+    within_clusters = np.maximum(ratio * (sparseness / tuning.clustered_sparseness) ** 2, 1)
+    return np.minimum(np.minimum(ratio, within_clusters), tuning.max_variance_ratio)
 
 
-def distances(donors: Matrix, mean: Vector, variance: Vector, d: int) -> Vector:
+def distances(donors: Matrix, means: Matrix, variance: PerClass, d: PerClass) -> PerClass:
     """From the minority's mean, in standard deviations: the root mean square over the columns."""
-    steps = donors - mean
-    return np.sqrt(np.square(steps, out=steps) @ (1 / variance) / d + TINY)
+    weights = 1 / (variance * d)
+    squares = weights @ np.square(donors).T - (2 * weights * means) @ donors.T
+    return np.sqrt(np.maximum(squares + total(weights * means * means), TINY))
