@@ -1,8 +1,17 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 
-from upwell.evaluation.compare.baselines import SMOTE, SMOTEOneSided, baselines
+from upwell.evaluation.compare.baselines import (
+    SMOTE,
+    Duplication,
+    SMOTEOneSided,
+    SMOTETomek,
+    variants,
+)
+
+BASELINES = {"duplication": Duplication(), "SMOTE": SMOTE(), **variants(for_sparse=False)}
 
 
 def table(rare, common=120):
@@ -10,11 +19,12 @@ def table(rare, common=120):
     return X, np.array(["common"] * common + ["rare"] * rare)
 
 
-@pytest.mark.parametrize("name", baselines())
+@pytest.mark.parametrize("name", BASELINES)
 @pytest.mark.parametrize("rare", [2, 12])
 def test_every_baseline_works_on_a_tiny_class_and_repeats(name, rare):
     X, y = table(rare)
-    first, second = (baselines(random_state=0)[name].fit_resample(X, y) for _ in range(2))
+    sampler = clone(BASELINES[name]).set_params(random_state=0)
+    first, second = (sampler.fit_resample(X, y) for _ in range(2))
     assert np.array_equal(first[0], second[0])
     assert (first[1] == "rare").sum() >= (rare if name == "Borderline SMOTE" else 100)
 
@@ -35,8 +45,32 @@ def test_smote_gives_the_same_rows_for_a_sparse_matrix():
     assert sparse.issparse(rows) and rows.toarray() == pytest.approx(dense)
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("sizes", [(200, 40), (200, 60, 30)])
+def test_tomek_links_are_those_of_imbalanced_learn(sizes, container):
+    links = pytest.importorskip("imblearn.under_sampling").TomekLinks(sampling_strategy="all")
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    X = container(np.random.default_rng(0).normal(size=(len(y), 2)))
+    expected, _ = links.fit_resample(*SMOTE(random_state=0).fit_resample(X, y))
+    rows, labels = SMOTETomek(random_state=0).fit_resample(X, y)
+    assert len(labels) < 200 * len(sizes)
+    assert np.array_equal(*(np.sort(sparse.csr_array(each).data) for each in (rows, expected)))
+
+
+def test_one_sided_selection_keeps_as_many_rows_as_imbalanced_learn():
+    selection = pytest.importorskip("imblearn.under_sampling").OneSidedSelection
+    X, y = table(40)
+    X, y = X[::-1, :2], y[::-1]  # Of classes that tie, it protects the first that it meets.
+    ours, theirs = [], []
+    for seed in range(10):
+        ours.append(len(SMOTEOneSided(random_state=seed).fit_resample(X, y)[1]))
+        grown = SMOTE(random_state=seed).fit_resample(X, y)
+        thinning = selection(sampling_strategy=["common"], random_state=seed)
+        theirs.append(len(thinning.fit_resample(*grown)[1]))
+    assert np.mean(ours) == pytest.approx(np.mean(theirs), abs=2) and max(ours) < 235
+
+
 def test_one_sided_selection_drops_easy_common_rows_alone():
-    pytest.importorskip("imblearn")
     X, y = table(6)
     X[y == "rare"] += 4
     labels = SMOTEOneSided(random_state=0).fit_resample(X, y)[1]

@@ -8,7 +8,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import FunctionTransformer
 
 from upwell import Oversampler, compare
-from upwell.evaluation.compare.checkpoint import Checkpoint, digest
+from upwell.evaluation.compare.checkpoint import digest, discard
 from upwell.models.training import TrainingSet
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("abc"))
@@ -78,7 +78,7 @@ def test_damaged_files_are_fitted_again_and_other_files_are_left(tmp_path):
     np.savez(pickled, predicted=np.array([{}]))
     pd.testing.assert_frame_equal(study(tmp_path), expected)
     (tmp_path / "mine.npz").touch()
-    Checkpoint(tmp_path).discard()
+    discard(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["mine.npz"]
 
 

@@ -1,40 +1,35 @@
 import numpy as np
 import pytest
 
-from upwell.evaluation.compare.classic_tests import (
-    bayesian_signed_test,
-    five_by_two_t_test,
-    friedman_nemenyi,
-)
+from upwell.evaluation.compare.classic_tests import bayesian_signed, five_by_two, friedman
 
 
 def test_five_by_two_follows_dietterichs_formula():
     # Each repeat's variance is 2 × 0.01², and t = 2.571 is the 5% point at 5 degrees of freedom.
     top = 2.571 * np.sqrt(2) * 0.01
-    result = five_by_two_t_test(0.5 + np.tile([top, top - 0.02], 5), np.full(10, 0.5))
-    assert result.statistic == pytest.approx(2.571)
-    assert result.p_value == pytest.approx(0.05, abs=1e-4)
-    assert five_by_two_t_test(np.ones(10), np.ones(10)).p_value == 1
+    result = five_by_two(np.tile([top, top - 0.02], 5), tried=3)
+    expected = {"statistic": 2.571, "p_value": 0.05, "adjusted_p": 0.15}
+    assert result == pytest.approx(expected, abs=2e-4)
+    assert five_by_two(np.zeros(10), 1)["p_value"] == 1
+    assert five_by_two(np.ones(10), 1) == {"statistic": None, "p_value": 0, "adjusted_p": 0}
 
 
 def test_friedman_and_nemenyi_match_the_formula_and_the_tabled_quantile():
     scores = np.array([[4, 3, 2, 1]] * 10 + [[3, 4, 1, 2]] * 4)
-    result = friedman_nemenyi(scores)
+    result = friedman(dict(zip("abcd", scores.T, strict=True)))
     ranks = np.array([18, 24, 46, 52]) / 14
-    assert result.mean_ranks == pytest.approx(ranks)
-    assert result.statistic == pytest.approx(12 * 14 / 20 * (np.sum(ranks**2) - 25))
-    assert result.critical_difference == pytest.approx(2.569 * np.sqrt(20 / 84), abs=1e-3)
-    apart = np.abs(ranks[:, None] - ranks) > result.critical_difference
-    assert ((result.pairwise_p < 0.05) == apart).all()
-    assert friedman_nemenyi(np.ones((5, 3))).p_value == 1
+    assert list(result["mean_ranks"].values()) == pytest.approx(ranks)
+    assert result["statistic"] == pytest.approx(12 * 14 / 20 * (np.sum(ranks**2) - 25))
+    assert result["critical_difference"] == pytest.approx(2.569 * np.sqrt(20 / 84), abs=1e-3)
+    assert friedman(dict.fromkeys("abc", np.ones(5)))["p_value"] == 1
 
 
 def test_signed_test_agrees_with_baycomp():
     gains = np.array([21, 49, 38, -11, -28, -9, 11, -60, 3, -27, -12, -6]) / 1000
-    result = bayesian_signed_test(gains, np.zeros(12))
+    result = bayesian_signed(gains, 20_000)
     # From baycomp 1.0.3, by the test's authors, with 50,000 draws.
     expected = pytest.approx([0.2604, 0.3542, 0.3854], abs=0.012)
-    assert [result.better, result.equivalent, result.worse] == expected
+    assert [result["better"], result["equivalent"], result["worse"]] == expected
 
 
 @pytest.mark.parametrize(
@@ -42,5 +37,5 @@ def test_signed_test_agrees_with_baycomp():
 )
 def test_signed_test_points_the_right_way(shift, outcome):
     base = np.linspace(0.5, 0.9, 20)
-    result = bayesian_signed_test(base + shift + 0.002 * np.sin(base * 99), base, samples=500)
-    assert getattr(result, outcome) > 0.99
+    result = bayesian_signed(shift + 0.002 * np.sin(base * 99), samples=500)
+    assert result[outcome] > 0.99

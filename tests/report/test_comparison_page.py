@@ -9,7 +9,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 
 from upwell import compare
-from upwell.evaluation.compare.page import clouds, precision_curves
+from upwell.evaluation.compare.figures import cloud, precision_curve
 
 MARKUP = '<marquee title="x">$\\frac{$ 稀 & {{ 7 }}</marquee>'
 
@@ -48,20 +48,19 @@ def test_the_page_stands_alone_leads_with_the_verdict_and_keeps_text_as_text(res
         "All scores",
         f"recall of class {MARKUP}",
     ]
-    sections += ["Calibration of class", "Real and synthetic rows", "Friedman", "Diagnosis"]
+    sections += ["Calibration of class", "Real and synthetic rows", "Friedman", "Scree"]
     places = [page.text.index(section) for section in sections]
     assert places == sorted(places)
 
 
 def test_the_curve_encloses_the_average_precision(result):
-    curve = precision_curves(result._outcome, result._outcome.design.minority[0])[0]
-    rows = result.summary.query("metric == 'average_precision'")
-    expected = rows["mean"][rows.classifier + " with " + rows.method == curve.name].item()
-    assert curve.y.mean() == pytest.approx(expected, abs=0.01)
+    _, precision = precision_curve(result._outcome, 0, result._outcome.design.minority[0])
+    expected = result.summary.query("metric == 'average_precision'")["mean"].iloc[0]
+    assert precision.mean() == pytest.approx(expected, abs=0.01)
 
 
 def test_only_new_rows_are_drawn_as_synthetic(result):
-    majority, minority, new = dict(clouds(result._outcome, "SMOTE"))["SMOTE"]
+    majority, minority, new = cloud(result._outcome, "SMOTE")
     assert (len(minority), len(majority), len(new)) == (6, 44, 38)
 
 

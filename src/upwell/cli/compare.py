@@ -9,7 +9,7 @@ from upwell.cli.options import Input, Quiet, Seed, Target
 from upwell.cli.train import GROUPS, train_command
 from upwell.files.atomic import check_output
 from upwell.files.reading import Reading
-from upwell.report.text import table, wrapped
+from upwell.report.text import wrapped
 from upwell.samplers.methods import METHODS, make_sampler
 
 if TYPE_CHECKING:
@@ -56,8 +56,8 @@ def compare(
     from pandas.api.types import infer_dtype
 
     from upwell.evaluation.advice import FAVOURITE
-    from upwell.evaluation.compare import comparison
-    from upwell.evaluation.compare.checkpoint import Checkpoint
+    from upwell.evaluation.compare import comparison, page
+    from upwell.evaluation.compare.checkpoint import discard
     from upwell.files.loading import load_dataset
 
     ungrouped = groups == "none"
@@ -96,7 +96,7 @@ def compare(
     if report is not None:
         result.to_html(report)
     if folder is not None and checkpoint is None:
-        Checkpoint(folder).discard()
+        discard(folder)
     print(*map(wrapped, result.verdict.split("\n\n")), sep="\n\n")
     if quiet:
         return
@@ -105,14 +105,8 @@ def compare(
         if rate := result.pipeline(*result.winner).get_params()["false_alarm_rate"]:
             options += ["--false-alarm-rate", f"{rate:g}"]
         print(f"\nTo train it:\n\n{train_command(path, target, reading, *options)}")
-    ranked = result.summary[result.summary.metric == metric]
-    best = ranked.sort_values("mean", ascending=False, kind="stable").drop_duplicates("method")
-    cells = [
-        (name, classifier, f"{mean:.3f}", f"{low:.2f} to {high:.2f}")
-        for name, classifier, _, mean, low, high in best.itertuples(index=False)
-    ]
-    if cells:
-        print("\n" + table(["method", "best classifier", metric, "95% interval"], cells, {2, 3}))
+    if not result.scores.empty:
+        print(f"\n{page.ranking(result)}")
     print(f"\nCode for the winner:\n\n{result.code}")
     if outputs:
         print(f"Wrote {', '.join(map(str, outputs))}", file=sys.stderr)

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 from upwell.dimension.analysis import METHODS
 from upwell.dimension.outcome import Estimate
 from upwell.evaluation.advice import Imbalance, Recommendation
-from upwell.evaluation.diagnose.sections import scree_url, sections
+from upwell.evaluation.diagnose.sections import advice, findings
 from upwell.generators.manifolds.choice import Choice
 from upwell.report.pages import render
-from upwell.report.text import plain_name, wrapped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -111,20 +110,7 @@ class Diagnosis:
         dict
             Of dicts, lists, text, numbers and None.
         """
-        found, counts = asdict(self), self.class_counts
-        for method, (acronym, name) in METHODS.items():
-            found["estimates"][method] |= {"acronym": acronym, "name": name}
-        del found["class_counts"]
-        whole = found.pop("whole")
-        rare = [{"label": plain_name(label)} | each for label, each in found.pop("rare").items()]
-        return found | {
-            "rows": sum(counts.values()),
-            "classes": [{"label": plain_name(c), "rows": rows} for c, rows in counts.items()],
-            "columns": [{"name": plain_name(n), "kind": kind} for n, kind in self.columns.items()],
-            "conformance": {"whole": whole, "rare": rare},
-            "group_column": plain_name(self.group_column),
-            "giveaways": [plain_name(name) for name in self.giveaways],
-        }
+        return json.loads(self.to_json())
 
     def to_json(self) -> str:
         """Everything, as JSON.
@@ -134,7 +120,18 @@ class Diagnosis:
         str
             The text of `to_dict`.
         """
-        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+        found = asdict(self)
+        for method, (acronym, name) in METHODS.items():
+            found["estimates"][method] |= {"acronym": acronym, "name": name}
+        # Labels and names may be of any type, and so cannot be keys.
+        rare = [{"label": label} | each for label, each in found.pop("rare").items()]
+        found |= {
+            "rows": sum(self.class_counts.values()),
+            "classes": [{"label": c, "rows": n} for c, n in found.pop("class_counts").items()],
+            "columns": [{"name": name, "kind": kind} for name, kind in self.columns.items()],
+            "conformance": {"whole": found.pop("whole"), "rare": rare},
+        }
+        return json.dumps(found, indent=2, allow_nan=False, default=str)
 
     def to_html(self) -> str:
         """The findings and the scree plot, as a notebook shows them.
@@ -144,8 +141,7 @@ class Diagnosis:
         str
             An HTML fragment, which needs no script and no other file.
         """
-        parts = {"sections": sections(self), "scree": scree_url(self)}
-        return render("diagnosis.html", None, advice=self.recommendation, **parts)
+        return render("result.html", None, sections=[advice(self), *findings(self, plotted=True)])
 
     _repr_html_ = to_html
 
@@ -173,6 +169,4 @@ class Diagnosis:
         return ax
 
     def __repr__(self) -> str:
-        advice = f"Recommendation: {self.recommendation.headline}"
-        advice += f"\n{wrapped(self.recommendation.reason)}"
-        return "\n\n".join([advice, self.code.rstrip(), *map(str, sections(self))])
+        return "\n\n".join(map(str, [advice(self), *findings(self)]))

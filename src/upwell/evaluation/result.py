@@ -8,17 +8,19 @@ from pathlib import Path
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from upwell.evaluation.compare import page
 from upwell.evaluation.compare.candidates import Candidate, Model
 from upwell.evaluation.compare.classic_tests import classic_tests
 from upwell.evaluation.compare.score_table import Outcome
 from upwell.evaluation.compare.verdict import Verdict
 from upwell.evaluation.diagnose.diagnosis import diagnose_rows
-from upwell.evaluation.diagnosis_result import Diagnosis
+from upwell.evaluation.diagnose.sections import findings
 from upwell.evaluation.model_code import code_for
 from upwell.files.atomic import atomic_write
 from upwell.models.rows import Groups, LabelledRows
 from upwell.models.training import Sampler
-from upwell.report.text import plain_name
+from upwell.report.pages import render
+from upwell.report.sections import Section
 
 
 class Comparison:
@@ -78,10 +80,10 @@ class Comparison:
         classifiers: dict[str, BaseEstimator],
     ) -> None:
         self._outcome, self._rows, self._groups = outcome, rows, groups
-        self._findings = findings = Verdict(outcome)
+        self._verdict = verdict = Verdict(outcome)
         design, pipelines = outcome.design, outcome.pipelines
-        self.metric, self.helps, self.verdict = outcome.metric, findings.helps, str(findings)
-        self.winner = pipelines[findings.winner]
+        self.metric, self.helps, self.verdict = outcome.metric, verdict.helps, str(verdict)
+        self.winner = pipelines[verdict.winner]
         self.samplers, self.classifiers = samplers, classifiers
         self.group_column = design.rows.group_column
         self.left_out, self.giveaways = design.left_out, design.giveaways
@@ -90,7 +92,7 @@ class Comparison:
         self.failures = outcome.failures
         gains = [
             (name, pipelines[best].method, pipelines[rival].method, *numbers, helps)
-            for name, (helps, _, (best, rival, *numbers)) in findings.by_classifier.items()
+            for name, (best, rival, *numbers, helps, _) in verdict.by_classifier.items()
         ]
         columns = ["classifier", "method", "against", "gain", "low", "high", "helps"]
         self.gains = pd.DataFrame(gains, columns=columns)
@@ -103,7 +105,7 @@ class Comparison:
     @cached_property
     def tests(self) -> dict[str, object]:
         """The 5×2 t test, the Bayesian signed test, and Friedman's test with Nemenyi's."""
-        return classic_tests(self._findings)
+        return classic_tests(self._verdict)
 
     def pipeline(self, method: str, classifier: str) -> Model:
         """Any model that was scored.
@@ -149,17 +151,7 @@ class Comparison:
         -------
         dict
         """
-        frames = ("gains", "failures", "summary", "scores")
-        return {
-            **{name: getattr(self, name) for name in ("helps", "verdict", "metric")},
-            "winner": self.winner._asdict(),
-            "group_column": plain_name(self.group_column),
-            "left_out": [{"name": plain_name(n), "kind": k} for n, k in self.left_out.items()],
-            "giveaways": [plain_name(name) for name in self.giveaways],
-            "code": self.code,
-            "tests": self.tests,
-            **{name: getattr(self, name).to_dict("records") for name in frames},
-        }
+        return json.loads(self.to_json())
 
     def to_json(self, path: str | Path | None = None) -> str:
         """`to_dict` as JSON.
@@ -173,7 +165,15 @@ class Comparison:
         -------
         str
         """
-        return _written(json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n", path)
+        plain = "helps", "verdict", "metric", "group_column", "giveaways", "code", "tests"
+        frames = "gains", "failures", "summary", "scores"
+        found = {
+            **{name: getattr(self, name) for name in plain},
+            "winner": self.winner._asdict(),
+            "left_out": [{"name": name, "kind": kind} for name, kind in self.left_out.items()],
+            **{name: getattr(self, name).to_dict("records") for name in frames},
+        }
+        return _written(json.dumps(found, indent=1, allow_nan=False, default=str) + "\n", path)
 
     def to_csv(self, path: str | Path | None = None) -> str:
         """`scores` as CSV.
@@ -206,13 +206,14 @@ class Comparison:
         return _written(self._repr_html_(whole=True), path)
 
     def _repr_html_(self, whole: bool = False) -> str:
-        from upwell.evaluation.compare.page import page_of
-
-        return page_of(self, self._outcome, self._diagnosis, whole)
+        title = self._sections[0].title if whole else None
+        return render("result.html", title, sections=self._sections)
 
     @cached_property
-    def _diagnosis(self) -> Diagnosis:
-        return diagnose_rows(self._rows, self.giveaways)
+    def _sections(self) -> list[Section]:
+        """The diagnosis appears without its advice, which the verdict may have overruled."""
+        diagnosis = diagnose_rows(self._rows, self.giveaways)
+        return [*page.sections(self), *findings(diagnosis, plotted=True)]
 
     def __repr__(self) -> str:
         return self.verdict

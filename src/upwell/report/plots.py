@@ -23,32 +23,29 @@ _SCREE_CURVES = {
 }
 
 
-class Curve(NamedTuple):
-    name: str
-    colour: str
-    x: Floats
-    y: Floats
+Curve = tuple[Floats, Floats]
 
 
-def precision_recall(curves: list[Curve], share: float) -> str:
-    """Precision against recall, above the precision of guessing."""
-    top = min(1.03, 1.25 * max(share, *(curve.y.max() for curve in curves)))
+def precision_recall(curves: dict[str, Curve], share: float) -> str:
+    """Precision against recall in each colour, above the class's `share`, which guessing gives."""
+    top = min(1.03, 1.25 * max(share, *(y.max() for _, y in curves.values())))
     axes = new_axes(xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, top))
     axes.axhline(share, color=GREY, linestyle="--", linewidth=1)
-    for curve in reversed(curves):
-        axes.plot(curve.x, curve.y, color=curve.colour, linewidth=1.8)
+    for colour, curve in reversed(curves.items()):
+        axes.plot(*curve, color=colour, linewidth=1.8)
     return axes_url(axes)
 
 
-def calibration(curves: list[Curve]) -> str:
+def calibration(curves: dict[str, Curve], share: float) -> str:
     """The observed share against the predicted probability, on log scales for rare classes."""
     axes = new_axes(xlabel="Predicted probability", ylabel="Observed share")
-    low = 10 ** np.floor(np.log10(min(0.1, *(curve.y.min() for curve in curves)) / 2))
+    low = 10 ** np.floor(np.log10(min(0.1, share, *(y.min() for _, y in curves.values())) / 2))
     axes.loglog([low, 1], [low, 1], color=GREY, linestyle="--", linewidth=1)
-    for curve in reversed(curves):  # A probability of 0 has no place on this scale.
-        axes.plot(curve.x.clip(low), curve.y, "o-", color=curve.colour, linewidth=1.5, markersize=4)
+    for colour, (x, y) in reversed(curves.items()):
+        # A probability of 0 has no place on this scale.
+        axes.plot(x.clip(low), y, "o-", color=colour, linewidth=1.5, markersize=4)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        axis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
     axes.minorticks_off()
     axes.set(xlim=(low / 1.2, 1.2), ylim=(low / 1.2, 1.2))
     return axes_url(axes)

@@ -3,7 +3,7 @@
 import io
 import shutil
 import textwrap
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 
@@ -22,11 +22,6 @@ def names_by_kind(columns: Mapping[Any, str]) -> dict[str, list[Any]]:
     for name, kind in columns.items():
         groups.setdefault(kind, []).append(name)
     return groups
-
-
-def plain_name(name: Hashable) -> Hashable:
-    """A label or a column's name as JSON can hold it."""
-    return name if name is None or type(name) in (str, int, float, bool) else str(name)
 
 
 def _width() -> int:

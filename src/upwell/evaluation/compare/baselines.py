@@ -1,9 +1,8 @@
-"""The oversamplers to beat. They take a matrix of numbers and grow every class to the largest.
+"""The oversamplers to beat. They take a matrix of numbers and grow every class to the largest."""
 
-Duplication and SMOTE need no other package. The rest wrap imbalanced-learn, with the neighbour
-counts lowered to what a tiny class can supply.
-"""
-
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -12,34 +11,23 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.utils import check_X_y
 
 from upwell.generators.manifolds.interpolation import fit_interpolation
 from upwell.runtime.random import KEY_LIMIT
+from upwell.runtime.types import Indices, Mask
 
 Resampled = tuple[Any, NDArray[Any]]
 
-
-def baselines(*, random_state: int | None = None, for_sparse: bool = False) -> dict[str, Any]:
-    """Every baseline that is installed. Kernel jitter would fill a sparse matrix's cells."""
-    kinds: dict[str, type] = {"duplication": Duplication, "SMOTE": SMOTE}
-    if find_spec("imblearn"):
-        kinds |= {
-            "Borderline SMOTE": BorderlineSMOTE,
-            "SMOTE + Tomek links": SMOTETomek,
-            "SMOTE + one-sided selection": SMOTEOneSided,
-            "ADASYN": ADASYN,
-        }
-        if not for_sparse:
-            kinds["kernel jitter"] = KernelJitter
-    return {name: kind(random_state=random_state) for name, kind in kinds.items()}
+_imblearn = partial(import_module, "imblearn.over_sampling")
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Duplication(BaseEstimator):
-    """Random oversampling: copies of the rare rows, drawn with replacement."""
+    """Random oversampling: copies of the minority rows, drawn with replacement."""
 
-    def __init__(self, *, random_state: int | None = None) -> None:
-        self.random_state = random_state
+    random_state: int | None = None
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
         X, y = check_X_y(X, y, accept_sparse="csr", dtype=[np.float64, np.float32])
@@ -53,84 +41,94 @@ class Duplication(BaseEstimator):
         rows = sparse.vstack([X, *blocks], "csr") if sparse.issparse(X) else np.vstack([X, *blocks])
         return rows, np.concatenate([y, np.repeat(labels, counts.max() - counts)])
 
-    def _grow(self, rare: Any, parents: NDArray[np.intp], rng: np.random.Generator) -> Any:
-        return rare[parents]
-
-    def _by_imblearn(self, name: str, X: Any, y: ArrayLike, **settings: int) -> Resampled:
-        kind = getattr(import_module("imblearn.over_sampling"), name)
-        return kind(random_state=self.random_state, **settings).fit_resample(X, y)
+    def _grow(self, rows: Any, parents: Indices, rng: np.random.Generator) -> Any:
+        return rows[parents]
 
 
 class SMOTE(Duplication):
-    """New rows on the line from a rare row to one of its `k_neighbors` nearest rare rows."""
+    """New rows on the line from a minority row to one of its five nearest."""
 
-    def __init__(self, *, k_neighbors: int = 5, random_state: int | None = None) -> None:
-        self.k_neighbors = k_neighbors
-        self.random_state = random_state
-
-    def _grow(self, rare: Any, parents: NDArray[np.intp], rng: np.random.Generator) -> Any:
-        used = np.unique(rare.indices) if sparse.issparse(rare) else None
-        rows = np.asarray(rare if used is None else rare[:, used].toarray(), np.float32)
-        if (rows == rows[0]).all():
-            return rare[parents]
-        model = fit_interpolation(rows, n_neighbors=self.k_neighbors)
-        if used is None:
-            return model.sample(parents, int(rng.integers(KEY_LIMIT)))
-        # A block at a time, since the new rows together would be large as a dense matrix.
-        blocks = [
-            sparse.csr_matrix(model.sample(block, int(rng.integers(KEY_LIMIT))))
-            for block in np.array_split(parents, -(-len(parents) // 512))
-        ]
-        new = sparse.vstack(blocks, "csr")
-        return type(rare)((new.data, used[new.indices], new.indptr), (len(parents), rare.shape[1]))
-
-    def _neighbours(self, y: ArrayLike) -> int:
-        return max(1, min(self.k_neighbors, int(np.unique(y, return_counts=True)[1].min()) - 1))
+    def _grow(self, rows: Any, parents: Indices, rng: np.random.Generator) -> Any:
+        dense = rows[:, np.union1d(rows.indices, 0)].toarray() if sparse.issparse(rows) else rows
+        model = fit_interpolation(dense.astype(np.float32))
+        if sparse.issparse(rows):  # The new rows together would be large as a dense matrix.
+            firsts = np.unique(model.row_of_parent, return_index=True)[1]
+            model = replace(model, rows=sparse.csr_array(rows[firsts], dtype=np.float32))
+        return model.sample(parents, int(rng.integers(KEY_LIMIT)))
 
 
 class SMOTETomek(SMOTE):
     """SMOTE, then both rows of each Tomek link are removed."""
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
-        from imblearn.under_sampling import TomekLinks
-
-        return TomekLinks(sampling_strategy="all").fit_resample(*super().fit_resample(X, y))
+        X, y = super().fit_resample(X, y)
+        kept = ~in_tomek_link(X, y)
+        return X[kept], y[kept]
 
 
 class SMOTEOneSided(SMOTE):
-    """SMOTE, then one-sided selection thins the class that was largest."""
+    """SMOTE, then one-sided selection (Kubat and Matwin, 1997) thins the class that was largest."""
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
-        from imblearn.under_sampling import OneSidedSelection
-
-        labels, counts = np.unique(y, return_counts=True)
-        X, y = super().fit_resample(X, y)
-        # imbalanced-learn protects the smallest class. After SMOTE all tie and it takes the
-        # first that it meets, which must not be the one to thin.
-        order = np.argsort(y == labels[counts.argmax()], kind="stable")
-        selection = OneSidedSelection(
-            sampling_strategy=[labels[counts.argmax()]], random_state=self.random_state
-        )
-        return selection.fit_resample(X[order], y[order])
+        X, grown = super().fit_resample(X, y)
+        thinned = grown == Counter(np.asarray(y)).most_common(1)[0][0]
+        kept = ~thinned
+        kept[np.random.default_rng(self.random_state).choice(np.flatnonzero(thinned))] = True
+        kept[~kept] = ~KNeighborsClassifier(1).fit(X[kept], thinned[kept]).predict(X[~kept])
+        kept[kept] = ~(thinned[kept] & in_tomek_link(X[kept], grown[kept]))
+        return X[kept], grown[kept]
 
 
-class BorderlineSMOTE(SMOTE):
-    """SMOTE from the rare rows that have mostly, but not only, common neighbours."""
+def in_tomek_link(X: Any, y: NDArray[Any]) -> Mask:
+    """The rows of different classes that are each other's nearest.
+
+    The search takes quadratic time. It starts outside the largest class, where each link has an
+    end, and so takes about half as long as imbalanced-learn's.
+    """
+    search, linked = NearestNeighbors(n_neighbors=2).fit(X), np.zeros(len(y), bool)
+    starts = np.flatnonzero(y != Counter(y).most_common(1)[0][0])
+    ends = search.kneighbors(X[starts])[1][:, 1]
+    if (differ := y[starts] != y[ends]).any():
+        pairs = np.column_stack([starts, ends])[differ]
+        linked[pairs[search.kneighbors(X[pairs[:, 1]])[1][:, 1] == pairs[:, 0]]] = True
+    return linked
+
+
+class BorderlineSMOTE(Duplication):
+    """SMOTE from the minority rows that have mostly, but not only, majority neighbours."""
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
-        near = {"k_neighbors": self._neighbours(y), "m_neighbors": min(10, np.size(y) - 1)}
-        return self._by_imblearn("BorderlineSMOTE", X, y, **near)
+        near = {"k_neighbors": _neighbours(y), "m_neighbors": min(10, np.size(y) - 1)}
+        return _imblearn().BorderlineSMOTE(**near, **self.get_params()).fit_resample(X, y)
 
 
-class ADASYN(SMOTE):
-    """SMOTE with more new rows around the rare rows that have more common neighbours."""
+class ADASYN(Duplication):
+    """SMOTE with more new rows around the minority rows that have more majority neighbours."""
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
-        return self._by_imblearn("ADASYN", X, y, n_neighbors=self._neighbours(y))
+        sampler = _imblearn().ADASYN(n_neighbors=_neighbours(y), **self.get_params())
+        return sampler.fit_resample(X, y)
 
 
 class KernelJitter(Duplication):
     """Copies with Gaussian noise of Silverman's width: the smoothed bootstrap, or ROSE."""
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
-        return self._by_imblearn("RandomOverSampler", X, y, shrinkage=1)
+        return _imblearn().RandomOverSampler(shrinkage=1, **self.get_params()).fit_resample(X, y)
+
+
+def _neighbours(y: ArrayLike) -> int:
+    """The usual five, or as many as a tiny class has."""
+    return int(np.clip(np.unique(y, return_counts=True)[1].min() - 1, 1, 5))
+
+
+def variants(for_sparse: bool) -> dict[str, Duplication]:
+    """SMOTE's variants, which come with imbalanced-learn. Jitter would fill a sparse matrix."""
+    if not find_spec("imblearn"):
+        return {}
+    return {
+        "Borderline SMOTE": BorderlineSMOTE(),
+        "SMOTE + Tomek links": SMOTETomek(),
+        "SMOTE + one-sided selection": SMOTEOneSided(),
+        "ADASYN": ADASYN(),
+    } | ({} if for_sparse else {"kernel jitter": KernelJitter()})

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
 from upwell.evaluation.advice import FAVOURITE, sampler_for
-from upwell.evaluation.compare.baselines import SMOTE, Duplication, baselines
+from upwell.evaluation.compare.baselines import SMOTE, Duplication, variants
 from upwell.evaluation.compare.rows_and_splits import Design, grown_rows
 from upwell.models.arguments import weight_route
 from upwell.models.pipeline import ResamplingPipeline
@@ -63,12 +63,11 @@ class Candidate(NamedTuple):
 def choose_samplers(given: Samplers | None, rows: LabelledRows) -> dict[str, Sampler]:
     """The `given` samplers or the defaults, never without duplication and SMOTE.
 
-    The defaults are the baselines, those of upwell's samplers that are quick on any table, and the
-    one that suits the domain.
+    The defaults are SMOTE's variants, upwell's quick samplers, and the one that suits the domain.
     """
     if given is None:
         own = [*map(make_sampler, ("default", "swim", "pca")), sampler_for(rows.domain, rows.X)]
-        given = baselines(for_sparse=sparse.issparse(rows.X)) | {_name(each): each for each in own}
+        given = variants(sparse.issparse(rows.X)) | {_name(each): each for each in own}
     named = _by_name(given, "fit_resample", "sampler", taken=(*RIVALS, FAVOURITE))
     return {"duplication": Duplication(), "SMOTE": SMOTE(), **named}
 

@@ -3,10 +3,12 @@
 import sys
 import uuid
 import zipfile
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from pickle import PicklingError
+from typing import NamedTuple
 
 import joblib
 import numpy as np
@@ -21,8 +23,7 @@ PATTERN = "upwell-*.npz"
 _IMBLEARN = [each.version for each in metadata.distributions(name="imbalanced-learn")]
 
 
-@dataclass(frozen=True)
-class Prediction:
+class Prediction(NamedTuple):
     """What one fitted model says about one split's test rows."""
 
     predicted: Codes
@@ -30,34 +31,29 @@ class Prediction:
     probabilities: bool
 
 
-@dataclass(frozen=True)
-class Checkpoint:
-    """A folder of predictions. They are plain arrays, so loading one runs no code."""
+def remembered(
+    folder: Path | None, key: str, predict: Callable[[], Prediction | str]
+) -> Prediction | str:
+    """The prediction that `folder` holds, or else a new one. Loading plain arrays runs no code."""
+    if folder is None:
+        return predict()
+    path = folder / PATTERN.replace("*", key)
+    # A file that an interruption cut short fails its checksum, and counts as absent.
+    damaged = OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile
+    with suppress(*damaged), path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
+        return Prediction(saved["predicted"], saved["scores"], bool(saved["probabilities"]))
+    if isinstance(answer := predict(), Prediction):
+        folder.mkdir(parents=True, exist_ok=True)
+        np.savez(path, **answer._asdict())
+    return answer
 
-    folder: Path
 
-    def load(self, key: str) -> Prediction | None:
-        """The prediction, or None if it is absent or damaged."""
-        try:
-            with self._path(key).open("rb") as file, np.load(file, allow_pickle=False) as saved:
-                return Prediction(saved["predicted"], saved["scores"], bool(saved["probabilities"]))
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-            return None
-
-    def save(self, key: str, prediction: Prediction) -> None:
-        """A file that an interruption cuts short fails its checksum, and counts as absent."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        np.savez(self._path(key), **vars(prediction))
-
-    def discard(self) -> None:
-        """Delete the predictions, and the folder if it held nothing else."""
-        for path in self.folder.glob(PATTERN):
-            path.unlink()
-        if self.folder.is_dir() and not any(self.folder.iterdir()):
-            self.folder.rmdir()
-
-    def _path(self, key: str) -> Path:
-        return self.folder / PATTERN.replace("*", key)
+def discard(folder: Path) -> None:
+    """Delete the predictions, and the folder if it held nothing else."""
+    for path in folder.glob(PATTERN):
+        path.unlink()
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def digest(*values: object, estimator: BaseEstimator | None = None) -> str:

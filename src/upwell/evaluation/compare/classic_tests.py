@@ -1,9 +1,9 @@
 """The sources' three tests, which support the verdict and do not decide it. Higher is better."""
 
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import stats
 
 from upwell.evaluation.compare.candidates import OVERSAMPLING
@@ -14,105 +14,77 @@ ROPE = 0.01
 """The region of practical equivalence: smaller differences count as none."""
 
 
-class TTest(NamedTuple):
-    statistic: float
-    p_value: float
-
-
-class Friedman(NamedTuple):
-    statistic: float
-    p_value: float
-    mean_ranks: Floats
-    """One per method. The best possible is 1."""
-    critical_difference: float
-    """Two methods differ if their mean ranks are further apart than this."""
-    error: float
-
-    @property
-    def pairwise_p(self) -> Floats:
-        """Nemenyi's p-values, methods by methods."""
-        gaps = np.abs(self.mean_ranks[:, None] - self.mean_ranks)
-        return stats.studentized_range.sf(gaps / self.error, len(gaps), np.inf)
-
-
-class SignedTest(NamedTuple):
-    """Posterior probabilities that the first method is better, about equal, or worse."""
-
-    better: float
-    equivalent: float
-    worse: float
-
-
 def classic_tests(verdict: Verdict) -> dict[str, object]:
-    """The tests that the study's splits and methods allow, as plain data.
-
-    Friedman's and the signed test need independent blocks, which repeated folds are not. Their
-    blocks are disjoint parts of the rows.
-    """
+    """The tests that the study allows. Their blocks are parts of the rows: folds would overlap."""
     outcome = verdict.outcome
     if not (estimates := outcome.estimates.get(outcome.metric)):
         return {}
     tests: dict[str, object] = {"blocks": estimates.parts}
-    if verdict.overall:
-        pair = [verdict.overall.gain.pipeline, verdict.overall.gain.rival]
-        with_it, without = estimates.by_part[pair]
-        signed = bayesian_signed_test(with_it, without, samples=4000)
-        tests["bayesian_signed"] = signed._asdict() | {"rope": ROPE}
+    if gain := verdict.overall:
+        by_part, by_split = estimates.by_part, estimates.by_split
+        tests["bayesian_signed"] = bayesian_signed(by_part[gain.pipeline] - by_part[gain.rival])
         if outcome.design.five_by_two:
-            statistic, p_value = five_by_two_t_test(*estimates.by_split[pair])
-            tests["five_by_two"] = {
-                # Folds that all agree make t infinite, which JSON cannot hold.
-                "statistic": statistic if np.isfinite(statistic) else None,
-                "p_value": p_value,
-                "adjusted_p": min(1.0, p_value * len(outcome.on_side(OVERSAMPLING))),
-            }
+            tried = len(outcome.on_side(OVERSAMPLING))
+            tests["five_by_two"] = five_by_two(
+                by_split[gain.pipeline] - by_split[gain.rival], tried
+            )
     if len(outcome.leaders) >= 3:
-        friedman = friedman_nemenyi(estimates.by_part[list(outcome.leaders.values())].T)
-        tests["friedman"] = {
-            "statistic": friedman.statistic,
-            "p_value": friedman.p_value,
-            "critical_difference": friedman.critical_difference,
-            "mean_ranks": dict(zip(outcome.leaders, friedman.mean_ranks.tolist(), strict=True)),
-        }
+        tests["friedman"] = friedman({m: estimates.by_part[n] for m, n in outcome.leaders.items()})
     return tests
 
 
-def five_by_two_t_test(first: ArrayLike, second: ArrayLike) -> TTest:
-    """Dietterich's (1998) paired t test of ten scores each, repeat after repeat.
-
-    As published, the numerator is the difference on the first fold alone.
-    """
-    differences = np.subtract(first, second, dtype=float).reshape(5, 2)
-    if differences[0, 0] == 0:
-        return TTest(0.0, 1.0)
+def five_by_two(gains: Floats, tried: int) -> dict[str, float | None]:
+    """Dietterich's (1998) paired t test. As published, the numerator is the first fold's gain."""
     with np.errstate(divide="ignore"):
-        statistic = differences[0, 0] / np.sqrt(differences.var(axis=1, ddof=1).mean())
-    return TTest(float(statistic), float(2 * stats.t.sf(abs(statistic), df=5)))
+        t = float(gains[0] and gains[0] / np.sqrt(gains.reshape(5, 2).var(axis=1, ddof=1).mean()))
+    p = float(2 * stats.t.sf(abs(t), df=5))
+    # Folds that all agree make t infinite, which JSON cannot hold.
+    return {
+        "statistic": None if np.isinf(t) else t,
+        "p_value": p,
+        "adjusted_p": min(1.0, p * tried),
+    }
 
 
-def friedman_nemenyi(scores: ArrayLike) -> Friedman:
-    """Friedman's test, and Nemenyi's at 5%, on a matrix of independent blocks by methods."""
-    table = np.asarray(scores, dtype=float)
-    blocks, methods = table.shape
-    all_tied = not np.ptp(table, axis=1).any()
-    statistic, p_value = (0.0, 1.0) if all_tied else stats.friedmanchisquare(*table.T)
+def friedman(scores: Mapping[str, Floats]) -> dict[str, object]:
+    """Friedman's test, and Nemenyi's at 5%, on each method's scores in independent blocks."""
+    table = np.array(list(scores.values()))
+    methods, blocks = table.shape
+    statistic, p = stats.friedmanchisquare(*table) if np.ptp(table, axis=0).any() else (0, 1)
     error = np.sqrt(methods * (methods + 1) / (12 * blocks))
-    critical = stats.studentized_range.isf(0.05, methods, np.inf) * error
-    mean_ranks = stats.rankdata(-table, axis=1).mean(axis=0)
-    return Friedman(float(statistic), float(p_value), mean_ranks, float(critical), error)
+    ranks = stats.rankdata(-table, axis=0).mean(axis=1)
+    return {
+        "statistic": float(statistic),
+        "p_value": float(p),
+        "critical_difference": float(stats.studentized_range.isf(0.05, methods, np.inf) * error),
+        "mean_ranks": dict(zip(scores, ranks.tolist(), strict=True)),
+    }
 
 
-def bayesian_signed_test(first: ArrayLike, second: ArrayLike, samples: int = 20_000) -> SignedTest:
-    """The signed-rank test of Benavoli et al. (2014) on a score per independent block.
-
-    The prior is a Dirichlet process of strength 0.5, centred on a difference of 0.
-    """
-    differences = np.append(0, np.subtract(first, second, dtype=float))
-    strengths = np.append(0.5, np.ones(len(differences) - 1))
-    weights = np.random.default_rng(0).dirichlet(strengths, samples)
-    means = (differences[:, None] + differences) / 2
+def bayesian_signed(gains: Floats, samples: int = 4000) -> dict[str, float]:
+    """Benavoli et al.'s (2014) signed-rank test, with a prior of strength 0.5 on a gain of 0."""
+    weights = np.random.default_rng(0).dirichlet([0.5, *np.ones(len(gains))], samples)
+    means = np.add.outer(np.append(0, gains), np.append(0, gains)) / 2
     better, worse = (
         (weights @ np.heaviside(side * means - ROPE, 0.5) * weights).sum(axis=1) for side in (1, -1)
     )
     likeliest = np.argmax([better, 1 - better - worse, worse], axis=0)
-    return SignedTest(*(np.bincount(likeliest, minlength=3) / samples).tolist())
+    shares = (np.bincount(likeliest, minlength=3) / samples).tolist()
+    return dict(zip(("better", "equivalent", "worse"), shares, strict=True), rope=ROPE)
+
+
+_WORDS = {
+    "five_by_two": "5×2 t test of the best with oversampling against the best without: "
+    "p = {p_value:.2g}, or {adjusted_p:.2g} after Bonferroni's correction.",
+    "bayesian_signed": "Bayesian signed test: the best with oversampling is better with "
+    "probability {better:.2f}, within {rope} with {equivalent:.2f}, and worse with {worse:.2f}.",
+    "friedman": "Friedman's test that all methods rank alike: p = {p_value:.2g}. By Nemenyi's, "
+    "their mean ranks differ when more than {critical_difference:.1f} apart.",
+}
+
+
+def in_words(tests: Mapping[str, Any]) -> Iterator[str]:
+    """A paragraph for each of the `classic_tests`."""
+    yield from (words.format_map(tests[name]) for name, words in _WORDS.items() if name in tests)
+    if ranks := tests.get("friedman", {}).get("mean_ranks"):
+        yield f"Ranks: {', '.join(f'{m} {ranks[m]:.1f}' for m in sorted(ranks, key=ranks.get))}."

@@ -14,7 +14,6 @@ from upwell.evaluation.compare.candidates import (
     choose_classifiers,
     choose_samplers,
 )
-from upwell.evaluation.compare.checkpoint import Checkpoint
 from upwell.evaluation.compare.fitting import fit_all
 from upwell.evaluation.compare.rows_and_splits import Design, MaxRows
 from upwell.evaluation.compare.score_table import Outcome
@@ -138,8 +137,8 @@ def compare(
     classifiers = choose_classifiers(classifiers, design)
     settings = {"column_kinds": whole.kinds or None, "domain": domain, "random_state": seed}
     models = build_pipelines(samplers, classifiers, deciding, name, **settings)
-    saved = None if checkpoint is None else Checkpoint(Path(checkpoint).resolve())
-    answers = fit_all(design, models, n_jobs, saved, progress)
+    folder = None if checkpoint is None else Path(checkpoint).resolve()
+    answers = fit_all(design, models, n_jobs, folder, progress)
     outcome = Outcome(design, models, answers, ALWAYS_REPORTED | {name: deciding}, name)
     return Comparison(outcome, whole, groups, samplers, classifiers)
 

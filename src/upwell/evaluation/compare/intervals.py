@@ -31,6 +31,9 @@ class Gain(NamedTuple):
     estimate: float
     low: float
     high: float
+    helps: bool = False
+    ruled_out: bool = False
+    """No pipeline that it was chosen from can be far ahead."""
 
 
 @dataclass(frozen=True)

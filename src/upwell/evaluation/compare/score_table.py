@@ -74,7 +74,7 @@ class Outcome:
             metrics=self.metrics,
             scored=design.scored,
         )
-        return np.array([score(**vars(by_split[split])) for by_split in self.predictions])
+        return np.array([score(**by_split[split]._asdict()) for by_split in self.predictions])
 
     def _estimated(self, metric: str, values: Floats) -> Estimates:
         by_split, means = values[:, :, 0], values[:, :, 0].mean(axis=1)

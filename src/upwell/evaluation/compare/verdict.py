@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,15 +18,6 @@ SMALL_GAIN = 0.03
 """When every interval lies below this, the answer is no rather than unknown."""
 FEW_ROWS = 30
 """Below this many tested rows, the verdict says how little they can show."""
-
-
-class Finding(NamedTuple):
-    """The best oversampled pipeline against the best one without."""
-
-    helps: bool
-    ruled_out: bool
-    """No oversampled pipeline's interval reaches SMALL_GAIN."""
-    gain: Gain
 
 
 class Verdict:
@@ -49,8 +39,8 @@ class Verdict:
         self.helps = bool(self.overall and self.overall.helps)
         self.winner, self.favourite = self._choose()
 
-    def _find(self, classifiers: list[str], families: int) -> Finding | None:
-        """None if nothing was scored on one of the two sides."""
+    def _find(self, classifiers: list[str], families: int) -> Gain | None:
+        """The best oversampled pipeline against the best without, if both sides have scores."""
         outcome = self.outcome
         oversampled, rivals = (
             [n for n in outcome.on_side(side) if outcome.pipelines[n].classifier in classifiers]
@@ -61,7 +51,7 @@ class Verdict:
         gains = outcome.estimates[outcome.metric].gains(oversampled, rivals, families)
         shown = [gain for gain in gains if gain.low > 0 and self.informed[gain.pipeline]]
         best = max(shown or gains, key=lambda gain: gain.estimate)
-        return Finding(bool(shown), max(gain.high for gain in gains) < SMALL_GAIN, best)
+        return best._replace(helps=bool(shown), ruled_out=all(g.high < SMALL_GAIN for g in gains))
 
     def _choose(self) -> tuple[int, int | None]:
         """What is likeliest to be best on fresh rows, and the favourite that it had to beat.
@@ -77,7 +67,7 @@ class Verdict:
         favourite = next((n for n in ranked if pipelines[n].method in wanted), None)
         if FAVOURITE not in wanted and (found := self.overall) and (found.helps or found.ruled_out):
             best_without = next(n for n in ranked if pipelines[n].side == PLAIN)
-            return found.gain.pipeline if found.helps else best_without, None
+            return found.pipeline if found.helps else best_without, None
         if favourite is None or not outcome.estimates:
             return ranked[0] if favourite is None else favourite, favourite
         needed = lead_needed(outcome.design.tested_units[outcome.design.scored].min())
@@ -94,9 +84,9 @@ class Verdict:
         outcome, design = self.outcome, self.outcome.design
         alone = [
             f"If you must use {name}, oversample: {outcome.pipelines[gain.pipeline].method} gains "
-            f"{interval(*gain[2:])}."
-            for name, (helps, _, gain) in self.by_classifier.items()
-            if helps and not self.helps
+            f"{interval(*gain[2:5])}."
+            for name, gain in self.by_classifier.items()
+            if gain.helps and not self.helps
         ]
         paragraphs = [
             [f"Use {outcome.pipelines[self.winner]}."],
@@ -133,19 +123,19 @@ class Verdict:
             yield f"{FAVOURITE} was not tried: add it to your classifiers to see if it does better."
 
     def _evidence(self) -> Iterator[str]:
-        if self.overall is None:
+        outcome, gain, helps = self.outcome, self.overall, self.helps
+        if gain is None:
             yield "Oversampling could not be compared on this data."
             return
-        outcome, (helps, ruled_out, gain) = self.outcome, self.overall
         if outcome.on_side(FAVOURITE):
             yield "For the other classifiers:"
-        if helps or ruled_out:
+        if helps or gain.ruled_out:
             yield f"Oversampling {'helps' if helps else 'does not help'} on this data."
         else:
             yield "Oversampling shows no reliable gain on this data, which does not rule one out."
         yield (
             f"The best score is {self._scored(gain.pipeline)} with it, and "
-            f"{self._scored(gain.rival)} without. The difference is {interval(*gain[2:])}, which "
+            f"{self._scored(gain.rival)} without. The difference is {interval(*gain[2:5])}, which "
             "allows for trying many methods."
         )
         if helps and outcome.metrics[outcome.metric].judges_decisions:

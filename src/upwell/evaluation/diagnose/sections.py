@@ -1,11 +1,12 @@
 """The wording and tables of a diagnosis, once for both the terminal and HTML."""
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from upwell.dimension.analysis import METHODS
 from upwell.report.pages import axes_url, new_axes
-from upwell.report.text import first, names_by_kind, table, wrapped
+from upwell.report.sections import Figure, Section
+from upwell.report.text import first, names_by_kind
 from upwell.tables.kinds import CARRIED, CONSTANT
 
 if TYPE_CHECKING:
@@ -20,22 +21,14 @@ _REMARKS = {
 }
 
 
-class Section(NamedTuple):
-    """A heading, a table and some paragraphs, all plain text."""
-
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[object]]
-    numeric: Collection[int] = ()
-    paragraphs: Sequence[str] = ()
-
-    def __str__(self) -> str:
-        cells = [table(self.header, self.rows, self.numeric)] if self.rows else []
-        return "\n".join([self.title, *cells, *map(wrapped, self.paragraphs)])
+def advice(found: "Diagnosis") -> Section:
+    """What to do, which leads the report."""
+    headline, reason = found.recommendation.headline, found.recommendation.reason
+    return Section(f"Recommendation: {headline}", paragraphs=[reason], code=found.code)
 
 
-def sections(found: "Diagnosis") -> Iterator[Section]:
-    """The parts that follow the recommendation."""
+def findings(found: "Diagnosis", plotted: bool = False) -> Iterator[Section]:
+    """The parts that follow the advice."""
     total = sum(found.class_counts.values())
     classes = sorted(found.class_counts.items(), key=lambda item: -item[1])
     rows = [[label, f"{count:,}", f"{100 * count / total:.3g}%"] for label, count in classes]
@@ -52,10 +45,13 @@ def sections(found: "Diagnosis") -> Iterator[Section]:
     if found.rules:
         yield Section("Rules", ["New rows will keep"], [[r] for r in first(found.rules, MAX_RULES)])
     if found.whole.columns is None:
-        yield Section("Intrinsic dimension", [], [], paragraphs=[f"Undefined: {found.whole.note}."])
+        yield Section("Intrinsic dimension", paragraphs=[f"Undefined: {found.whole.note}."])
     else:
         yield _estimates(found, found.whole.columns)
     yield _conformance(found)
+    if plotted and found.scree:
+        picture = axes_url(found.plot(new_axes((6, 4))))
+        yield Section("Scree", figures=[Figure("Eigenvalues beside those of random data", picture)])
 
 
 def _score(value: float | None) -> str:
@@ -91,8 +87,3 @@ def _conformance(found: "Diagnosis") -> Section:
     ]
     header = ["D", "Rows", "Columns", "Dimension", "m(D)", ""]
     return Section("Manifold conformance", header, rows, {1, 2, 3, 4}, paragraphs)
-
-
-def scree_url(found: "Diagnosis") -> str | None:
-    """The scree plot as the source of an HTML image, if there is a scree."""
-    return axes_url(found.plot(new_axes((7, 4.2)))) if found.scree else None

@@ -27,9 +27,7 @@ class InterpolationModel:
         return rows
 
 
-def fit_interpolation(
-    minority: Matrix, rng: object = None, *, n_neighbors: int = 5
-) -> InterpolationModel:
+def fit_interpolation(minority: Matrix, rng: object = None) -> InterpolationModel:
     """Find neighbours among the distinct rows: a step towards a duplicate would be a copy."""
     rows, row_of_parent = distinct(minority)
-    return InterpolationModel(rows, row_of_parent, nearest_neighbours(rows, n_neighbors))
+    return InterpolationModel(rows, row_of_parent, nearest_neighbours(rows, 5))
