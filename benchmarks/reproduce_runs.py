@@ -14,7 +14,7 @@ from protocol import fit_quietly, papers_classifiers, predictions_and_scores, sp
 from sklearn.base import clone
 
 from upwell.files.atomic import atomic_write
-from upwell.scoring.metrics import METRICS, score_weighted
+from upwell.scoring.metrics import METRICS, Scored, score_weighted
 
 KEPT_METRICS = ["balanced_accuracy", "g_mean", "roc_auc"]
 
@@ -88,14 +88,8 @@ def _classify(X_train, y_train, X_test, y_test, seed):
         for classifier in papers_classifiers(seed).values():
             fit_quietly(classifier, X_train, y_train)
             predicted, scores = predictions_and_scores(classifier, X_test)
-            values = score_weighted(
-                y_test,
-                predicted.astype(int),
-                np.column_stack([-scores, scores]),
-                rare=[1],
-                probabilities=False,
-                weights=np.ones((1, len(y_test))),
-            )
+            said = predicted.astype(int), np.column_stack([-scores, scores])
+            values = score_weighted(Scored(y_test, *said, False, [1], np.ones((1, len(y_test)))))
             rows.append(values[0, columns])
     return rows
 

@@ -11,7 +11,7 @@ from sklearn.datasets import load_digits, load_wine
 from upwell import intrinsic_dimension
 from upwell.dimension import criteria, scree
 from upwell.dimension.analysis import DimensionAnalysis
-from upwell.dimension.factors import factor_problem
+from upwell.dimension.factors import FactorProblem
 
 SIMULATED = {"comp": "Comp", "fact": "Fact", "pa": "PA", "oc": "OC", "af": "AF"}
 SEARCHED = {"map": "MAP", "vss": "VSS", "bic": "BIC", "abic": "ABIC"}
@@ -99,7 +99,7 @@ def test_curves(case):
     partials = list(islice(criteria.average_partials(table), 8))
     assert_allclose(partials, searched["map"], rtol=0, atol=1e-8)
     fits = [analysis.factor_loadings(k) for k in range(1, 9)]
-    vss = [criteria.simple_structure(factor_problem(table), fit) for fit in fits]
+    vss = [criteria.simple_structure(FactorProblem(table.loadings), fit) for fit in fits]
     assert_allclose(vss, searched["vss1"], atol=0.06 if r["file"] in UNIDENTIFIED else 0.005)
     for k, (fit, bic) in enumerate(zip(fits, searched["bic"] or [], strict=False), start=1):
         if bic is not None:

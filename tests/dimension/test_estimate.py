@@ -121,7 +121,9 @@ def test_wide_table_needs_no_square_matrix():
 
 def test_low_rank_fits_match_full_ones():
     table = Correlations(planted(20, 260, 3))
-    full, low_rank = factors.FullProblem(table.matrix), factors.LowRankProblem(table.loadings)
+    full, low_rank = (factors.FactorProblem(table.loadings) for _ in range(2))
+    assert low_rank.low_rank
+    full.low_rank = False
     assert_allclose(
         factors.factor_eigenvalues(low_rank, 10), factors.factor_eigenvalues(full, 10), atol=1e-3
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from upwell.dimension import reference
-from upwell.dimension.factors import FullProblem, factor_eigenvalues
+from upwell.dimension.factors import FactorProblem, factor_eigenvalues
 from upwell.dimension.reference import RandomReference
 
 
@@ -26,7 +26,8 @@ def test_curves_match_those_of_whole_random_tables(shape):
 def test_perturbation_matches_real_one_factor_fits(shape):
     rank = min(shape[0] - 1, shape[1])
     matrices = correlations_of_noise(*shape, 5)
-    fitted = np.array([factor_eigenvalues(FullProblem(matrix), rank) for matrix in matrices])
+    roots = [vectors * np.sqrt(values.clip(0)) for values, vectors in map(np.linalg.eigh, matrices)]
+    fitted = np.array([factor_eigenvalues(FactorProblem(root), rank) for root in roots])
     components = np.linalg.eigvalsh(matrices)[:, ::-1][:, :rank]
     perturbed = RandomReference(*shape, seed=0)._perturbed(components)
     assert np.abs(perturbed - fitted).max() < 0.01 * fitted.max()

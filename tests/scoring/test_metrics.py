@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from upwell.scoring.lookup import find_metric
-from upwell.scoring.metrics import METRICS, minority_classes, score_weighted
+from upwell.scoring.metrics import METRICS, Scored, minority_classes, score_weighted
 from upwell.scoring.predictions import Outputs, score_outputs
 
 
@@ -49,9 +49,7 @@ def test_weighted_metrics_with_ties_match_scikit_learn(seed, classes):
         "matthews_corrcoef": reference.matthews_corrcoef(truth, predicted, **options),
         "accuracy": reference.accuracy_score(truth, predicted, **options),
     }
-    values = score_weighted(
-        truth, predicted, scores, rare=rare, probabilities=True, weights=weights[None]
-    )
+    values = score_weighted(Scored(truth, predicted, scores, True, rare, weights[None]))
     assert dict(zip(METRICS, values[0], strict=True)) == pytest.approx(expected)
 
 
@@ -71,9 +69,7 @@ def test_the_rare_class_is_scored_even_when_it_sorts_first(model):
 def test_a_weighting_without_rare_rows_has_no_scores():
     truth = np.array([0, 0, 1])
     weights = np.array([[1.0, 1, 1], [1, 1, 0]])
-    values = score_weighted(
-        truth, truth, np.eye(2)[truth], rare=[1], probabilities=True, weights=weights
-    )
+    values = score_weighted(Scored(truth, truth, np.eye(2)[truth], True, [1], weights))
     assert np.isfinite(values[0]).all() and np.isnan(values[1]).all()
 
 
@@ -85,12 +81,7 @@ def test_budgets_match_scikit_learns_roc_curve_with_weights_and_ties(seed, rate,
     score, weights = rng.integers(12, size=40) + 3.0 * truth, rng.integers(1, 4, size=40)
     names = f"recall_at_{rate}", f"recall_at_{100 * rate:g}%", f"precision_at_{k}"
     values = score_weighted(
-        truth,
-        truth,
-        np.c_[-score, score],
-        rare=[1],
-        probabilities=False,
-        weights=weights[None].astype(float),
+        Scored(truth, truth, np.c_[-score, score], False, [1], weights[None].astype(float)),
         metrics={name: find_metric(name, np.arange(2), weights.sum()) for name in names},
     )
     alarms, recall, _ = reference.roc_curve(

@@ -138,12 +138,13 @@ class DimensionAnalysis:
 
     @cached_property
     def _problem(self) -> factors.FactorProblem:
-        return factors.factor_problem(self.correlations)
+        if self.correlations.columns < 3:
+            raise UndefinedDimensionError("a factor model takes at least 3 columns that vary")
+        return factors.FactorProblem(self.correlations.loadings)
 
     @cached_property
     def factor_eigenvalues(self) -> Floats:
         """The eigenvalues that Fact compares with chance."""
-        _require_three_columns(self.correlations)
         return factors.factor_eigenvalues(self._problem, self.correlations.rank)
 
     def factor_loadings(self, count: int) -> Floats:
@@ -172,11 +173,8 @@ class DimensionAnalysis:
         )
 
     def _very_simple_structure(self) -> Found:
-        _require_three_columns(self.correlations)
-        losses = (
-            -criteria.simple_structure(self._problem, self.factor_loadings(k))
-            for k in self._identified(least_freedom=0)
-        )
+        problem, fits = self._problem, map(self.factor_loadings, self._identified(least_freedom=0))
+        losses = (-criteria.simple_structure(problem, loadings) for loadings in fits)
         return criteria.search(losses, self.max_factors)
 
     def _information_criterion(self, penalty: float) -> Found:
@@ -213,12 +211,8 @@ def is_quick(method: str, table: Correlations) -> bool:
         case "vss":
             return columns <= 100
         case "fact":
-            return columns * rank**2 <= 3e8 if factors.is_low_rank(table) else columns <= 1200
+            low_rank = factors.is_low_rank(columns, rank)
+            return columns * rank**2 <= 3e8 if low_rank else columns <= 1200
         case "map":
             return not table.is_wide or columns * rank**3 <= 1e11
     return True
-
-
-def _require_three_columns(table: Correlations) -> None:
-    if table.columns < 3:
-        raise UndefinedDimensionError("a factor model takes at least 3 columns that vary")

@@ -82,7 +82,9 @@ def simple_structure(problem: FactorProblem, loadings: Floats) -> float:
     main = np.abs(rotated).argmax(axis=1)
     simple = rotated * (main[:, None] == np.arange(rotated.shape[1]))
     model_squares = np.sum(np.sum(simple**2, axis=0) ** 2)
-    return float(2 * problem.explained(simple) - model_squares) / problem.sum_of_squares
+    return (
+        float(2 * np.sum((problem.root.T @ simple) ** 2) - model_squares) / problem.sum_of_squares
+    )
 
 
 def chi_square(correlations: Correlations, loadings: Floats) -> float:

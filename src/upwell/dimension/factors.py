@@ -5,79 +5,52 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, optimize
 
-from upwell.dimension.correlation import NEGLIGIBLE, Correlations
+from upwell.dimension.correlation import NEGLIGIBLE
 from upwell.runtime.types import Floats
 
 MIN_UNIQUENESS = 0.005
 
 
-class FullProblem:
-    """R held as a square matrix."""
+def is_low_rank(columns: int, rank: int) -> bool:
+    """Whether factor fits go without the columns × columns matrix."""
+    return columns > max(256, 4 * (rank + 1))
 
-    def __init__(self, matrix: Floats) -> None:
-        self._matrix = matrix
-        self.sum_of_squares = float(np.vdot(matrix, matrix))
 
-    def explained(self, loadings: Floats) -> float:
-        """The trace of L'RL."""
-        return float(np.vdot(loadings, self._matrix @ loadings))
+class FactorProblem:
+    """R as BB'. Where `is_low_rank`, the `root` B must be R's principal components."""
+
+    def __init__(self, root: Floats) -> None:
+        self.root, self.low_rank = root, is_low_rank(*root.shape)
+        self.sum_of_squares = float(np.sum((root.T @ root) ** 2))
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        return self.root @ self.root.T
 
     def start(self, factors: int) -> Floats:
         """The uniquenesses that a fit starts from."""
-        return self._unexplained_by_other_columns
-
-    @cached_property
-    def _unexplained_by_other_columns(self) -> Floats:
-        """One minus the squared multiple correlations. The ridge admits a singular R."""
-        return 1 / np.diag(np.linalg.inv(self._matrix + NEGLIGIBLE * np.eye(len(self._matrix))))
+        if self.low_rank:
+            return 1 - np.sum(self.root[:, :factors] ** 2, axis=1)
+        # One minus the squared multiple correlations. The ridge admits a singular R.
+        return 1 / np.diag(np.linalg.inv(self._matrix + NEGLIGIBLE * np.eye(len(self.root))))
 
     def reduced(self, uniqueness: Floats, count: int) -> tuple[Floats, Floats]:
         """The leading eigenvalues and eigenvectors of R − diag(uniqueness), largest first."""
-        return leading_eigenpairs(self._matrix - np.diag(uniqueness), count)
-
-
-class LowRankProblem:
-    """R held as BB', for tables with far more columns than rows."""
-
-    def __init__(self, loadings: Floats) -> None:
-        self._root = loadings
-        self._eigenvalues = np.einsum("ij,ij->j", loadings, loadings)
-        self._axes = loadings / np.sqrt(self._eigenvalues)
-        self.sum_of_squares = float(self._eigenvalues @ self._eigenvalues)
-
-    def explained(self, loadings: Floats) -> float:
-        return float(np.sum((self._root.T @ loadings) ** 2))
-
-    def start(self, factors: int) -> Floats:
-        return 1 - np.sum(self._root[:, :factors] ** 2, axis=1)
-
-    def reduced(self, uniqueness: Floats, count: int) -> tuple[Floats, Floats]:
+        if not self.low_rank:
+            return leading_eigenpairs(self._matrix - np.diag(uniqueness), count)
         # Rayleigh–Ritz on R's axes and the directions in which the diagonal pulls them. The
         # diagonal is at most 1 and the eigenvalues that matter are large, so that is enough.
-        pulled = uniqueness[:, None] * self._axes
-        pulled -= self._axes @ (self._axes.T @ pulled)
+        eigenvalues = np.einsum("ij,ij->j", self.root, self.root)
+        axes = self.root / np.sqrt(eigenvalues)
+        pulled = uniqueness[:, None] * axes
+        pulled -= axes @ (axes.T @ pulled)
         strengths, directions = np.linalg.eigh(pulled.T @ pulled)
         keep = strengths > NEGLIGIBLE
-        basis = np.hstack([self._axes, pulled @ (directions[:, keep] / np.sqrt(strengths[keep]))])
-        projected = np.diag(np.pad(self._eigenvalues, (0, keep.sum())))
+        basis = np.hstack([axes, pulled @ (directions[:, keep] / np.sqrt(strengths[keep]))])
+        projected = np.diag(np.pad(eigenvalues, (0, keep.sum())))
         projected -= basis.T @ (uniqueness[:, None] * basis)
         values, vectors = leading_eigenpairs(projected, count)
         return values, basis @ vectors
-
-
-FactorProblem = FullProblem | LowRankProblem
-
-
-def is_low_rank(correlations: Correlations) -> bool:
-    """Whether factor fits go without the columns × columns matrix."""
-    return correlations.columns > max(256, 4 * correlations.rows)
-
-
-def factor_problem(correlations: Correlations) -> FactorProblem:
-    """R in the form that suits its shape."""
-    if is_low_rank(correlations):
-        return LowRankProblem(correlations.loadings)
-    return FullProblem(correlations.matrix)
 
 
 def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:

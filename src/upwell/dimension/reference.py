@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from upwell.dimension.factors import FullProblem, factor_eigenvalues
+from upwell.dimension.factors import FactorProblem, factor_eigenvalues
 from upwell.runtime.types import Floats
 
 QUANTILE = 0.95
@@ -46,7 +46,7 @@ class RandomReference:
         if self._columns > MAX_EXACT_COLUMNS:
             return np.quantile(self._perturbed(self._first_draws), QUANTILE, axis=0)
         draws = [
-            factor_eigenvalues(FullProblem(self._correlation(draw)), self._rank)
+            factor_eigenvalues(FactorProblem(self._root(draw)), self._rank)
             for draw in range(QUANTILE_DRAWS)
         ]
         return np.quantile(draws, QUANTILE, axis=0)
@@ -58,15 +58,15 @@ class RandomReference:
     def _eigenvalues(self, draw: int) -> Floats:
         if self._columns > MAX_EXACT_COLUMNS:
             return self._wishart_eigenvalues(draw)
-        return linalg.eigvalsh(self._correlation(draw))[::-1][: self._rank]
+        root = self._root(draw)
+        return linalg.eigvalsh(root.T @ root)[::-1]
 
-    def _correlation(self, draw: int) -> Floats:
-        """An exact draw, from Bartlett's triangular root of the table's scatter matrix."""
+    def _root(self, draw: int) -> Floats:
+        """B of an exact draw R = BB', from Bartlett's triangular root of the scatter matrix."""
         rng = np.random.default_rng([self._seed, draw])
         root = np.triu(rng.standard_normal((self._rank, self._columns)))
         np.fill_diagonal(root, np.sqrt(rng.chisquare(self._freedom - np.arange(self._rank))))
-        root /= np.linalg.norm(root, axis=0)
-        return root.T @ root
+        return (root / np.linalg.norm(root, axis=0)).T
 
     def _wishart_eigenvalues(self, draw: int) -> Floats:
         """A scatter matrix's eigenvalues, from its bidiagonal root (Silverstein 1985).

@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from importlib import import_module
 
 from upwell.runtime.types import TableLike
 from upwell.samplers.base import BaseOversampler
-from upwell.samplers.methods import METHODS, make_sampler
 from upwell.synthesis.domain import Domain
 from upwell.synthesis.strategy import rarest
 
@@ -78,8 +78,7 @@ def action_for(smallest: int, largest: int) -> str:
 
 def sampler_for(domain: Domain, X: TableLike) -> BaseOversampler:
     """The sampler that suits the data."""
-    kind = domain.sampler_name(X)
-    return make_sampler(next(method for method, (name, _) in METHODS.items() if name == kind))
+    return getattr(import_module("upwell"), domain.sampler_name(X))()
 
 
 def lead_needed(rows: int) -> float:

@@ -1,7 +1,5 @@
 """Linear algebra that several methods share."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from upwell.runtime.types import Matrix, Vector
@@ -25,24 +23,3 @@ def principal_axes(centred: Matrix, most: int | None = None) -> tuple[Matrix, Ve
     # LAPACK's signs are arbitrary, and a change of units must not flip them.
     axes = axes * np.where(axes @ np.cos(np.arange(width)) < 0, -1, 1)[:, None]
     return np.ascontiguousarray(axes, np.float32), (squares / max(rows - 1, 1)).astype(np.float32)
-
-
-@dataclass(frozen=True)
-class Subspace:
-    """A row is about `origin + coordinates @ axes`, so wide tables cost no more than narrow."""
-
-    origin: Matrix
-    axes: Matrix
-    variances: Matrix
-
-    @classmethod
-    def of(cls, rows: Matrix, max_axes: int) -> "Subspace":
-        """The leading principal axes of a few hundred rows, not all alike."""
-        origin = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
-        # A class that is tight beside the table's spread must not be taken for rounding error.
-        size = np.abs(rows - origin).max()
-        axes, variances = principal_axes((rows - origin) / size, max_axes)
-        return cls(origin, axes, variances * size**2)
-
-    def coordinates(self, rows: Matrix) -> Matrix:
-        return (rows - self.origin) @ self.axes.T

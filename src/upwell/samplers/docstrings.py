@@ -8,10 +8,16 @@ _ENTRY = re.compile(r"^(\w+) : .*(?:\n    .*)*", re.MULTILINE)
 _CITATION = "Bellinger et al. (2018)"
 _REFERENCE = """Bellinger, Drummond and Japkowicz (2018). Manifold-based synthetic oversampling with
 manifold conformance estimation. Machine Learning 107, 605-637."""
+_EXAMPLE = """>>> from sklearn.datasets import load_wine
+>>> from upwell import {name}
+>>> X, y = load_wine(return_X_y=True)
+>>> X_new, y_new = {name}(random_state=0).fit_resample(X[:65], y[:65])  # 59 rows against 6
+>>> X_new.shape
+(118, 13)"""
 
 
 def with_shared_entries(sampler: type, base: type) -> str | None:
-    """The numpydoc of `sampler`, with those of `base`'s parameters and attributes that it lacks."""
+    """The numpydoc of `sampler`, with `base`'s parameters and attributes, and a plain example."""
     if not sampler.__doc__ or not base.__doc__:
         return sampler.__doc__
     (summary, own), (_, shared) = _sections(sampler.__doc__), _sections(base.__doc__)
@@ -25,6 +31,8 @@ def with_shared_entries(sampler: type, base: type) -> str | None:
         merged[title] = text.strip()
     if _CITATION in summary:
         merged["References"] = _REFERENCE
+    if sampler.__module__.startswith("upwell."):
+        own.setdefault("Examples", _EXAMPLE.format(name=sampler.__name__))
     sections = [f"{title}\n{'-' * len(title)}\n{text}" for title, text in (merged | own).items()]
     return "\n\n".join([summary, *sections])
 

@@ -46,16 +46,6 @@ class DAEOversampler(BaseOversampler):
     selection : {"denoising", "reconstruction"}, default="denoising"
         Keep the settings that best restore noisy copies of held-out rows or, as the paper does,
         the net with the least error on the minority rows themselves.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_wine
-    >>> from upwell import DAEOversampler
-    >>> X, y = load_wine(return_X_y=True)
-    >>> sampler = DAEOversampler(random_state=0)
-    >>> X_new, y_new = sampler.fit_resample(X[:65], y[:65])  # 59 rows against 6
-    >>> X_new.shape
-    (118, 13)
     """
 
     sigma: float = 0.35
@@ -93,16 +83,6 @@ class KernelPCAOversampler(BaseOversampler):
         follows the distances between neighbouring minority rows.
     n_components : int, default=None
         The most axes to keep. By default, those that hold 99% of the variance.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_wine
-    >>> from upwell import KernelPCAOversampler
-    >>> X, y = load_wine(return_X_y=True)
-    >>> sampler = KernelPCAOversampler(random_state=0)
-    >>> X_new, y_new = sampler.fit_resample(X[:65], y[:65])  # 59 rows against 6
-    >>> X_new.shape
-    (118, 13)
     """
 
     beta: float = kernel_pca.BETA
@@ -135,16 +115,6 @@ class LocalPCAOversampler(BaseOversampler):
         The size of a neighbourhood. By default, the one from 8 to 64 that shows a sheet best.
     n_components : int, default=None
         The dimension of the planes. By default the sheet's, or all local axes if there is none.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_wine
-    >>> from upwell import LocalPCAOversampler
-    >>> X, y = load_wine(return_X_y=True)
-    >>> sampler = LocalPCAOversampler(random_state=0)
-    >>> X_new, y_new = sampler.fit_resample(X[:65], y[:65])  # 59 rows against 6
-    >>> X_new.shape
-    (118, 13)
     """
 
     beta: float = 0.25

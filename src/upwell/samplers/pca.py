@@ -19,16 +19,6 @@ class PCAOversampler(BaseOversampler):
         The noise along each axis has variance `beta` times that axis's eigenvalue.
     n_components : int or float, default=None
         The most axes to keep or, below 1, the share of the variance to keep. None keeps all.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_wine
-    >>> from upwell import PCAOversampler
-    >>> X, y = load_wine(return_X_y=True)
-    >>> sampler = PCAOversampler(beta=0.5, random_state=0)
-    >>> X_new, y_new = sampler.fit_resample(X[:65], y[:65])  # 59 rows against 6
-    >>> X_new.shape
-    (118, 13)
     """
 
     beta: float = 0.25

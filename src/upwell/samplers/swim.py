@@ -27,16 +27,6 @@ class SWIM(BaseOversampler):
     References
     ----------
     Bellinger. Synthetic oversampling with the majority class (slides).
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_wine
-    >>> from upwell import SWIM
-    >>> X, y = load_wine(return_X_y=True)
-    >>> sampler = SWIM("gmm", random_state=0)
-    >>> X_new, y_new = sampler.fit_resample(X[:65], y[:65])  # 59 rows against 6
-    >>> X_new.shape
-    (118, 13)
     """
 
     density: str = field(default="mahalanobis", kw_only=False)

@@ -154,32 +154,25 @@ METRICS = ALWAYS_REPORTED | {
 
 
 def score_weighted(
-    truth: Codes,
-    predicted: Codes,
-    scores: Floats,
-    *,
-    rare: Sequence[int],
-    probabilities: bool,
-    weights: Floats,
-    metrics: Mapping[str, Metric] = METRICS,
-    scored: Codes | slice = slice(None),
+    rows: Scored, metrics: Mapping[str, Metric] = METRICS, scored: Codes | slice = slice(None)
 ) -> Floats:
-    """Every metric under each row of `weights`, as a matrix of weightings by `metrics`.
+    """Every metric under each row of the weights, as a matrix of weightings by `metrics`.
 
     Classes are numbered as the columns of `scores`. Metrics of a ranking, recall, precision, F1
-    and F2 are means over the `rare` classes, each against the rest. A weighting that leaves a
+    and F2 are means over the minority classes, each against the rest. A weighting that leaves a
     `scored` class without rows gives NaN, and so does the Brier score without probabilities.
     """
+    truth, predicted, scores, probabilities, minority, weights = rows
     classes = np.arange(scores.shape[1])
     is_class, is_called = truth[:, None] == classes, predicted[:, None] == classes
-    counts = (weights @ rows for rows in (is_class, is_called, is_class & is_called))
-    tally = Tally._make([*counts, list(rare), scored])
-    rankings = [Ranking.of(is_class[:, code], scores[:, code], weights) for code in rare]
+    counts = (weights @ each for each in (is_class, is_called, is_class & is_called))
+    tally = Tally._make([*counts, list(minority), scored])
+    rankings = [Ranking.of(is_class[:, code], scores[:, code], weights) for code in minority]
     complete = tally.actual[:, scored].all(axis=1)
 
     def counted(weights: Floats) -> Scored:
         at = weights > 0
-        return Scored(truth[at], predicted[at], scores[at], probabilities, rare, weights[at])
+        return Scored(truth[at], predicted[at], scores[at], probabilities, minority, weights[at])
 
     table = np.full((len(weights), len(metrics)), np.nan)
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 
 from upwell.runtime.types import Floats
-from upwell.scoring.metrics import METRICS, Codes, Metric, score_weighted
+from upwell.scoring.metrics import METRICS, Codes, Metric, Scored, score_weighted
 
 
 @dataclass(frozen=True)
@@ -69,15 +69,8 @@ def score_outputs(
     outputs: Outputs, truth: Codes, minority: list[int], metrics: Mapping[str, Metric] = METRICS
 ) -> dict[str, float]:
     """The value of each metric."""
-    values = score_weighted(
-        truth,
-        outputs.predicted,
-        outputs.scores,
-        rare=minority,
-        probabilities=outputs.probabilities,
-        weights=np.ones((1, len(truth))),
-        metrics=metrics,
-    )
+    said = outputs.predicted, outputs.scores, outputs.probabilities
+    values = score_weighted(Scored(truth, *said, minority, np.ones((1, len(truth)))), metrics)
     return dict(zip(metrics, values[0].tolist(), strict=True))
 
 

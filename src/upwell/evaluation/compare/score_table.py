@@ -1,7 +1,6 @@
 """A finished study's predictions, turned into scores."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from upwell.evaluation.compare.fitting import Answers
 from upwell.evaluation.compare.intervals import Estimates
 from upwell.evaluation.compare.rows_and_splits import Design
 from upwell.runtime.types import Floats
-from upwell.scoring.metrics import ALWAYS_REPORTED, Metric, score_weighted
+from upwell.scoring.metrics import ALWAYS_REPORTED, Metric, Scored, score_weighted
 
 _MEANS_OVER_ALL_CLASSES = {*ALWAYS_REPORTED, "f1_macro", "accuracy"} - {"recall", "brier"}
 
@@ -66,15 +65,9 @@ class Outcome:
     def _scored(self, split: int) -> Floats:
         design, test = self.design, self.design.splits[split][1]
         kept = design.parts[test] != np.arange(-1, design.parts.max() + 1)[:, None]
-        score = partial(
-            score_weighted,
-            design.rows.codes[test],
-            rare=design.minority,
-            weights=design.weights[test] * kept,
-            metrics=self.metrics,
-            scored=design.scored,
-        )
-        return np.array([score(**by_split[split]._asdict()) for by_split in self.predictions])
+        truth, weights = design.rows.codes[test], design.weights[test] * kept
+        said = (Scored(truth, *each[split], design.minority, weights) for each in self.predictions)
+        return np.array([score_weighted(rows, self.metrics, design.scored) for rows in said])
 
     def _estimated(self, metric: str, values: Floats) -> Estimates:
         by_split, means = values[:, :, 0], values[:, :, 0].mean(axis=1)

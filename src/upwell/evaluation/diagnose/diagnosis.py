@@ -62,14 +62,8 @@ def diagnose(
         seconds at most on a table of this shape. Named ones run as well, whatever they cost.
     max_factors : int, optional
         The largest dimension to consider. By default only the table limits it.
-    column_kinds : dict, optional
-        Overrides how columns are read, as for the samplers.
-    domain : str, default="auto"
-        The kind of data, as for the samplers. It decides which sampler is advised.
-    live_time : seconds per row, optional
-        For rows of counts, as in `compare`. The advised code passes it on.
-    all_real : bool, default=False
-        A table that looks like a sampler's output is refused, unless this is True.
+    column_kinds, domain, live_time, all_real
+        As for `compare`. The advised code passes them on.
     random_state : int, RandomState, Generator or None, default=0
         Seeds the simulations, and the sample of rows if the table is too large to use whole.
 

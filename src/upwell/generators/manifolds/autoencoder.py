@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from upwell.generators.linear import Subspace
+from upwell.generators.linear import principal_axes
 from upwell.generators.manifolds.autoencoder_training import encode, train
 from upwell.generators.subsets import at_most, distinct
 from upwell.runtime.random import KEY_LIMIT
@@ -61,11 +61,13 @@ def fit_autoencoder(
     half_range[half_range == 0] = 1
     origin = training.mean(axis=0, dtype=np.float64).astype(np.float32)
     # Weights outside the rows' span could only pass noise on, so the net is trained within it.
-    subspace = Subspace.of((training - origin) / half_range, max(MIN_AXES, hidden_units[1]))
-    unit = np.sqrt(np.mean(subspace.variances))
+    axes, variances = principal_axes(
+        (training - origin) / half_range, max(MIN_AXES, hidden_units[1])
+    )
+    unit = np.sqrt(np.mean(variances))
 
     def to_net(rows: Matrix) -> Matrix:
-        coordinates = (rows - origin) / half_range @ subspace.axes.T / unit
+        coordinates = (rows - origin) / half_range @ axes.T / unit
         return np.pad(coordinates, [(0, 0), (0, 1)], constant_values=1)
 
     def draw(ends: tuple[int, int]) -> int:
@@ -76,7 +78,7 @@ def fit_autoencoder(
     ]
     sigma, key = float(sigma), int(rng.integers(KEY_LIMIT))
     net, best, errors = _select(to_net(training), candidates, selection, sigma, key)
-    decoder = net[1].T @ np.vstack([subspace.axes * (unit * half_range), origin])
+    decoder = net[1].T @ np.vstack([axes * (unit * half_range), origin])
     return AutoencoderModel(to_net(minority), net, decoder, sigma, best, errors)
 
 

@@ -7,7 +7,7 @@ from scipy.linalg import eigh
 from scipy.spatial.distance import pdist, squareform
 from sklearn.utils.extmath import svd_flip
 
-from upwell.generators.linear import Subspace
+from upwell.generators.linear import principal_axes
 from upwell.generators.neighbours import squared_distances
 from upwell.generators.subsets import at_most, distinct
 from upwell.runtime.random import normals
@@ -25,7 +25,8 @@ BETA = 0.5
 class KernelPCAModel:
     """Noise is added to a parent's kernel scores, and the nearest pre-image is found."""
 
-    subspace: Subspace
+    origin: Matrix
+    span: Matrix  # the axes that the landmarks span: a row is origin + coordinates @ span
     coordinates: Matrix
     landmarks: Matrix
     gamma: float
@@ -40,7 +41,7 @@ class KernelPCAModel:
         scores += self.noise * normals(key, *scores.shape)
         weights = scores @ self.axes + np.float32(1 / len(self.landmarks))
         found = pre_image(weights, self.landmarks, self.gamma, starts)
-        return found @ self.subspace.axes + self.subspace.origin
+        return found @ self.span + self.origin
 
 
 def fit_kernel_pca(
@@ -53,9 +54,11 @@ def fit_kernel_pca(
 ) -> KernelPCAModel:
     """Kernel PCA of a bounded sample of the minority rows, which must not all be alike."""
     chosen = at_most(MAX_LANDMARKS, distinct(minority)[0], rng)
-    # A pre-image is a weighted sum of landmarks, so their span holds every answer.
-    subspace = Subspace.of(chosen, MAX_LANDMARKS)
-    landmarks = subspace.coordinates(chosen)
+    origin = chosen.mean(axis=0, dtype=np.float64).astype(np.float32)
+    # A pre-image is a weighted sum of landmarks, so their span holds every answer. A class that
+    # is tight beside the table's spread is enlarged, so as not to be taken for rounding error.
+    span, _ = principal_axes((chosen - origin) / np.abs(chosen - origin).max())
+    landmarks, coordinates = (chosen - origin) @ span.T, (minority - origin) @ span.T
     squared = squareform(pdist(landmarks, "sqeuclidean"))
     if gamma is None:
         to_neighbour = np.sort(squared, axis=1)[:, min(WIDTH_NEIGHBOUR, len(squared) - 1)]
@@ -76,13 +79,8 @@ def fit_kernel_pca(
     vectors = svd_flip(vectors, None)[0]  # so that a change of units cannot flip the signs
     axes = (vectors[:, :count] / np.sqrt(values[:count])).T
     noise = np.sqrt(beta * values[:count] / len(landmarks))
-    return KernelPCAModel(
-        subspace,
-        subspace.coordinates(minority),
-        landmarks,
-        gamma,
-        *(part.astype(np.float32) for part in (axes, axes @ means, noise)),
-    )
+    weights = (part.astype(np.float32) for part in (axes, axes @ means, noise))
+    return KernelPCAModel(origin, span, coordinates, landmarks, gamma, *weights)
 
 
 def _exp(exponent: Matrix) -> Matrix:
