@@ -14,9 +14,10 @@ def test_neighbours_are_scikit_learns():
     np.testing.assert_array_equal(neighbours.nearest_neighbours(rows, 5), true_neighbours(rows, 5))
 
 
-def test_split_searches_find_most_neighbours():
+def test_split_searches_find_most_neighbours(monkeypatch):
+    monkeypatch.setattr(neighbours, "LEAF_ROWS", 256)
     rows = np.random.default_rng(0).standard_normal((2000, 3), np.float32)
-    found, true = neighbours.nearest_neighbours(rows, 5, 256), true_neighbours(rows, 5)
+    found, true = neighbours.nearest_neighbours(rows, 5), true_neighbours(rows, 5)
     assert (found[:, :, None] == true[:, None, :]).any(axis=2).mean() > 0.8
 
 
