@@ -98,10 +98,10 @@ def _scree_errors(
     errors = np.empty(SAMPLES)
     for i in range(SAMPLES):
         if rows <= POPULATION:
-            sample = members[rng.integers(POPULATION, size=rows)]
+            sample = members.take(rng.integers(POPULATION, size=rows), axis=0)
             # Subtracting a member first leaves a constant column at exactly zero.
             sample -= sample[0].copy()
-            sample -= sample.mean(axis=0)
+            sample -= np.einsum("ij->j", sample) / rows  # quicker than `mean` on few columns
         else:
             # Weights stand for repeats, so the cost stops growing with the table.
             weights = rng.multinomial(rows, np.full(POPULATION, 1 / POPULATION)).astype("f4")

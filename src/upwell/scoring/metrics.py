@@ -1,6 +1,6 @@
 """The registry of metrics.
 
-All come from one table of counts and one sort per minority class, under any number of row
+All come from one table of counts and one ranking per minority class, under any number of row
 weightings at once: a study scores thousands of folds, and each again with rows left out.
 """
 
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csc_array
 
 from upwell.runtime.types import Floats, Mask
 
@@ -22,6 +23,12 @@ def minority_classes(counts: ArrayLike) -> list[int]:
     """Every class but the largest, smallest first. Of equally large ones the first is majority."""
     sizes = np.asarray(counts)
     return [code for code in np.argsort(sizes, kind="stable").tolist() if code != sizes.argmax()]
+
+
+def _sums(weights: Floats, bins: Codes, size: int) -> Floats:
+    """`np.bincount` under each row of `weights`."""
+    members = np.ones(len(bins)), bins, np.arange(len(bins) + 1)
+    return (csc_array(members, shape=(size, len(bins))) @ weights.T).T
 
 
 class Tally(NamedTuple):
@@ -64,17 +71,22 @@ class Tally(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """One class against the rest: weighted rows at each distinct score, from the highest down."""
+    """One class against the rest: weighted rows at each step, from the highest score down.
+
+    The steps are the class's own scores and the gaps around them, within which order is of no
+    account. So a rare class has few.
+    """
 
     found: Floats
     false: Floats
 
     @classmethod
     def of(cls, positive: Mask, score: Floats, weights: Floats) -> "Ranking":
-        order = np.argsort(-score)
-        ranked, weights, positive = score[order], weights[:, order], positive[order]
-        steps = np.flatnonzero(np.r_[True, ranked[1:] != ranked[:-1]])
-        return cls(*(np.add.reduceat(weights * own, steps, 1) for own in (positive, ~positive)))
+        levels = np.unique(-score[positive])
+        above, steps = levels.searchsorted(-score), 2 * len(levels) + 1
+        step = 2 * above + (np.append(levels, np.nan)[above] == -score)
+        sums = _sums(weights, step + steps * positive, 2 * steps)
+        return cls(sums[:, steps:], sums[:, :steps])
 
     def roc_auc(self) -> Floats:
         below = self.false * (self.found.cumsum(axis=1) - self.found / 2)
@@ -163,10 +175,10 @@ def score_weighted(
     `scored` class without rows gives NaN, and so does the Brier score without probabilities.
     """
     truth, predicted, scores, probabilities, minority, weights = rows
-    classes = np.arange(scores.shape[1])
+    classes, weights = np.arange(scores.shape[1]), np.asfortranarray(weights)  # as `_sums` reads
     is_class, is_called = truth[:, None] == classes, predicted[:, None] == classes
-    counts = (weights @ each for each in (is_class, is_called, is_class & is_called))
-    tally = Tally._make([*counts, list(minority), scored])
+    actual, called, correct = (weights @ of for of in (is_class, is_called, is_class & is_called))
+    tally = Tally(actual, called, correct, list(minority), scored)
     rankings = [Ranking.of(is_class[:, code], scores[:, code], weights) for code in minority]
     complete = tally.actual[:, scored].all(axis=1)
 
