@@ -23,7 +23,7 @@ def test_the_printed_command_runs(flowers, capsys):
     assert run(flowers) == 0
     output = capsys.readouterr().out
     assert output.startswith("Recommendation: Use RareClassifier.")
-    program, *command = shlex.split(output.splitlines()[-1])
+    program, *command = shlex.split(output.split("\n\n")[2])
     assert (program, command[0], run(command)) == ("upwell", "train", 0)
 
 

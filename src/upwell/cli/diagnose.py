@@ -33,7 +33,7 @@ def diagnose(
             raise ValueError(f"The plot's name must end in {', '.join(PLOT_SUFFIXES)}, not {plot}.")
         check_output(plot, path)
 
-    from upwell.evaluation.diagnose import diagnosis
+    from upwell.evaluation.diagnose import diagnosis, sections
     from upwell.files.loading import load_dataset
     from upwell.report.pages import new_axes
 
@@ -52,5 +52,6 @@ def diagnose(
     if plot is not None:
         with atomic_write(plot) as draft:
             result.plot(new_axes((7, 4.2))).figure.savefig(draft)  # type: ignore[union-attr]
-    command = f"To train RareClassifier from the shell:\n\n{train_command(path, target, reading)}"
-    print(result.to_json() if as_json else f"{result}\n\n{command}")
+    code = f"To train it:\n\n{train_command(path, target, reading)}\n\nIn Python:\n\n{result.code}"
+    report = [sections.advice(result)._replace(code=code), *sections.findings(result)]
+    print(*([result.to_json()] if as_json else report), sep="\n\n")

@@ -90,9 +90,10 @@ class Comparison:
         self.code = self.code_for(*self.winner)
         self.scores, self.summary = outcome.scores(), outcome.summary()
         self.failures = outcome.failures
+        methods = [pipeline.method for pipeline in pipelines]
         gains = [
-            (name, pipelines[best].method, pipelines[rival].method, *numbers, helps)
-            for name, (best, rival, *numbers, helps, _) in verdict.by_classifier.items()
+            (name, methods[g.pipeline], methods[g.rival], g.estimate, g.low, g.high, g.helps)
+            for name, g in verdict.by_classifier.items()
         ]
         columns = ["classifier", "method", "against", "gain", "low", "high", "helps"]
         self.gains = pd.DataFrame(gains, columns=columns)

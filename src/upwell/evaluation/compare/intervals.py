@@ -35,6 +35,9 @@ class Gain(NamedTuple):
     ruled_out: bool = False
     """No pipeline that it was chosen from can be far ahead."""
 
+    def __str__(self) -> str:
+        return f"{self.estimate:+.3f} (95% interval {self.low:+.3f} to {self.high:+.3f})"
+
 
 @dataclass(frozen=True)
 class Estimates:

@@ -10,7 +10,6 @@ from upwell.evaluation.compare.classic_tests import in_words
 from upwell.evaluation.compare.figures import COLOUR_OF, cloud_figures, curve_figures
 from upwell.evaluation.compare.rows_and_splits import Design
 from upwell.evaluation.compare.score_table import Outcome
-from upwell.evaluation.compare.verdict import interval
 from upwell.report.sections import Bar, Noted, Section
 
 if TYPE_CHECKING:
@@ -21,20 +20,21 @@ def sections(result: "Comparison") -> Iterator[Section]:
     """The verdict, and then what it rests on."""
     outcome = result._outcome
     headline, *paragraphs = result.verdict.split("\n\n")
-    yield Section(headline, paragraphs=[*paragraphs, " ".join(_facts(outcome.design))])
+    yield Section(headline, paragraphs=paragraphs)
     yield Section("Code for the winner", code=result.code)
     if not outcome.ranked:
         return
     yield ranking(result)
-    if len(result.gains) > 1:
+    if len(gains := result._verdict.by_classifier) > 1:
+        methods = [pipeline.method for pipeline in outcome.pipelines]
         yield Section(
             "For each classifier",
             note="Its best oversampler against its best method without. Differences are paired, so "
             "they can be surer than the scores.",
-            header=["Classifier", "Compared", "Gain", "Shown to help"],
+            header=["Classifier", "Oversampler", "Against", "Gain", "Shown to help"],
             rows=[
-                (name, f"{method} against {rival}", interval(*gain), "yes" if helps else "no")
-                for name, method, rival, *gain, helps in result.gains.itertuples(index=False)
+                (name, methods[g.pipeline], methods[g.rival], g, "yes" if g.helps else "no")
+                for name, g in gains.items()
             ],
         )
     yield _scores(result, outcome)
@@ -61,7 +61,8 @@ def ranking(result: "Comparison") -> Section:
     places = np.interp(numbers, [numbers.min(), numbers.max()], [0, 1]).round(3)
     return Section(
         _title(outcome, result.metric),
-        note="Each method with its best classifier. The advised one is shaded.",
+        note="Each method with its best classifier. The advised one is shaded. "
+        + _splits(outcome.design),
         key={each.side: COLOUR_OF[each.side] for each in best},
         header=["Method", "Best classifier", "Score", "95% interval"],
         rows=[
@@ -95,16 +96,12 @@ def _title(outcome: Outcome, metric: str) -> str:
     return title[0].upper() + title[1:]
 
 
-def _facts(design: Design) -> Iterator[str]:
+def _splits(design: Design) -> str:
     rows, splits = design.rows, design.splits
-    classes = ", ".join(f"{c} ({n:,})" for c, n in rows.by_class(rows.table_counts).items())
-    yield f"The table has {rows.table_counts.sum():,} rows and {design.columns:,} columns,"
-    yield f"and the classes {classes}."
-    if splits:
-        trained = np.mean([len(train) for train, _ in splits]) / len(rows)
-        yield (
-            f"Only real rows are scored, in {len(splits)} split{'s' * (len(splits) > 1)}"
-            f"{' in time order' * design.in_time_order}"
-            f"{'' if rows.groups is None else ', with groups kept apart'}. "
-            f"Each trains on about {trained:.0%} of the rows used."
-        )
+    trained = np.mean([len(train) for train, _ in splits]) / len(rows)
+    return (
+        f"Only real rows are scored, in {len(splits)} split{'s' * (len(splits) > 1)}"
+        f"{' in time order' * design.in_time_order}"
+        f"{'' if rows.groups is None else ', with groups kept apart'}. "
+        f"Each trains on about {trained:.0%} of the rows used."
+    )

@@ -22,7 +22,7 @@ class SharedTrainingSet(TrainingSet):
     def __init__(self, rows: LabelledRows, encode: bool = True) -> None:
         super().__init__(rows, encode)
         self._folds: dict[bool, list[Fold]] = {}
-        self._last: tuple[object, Draw, str] = object(), self.real, ""  # sampler, draw, digest
+        self._sampler, self._draw, self._digest = object(), self.real, ""  # of the latest draw
         self._fits: dict[object, BaseEstimator] = {}
 
     def folds(self, seed: int, resampled: bool) -> list[Fold]:
@@ -31,10 +31,10 @@ class SharedTrainingSet(TrainingSet):
         return self._folds[resampled]
 
     def draw(self, sampler: Sampler | None, seed: int) -> Draw:
-        if sampler is not self._last[0]:
-            draw = super().draw(sampler, seed)
-            self._last = sampler, draw, joblib.hash((draw.X, draw.y), "sha1")
-        return self._last[1]
+        if sampler is not self._sampler:
+            self._sampler, self._draw = sampler, super().draw(sampler, seed)
+            self._digest = joblib.hash((self._draw.X, self._draw.y), "sha1")
+        return self._draw
 
     def fit(
         self,
@@ -44,6 +44,6 @@ class SharedTrainingSet(TrainingSet):
         class_weight: ClassWeight,
         seed: int,
     ) -> BaseEstimator:
-        if (key := (id(estimator), self._last[2], class_weight)) not in self._fits:
+        if (key := (id(estimator), self._digest, class_weight)) not in self._fits:
             self._fits[key] = super().fit(estimator, labels, draw, class_weight, seed)
         return self._fits[key]

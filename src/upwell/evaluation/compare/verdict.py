@@ -83,8 +83,8 @@ class Verdict:
         """The advice, its reason, what oversampling does, and the limits."""
         outcome, design = self.outcome, self.outcome.design
         alone = [
-            f"If you must use {name}, oversample: {outcome.pipelines[gain.pipeline].method} gains "
-            f"{interval(*gain[2:5])}."
+            f"If you must use {name}, oversample: "
+            f"{outcome.pipelines[gain.pipeline].method} gains {gain}."
             for name, gain in self.by_classifier.items()
             if gain.helps and not self.helps
         ]
@@ -127,26 +127,20 @@ class Verdict:
         if gain is None:
             yield "Oversampling could not be compared on this data."
             return
-        if outcome.on_side(FAVOURITE):
-            yield "For the other classifiers:"
+        where = "for the other classifiers" if outcome.on_side(FAVOURITE) else "on this data"
         if helps or gain.ruled_out:
-            yield f"Oversampling {'helps' if helps else 'does not help'} on this data."
+            yield f"Oversampling {'helps' if helps else 'does not help'} {where}."
         else:
-            yield "Oversampling shows no reliable gain on this data, which does not rule one out."
+            yield f"Oversampling shows no reliable gain {where}, which does not rule one out."
         yield (
             f"The best score is {self._scored(gain.pipeline)} with it, and "
-            f"{self._scored(gain.rival)} without. The difference is {interval(*gain[2:5])}, which "
+            f"{self._scored(gain.rival)} without. The difference is {gain}, which "
             "allows for trying many methods."
         )
         if helps and outcome.metrics[outcome.metric].judges_decisions:
             areas = outcome.estimates["roc_auc"].means
             yield f"In ROC AUC, which no threshold changes, it scores {areas[gain.pipeline]:.3f}"
             yield f"against {areas[outcome.on_side(PLAIN)].max():.3f}."
-
-
-def interval(estimate: float, low: float, high: float) -> str:
-    """A gain and its interval, in words."""
-    return f"{estimate:+.3f} (95% interval {low:+.3f} to {high:+.3f})"
 
 
 def _limits(design: Design) -> Iterator[str]:

@@ -4,16 +4,18 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from upwell.dimension.analysis import METHODS
+from upwell.evaluation.advice import FAVOURITE
 from upwell.report.pages import axes_url, new_axes
 from upwell.report.sections import Figure, Section
 from upwell.report.text import first, names_by_kind
-from upwell.tables.kinds import CARRIED, CONSTANT
+from upwell.tables.kinds import CARRIED, CONSTANT, ID, TEXT
 
 if TYPE_CHECKING:
     from upwell.evaluation.diagnosis_result import Diagnosis
 
 MAX_CLASSES, MAX_RULES, MAX_NAMES = 12, 10, 8
 
+_USES = {ID: " (left out)", CONSTANT: " (left out)", TEXT: f" (only {FAVOURITE})"}
 _REMARKS = {
     "capped": "a lower bound ({}).",
     "undefined": "undefined ({}).",
@@ -24,7 +26,8 @@ _REMARKS = {
 def advice(found: "Diagnosis") -> Section:
     """What to do, which leads the report."""
     headline, reason = found.recommendation.headline, found.recommendation.reason
-    return Section(f"Recommendation: {headline}", paragraphs=[reason], code=found.code)
+    paragraphs = [reason, *found.warnings]
+    return Section(f"Recommendation: {headline}", paragraphs=paragraphs, code=found.code)
 
 
 def findings(found: "Diagnosis", plotted: bool = False) -> Iterator[Section]:
@@ -39,9 +42,8 @@ def findings(found: "Diagnosis", plotted: bool = False) -> Iterator[Section]:
     rows = []
     for kind, names in names_by_kind(found.columns).items():
         shown = first(names, len(names) if kind in CARRIED else MAX_NAMES)
-        read_as = f"{kind} (left out)" if kind in (*CARRIED, CONSTANT) else kind
-        rows.append([read_as, f"{len(names):,}", ", ".join(shown)])
-    yield Section("Columns", ["Read as", "Count", "Columns"], rows, {1}, found.warnings)
+        rows.append([kind + _USES.get(kind, ""), f"{len(names):,}", ", ".join(shown)])
+    yield Section("Columns", ["Read as", "Count", "Columns"], rows, {1})
     if found.rules:
         yield Section("Rules", ["New rows will keep"], [[r] for r in first(found.rules, MAX_RULES)])
     if found.whole.columns is None:
