@@ -102,7 +102,9 @@ def test_verdict_page_json_and_diagnosis_name_the_columns():
         assert "'patient_id' (id); 'note' (text); 'site'" in text
     found = diagnose(X, y)
     assert (found.giveaways, found.group_column) == (["drug"], "patient_id")
-    assert "'drug' alone gives" in repr(found) and "patient_id&#39; repeats" in found.to_html()
+    assert "'drug' alone gives" in repr(found).split("\n\n")[0]
+    assert "patient_id&#39; repeats" in found.to_html()
+    assert re.search(r"text \(only RareClassifier\) +1 +note", repr(found))
 
 
 @pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])

@@ -6,7 +6,7 @@ from functools import partial
 from upwell.generators.base import Fit
 from upwell.generators.swim.fit import DENSITIES, fit_swim
 from upwell.samplers.base import BaseOversampler
-from upwell.samplers.checks import check_positive
+from upwell.samplers.checks import check_option, check_positive
 from upwell.synthesis.recipe import Recipe
 
 
@@ -34,8 +34,7 @@ class SWIM(BaseOversampler):
     n_components: int | None = None
 
     def _method(self) -> Fit:
-        if self.density not in DENSITIES:
-            raise ValueError(f"Unknown density {self.density!r}. Use {', '.join(DENSITIES)}.")
+        check_option("density", self.density, DENSITIES)
         check_positive("alpha", self.alpha, optional=True)
         check_positive("n_components", self.n_components, whole=True, optional=True)
         return partial(

@@ -26,14 +26,14 @@ def sections(result: "Comparison") -> Iterator[Section]:
         return
     yield ranking(result)
     if len(gains := result._verdict.by_classifier) > 1:
-        methods = [pipeline.method for pipeline in outcome.pipelines]
+        methods, shown = [each.method for each in outcome.pipelines], {True: "yes", False: "no"}
         yield Section(
             "For each classifier",
             note="Its best oversampler against its best method without. Differences are paired, so "
             "they can be surer than the scores.",
-            header=["Classifier", "Oversampler", "Against", "Gain", "Shown to help"],
+            header=["Classifier", "Oversampler", "Gain", "Shown to help"],
             rows=[
-                (name, methods[g.pipeline], methods[g.rival], g, "yes" if g.helps else "no")
+                (name, Noted(methods[g.pipeline], f"against {methods[g.rival]}"), g, shown[g.helps])
                 for name, g in gains.items()
             ],
         )

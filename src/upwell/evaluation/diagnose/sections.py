@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from upwell.dimension.analysis import METHODS
 from upwell.evaluation.advice import FAVOURITE
+from upwell.generators.manifolds.choice import MAX_TESTED_ROWS
 from upwell.report.pages import axes_url, new_axes
 from upwell.report.sections import Figure, Section
 from upwell.report.text import first, names_by_kind
@@ -85,7 +86,7 @@ def _conformance(found: "Diagnosis") -> Section:
     paragraphs = [
         "m(D) is the dimension divided by the columns: the lower, the nearer the rows lie to a "
         "manifold. It grows with the row count, so the table's and a class's differ.",
-        f"ManifoldOversampler's own test: {found.choice.reason}",
+        f"ManifoldOversampler's own test, on up to {MAX_TESTED_ROWS} rows: {found.choice.reason}",
     ]
     header = ["D", "Rows", "Columns", "Dimension", "m(D)", ""]
     return Section("Manifold conformance", header, rows, {1, 2, 3, 4}, paragraphs)

@@ -1,7 +1,8 @@
 """A denoising autoencoder with one hidden layer and a linear output, trained by Adam.
 
 Rows and hidden units end in a constant 1, whose weights are the biases. A net is thus a pair of
-matrices of one shape: the paper's W with b, and the transpose of its W' with b'.
+matrices of one shape: the paper's W with b, and the transpose of its W' with b'. The kernels use
+loops, since Numba takes far longer to compile array expressions.
 """
 
 import numpy as np
