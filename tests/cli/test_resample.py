@@ -255,13 +255,6 @@ def test_progress_shows_on_a_terminal(table, monkeypatch, capsys):
     assert "Writing" in capsys.readouterr().err
 
 
-def test_demo_scores_both_ways(capsys):
-    assert run(["demo", "--trials", "3"]) == 0
-    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
-    recall = {row[2]: float(row[3]) for row in rows if row[:2] == ["support", "vectors"]}
-    assert recall["upwell"] > recall["none"] + 0.1
-
-
 def test_help_loads_nothing_heavy():
     code = (
         "import sys; from upwell.cli.app import run; run(['--help']); run(['resample', '-h']);"

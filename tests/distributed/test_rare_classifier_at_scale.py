@@ -61,6 +61,15 @@ def test_a_dask_array_with_two_large_classes_and_labels_in_memory():
     assert scores.compute() == pytest.approx(local.decision_function(X), abs=1e-4)
 
 
+def test_several_labels_and_logarithms_are_scored_lazily(weighted):
+    X, Y = weighted[["amount"]][480:560], pd.DataFrame({"flag": weighted["flag"][480:560]})
+    fitted = model().fit(X, Y.assign(high=X["amount"] > 1, always=True))
+    for method in (fitted.predict, fitted.predict_log_proba):
+        scores = method(partitioned(X, [30])).compute()
+        assert list(scores) == ["flag", "high", "always"]
+        assert scores.to_numpy() == pytest.approx(method(X), abs=1e-4)
+
+
 def test_bad_input_on_dask(weighted):
     table = weighted[["amount", "flag", "label", "site"]]
     lazy = partitioned(table, [600])
@@ -76,8 +85,8 @@ def test_bad_input_on_dask(weighted):
     ]:
         with pytest.raises(ValueError, match=message):
             model().fit(lazy, **arguments)
-    with pytest.raises(ValueError, match="multi-label target needs a table in memory"):
-        model().fit(table[:50][["amount"]], np.eye(2)[np.arange(50) % 2]).predict(lazy)
+    with pytest.raises(ValueError, match="explain needs rows in memory"):
+        model().fit(lazy, "label").explain(lazy)
     with pytest.raises(ValueError, match="lacks the column 'amount'"):
         model().fit(lazy, "label").predict(lazy[["flag", "site"]])
 
@@ -107,8 +116,8 @@ def test_a_streamed_file_gives_the_local_model_and_report(
     local = model().fit(data.X, data.y, data.aside["weight"], data.aside["site"])
     assert "Sampling" in stages
     assert np.array_equal(found.model.predict_proba(data.X), local.predict_proba(data.X))
-    assert str(found) == str(assess(local, data.X, data.y))
-    assert found.counts == {"fine": 1170, "fraud": 30}
+    assert str(found) == str(assess(local, data.X, data.y, sample_weight=data.aside["weight"]))
+    assert found.counts == table.query("weight > 0")["label"].value_counts().to_dict()
     assert (1101, str(table["customer_id"][1100])) in [each[:2] for each in found.suspects]
 
 

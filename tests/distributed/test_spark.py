@@ -221,13 +221,12 @@ def test_rare_classifier_gives_the_local_predictions(session, request, weighted,
     model = RareClassifier(random_state=0).fit(df, "label", "weight", "site")
     assert np.array_equal(model.held_out_rows_, local.held_out_rows_)
     with pytest.warns(UserWarning, match="the new ones start with upwell_"):
-        scored = model.decision_function(df)
-    assert scored.schema[:-3] == df.schema
-    assert_same_rows(scored.drop(*scored.columns[-3:]), df.toArrow())
+        scored = model.predict(df)
+    assert scored.schema[:-2] == df.schema
+    assert_same_rows(scored.drop(*scored.columns[-2:]), df.toArrow())
     got = scored.toArrow()
     assert got["upwell_prediction"].to_pylist() == local.predict(X).tolist()
     assert got["upwell_probability"].to_numpy() == pytest.approx(local.predict_proba(X)[:, 1], 1e-4)
-    assert got["upwell_decision"].to_numpy() == pytest.approx(local.decision_function(X), abs=1e-4)
 
 
 def test_rare_classifier_on_vectors_with_three_classes(spark, low_row_limit):

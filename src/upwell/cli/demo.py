@@ -5,33 +5,19 @@ from pathlib import Path
 from typing import Annotated
 
 from upwell.cli.arguments import option
-from upwell.cli.options import Method, Quiet, Seed
+from upwell.cli.options import Quiet, Seed
 from upwell.report.progress import progress
 from upwell.report.text import table
-from upwell.samplers.methods import make_sampler
 
-SHOWN = {"recall": "recall", "precision": "precision", "g_mean": "G-mean", "roc_auc": "ROC AUC"}
 BENIGN_ROWS = 250
 
 
 def demo(
     rare: Annotated[int, option("N", "The malignant rows to train on.", min=1, max=100)] = 4,
-    trials: Annotated[int | None, option("N", "Compare classifiers on N splits.", min=1)] = None,
-    method: Method = None,
     seed: Seed = 0,
     quiet: Quiet = False,
 ) -> None:
-    """Train on a few rare cases and find others. Needs no file and no network.
-
-    With --trials or --method, see instead what oversampling does for three classifiers.
-    """
-    if trials is None and method is None:
-        _train_and_predict(rare, seed, quiet)
-    else:
-        _compare_classifiers(rare, trials or 10, method, seed, quiet)
-
-
-def _train_and_predict(rare: int, seed: int, quiet: bool) -> None:
+    """Train on a few rare cases and find others. Needs no file and no network."""
     import numpy as np
     import pandas as pd
     from sklearn.datasets import load_breast_cancer
@@ -66,52 +52,4 @@ def _train_and_predict(rare: int, seed: int, quiet: bool) -> None:
         f"\nBy the true labels, it found {sum(alarms & ill)} of the {sum(ill)} malignant tumours, "
         f"with false alarms on {sum(alarms & ~ill)} of the {sum(~ill)} benign.\n"
         "Now with your table: upwell train data.csv --target label -o model.upwell"
-    )
-
-
-def _compare_classifiers(
-    rare: int, trials: int, method: str | None, seed: int, quiet: bool
-) -> None:
-    import numpy as np
-    from sklearn.datasets import load_breast_cancer
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.svm import SVC
-    from sklearn.tree import DecisionTreeClassifier
-
-    from upwell.evaluation.compare.comparison import compare
-
-    X, benign = load_breast_cancer(return_X_y=True)
-    classifiers = {
-        "logistic regression": LogisticRegression(max_iter=1000),
-        "support vectors": SVC(),
-        "decision tree": DecisionTreeClassifier(),
-    }
-    rng, splits = np.random.default_rng(seed), []
-    for _ in range(trials):
-        ill, well = (rng.permutation(np.flatnonzero(benign == code)) for code in (0, 1))
-        train = np.append(ill[:rare], well[:BENIGN_ROWS])
-        splits.append((train, np.setdiff1d(range(len(X)), train)))
-    summary = compare(
-        X,
-        benign,
-        samplers={"upwell": make_sampler(method)},
-        classifiers=classifiers,
-        cv=splits,
-        progress=False if quiet else None,
-        random_state=seed,
-    ).summary.set_index(["classifier", "method", "metric"])
-    rows = [
-        (name, shown, *(f"{summary['mean'][name, own, metric]:.3f}" for metric in SHOWN))
-        for name in classifiers
-        for shown, own in (("none", "no resampling"), ("upwell", "upwell"))
-    ]
-    print(
-        f"Wisconsin breast cancer data, thinned to {rare} malignant and {BENIGN_ROWS} benign rows "
-        f"to train on.\nScores are on the {len(splits[0][1])} real rows held out, as means of "
-        f"{trials} random splits.\n"
-    )
-    print(table(["classifier", "resampling", *SHOWN.values()], rows, range(2, 6)))
-    print(
-        "\nRecall is the share of malignant rows found. ROC AUC does not depend on a threshold."
-        "\nTo learn whether it helps on your table: upwell compare data.csv --target label"
     )

@@ -17,7 +17,7 @@ from upwell.models.rare.sampling import Drawn
 from upwell.models.rows import LabelledRows
 from upwell.report.text import table
 from upwell.runtime.types import Floats, Indices, Mask, TableLike
-from upwell.tables.labels import label_array, label_marks
+from upwell.tables.labels import label_marks
 from upwell.tables.names import listed
 from upwell.tables.series import split_columns, to_text
 from upwell.tables.table import count_rows, take_rows
@@ -52,7 +52,7 @@ class Assessment:
     ----------
     model : RareClassifier
     counts : dict
-        The rows of each class.
+        The rows of each class, but for those of weight 0.
     recall : dict
         For each class but the largest, the share found: a tuple of `value`, `low`, `high` (a 95%
         interval) and `units` (the rows or groups). None if the class is one row or one group.
@@ -183,29 +183,30 @@ def assess(
     >>> recall.units, recall.low < 0.7
     (8, True)
     """
-    positions = np.arange(count_rows(X))
-    if not (model._members and (target := label_marks(y))):
-        return assess_sample(model, Drawn(X, label_array(y), per_row, positions))
-    columns = dict(zip(model.labels_, target[1].T.astype(int), strict=True))
-    return Assessments(
-        (name, assess_sample(each, Drawn(X, columns[name], per_row, positions)))
-        for name, each in model.per_label_.items()
-    )
+    return assess_rows(model, Drawn(X, y, per_row, np.arange(count_rows(X))))
 
 
-def assess_sample(model: RareClassifier, drawn: Drawn) -> Assessment:
+def assess_rows(model: RareClassifier, drawn: Drawn) -> Assessment | Assessments:
     """As `assess`, from any part of the table that holds the rows which the model drew."""
+    if model._members and (target := label_marks(drawn.y)):
+        marks = dict(zip(model.labels_, target[1].T.astype(int), strict=True))
+        models = model.per_label_.items()
+        return Assessments((k, _assess(each, replace(drawn, y=marks[k]))) for k, each in models)
+    return _assess(model, drawn)
+
+
+def _assess(model: RareClassifier, drawn: Drawn) -> Assessment:
     if not hasattr(model, "held_out_rows_"):
         raise ValueError("assess needs a model that was fitted here, and not loaded from a file.")
     held_out, units, majority = model.held_out_, model.held_out_groups_, model.majority_
     encoded, labels = model.features_.encoded, model.classes_.tolist()
-    kinds, domain = encoded.kinds, encoded.domain
-    held = drawn.positions.searchsorted(model.held_out_rows_)
-    groups = np.arange(len(drawn.positions)) + units.max(initial=0) + 1
-    groups.put(held, units, "clip")
-    rows = replace(drawn, per_row={**drawn.per_row, "groups": groups}).read(kinds, domain, True)
+    rows = drawn.read(encoded.kinds, encoded.domain, grouped=False)
+    held = rows.positions.searchsorted(model.held_out_rows_)
     if not np.array_equal(rows.codes.take(held, mode="clip"), held_out.codes):
         raise ValueError("X and y are not the rows that the model was fitted on.")
+    groups = np.arange(len(rows)) + units.max(initial=0) + 1
+    groups.put(held, units, "clip")
+    rows = replace(rows, per_row={**rows.per_row, "groups": groups})
     predicted = (held_out.logits + model.offsets_).argmax(axis=1)
 
     def rate(code: int, hits: Mask) -> Rate | None:
@@ -217,7 +218,7 @@ def assess_sample(model: RareClassifier, drawn: Drawn) -> Assessment:
     left_out = model.features_.unused if by_column else []
     return Assessment(
         model,
-        rows.by_class(drawn.total("rows", rows.classes, rows.counts)),
+        rows.by_class(rows.table_counts),
         {label: rate(i, predicted == i) for i, label in enumerate(labels) if i != majority},
         rate(majority, predicted != majority),
         len(np.unique(units)) < len(units),

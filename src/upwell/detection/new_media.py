@@ -16,17 +16,17 @@ from upwell.models.rare.classifier import RareClassifier
 from upwell.runtime.types import Floats, Indices
 from upwell.synthesis.domain import PerRow
 
-CELLS = "cells"
+_CELLS = "cells"
 """The column that carries each picture or spectrum, and is not written."""
 
 
 class NewMedia:
     """A row for each picture or spectrum, read a file at a time."""
 
-    rows = None
+    rows, has_decimal_comma = None, False
 
-    def __init__(self, model: RareClassifier, path: Path) -> None:
-        self.model, self.layout, self.path = model, model.layout_, path
+    def __init__(self, model: RareClassifier, path: Path, format: str) -> None:
+        self.model, self.layout, self.path, self.format = model, model.layout_, path, format
         what = "pictures" if self.layout.pixel_bits else "spectra"
         suffixes = PICTURE_SUFFIXES if self.layout.pixel_bits else SPECTRUM_SUFFIXES
         everything = list(walk(path)) if path.is_dir() else [path]
@@ -45,7 +45,7 @@ class NewMedia:
         name = file.relative_to(self.path).as_posix() if self.path.is_dir() else file.name
         if bits := self.layout.pixel_bits:
             pixels = read_picture(file, self.layout.row_shape, bits)
-            return pa.table({"file": [name], CELLS: [pixels.ravel()]})
+            return pa.table({"file": [name], _CELLS: [pixels.ravel()]})
         reader = SpectrumReader(file, None)
         if file != self.path and file.suffix.lower() == ".txt" and not reader.can_read(file):
             warnings.warn(f"Skipped {file}, which is no spectrum.", stacklevel=2)
@@ -60,7 +60,7 @@ class NewMedia:
                 "spectrum": np.arange(1, len(seconds) + 1),
                 "title": spectra.titles.tolist(),
                 "live_time": pa.array(seconds.astype(float), from_pandas=True),
-                CELLS: list(self._on_channels(spectra, file)),
+                _CELLS: list(self._on_channels(spectra, file)),
             }
         )
 
@@ -84,5 +84,8 @@ class NewMedia:
         return counts
 
     def features(self, stored: pa.Table, rows: Indices) -> tuple[Floats, PerRow]:
-        X = stored[CELLS].combine_chunks().flatten().to_numpy().reshape(len(stored), -1)
+        X = stored[_CELLS].combine_chunks().flatten().to_numpy().reshape(len(stored), -1)
         return X, {name: stored[name].to_numpy() for name in self.model.features_.encoded.needs}
+
+    def as_written(self, stored: pa.Table) -> pa.Table:
+        return stored.drop_columns(_CELLS)

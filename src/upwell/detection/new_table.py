@@ -1,6 +1,7 @@
 """A table file of new rows, with its columns matched to a model's."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,8 +15,9 @@ import scipy.sparse as sp
 from upwell.detection.cells import NewColumn, find_notations
 from upwell.files.formats import open_source, rereadable
 from upwell.files.libsvm import SparseRows
+from upwell.files.output import Output
 from upwell.files.reading import Reading
-from upwell.files.source import Source
+from upwell.files.source import MOST_COLUMNS, Source
 from upwell.files.table import TableFile
 from upwell.models.rare.classifier import RareClassifier
 from upwell.runtime.types import Indices, TableLike
@@ -24,6 +26,7 @@ from upwell.tables.columns import CarriedColumn, Column, NumberColumn
 from upwell.tables.kinds import TEXT
 from upwell.tables.names import listed, loosely
 from upwell.tables.notations.inference import MISSING, as_words
+from upwell.tables.notations.numerals import decimal_marks
 
 _SAMPLED_CELLS = 400_000
 
@@ -31,14 +34,17 @@ _SAMPLED_CELLS = 400_000
 class NewTable:
     """Reads the file once for its notations. `batches` then gives its rows as they are stored."""
 
-    def __init__(self, model: RareClassifier, source: Source, reading: Reading) -> None:
-        self.model, layout = model._models()[0], model._models()[0].layout_
-        self.names, self.readers = _feature_names(model), _readers(model)
+    def __init__(
+        self, model: RareClassifier, source: Source, reading: Reading, format: str | None
+    ) -> None:
+        self.model, (self.names, self.readers) = model._models()[0], _inputs(model)
+        self.format, layout = format or source.format.replace("libsvm", "csv"), self.model.layout_
         if not source.has_header:
             source = _renamed(source, self._names_by_position(source))
-        self.file = file = TableFile(source, None, reading, labelled=False)
+        file = TableFile(source, None, reading, labelled=False)
         self.source, self.batches = file.source, file.batches
-        self.found = {} if isinstance(source.array, SparseRows) else self._match()
+        self.sparse = source.array if isinstance(source.array, SparseRows) else None
+        self.found = {} if self.sparse else self._match()
         columns = {}
         for j, name in self.found.items():
             own = getattr(self.readers[j], "notation", None)
@@ -50,6 +56,18 @@ class NewTable:
         for name in self.source.written:  # For an output that has types.
             words = as_words(sample[name].combine_chunks(), MISSING)
             file.written[name] = words if name in file.as_text else written.get(name, words)
+        self.output, notations = (
+            Output(file, self.format),
+            [w.notation for w in file.written.values()],
+        )
+        self.has_decimal_comma = self.format in ("csv", "tsv") and decimal_marks(notations) == {","}
+        if self.sparse and len(self.sparse.indices) > MOST_COLUMNS:
+            warnings.warn("The features are too many to write, and are left out.", stacklevel=3)
+            self.source = replace(self.source, array=None)
+
+    def as_written(self, stored: pa.Table) -> pa.Table:
+        table = self.output.real_rows(stored)
+        return table.drop_columns("X") if self.sparse and not self.source.array else table
 
     def _names_by_position(self, source: Source) -> list[str]:
         """Without a header, the columns must be training's, perhaps less what is no feature."""
@@ -96,14 +114,14 @@ class NewTable:
 
     def features(self, stored: pa.Table, rows: Indices) -> tuple[TableLike, PerRow]:
         """The model's X for the file's `rows`, which are `stored`."""
-        if isinstance(array := self.source.array, SparseRows):
-            return self._sparse(array, stored), {}
+        if self.sparse:
+            return self._by_index(self.sparse, stored), {}
         columns = dict.fromkeys(range(len(self.names)), pd.Series(np.zeros(len(stored))))
         columns |= {j: self.columns[n].read(stored[n], rows) for j, n in self.found.items()}
         X, names = pd.DataFrame(columns), self.model.features_.encoded.columns.names
         return X if names is None else X.set_axis(names, axis=1), {}
 
-    def _sparse(self, array: SparseRows, stored: pa.Table) -> sp.csr_array:
+    def _by_index(self, array: SparseRows, stored: pa.Table) -> sp.csr_array:
         """Features are matched by their index in the file, and new ones are passed over."""
         known, count = self.model.layout_.libsvm_indices, len(self.names)
         if known is None:
@@ -116,16 +134,18 @@ class NewTable:
 
 
 @contextmanager
-def open_new_table(model: RareClassifier, path: Path, reading: Reading) -> Iterator[NewTable]:
+def open_new_table(
+    model: RareClassifier, path: Path, reading: Reading, format: str | None
+) -> Iterator[NewTable]:
     """Open any table file. A column that the model knows helps to find its header or sheet."""
-    names, readers = _feature_names(model), _readers(model)
+    names, readers = _inputs(model)
     with rereadable(path) as path:
         with open_source(path, reading, names[min(readers)], labelled=False) as source:
             if reading.header is not None or not _header_is_a_row(source, names, readers):
-                yield NewTable(model, source, reading)
+                yield NewTable(model, source, reading, format)
                 return
         with open_source(path, replace(reading, header=False), None, labelled=False) as source:
-            yield NewTable(model, source, reading)
+            yield NewTable(model, source, reading, format)
 
 
 def _header_is_a_row(source: Source, names: list[str], readers: dict[int, Column]) -> bool:
@@ -145,15 +165,14 @@ def _long_axes(shape: tuple[int, ...]) -> list[int]:
     return [size for size in shape if size > 1]
 
 
-def _feature_names(model: RareClassifier) -> list[str]:
-    columns = (model := model._models()[0]).features_.encoded.columns
-    return [str(model.name_of(name)) for name in columns.names or range(columns.count)]
+def _inputs(model: RareClassifier) -> tuple[list[str], dict[int, Column]]:
+    """The names of training's columns, and by position how those in use are read."""
+    columns = (models := model._models())[0].features_.encoded.columns
+    names = [str(models[0].name_of(name)) for name in columns.names or range(columns.count)]
+    return names, {j: reader for each in models for j, reader in _readers(each).items()}
 
 
 def _readers(model: RareClassifier) -> dict[int, Column]:
-    """How the model reads each column that it uses, by position."""
-    if model._members:
-        return {j: reader for each in model._models() for j, reader in _readers(each).items()}
     encoder, number = model.features_.encoder, NumberColumn(pa.float64())
     if (encoded := model.features_.encoded).domain.derives_features:
         names = encoded.columns.names or range(encoded.columns.count)

@@ -5,7 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from upwell.detection.assessment import Assessment, Assessments, assess, assess_sample
+import numpy as np
+
+from upwell.detection.assessment import Assessment, Assessments, assess_rows
 from upwell.detection.large_file import read_table, weights_in
 from upwell.distributed.streaming import Stage
 from upwell.domains.registry import domain_named
@@ -17,6 +19,7 @@ from upwell.files.media_sets import PictureSet, SpectrumSet
 from upwell.files.reading import Reading
 from upwell.files.table import TableFile
 from upwell.models.rare.classifier import RareClassifier
+from upwell.models.rare.sampling import Drawn
 from upwell.models.saved.layout import InputLayout
 from upwell.samplers.seeding import draw_seed
 from upwell.scoring.thresholds import check_rate
@@ -100,15 +103,18 @@ def train_file(
     )
     if drawn is None:
         counted = weights_in(data.aside, weights) if weights else None
-        model.fit(data.X, data.y, counted, False if ungrouped else held_together, **data.per_row)
+        per_row: dict[str, Any] = {**data.per_row, "sample_weight": counted}
+        drawn = Drawn(data.X, data.y, per_row, np.arange(len(data.y)))
+        model.fit(data.X, data.y, groups=False if ungrouped else held_together, **per_row)
     else:
         drawn = replace(drawn, per_row={**drawn.per_row, "groups": held_together})
-        model._fit(drawn, model.column_kinds, domain_named(data.domain), not ungrouped, seed)
+        rows = drawn.read(model.column_kinds, domain_named(data.domain), not ungrouped)
+        model._fit_rows(rows, not ungrouped, seed)
     for each in model._models():
         each.layout_ = _layout(each, data)
 
     stage("Checking", None)
-    found = assess_sample(model, drawn) if drawn else assess(model, data.X, data.y, **data.per_row)
+    found = assess_rows(model, drawn)
     if isinstance(found, Assessment):
         _name_from_file(found, data, path)
     model.save(output)

@@ -1,6 +1,6 @@
 """Fit on a Spark DataFrame, and extend or score it lazily."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
 import pyarrow as pa
@@ -77,12 +77,12 @@ class SparkTable:
 def scored(
     df: DataFrame,
     score: Callable[[pa.Table], pa.Table],
-    used: Collection[Hashable] | None,
+    used: set[str],
     prefix: Callable[[list[str], list[str]], str],
 ) -> DataFrame:
     """`df` with the columns that `score` makes of those `used`, under a `prefix` if they clash."""
     given, width = numbered(df), len(df.columns)
-    needed = [j for j, n in enumerate(df.columns) if used and {n, f"{n}[0]"} & set(used)]
+    needed = [j for j, n in enumerate(df.columns) if {n, f"{n}[0]"} & used]
     needed = needed or list(range(width))
     features = given.select(*(given[j] for j in needed)).toDF(*(df.columns[j] for j in needed))
     columns = Columns.of(features, {})

@@ -1,27 +1,22 @@
 """A classifier that resamples inside `fit` alone."""
 
 from collections.abc import Hashable, Mapping
-from copy import copy
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import ArrayLike
 
 from upwell.models.arguments import takes_only_tables
-from upwell.models.base import Rule, SamplingClassifier, read_rows
+from upwell.models.base import Arguments
 from upwell.models.copies import grouped_by_copies
 from upwell.models.folds import internal_splits
-from upwell.models.multilabel import CERTAIN, PerLabel, per_label
-from upwell.models.pipeline import ResamplingPipeline, inner_pipeline
+from upwell.models.pipeline import ResamplingPipeline, SamplingClassifier, read_rows
 from upwell.models.rows import Groups, LabelledRows
 from upwell.models.training import (
     Fold,
-    Sampler,
     TrainingSet,
     per_row_taken,
     run_jobs,
@@ -31,16 +26,17 @@ from upwell.runtime.random import subkey
 from upwell.runtime.types import Floats, Indices, Seed, TableLike
 from upwell.samplers.checks import check_positive
 from upwell.samplers.default import Oversampler
-from upwell.samplers.seeding import draw_seed
+from upwell.samplers.seeding import draw_seed, unseeded
 from upwell.scoring.calibration import Calibration, evidence
 from upwell.scoring.predictions import Outputs
 from upwell.scoring.splits import CV, Split
-from upwell.scoring.thresholds import HeldOut, Threshold, margins, needs_tuning
+from upwell.scoring.thresholds import HeldOut, Threshold
 from upwell.tables.kinds import Kinds
 from upwell.tables.matching import TrainingColumns
 
 
-class ResampledClassifier(SamplingClassifier, PerLabel):
+@dataclass(eq=False, repr=False)
+class ResampledClassifier(SamplingClassifier):
     """Oversample, fit a classifier, and calibrate it to the real class shares on real rows.
 
     Parameters
@@ -85,21 +81,10 @@ class ResampledClassifier(SamplingClassifier, PerLabel):
     ----------
     estimators_ : list
         One fitted classifier per draw.
-    class_shares_ : ndarray
-        Each class's share of the real rows, by weight.
-    threshold_ : float or None
-        With two classes, the rarer one's probability above which it is predicted. It can be
-        assigned to.
     costs_ : ndarray
         `predict` gives the class with the greatest probability times cost.
-    domain_ : str
-        The kind of data that X was read as.
     ids_ : list
         The columns that were taken for ids and hidden from the estimator.
-    group_column_ : str or None
-        The id that set the groups of the folds.
-    labels_, per_label_ : list, dict
-        With several labels: their names, and each one's own model, which has the attributes above.
 
     Examples
     --------
@@ -114,32 +99,16 @@ class ResampledClassifier(SamplingClassifier, PerLabel):
     0.3
     """
 
-    def __init__(
-        self,
-        estimator: BaseEstimator,
-        sampler: Sampler | None = None,
-        *,
-        threshold: Threshold = "share",
-        costs: Mapping[Hashable, float] | None = None,
-        false_alarm_rate: float | None = None,
-        n_draws: int = 3,
-        cv: CV = 4,
-        column_kinds: Kinds | None = None,
-        domain: str = "auto",
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.estimator = estimator
-        self.sampler = sampler
-        self.threshold = threshold
-        self.costs = costs
-        self.false_alarm_rate = false_alarm_rate
-        self.n_draws = n_draws
-        self.cv = cv
-        self.column_kinds = column_kinds
-        self.domain = domain
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    _: KW_ONLY
+    threshold: Threshold = "share"
+    costs: Mapping[Hashable, float] | None = None
+    false_alarm_rate: float | None = None
+    n_draws: int = 3
+    cv: CV = 4
+    column_kinds: Kinds | None = None
+    domain: str = "auto"
+    n_jobs: int | None = None
+    random_state: Seed = None
 
     def set_params(self, **params: object) -> Self:
         """Set parameters. Those of the sampler also apply to the default one."""
@@ -148,42 +117,16 @@ class ResampledClassifier(SamplingClassifier, PerLabel):
             params["sampler"] = Oversampler()
         return super().set_params(**params)
 
-    def fit(
-        self,
-        X: TableLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: Groups = None,
-        **params: object,
-    ) -> Self:
-        """Fit on X and y, and on the new rows that the sampler makes from them.
+    @property
+    def costs_(self) -> Floats:
+        return np.exp(self.offsets_)
 
-        Parameters
-        ----------
-        X : table, sparse matrix or array
-            Anything that the sampler and the estimator take.
-        y : labels
-            With a column of 0 and 1 for each of several labels, every output has such a column too.
-        sample_weight : array-like, optional
-            A new row gets its parent's weight.
-        groups : array-like or False, optional
-            Rows of one group stay on one side of each fold. By default an id that repeats sets
-            the groups, and False turns that off.
-        **params
-            Further arguments of the sampler's or the estimator's `fit`, such as `live_time` or
-            `eval_set`. One with a value for each row follows the rows into folds and draws.
-
-        Returns
-        -------
-        self
-        """
+    def _fit(self, X: TableLike, y: ArrayLike, groups: Groups, arguments: Arguments) -> None:
         check_positive("n_draws", self.n_draws, whole=True)
-        if self._fit_per_label(X, y, sample_weight=sample_weight, groups=groups, **params):
-            return self
         sampler = Oversampler() if self.sampler is None else self.sampler
         state = self.random_state
         seed = draw_seed(getattr(sampler, "random_state", None) if state is None else state)
-        rows = read_rows(self, X, y, groups, {"sample_weight": sample_weight, **params})
+        rows = read_rows(self, X, y, groups, arguments)
         in_columns = rows.domain.per_row_columns(TrainingColumns.of(rows.X).names or ())
         if in_columns or per_row_taken(sampler, rows.domain_values):
             rows.domain.check_training(rows.y, rows.domain_values)
@@ -192,20 +135,16 @@ class ResampledClassifier(SamplingClassifier, PerLabel):
         apart = self.false_alarm_rate and groups is None and isinstance(self.cv, Integral)
         if apart and (grouped := grouped_by_copies(rows)):
             splits = internal_splits(grouped, self.cv, seed, pooled=True)[1] or splits
-        real = rows.counted()
-        self.classes_, self.domain_ = real.classes, rows.domain.name
-        self._counts = self._as_decided(real.counts)
-        self.class_shares_ = self._shares = real.shares
-        self.ids_, self.group_column_, self._held_out = rows.ids, rows.group_column, None
-        needs_tuning(self.threshold)  # A bad rule is refused before the fits.
-        self._set_offsets(self._rule())
+        self._learn_classes(real := rows.counted())
+        self.ids_, self.held_out_ = rows.ids, None
+        self._offsets_for(self._rule())  # One that does not suit the classes is refused now.
 
         encode = rows.domain.derives_features and takes_only_tables(self.estimator)
-        pipeline = inner_pipeline(self.estimator, sampler).set_params(encode=encode)
+        pipeline = partial(ResamplingPipeline, self.estimator, unseeded(sampler), encode=encode)
         # One draw's scores have longer tails than an average's, which would waste the budget.
         per_fold = 1 if self.false_alarm_rate is None else self.n_draws
         fits = self.n_draws + per_fold * len(splits)
-        draws = [pipeline.with_seed(subkey(seed, number)) for number in range(fits)]
+        draws = [pipeline(random_state=subkey(seed, number)) for number in range(fits)]
         final, of_folds = draws[: self.n_draws], draws[self.n_draws :]
         jobs: list[partial] = [
             partial(_score_fold, of_folds[number :: len(splits)], rows, split)
@@ -225,76 +164,23 @@ class ResampledClassifier(SamplingClassifier, PerLabel):
         else:
             logs = self._evidence(real.X)
             self.calibration_ = Calibration.learn(logs, real.codes, real.weights, held_out=False)
-        self._check_held_out()
-        self._set_offsets(self._rule())
-        return self
+        self._decide_by()
 
     def _calibrate(self, logs: Floats, codes: Indices, weights: Floats) -> None:
         # Splits in time test only the later rows, whose classes may be in other proportions.
         tested_shares = np.bincount(codes, weights) / weights.sum()
         weights = weights * (self.class_shares_ / tested_shares)[codes]
         self.calibration_ = Calibration.learn(logs, codes, weights, held_out=True)
-        self._held_out = HeldOut(self.calibration_.log_probabilities(logs), codes, weights)
-
-    def _rule(self) -> Rule:
-        return Rule(self.threshold, copy(self.costs), self.false_alarm_rate)
-
-    @property
-    def costs_(self) -> Floats:
-        assert self.offsets_ is not None
-        return np.exp(self.offsets_)
+        self.held_out_ = HeldOut(self.calibration_.log_probabilities(logs), codes, weights)
 
     def _evidence(self, X: TableLike) -> Floats:
         X = self._features.of(X, {}, type(self).__name__)
         return _mean_evidence([Outputs(model, X, self._labels) for model in self.estimators_])
 
-    def _logits(self, X: TableLike) -> Floats:
-        check_is_fitted(self)
+    def _logits(self, X: TableLike, per_row: Arguments) -> Floats:
+        if per_row:
+            raise TypeError(f"ResampledClassifier takes {min(per_row)} only in fit.")
         return self.calibration_.log_probabilities(self._evidence(X))
-
-    @per_label(never=0, always=1)
-    def predict_proba(self, X: TableLike) -> Floats:
-        """Each class's probability where classes are as common as in the real training rows.
-
-        Parameters
-        ----------
-        X : table, sparse matrix or array
-            Raw rows. A frame's columns are matched by name.
-
-        Returns
-        -------
-        ndarray of shape (rows, classes)
-        """
-        return np.exp(self._logits(X))
-
-    @per_label(never=-CERTAIN, always=CERTAIN)
-    def decision_function(self, X: TableLike) -> Floats:
-        """Log odds with the threshold taken off. With two classes, above 0 means the second."""
-        return margins(self._logits(X), np.log(self.costs_))
-
-    @per_label(never=0, always=1)
-    def predict(self, X: TableLike) -> NDArray[Any]:
-        """The class by `threshold_` or `costs_`, which need not be the most probable one.
-
-        Parameters
-        ----------
-        X : table, sparse matrix or array
-            Raw rows. A frame's columns are matched by name.
-
-        Returns
-        -------
-        ndarray of shape (rows,)
-        """
-        codes = (self._logits(X) + np.log(self.costs_)).argmax(axis=1)
-        return self.classes_[codes]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "calibration_") or self._members is not None
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
 
 
 def _score_fold(pipelines: list[ResamplingPipeline], rows: LabelledRows, split: Split) -> Floats:

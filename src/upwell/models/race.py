@@ -39,7 +39,7 @@ def race(
     first, *challengers = pipelines
 
     def job(name: str, number: int) -> Callable[[], float]:
-        pipeline = pipelines[name].with_seed(subkey(seed, number))
+        pipeline = replace(pipelines[name], random_state=subkey(seed, number))
         return partial(_score, pipeline, scoring, rows, splits[number])
 
     for numbers in np.array_split(np.arange(len(splits)), rounds) if splits else ():

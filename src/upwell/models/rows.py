@@ -37,6 +37,8 @@ class LabelledRows:
     codes: Codes
     table_counts: Indices
     """The rows of each class in the whole table, of which these may be a part."""
+    positions: Indices
+    """Where the rows are in that table."""
     kinds: Kinds
     """The user's column kinds, and the ids and free text."""
     domain: Domain
@@ -103,6 +105,7 @@ class LabelledRows:
             classes=classes,
             codes=labels.codes,
             table_counts=np.bincount(labels.codes),
+            positions=np.arange(len(y)) if positions is None else positions,
             kinds=ids.kinds,
             domain=found,
             per_row=per_row,
@@ -175,6 +178,7 @@ class LabelledRows:
             X=take_rows(self.X, rows),
             y=self.y[rows],
             codes=self.codes[rows],
+            positions=self.positions[rows],
             timeline=None if self.timeline is None else self.timeline[rows],
             per_row={name: take_rows(values, rows) for name, values in self.per_row.items()},
             arguments={

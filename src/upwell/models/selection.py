@@ -13,9 +13,8 @@ from sklearn.utils.metadata_routing import MetadataRouter
 
 from upwell.distributed.dask import is_dask
 from upwell.models.arguments import router_to
-from upwell.models.base import read_rows
 from upwell.models.folds import internal_splits
-from upwell.models.pipeline import inner_pipeline
+from upwell.models.pipeline import ResamplingPipeline, read_rows
 from upwell.models.race import Scoring, gains, race
 from upwell.models.rows import Groups
 from upwell.models.training import per_row_taken
@@ -23,7 +22,7 @@ from upwell.runtime.types import TableLike
 from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_positive
 from upwell.samplers.methods import make_sampler
-from upwell.samplers.seeding import draw_seed
+from upwell.samplers.seeding import draw_seed, unseeded
 from upwell.scoring.lookup import find_metric
 from upwell.scoring.splits import CV, units_per_class
 from upwell.synthesis.recipe import Recipe
@@ -211,7 +210,10 @@ class OversamplerCV(BaseOversampler):
         minority = int(units_per_class(rows.codes, rows.units).min())
         if minority < FEWEST_MINORITY_ROWS or len(splits) < 2:
             splits = []
-        pipelines = {name: inner_pipeline(self.estimator, each) for name, each in samplers.items()}
+        pipelines = {
+            name: ResamplingPipeline(self.estimator, unseeded(each), encode=False)
+            for name, each in samplers.items()
+        }
         scores = race(pipelines, self.scoring, rows, splits, repeats, seed, self.n_jobs)
         self.cv_results_ = gains(scores, splits, minority)
         self.best_name_, reason = self._verdict(

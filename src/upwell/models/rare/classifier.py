@@ -2,35 +2,35 @@
 
 import os
 from collections.abc import Hashable
+from copy import copy
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn import config_context
-from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags, column_or_1d
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
 
 from upwell.distributed.batches import Batch
 from upwell.domains.registry import domain_named, stacked
+from upwell.models.base import Arguments, BaseClassifier, Conversion
 from upwell.models.copies import find_copies
-from upwell.models.multilabel import CERTAIN, PerLabel, per_label
+from upwell.models.lazy import is_lazy, scan_of, scored
 from upwell.models.rare import sampling
 from upwell.models.rare.arrays import Rows
 from upwell.models.rare.blend import Blend
 from upwell.models.rare.explanation import effects, typical_row
 from upwell.models.rare.features import BlendFeatures
 from upwell.models.rare.fitting import synthesise, units_of
-from upwell.models.rare.lazy import is_lazy, on_workers, scan_of
 from upwell.models.rare.sampling import Drawn, draw
-from upwell.models.rows import Groups, one_per_row
+from upwell.models.rows import Groups, LabelledRows, one_per_row
 from upwell.models.saved.layout import InputLayout
 from upwell.runtime.threads import run_all, serial_blas
 from upwell.runtime.types import Floats, Seed, TableLike
 from upwell.samplers.seeding import draw_seed
-from upwell.scoring.thresholds import check_rate, margins, offsets_for_rate, recalls
+from upwell.scoring.thresholds import HeldOut, recalls
 from upwell.synthesis.domain import Domain, PerRow
 from upwell.tables.kinds import Kinds
 from upwell.tables.labels import label_array
@@ -40,7 +40,8 @@ from upwell.tables.table import Table, count_rows, take_rows
 _EXPLAINED_AT_ONCE = 256
 
 
-class RareClassifier(ClassifierMixin, PerLabel):
+@dataclass(kw_only=True, eq=False, repr=False)
+class RareClassifier(BaseClassifier):
     """Find rare classes from as little as one example, with no estimator, encoder or setting.
 
     It blends extra trees, gradient boosting, a kernel machine, logistic regression and the
@@ -65,27 +66,13 @@ class RareClassifier(ClassifierMixin, PerLabel):
 
     Attributes
     ----------
-    classes_ : ndarray
-    class_shares_ : ndarray
-        Each class's share of the training rows, by weight.
-    majority_ : int
-        The position of the largest class in `classes_`.
-    threshold_ : float or None
-        With two classes, the rarer one's probability above which it is predicted.
     recall_ : ndarray
         The share of each class's held-out rows that `predict` gets right. It is NaN for a class
         of one row or group, which cannot be held out.
     columns_ : dict
         How each column was read.
-    group_column_ : str or None
-        The id that set the groups of the folds.
     has_copies_ : bool
-        Whether rows that repeat one another were held out together.
-    labels_, per_label_ : list, dict
-        With several labels: their names, and each one's own model, which has the attributes above.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of str
-        Only where the columns have names.
+        Whether rows that repeat one another were held out together, for want of other groups.
 
     Examples
     --------
@@ -98,85 +85,34 @@ class RareClassifier(ClassifierMixin, PerLabel):
     True
     """
 
-    # Both change how the model is validated, so they are taken without being requested.
-    __metadata_request__fit = {"sample_weight": True, "groups": True}  # noqa: RUF012
+    false_alarm_rate: float | None = None
+    column_kinds: Kinds | None = None
+    domain: str | Domain = "auto"
+    time_axis: int | None = None
+    random_state: Seed = None
+    held_out_: HeldOut = field(init=False)
 
-    def __init__(
-        self,
-        *,
-        false_alarm_rate: float | None = None,
-        column_kinds: Kinds | None = None,
-        domain: str | Domain = "auto",
-        time_axis: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.false_alarm_rate = false_alarm_rate
-        self.column_kinds = column_kinds
-        self.domain = domain
-        self.time_axis = time_axis
-        self.random_state = random_state
-
-    def fit(
-        self,
-        X: TableLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: Groups = None,
-        **per_row: ArrayLike,
-    ) -> Self:
-        """Fit on raw rows.
-
-        Parameters
-        ----------
-        X : table, sparse matrix or array
-            Anything that the samplers take, or a Spark DataFrame. With a Dask or Spark frame, `y`,
-            `sample_weight` and `groups` may name its columns, and on Spark they must.
-        y : labels
-            Two or more classes, of one row or more each. With a column of 0 and 1 for each of
-            several labels, every output has such a column too.
-        sample_weight : array-like, optional
-            How many rows each row stands for.
-        groups : array-like or False, optional
-            Rows of one group are held out together. By default an id that repeats sets the
-            groups, or else overlapping windows or copies of a row do, and False turns that off.
-        **per_row
-            What the domain takes for each row, such as the `live_time` of spectra.
-
-        Returns
-        -------
-        self
-        """
-        check_rate(self.false_alarm_rate)
-        kinds, grouped = self.column_kinds, groups is not False
-        given = {"sample_weight": sample_weight, "groups": groups if grouped else None, **per_row}
-        given = {name: values for name, values in given.items() if values is not None}
+    def _fit(self, X: Any, y: Any, groups: Groups, arguments: Arguments) -> None:
+        kinds, grouped, seed = self.column_kinds, groups is not False, draw_seed(self.random_state)
+        given = {**arguments, "groups": groups} if grouped and groups is not None else arguments
         domain = domain_named(self.domain, time_axis=self.time_axis)
         if is_lazy(X):
             scan, kinds = scan_of(X, y, given, kinds)
-            seed, self._members = draw_seed(self.random_state), None
-            return self._fit(draw(scan, kinds, domain, seed), kinds, domain, grouped, seed)
-        if self._fit_per_label(X, y, sample_weight=sample_weight, groups=groups, **per_row):
-            return self
-        y = label_array(column_or_1d(y, warn=True) if np.asarray(y).ndim == 2 else y)
-        (X, domain, _), seed = stacked(as_rows(X), domain), draw_seed(self.random_state)
-        drawn = Drawn(X, y, given, np.arange(len(y)))
-        if len(y) > sampling.MOST_ROWS:
-            batch = Batch(X, y, one_per_row(given, len(y)), 0)
-            drawn = draw(lambda summarise: summarise(batch), kinds, domain, seed)
-        return self._fit(drawn, kinds, domain, grouped, seed)
+            drawn = draw(scan, kinds, domain, seed)
+        else:
+            y, (X, domain, _) = label_array(y), stacked(as_rows(X), domain)
+            drawn = Drawn(X, y, given, np.arange(len(y)))
+            if len(y) > sampling.MOST_ROWS:
+                batch = Batch(X, y, one_per_row(given, len(y)), 0)
+                drawn = draw(lambda summarise: summarise(batch), kinds, domain, seed)
+        self._fit_rows(drawn.read(kinds, domain, grouped), grouped, seed)
 
-    def _fit(
-        self, drawn: Drawn, kinds: Kinds | None, domain: Domain | None, grouped: bool, seed: int
-    ) -> Self:
-        rows = drawn.read(kinds, domain, grouped)
-        if unknown := drawn.per_row.keys() - {"sample_weight", "groups", *rows.domain.per_row}:
+    def _fit_rows(self, rows: LabelledRows, grouped: bool, seed: int) -> None:
+        known = {"sample_weight", "groups", *rows.domain.per_row}
+        if unknown := {*rows.per_row, *rows.arguments} - known:
             raise TypeError(f"RareClassifier.fit does not take {min(unknown)}.")
-        positions = drawn.positions[rows.weights > 0]
-        rows, rng = rows.counted().prepared(seed)[0], np.random.default_rng(seed)
-        self.classes_, self.class_shares_ = rows.classes, rows.shares
-        self.group_column_ = rows.group_column
-        counts = self._as_decided(drawn.total("counted", rows.classes, rows.counts))
-        self.majority_ = int(counts.argmax())
+        rows, rng = rows.prepared(seed)[0], np.random.default_rng(seed)
+        self._learn_classes(rows)
         with serial_blas(), config_context(skip_parameter_validation=True):
             self.features_ = features = BlendFeatures.learn(rows)
             matrix, units = features.of(rows.X, rows.domain_values), units_of(rows)
@@ -188,55 +124,30 @@ class RareClassifier(ClassifierMixin, PerLabel):
             self.blend_, self.held_out_, held = Blend.fit(
                 matrix, rows.codes, rows.weights, units, rows.apart, new_rows, rng
             )
-        self.held_out_rows_, self.held_out_groups_ = positions[held], units[held]
+        self.held_out_rows_, self.held_out_groups_ = rows.positions[held], units[held]
         self.typical_ = typical_row(matrix[rows.codes == self.majority_])
         usual = {name: float(np.median(each)) for name, each in rows.domain_values.items()}
         self.layout_ = InputLayout(Table.open(rows.X).shape, usual=usual)
-        return self._adopt(self._find_offsets())
+        self._adopt()
 
-    def _adopt(self, offsets: Floats) -> Self:
+    def _adopt(self, offsets: Floats | None = None) -> Self:
         """The last step of fitting, and of loading."""
-        self.features_.encoded.columns.describe(self)
-        self.columns_ = self.features_.encoder.columns_
-        self._rule = check_rate(self.false_alarm_rate), offsets
+        encoded = self.features_.encoded
+        encoded.columns.describe(self)
+        self.columns_, self.domain_ = self.features_.encoder.columns_, encoded.domain.name
+        self._decide_by(offsets)
         return self
-
-    def _find_offsets(self) -> Floats:
-        offsets, rate = -np.log(self.class_shares_), check_rate(self.false_alarm_rate)
-        if rate is None:
-            return offsets
-        return offsets_for_rate(rate, offsets, self.majority_, self.held_out_)
-
-    @property
-    def offsets_(self) -> Floats:
-        """What the decision rule adds to each class's log probability."""
-        check_is_fitted(self)
-        return self._rule[1] if self._rule[0] == self.false_alarm_rate else self._find_offsets()
-
-    @property
-    def threshold_(self) -> float | None:
-        offsets = self.offsets_
-        log_share = offsets[self.majority_] - np.logaddexp.reduce(offsets)
-        return float(np.exp(log_share)) if len(offsets) == 2 else None
 
     @property
     def recall_(self) -> Floats:
         return recalls(self.offsets_, self.held_out_)
 
-    @per_label(never=-np.inf, always=0)
-    def predict_log_proba(self, X: TableLike, **per_row: ArrayLike) -> Floats:
-        """The logarithm of `predict_proba`, for a table in memory.
+    def _output(self, convert: Conversion, X: TableLike, per_row: Arguments) -> Any:
+        if is_lazy(X):  # The workers get the model as it is now.
+            return scored(copy(self), convert, X, per_row)
+        return super()._output(convert, X, per_row)
 
-        Parameters
-        ----------
-        X, **per_row
-            As for `predict_proba`.
-
-        Returns
-        -------
-        ndarray of shape (rows, classes)
-        """
-        check_is_fitted(self)
+    def _logits(self, X: TableLike, per_row: Arguments) -> Floats:
         X = self.features_.match(X)
         values = self.features_.encoded.domain.check_per_row(per_row, count_rows(X), X)
         return self.features_.score(self._log_probabilities, len(self.classes_), X, values)
@@ -247,58 +158,6 @@ class RareClassifier(ClassifierMixin, PerLabel):
             kept = np.sqrt(np.minimum(per_row["live_time"] / usual, 1), dtype=np.float32)
             matrix = matrix + (1 - kept[:, None]) * (self.typical_ - matrix)
         return self.blend_.log_probabilities(matrix)
-
-    @on_workers
-    def predict_proba(self, X: TableLike, **per_row: ArrayLike) -> Floats:
-        """Each class's probability where classes are as common as in the training rows.
-
-        Parameters
-        ----------
-        X : table, sparse matrix or array
-            A frame's columns are matched by name, and others are ignored.
-        **per_row
-            The per-row values that `fit` had, such as `live_time`.
-
-        Returns
-        -------
-        ndarray of shape (rows, classes)
-            Like all scores, it is lazy for a Dask array or frame. A Spark DataFrame comes back
-            with the columns that `upwell predict` adds, and from `decision_function` `decision`.
-        """
-        return np.exp(self.predict_log_proba(X, **per_row))
-
-    @on_workers
-    @per_label(never=-CERTAIN, always=CERTAIN)
-    def decision_function(self, X: TableLike, **per_row: ArrayLike) -> Floats:
-        """Log odds with the threshold taken off. With two classes, above 0 means the second.
-
-        Parameters
-        ----------
-        X, **per_row
-            As for `predict_proba`.
-
-        Returns
-        -------
-        ndarray of shape (rows,) or (rows, classes)
-        """
-        return margins(self.predict_log_proba(X, **per_row), self.offsets_)
-
-    @on_workers
-    @per_label(never=0, always=1)
-    def predict(self, X: TableLike, **per_row: ArrayLike) -> NDArray[Any]:
-        """Each row's class by the threshold, which need not be the most probable one.
-
-        Parameters
-        ----------
-        X, **per_row
-            As for `predict_proba`.
-
-        Returns
-        -------
-        ndarray of shape (rows,)
-        """
-        codes = (self.predict_log_proba(X, **per_row) + self.offsets_).argmax(axis=1)
-        return self.classes_[codes]
 
     def explain(
         self, X: TableLike, y: ArrayLike | None = None, **per_row: ArrayLike
@@ -311,7 +170,7 @@ class RareClassifier(ClassifierMixin, PerLabel):
         Parameters
         ----------
         X, **per_row
-            As for `predict_proba`.
+            As for `predict`, in memory.
         y : labels, optional
             The class to explain for each row, in place of the predicted one.
 
@@ -326,6 +185,8 @@ class RareClassifier(ClassifierMixin, PerLabel):
             raise ValueError(
                 "With several labels, explain one: model.per_label_[label].explain(X)."
             )
+        if is_lazy(X):
+            raise ValueError("explain needs rows in memory. Collect the alarms, and explain those.")
         labels = np.asarray(self.predict(X, **per_row) if y is None else y)
         if not (matches := labels[:, None] == self.classes_).any(axis=1).all():
             raise ValueError(f"y must hold only the classes {self.classes_.tolist()}.")
@@ -375,11 +236,7 @@ class RareClassifier(ClassifierMixin, PerLabel):
 
         save_model(self, path)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_rule") or self._members is not None
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
-        tags.classifier_tags.multi_label = True
         return tags

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from upwell.distributed.batches import Batch, Scan
 from upwell.models.rare.features import BlendFeatures
@@ -35,16 +34,17 @@ class Drawn:
     """Rows in their table's order. A sample's weights make each class as heavy as it was there."""
 
     X: TableLike
-    y: NDArray[Any]
+    y: Any
     per_row: Mapping[str, Any]
     positions: Indices
-    totals: pd.DataFrame | None = None
-    """As in `_Sample`, unless these rows are the whole table."""
+    counts: pd.Series | None = None
+    """The table's rows of each class that have a weight, unless these rows are the whole table."""
 
     def read(self, kinds: Kinds | None, domain: Domain | None, grouped: bool) -> LabelledRows:
+        """The rows that have a weight."""
         arguments = dict(self.per_row)
         groups = arguments.pop("groups", None)
-        return LabelledRows.read(
+        rows = LabelledRows.read(
             self.X,
             self.y,
             groups=groups if grouped else False,
@@ -52,13 +52,10 @@ class Drawn:
             domain=domain or "auto",
             arguments=arguments,
             positions=self.positions,
-        )
-
-    def total(self, column: str, classes: NDArray[Any], own: Indices) -> Indices:
-        """One of the `totals` in the order of `classes`, or the rows' `own` if they are all."""
-        if self.totals is None:
-            return own
-        return self.totals[column].reindex(list(map(_key, classes.tolist()))).to_numpy(int)
+        ).counted()
+        if self.counts is None:
+            return rows
+        return replace(rows, table_counts=_by_class(self.counts, rows).to_numpy(int))
 
 
 def draw(scan: Scan, kinds: Kinds | None, domain: Domain | None, seed: int) -> Drawn:
@@ -69,7 +66,7 @@ def draw(scan: Scan, kinds: Kinds | None, domain: Domain | None, seed: int) -> D
     """
     first = scan(partial(_summarise, seed=subkey(seed, 1), pilot=None))
     if (sizes := first.totals["rows"].to_numpy()).sum() <= MOST_ROWS:
-        return replace(first.take(np.arange(sizes.sum())), totals=None)
+        return first.take(np.arange(sizes.sum()))
     limits = np.full(len(sizes), class_quota(sizes, MOST_ROWS // 3))
     rows = first.take(lowest(first.classes, first.priorities, limits)[0])
     quota, counted = class_quota(sizes, MOST_ROWS), first.totals["counted"]
@@ -102,12 +99,12 @@ class _Pilot:
 
     @classmethod
     def fit(cls, rows: LabelledRows, even: pd.Series, seed: int) -> "_Pilot":
-        rows, rng = rows.counted().prepared(seed)[0], np.random.default_rng(seed)
+        rows, rng = rows.prepared(seed)[0], np.random.default_rng(seed)
         features = BlendFeatures.learn(replace(rows, domain=rows.domain.lenient()))
         weights = balanced_weights(rows.codes, rows.weights, np.ones(len(rows), bool))
         matrix = features.of(rows.X, rows.domain_values)
         forest, _ = fit_forest(matrix, rows.codes, weights, len(rows.classes), rng)
-        return cls(features, forest, even.reindex(list(map(_key, rows.classes.tolist()))))
+        return cls(features, forest, _by_class(even, rows))
 
     def errors(self, batch: Batch, codes: Indices) -> Floats:
         values = self.features.encoded.domain.check_per_row(batch.per_row, len(codes), batch.X)
@@ -139,7 +136,8 @@ class _Sample(Summary):
         rows = rows[self.positions[rows].argsort()]
         per_row = _taken(self.per_row, rows)
         y, _ = label_array(per_row.pop("y")), per_row.pop("hardness")
-        return Drawn(take_rows(self.rows, rows), y, per_row, self.positions[rows], self.totals)
+        X, counts = take_rows(self.rows, rows), self.totals["counted"]
+        return Drawn(X, y, per_row, self.positions[rows], counts)
 
 
 def _summarise(batch: Batch, seed: int, pilot: _Pilot | None) -> _Sample:
@@ -177,6 +175,10 @@ def _limit(totals: pd.DataFrame) -> int:
 def _key(label: Hashable) -> Hashable:
     """Labels that differ in spaces around them are one class, whichever parts they are in."""
     return label.strip() if isinstance(label, str) else label
+
+
+def _by_class(values: pd.Series, rows: LabelledRows) -> pd.Series:
+    return values.reindex(list(map(_key, rows.classes.tolist())))
 
 
 @kernel()
