@@ -268,24 +268,36 @@ def test_weights_stay_with_their_rows_after_a_shuffle(reorder):
     assert dask.config.get("dataframe.shuffle.method") is None
 
 
-def test_weights_are_refused_where_dask_would_pair_them_by_label():
-    rng = np.random.default_rng(0)
-    parts = [pd.DataFrame(rng.random((40, 2)), columns=["a", "w"]) for _ in range(3)]
-    table = dd.from_map(lambda i: parts[i], range(3))  # Labels repeat, as in several files.
-    sampler = Oversampler(column_kinds={"w": "id"}, random_state=0)
-    X, _ = sampler.fit_resample(table, np.arange(120) % 20 == 0)
-    weights = sampler.follow_seeds(table["w"])
+def resampled_with_weights(index):
+    frame, sampler = weighted()
+    table = cut(frame, [0, 200, 400], INDEXES[index])
+    X, _ = sampler.fit_resample(*features_and_label(table))
+    return X, sampler.follow_seeds(table["w"])
+
+
+@pytest.mark.parametrize("index", ["restarting in each file", "numbering the rows"])
+def test_numbered_rows_keep_their_weights_however_they_are_moved(index):
+    X, weights = resampled_with_weights(index)
     for frame, values in [
-        (X.persist(), weights),
-        (X.persist(), weights * 2),
+        (X.persist(), weights / 1),
         (X, weights.persist()),
+        dask.persist(X, weights),
         (X.repartition(npartitions=2), weights),
     ]:
-        with pytest.raises(ValueError, match="before you persist"):
-            frame.assign(weight=values).compute()
-    got = X.assign(weight=weights).persist().compute()
-    assert len(got) == 228
-    assert np.array_equal(got["weight"], got["w"])
+        got = frame.assign(weight=values).compute()
+        assert_array_equal(got.index, np.arange(1150))
+        assert_array_equal(got["weight"], got["w"])
+
+
+def test_rows_whose_labels_repeat_keep_their_weights_after_persist_or_are_refused():
+    X, weights = resampled_with_weights("text that repeats")
+    for frame, values in [(X.persist(), weights), (X, weights.persist())]:
+        assert_array_equal(frame.assign(weight=values).compute()["weight"], X["w"].compute())
+    for frame in (X.repartition(npartitions=2), X[X["a"] > 0].persist()):
+        with pytest.raises(ValueError, match="would pair these rows by index label"):
+            frame.assign(weight=weights).compute()
+    with pytest.raises(ValueError, match="would pair these rows by index label"):
+        (X["a"].persist() * weights).compute()
 
 
 def test_an_array_whose_order_does_not_repeat_is_refused_until_the_table_is_persisted():

@@ -68,9 +68,7 @@ class DaskSynthesiser(Synthesiser):
             return as_array(parts, output.new_lengths, meta)
         from upwell.distributed.dask_frame import LazyIndex
 
-        labels = [shared(pd.RangeIndex(start, stop)) for _, start, stop in output.chunks]
-        divisions = (*(chunk.start for chunk in output.chunks), rows - 1)
-        return LazyIndex(labels, pd.RangeIndex(0), divisions).label(parts, meta)
+        return LazyIndex.counting(output.new_lengths).label(parts, meta)
 
     def synthetic_mask(self) -> Collection:
         """Which rows are new, as a lazy array with the resampled table's partitions."""
@@ -187,7 +185,7 @@ def _extended(
     if not isinstance(meta, Pandas):
         return output.array(parts, meta)
     fit = getattr(output.synthesiser, "name", "")
-    index = _indexes.get(fit) or output.index(cast("dd.Series", values), own, real)
+    index = _indexes.get(fit) or output.index(meta.index, own, real)
     if make:
         _indexes[fit] = index
     return index.label(parts, meta)

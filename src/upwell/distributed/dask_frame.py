@@ -3,19 +3,33 @@
 import threading
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from operator import is_
+from typing import Self
 from weakref import ref
 
 import dask
 import dask.dataframe as dd
 import pandas as pd
 from dask.dataframe.dask_expr import new_collection
-from dask.dataframe.dask_expr._expr import Elemwise, Expr, MaybeAlignPartitions
+from dask.dataframe.dask_expr._expr import (
+    Assign,
+    AssignAlign,
+    Elemwise,
+    Expr,
+    MaybeAlignPartitions,
+)
 from dask.dataframe.dask_expr._shuffle import ShuffleBase
 from dask.dataframe.dask_expr.io import FromGraph
 
-from upwell.distributed.dask_parts import Lazy, Pandas, graph_of, new_name, task
+from upwell.distributed.dask_parts import Lazy, Pandas, graph_of, new_name, shared, task
 
+Dependents = Mapping[str, list[ref[Expr]]]
+
+_BY_LABEL = (
+    "Dask would pair these rows by index label, and labels may repeat. Assign labels and weights "
+    "to the resampled frame first, or reset_index(drop=True) before the fit."
+)
 # Dask's settings are process-wide, so overlapping changes would not be undone.
 _config_lock = threading.Lock()
 
@@ -44,8 +58,14 @@ class LazyIndex:
     parts: Sequence[Lazy]
     """Each is a pandas Index."""
     meta: pd.Index
-    divisions: tuple[Hashable, ...] | None = None
+    divisions: tuple[Hashable, ...] = ()
     name: str = field(default_factory=new_name)
+
+    @classmethod
+    def counting(cls, lengths: Sequence[int], start: int = 0, name: Hashable = None) -> Self:
+        edges = list(accumulate(lengths, initial=start))
+        parts = [shared(pd.RangeIndex(*span, name=name)) for span in pairwise(edges)]
+        return cls(parts, pd.RangeIndex(0, name=name), (*edges[:-1], edges[-1] - 1))
 
     def label(self, parts: Sequence[Lazy], meta: Pandas) -> dd.DataFrame | dd.Series:
         """The frame or series of these partitions, with this index. `meta` has their types."""
@@ -81,15 +101,33 @@ class _Aligned(FromGraph):
     def operand(self, key: str) -> object:
         return self.operands[1][key] if key in FromGraph._parameters else super().operand(key)
 
-    def _simplify_up(self, parent: Expr | None, dependents: Mapping[str, list[ref[Expr]]]) -> None:
-        """Refuse to be paired by label, with a collection that has lost this index."""
-        if isinstance(parent, MaybeAlignPartitions) and not self.known_divisions:
-            raise ValueError(
-                "Dask would pair these rows by index label, and labels may repeat. Assign labels "
-                "and weights to the resampled frame before you persist() or repartition() either."
-            )
-        for user in dependents[parent._name] if isinstance(parent, Elemwise) else ():
-            self._simplify_up(user(), dependents)
+    def _simplify_up(self, parent: Expr | None, dependents: Dependents) -> Expr | None:
+        """Never be paired by label with a collection that has lost this index, as by `persist`."""
+        if self.known_divisions:
+            return None
+        if isinstance(parent, AssignAlign) and parent.frame.npartitions == parent.value.npartitions:
+            return Assign(parent.frame, parent.column, _Paired(parent.value, parent.frame))
+        _refuse_pairing(parent, dependents)
+        return None
+
+
+class _Paired(Elemwise):
+    """Values whose every partition has the labels of the frame's."""
+
+    _parameters = ["frame", "other"]  # noqa: RUF012
+
+    @staticmethod
+    def operation(values: pd.Series, frame: pd.DataFrame) -> pd.Series:
+        if len(frame) + len(values) and not values.index.equals(frame.index):
+            raise ValueError(_BY_LABEL)
+        return values
+
+
+def _refuse_pairing(user: Expr | None, dependents: Dependents) -> None:
+    if isinstance(user, MaybeAlignPartitions):
+        raise ValueError(_BY_LABEL)
+    for each in dependents[user._name] if isinstance(user, Elemwise) else ():
+        _refuse_pairing(each(), dependents)
 
 
 def _with_index(part: Pandas, index: pd.Index) -> Pandas:

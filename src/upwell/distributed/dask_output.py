@@ -3,53 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate, pairwise
-from operator import attrgetter
+from operator import attrgetter, lt
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from upwell.distributed.dask_parts import (
-    Layout,
-    Lazy,
-    Part,
-    as_array,
-    pick,
-    shared,
-    task,
-)
+from upwell.distributed.dask_parts import Layout, Lazy, Part, as_array, pick, shared, task
 from upwell.runtime.types import Indices
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
 from upwell.tables.table import take_rows
 
 if TYPE_CHECKING:
     import dask.array as da
-    import dask.dataframe as dd
 
     from upwell.distributed.dask_frame import LazyIndex
 
 
-@dataclass(frozen=True)
 class Output:
     """The partitions of a resampled table. New ones are about as long as the longest real one."""
 
-    synthesiser: Synthesiser
-    real: Layout
-
-    @cached_property
-    def chunks(self) -> list[Chunk]:
-        return self.synthesiser.chunks(max(self.real.lengths))
-
-    @property
-    def new_lengths(self) -> list[int]:
-        return [stop - start for _, start, stop in self.chunks]
-
-    @cached_property
-    def _broadcast(self) -> Lazy:
-        return shared(self.synthesiser)
+    def __init__(self, synthesiser: Synthesiser, layout: Layout) -> None:
+        # An empty partition would have no division of its own.
+        self.synthesiser, self.real = synthesiser, layout.filled
+        self.chunks = synthesiser.chunks(max(layout.lengths))
+        self.new_lengths = [stop - start for _, start, stop in self.chunks]
+        self._broadcast = shared(synthesiser)
 
     def each_chunk(self, make: Callable[..., Part], *arguments: Lazy) -> list[Lazy]:
         """`make(synthesiser, chunk, *arguments)` for each new partition."""
@@ -65,23 +44,24 @@ class Output:
     def array(self, parts: list[Lazy], meta: Part) -> da.Array:
         return as_array(parts, [*self.real.lengths, *self.new_lengths], meta)
 
-    def index(self, frame: dd.DataFrame | dd.Series, own: Layout, real: list[Lazy]) -> LazyIndex:
-        """The labels of `frame`, whose partitions were cut as `real`, and then the new rows'.
+    def index(self, meta: pd.Index, own: Layout, real: list[Lazy]) -> LazyIndex:
+        """The labels of a frame whose partitions were cut as `real`, and then the new rows'.
 
         New rows count on where the index numbers the rows, or else take their parent's label.
+        Known divisions let Dask pair the rows rightly, whatever is done to them later.
         """
-        from upwell.distributed.dask_frame import LazyIndex, repeatable
+        from upwell.distributed.dask_frame import LazyIndex
 
-        meta, labels = frame._meta.index, [task(attrgetter("index"), part) for part in real]
-        if own.next_label is None:
+        labels = [task(attrgetter("index"), part) for part in real]
+        if not own.spans:
             return LazyIndex(labels + self.of_parents(labels), meta)
-        edges = list(accumulate(self.new_lengths, initial=own.next_label))
-        labels += [shared(pd.RangeIndex(*span, name=meta.name)) for span in pairwise(edges)]
-        # An empty last partition may have a division above every label that is left.
-        if frame.known_divisions and own.lengths == self.real.lengths and own.lengths[-1]:
-            starts = repeatable(frame).divisions[:-1]
-            return LazyIndex(labels, meta, (*starts, *edges[:-1], edges[-1] - 1))
-        return LazyIndex(labels, meta)
+        lows, highs = zip(*own.spans, strict=True)
+        if meta.name is None and sum(own.lengths) > max(highs) - min(lows) + 1:
+            # Numbers that start again in each file name no row, so the rows are numbered afresh.
+            return LazyIndex.counting([*self.real.lengths, *self.new_lengths])
+        new = LazyIndex.counting(self.new_lengths, max(highs) + 1, meta.name)
+        rising = own.filled.lengths == self.real.lengths and all(map(lt, highs, lows[1:]))
+        return LazyIndex([*labels, *new.parts], meta, (*lows, *new.divisions) if rising else ())
 
 
 def _take_parents(synthesiser: Synthesiser, chunk: Chunk, rows: Part, positions: Indices) -> Part:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 from uuid import uuid4
@@ -57,8 +57,12 @@ class Layout:
     """How a collection is partitioned."""
 
     lengths: tuple[int, ...]
-    next_label: int | None = None
-    """Where new rows count on, if the index numbers the rows."""
+    spans: tuple[tuple[int, int], ...] = ()
+    """Each filled partition's lowest and highest label, if the index numbers the rows of all."""
+
+    @property
+    def filled(self) -> Layout:
+        return replace(self, lengths=tuple(filter(None, self.lengths)))
 
     @property
     def starts(self) -> list[int]:
@@ -99,17 +103,14 @@ def _layout_of(part: Part) -> Layout:
     rows = count_rows(part)
     numbered = isinstance(part, Pandas) and pd.api.types.is_integer_dtype(part.index.dtype)
     if rows and numbered and part.index.is_unique:
-        return Layout((rows,), int(part.index.max()) + 1)
+        return Layout((rows,), ((int(part.index.min()), int(part.index.max())),))
     return Layout((rows,))
 
 
 def _join(layouts: Sequence[Layout]) -> Layout:
-    labels = [layout.next_label for layout in layouts if any(layout.lengths)]
-    known = [label for label in labels if label is not None]
-    return Layout(
-        tuple(rows for layout in layouts for rows in layout.lengths),
-        max(known) if known and known == labels else None,
-    )
+    lengths = tuple(layout.lengths[0] for layout in layouts)
+    spans = tuple(span for layout in layouts for span in layout.spans)
+    return Layout(lengths, spans if len(spans) == np.count_nonzero(lengths) else ())
 
 
 def split_like(values: Collection | Part, layout: Layout, model: Layout) -> list[Lazy]:
