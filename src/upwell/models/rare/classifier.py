@@ -206,11 +206,11 @@ class RareClassifier(BaseClassifier):
         def fill(start: int) -> None:
             chunk = alarms[start : start + _EXPLAINED_AT_ONCE]
             matrix = features.of(take_rows(X, chunk), {n: v[chunk] for n, v in values.items()})
-            for i, row in enumerate(chunk):
-                own = effects(
-                    matrix[[i]], self.typical_, owners, partial(log_odds, code=codes[row])
-                )
-                found[row] = {part_names[j]: effect for j, effect in own.items() if effect > 0}
+            for code in np.unique(codes[chunk]):
+                own, score = np.flatnonzero(codes[chunk] == code), partial(log_odds, code=code)
+                measured = effects(matrix[own], self.typical_, owners, score)
+                for row, each in zip(chunk[own], measured, strict=True):
+                    found[row] = {part_names[j]: size for j, size in each.items() if size > 0}
 
         with serial_blas():
             run_all(fill, range(0, len(alarms), _EXPLAINED_AT_ONCE))
