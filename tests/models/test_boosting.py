@@ -8,6 +8,7 @@ from catboost import CatBoostClassifier, Pool
 from lightgbm import LGBMClassifier, early_stopping, record_evaluation
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.metrics import f1_score, make_scorer, roc_auc_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
@@ -41,6 +42,13 @@ def simulated(labels=("well", "ill"), rows=240, seed=0):
 
 def quick(estimator):
     return ResampledClassifier(estimator, n_draws=1, cv=2, random_state=0)
+
+
+def test_catboost_with_named_categories_can_be_searched():
+    model, grid = quick(catboost(cat_features=["k"])), {"estimator__depth": [2]}
+    search = GridSearchCV(model, grid, cv=2, error_score="raise").fit(*simulated())
+    assert search.best_estimator_.estimators_[0].get_cat_feature_indices() == [3]
+    assert search.best_score_ > 0.9 and model.estimator.get_params()["depth"] == 3
 
 
 @pytest.mark.parametrize("labels", LABELS)

@@ -1,6 +1,7 @@
 """Encode, resample, fit and decide: the one pipeline that every model and study runs."""
 
 from collections.abc import Hashable
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, Self
@@ -19,7 +20,7 @@ from upwell.models.rows import Groups, LabelledRows
 from upwell.models.training import ClassWeight, Draw, Fold, Sampler, TrainingSet
 from upwell.runtime.types import Floats, Seed, TableLike
 from upwell.samplers.base import BaseOversampler
-from upwell.samplers.seeding import draw_seed
+from upwell.samplers.seeding import cloned, draw_seed
 from upwell.scoring.metrics import Codes
 from upwell.scoring.predictions import Outputs
 from upwell.scoring.thresholds import HeldOut, Threshold
@@ -60,6 +61,12 @@ class SamplingClassifier(MetaEstimatorMixin, BaseClassifier):
         router = router_to(self.estimator, type(self).__name__).add_self_request(self)
         mapping = MethodMapping().add(caller="fit", callee="fit")
         return router.add(sampler=self.sampler, method_mapping=mapping)
+
+    def __sklearn_clone__(self) -> Self:
+        """Searches and folds can then copy a CatBoost model that names its `cat_features`."""
+        twin = BaseEstimator.__sklearn_clone__(copy(self).set_params(estimator=None))
+        twin.estimator = cloned(self.estimator)
+        return twin
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -33,11 +33,15 @@ def unseeded(estimator: Estimator) -> Estimator:
     return _with_random_state(estimator, None, always=True)
 
 
-def _with_random_state(estimator: Estimator, state: int | None, always: bool) -> Estimator:
+def cloned(estimator: Estimator) -> Estimator:
     try:
-        copy = clone(estimator, safe=False)
+        return clone(estimator, safe=False)
     except RuntimeError:  # CatBoost copies its list parameters, which `clone` forbids
-        copy = deepcopy(estimator)
+        return deepcopy(estimator)
+
+
+def _with_random_state(estimator: Estimator, state: int | None, always: bool) -> Estimator:
+    copy = cloned(estimator)
     for name, value in copy.get_params().items() if hasattr(copy, "get_params") else ():
         if name.rpartition("__")[2] == "random_state" and (always or value is None):
             copy.set_params(**{name: state})

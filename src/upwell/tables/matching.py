@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from math import prod
+from os import PathLike
 from typing import Any, Self
 
 import narwhals as nw
@@ -17,6 +18,8 @@ _MOST_NAMED = 12
 
 def as_rows(X: Any) -> Any:
     """`X` in a container whose rows can be taken, and whose columns can be found by name."""
+    if isinstance(X, str | PathLike):
+        raise ValueError("X is a path. Use load_dataset, or train_file and predict_file.")
     if sp.issparse(X):
         return X.tocsr()
     if isinstance(X, np.ndarray) and X.dtype.names:

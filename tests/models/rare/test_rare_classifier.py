@@ -156,6 +156,11 @@ def test_a_large_majority_is_sampled_and_the_rate_still_holds(monkeypatch, few_t
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.002, abs=0.001)
 
 
+def test_a_path_is_pointed_to_the_calls_for_files():
+    with pytest.raises(ValueError, match="train_file"):
+        RareClassifier().fit("table.csv", "label")
+
+
 def test_rates_that_cannot_be_met(few_trees):
     with pytest.raises(ValueError, match="between 0 and 1"):
         RareClassifier(false_alarm_rate=5).fit(*simulated(50, 5))

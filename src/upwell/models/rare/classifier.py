@@ -100,7 +100,7 @@ class RareClassifier(BaseClassifier):
             scan, kinds = scan_of(X, y, given, kinds)
             drawn = draw(scan, kinds, domain, seed)
         else:
-            y, (X, domain, _) = label_array(y), stacked(as_rows(X), domain)
+            (X, domain, _), y = stacked(as_rows(X), domain), label_array(y)
             drawn = Drawn(X, y, given, np.arange(len(y)))
             if len(y) > sampling.MOST_ROWS:
                 batch = Batch(X, y, one_per_row(given, len(y)), 0)
