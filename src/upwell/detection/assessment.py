@@ -20,7 +20,7 @@ from upwell.runtime.types import Floats, Indices, Mask, TableLike
 from upwell.tables.labels import label_marks
 from upwell.tables.names import listed
 from upwell.tables.series import split_columns, to_text
-from upwell.tables.table import count_rows, take_rows
+from upwell.tables.table import take_rows
 
 _EXPLAINED_ROWS, _MOST_COLUMNS, _MOST_SUSPECTS, _FEW = 60, 6, 5, 10
 _WHY = {"id": "ids", "text": "serial numbers, or text in which no word recurs"}
@@ -183,7 +183,7 @@ def assess(
     >>> recall.units, recall.low < 0.7
     (8, True)
     """
-    return assess_rows(model, Drawn(X, y, per_row, np.arange(count_rows(X))))
+    return assess_rows(model, Drawn(X, y, per_row))
 
 
 def assess_rows(model: RareClassifier, drawn: Drawn) -> Assessment | Assessments:
@@ -199,8 +199,8 @@ def _assess(model: RareClassifier, drawn: Drawn) -> Assessment:
     if not hasattr(model, "held_out_rows_"):
         raise ValueError("assess needs a model that was fitted here, and not loaded from a file.")
     held_out, units, majority = model.held_out_, model.held_out_groups_, model.majority_
-    encoded, labels = model.features_.encoded, model.classes_.tolist()
-    rows = drawn.read(encoded.kinds, encoded.domain, grouped=False)
+    features, labels = model.features_, model.classes_.tolist()
+    rows = drawn.read(features.kinds, features.domain, grouped=False)
     held = rows.positions.searchsorted(model.held_out_rows_)
     if not np.array_equal(rows.codes.take(held, mode="clip"), held_out.codes):
         raise ValueError("X and y are not the rows that the model was fitted on.")
@@ -214,8 +214,8 @@ def _assess(model: RareClassifier, drawn: Drawn) -> Assessment:
         return _rate(hits[own], held_out.weights[own], units[own]) if own.any() else None
 
     # A dark corner or an empty channel is no column that the user would miss.
-    by_column = encoded.domain.shown_by_column and not model.layout_.spectra
-    left_out = model.features_.unused if by_column else []
+    by_column = features.domain.shown_by_column and not model.layout_.spectra
+    left_out = features.unused if by_column else []
     return Assessment(
         model,
         rows.by_class(rows.table_counts),
@@ -223,7 +223,7 @@ def _assess(model: RareClassifier, drawn: Drawn) -> Assessment:
         rate(majority, predicted != majority),
         len(np.unique(units)) < len(units),
         _important(model, rows),
-        {model.name_of(name): model.features_.encoder.left_out_[name] for name in left_out},
+        {model.name_of(name): features.encoder.left_out_[name] for name in left_out},
         [model.name_of(name) for name in giveaway_columns(rows)] if by_column else [],
         _suspects(model, rows, held),
     )
@@ -254,7 +254,7 @@ def _suspects(model: RareClassifier, rows: LabelledRows, held: Indices) -> list[
     common = common[(others[common] > np.log(model.class_shares_)).any(axis=1)]
     worst = common[np.argsort(logits[common, majority], kind="stable")[:_MOST_SUSPECTS]]
     positions, ids = model.held_out_rows_[worst], [None] * len(worst)
-    if rows.ids and len(worst) and (names := model.features_.encoded.columns.names):
+    if rows.ids and len(worst) and (names := model.features_.columns.names):
         column = split_columns(rows.X)[names.index(rows.ids[0])]
         ids = to_text(take_rows(column, held[worst])).to_pylist()
     labels = model.classes_[others[worst].argmax(axis=1)].tolist()

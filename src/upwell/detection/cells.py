@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -35,11 +36,12 @@ class NewColumn:
     notation: Notation | None = None
     """How this file writes it, as far as a sample shows."""
 
-    @property
+    @cached_property
     def missing(self) -> tuple[str, ...]:
         usual = self.trained.missing if self.trained else MISSING
         more = (*MISSING, *MISSING_UNLESS_TEXT) if isinstance(self.reader, NumberColumn) else ()
-        return (*usual, *more, *(mark.strip() for mark in self.reading.missing or ()))
+        given = (mark.strip() for mark in self.reading.missing or ())
+        return tuple(dict.fromkeys([*usual, *more, *given]))
 
     def hints(self, like: Notation | None = None) -> Hints:
         levels = getattr(self.reader, "levels", ())

@@ -56,6 +56,7 @@ def read_table(
             return summarise_batches(file.batches(), summary)
 
         drawn = draw(scan, data.column_kinds or None, domain_named(data.domain), seed)
+    assert drawn.positions is not None
     per_row = dict(drawn.per_row)
     data = dataset_of(file, per_row.pop("stored"), drawn.positions, aside, check=False)
     return data, replace(drawn, X=data.X, per_row=per_row)

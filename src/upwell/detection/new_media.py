@@ -85,7 +85,7 @@ class NewMedia:
 
     def features(self, stored: pa.Table, rows: Indices) -> tuple[Floats, PerRow]:
         X = stored[_CELLS].combine_chunks().flatten().to_numpy().reshape(len(stored), -1)
-        return X, {name: stored[name].to_numpy() for name in self.model.features_.encoded.needs}
+        return X, {name: stored[name].to_numpy() for name in self.model.features_.needs}
 
     def as_written(self, stored: pa.Table) -> pa.Table:
         return stored.drop_columns(_CELLS)

@@ -87,7 +87,7 @@ class NewTable:
         by_name = {loosely(name): name for name in given} | {name: name for name in given}
         wanted = {j: self.names[j] for j in self.readers}
         found = {j: by_name.get(name, by_name.get(loosely(name), "")) for j, name in wanted.items()}
-        named = layout.has_header and self.model.features_.encoded.columns.names is not None
+        named = layout.header and self.model.features_.columns.names is not None
         shape, trained = getattr(source.array, "shape", ()), layout.row_shape
         if len(shape) > 1 and trained and _long_axes(shape) != _long_axes(trained):
             raise ValueError(
@@ -118,7 +118,7 @@ class NewTable:
             return self._by_index(self.sparse, stored), {}
         columns = dict.fromkeys(range(len(self.names)), pd.Series(np.zeros(len(stored))))
         columns |= {j: self.columns[n].read(stored[n], rows) for j, n in self.found.items()}
-        X, names = pd.DataFrame(columns), self.model.features_.encoded.columns.names
+        X, names = pd.DataFrame(columns), self.model.features_.columns.names
         return X if names is None else X.set_axis(names, axis=1), {}
 
     def _by_index(self, array: SparseRows, stored: pa.Table) -> sp.csr_array:
@@ -167,21 +167,20 @@ def _long_axes(shape: tuple[int, ...]) -> list[int]:
 
 def _inputs(model: RareClassifier) -> tuple[list[str], dict[int, Column]]:
     """The names of training's columns, and by position how those in use are read."""
-    columns = (models := model._models())[0].features_.encoded.columns
+    columns = (models := model._models())[0].features_.columns
     names = [str(models[0].name_of(name)) for name in columns.names or range(columns.count)]
     return names, {j: reader for each in models for j, reader in _readers(each).items()}
 
 
 def _readers(model: RareClassifier) -> dict[int, Column]:
-    encoder, number = model.features_.encoder, NumberColumn(pa.float64())
-    if (encoded := model.features_.encoded).domain.derives_features:
-        names = encoded.columns.names or range(encoded.columns.count)
-        return {j: number for j, name in enumerate(names) if name not in encoded.ids}
-    readers = encoder.readers_ or dict.fromkeys(encoder.owners.tolist(), number)
-    readers = readers | {
-        j: number for n, j in encoded.per_row_columns.items() if n in encoded.needs
-    }
-    return readers | {each.position: CarriedColumn(TEXT) for each in model.features_.vocabularies}
+    features, number = model.features_, NumberColumn(pa.float64())
+    if features.domain.derives_features:
+        names = features.columns.names or range(features.columns.count)
+        return {j: number for j, name in enumerate(names) if name not in features.ids}
+    readers = features.encoder.readers_ or dict.fromkeys(features.encoder.owners.tolist(), number)
+    per_row = {j: number for name, j in features.per_row_columns.items() if name in features.needs}
+    texts = {each.position: CarriedColumn(TEXT) for each in features.vocabularies}
+    return readers | per_row | texts
 
 
 def _renamed(source: Source, names: list[str]) -> Source:

@@ -23,7 +23,7 @@ from upwell.files.media import is_media
 from upwell.files.output import Misfit
 from upwell.files.reading import STANDARD_STREAM, Reading
 from upwell.models.base import CERTAIN
-from upwell.models.lazy import free_prefix, new_columns, predictions
+from upwell.models.new_columns import free_prefix, new_columns, predictions
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.saved.model import load_model
 from upwell.runtime.types import Floats, Indices

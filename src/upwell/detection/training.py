@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from upwell.detection.assessment import Assessment, Assessments, assess_rows
 from upwell.detection.large_file import read_table, weights_in
 from upwell.distributed.streaming import Stage
@@ -104,7 +102,7 @@ def train_file(
     if drawn is None:
         counted = weights_in(data.aside, weights) if weights else None
         per_row: dict[str, Any] = {**data.per_row, "sample_weight": counted}
-        drawn = Drawn(data.X, data.y, per_row, np.arange(len(data.y)))
+        drawn = Drawn(data.X, data.y, per_row)
         model.fit(data.X, data.y, groups=False if ungrouped else held_together, **per_row)
     else:
         drawn = replace(drawn, per_row={**drawn.per_row, "groups": held_together})
@@ -145,7 +143,7 @@ def _layout(model: RareClassifier, data: Dataset) -> InputLayout:
         layout,
         columns=[name for name in source.schema.names if name not in labels],
         target=origin.target,
-        has_header=source.has_header,
+        header=source.has_header,
         separator=getattr(source.details, "separator", None),
         notations={name: each.notation for name, each in origin.written.items() if name in used},
         array_names=source.array.names if source.array else (),

@@ -1,10 +1,12 @@
 """A table that is read a batch at a time, and the summary of one that arrives as Arrow batches."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
 
+from upwell.distributed.dask_parts import is_dask
 from upwell.files.source import regroup
 from upwell.runtime.types import TableLike
 from upwell.synthesis.summary import Summary
@@ -28,6 +30,11 @@ class Scan(Protocol):
     """One pass over a table, wherever it is, which merges the summaries of its batches."""
 
     def __call__(self, summarise: Callable[[Batch], Merged], /) -> Merged: ...
+
+
+def is_lazy(X: object) -> bool:
+    """Whether `X` is on Dask or Spark. This imports neither."""
+    return is_dask(X) or isinstance(X, getattr(sys.modules.get("pyspark.sql"), "DataFrame", ()))
 
 
 def summarise_batches(

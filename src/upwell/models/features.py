@@ -38,12 +38,20 @@ class Features:
             encoder = Encoder.learn(table, kinds, rows.domain.feature_validity)
         return cls(TrainingColumns.of(rows.X), rows.kinds, rows.domain, tuple(values), encoder)
 
-    def match(self, X: TableLike, owner: str, unused: Collection[Hashable]) -> TableLike:
+    @property
+    def unused(self) -> Collection[Hashable]:
+        """The columns that new rows need not have."""
+        if self.encoder is None or self.domain.derives_features:
+            return self.ids
+        return self.encoder.left_out_
+
+    def match(self, X: TableLike, owner: str = "the model") -> TableLike:
         """New rows with the training rows' columns. Series may differ in length."""
-        if not self.domain.derives_features:
-            return self.columns.match(X, owner, unused)
-        X = stacked(X, self.domain)[0]
-        return X if np.ndim(X) > 2 else self.columns.match(X, owner, self.ids)
+        if self.domain.derives_features:
+            X = stacked(X, self.domain)[0]
+            if self.encoder is not None and np.ndim(X) > 2:
+                return X
+        return self.columns.match(X, owner, self.unused)
 
     @property
     def ids(self) -> list[Hashable]:
@@ -55,10 +63,9 @@ class Features:
         return self.domain.per_row_columns(self.columns.names or ())
 
     def of(self, X: TableLike, per_row: PerRow, owner: str = "the model") -> Any:
+        X = self.match(X, owner)
         if self.encoder is None:
-            X = stacked(X, self.domain)[0]
-            return self.columns.blank(self.columns.match(X, owner, self.ids), self.ids)
-        X = self.match(X, owner, self.encoder.left_out_)
+            return self.columns.blank(X, self.ids)
         values = self.domain.check_per_row(per_row, count_rows(X), X) if self.needs else {}
         if missing := [name for name in self.needs if name not in values]:
             raise ValueError(f"The model was fitted with {missing[0]}, so it needs that here too.")

@@ -1,30 +1,17 @@
-"""Dask and Spark tables as a classifier's input, and the columns that it adds to a table."""
+"""Dask and Spark tables as a classifier's input."""
 
-import sys
-import warnings
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from upwell.distributed import dask
 from upwell.distributed.batches import Scan
-from upwell.runtime.types import Floats
-from upwell.synthesis.multilabel import NO_LABEL
+from upwell.models.base import BaseClassifier, Conversion
+from upwell.models.new_columns import free_prefix, new_columns
 from upwell.tables.kinds import Kinds
-from upwell.tables.names import loosely
-
-if TYPE_CHECKING:
-    from upwell.models.base import BaseClassifier, Conversion
-
-
-def is_lazy(X: object) -> bool:
-    """Whether `X` is on Dask or Spark. This imports neither."""
-    spark_frame = getattr(sys.modules.get("pyspark.sql"), "DataFrame", ())
-    return isinstance(X, spark_frame) or dask.is_dask(X)
 
 
 def scan_of(
@@ -46,12 +33,13 @@ def scan_of(
     return table.scan, table.columns.kinds(kinds)
 
 
-def scored(model: "BaseClassifier", convert: "Conversion", X: Any, per_row: Collection[str]) -> Any:
+def scored(model: BaseClassifier, convert: Conversion, X: Any, per_row: Collection[str]) -> Any:
     """One of the model's outputs, made on the workers. Spark gets `new_columns` in its place."""
     check_is_fitted(model)
     _refuse(per_row)
     if dask.is_dask(X):
-        return dask.scored(X, lambda rows: model._output(convert, rows, {}), _names(model))
+        names = getattr(model, "labels_", model.classes_)
+        return dask.scored(X, lambda rows: model._output(convert, rows, {}), names)
     from upwell.distributed import spark
 
     def columns(rows: pa.Table) -> pa.Table:
@@ -60,41 +48,6 @@ def scored(model: "BaseClassifier", convert: "Conversion", X: Any, per_row: Coll
     return spark.scored(X, columns, set(getattr(model, "feature_names_in_", ())), free_prefix)
 
 
-def _names(model: "BaseClassifier") -> Any:
-    """Those of the columns of probabilities."""
-    return model.labels_ if model._members else model.classes_
-
-
 def _refuse(arguments: Collection[str]) -> None:
     if arguments:
         raise ValueError(f"{min(arguments)} is not taken on Dask or Spark.")
-
-
-def predictions(model: "BaseClassifier", logits: Floats) -> NDArray[Any]:
-    """Each row's class, or a list of its labels such as "a; b"."""
-    if not model._members:
-        return model._predicted(logits)
-    sets, which = np.unique(model._predicted(logits) > 0, axis=0, return_inverse=True)
-    labels = np.array(list(map(str, model.labels_)))
-    return np.array(["; ".join(labels[each]) or NO_LABEL for each in sets], str)[which]
-
-
-def new_columns(model: "BaseClassifier", logits: Floats) -> dict[str, pa.Array]:
-    """`prediction`, and the probability of each label or class. Of two, only the rarer has one."""
-    columns = {"prediction": predictions(model, logits)}
-    names = [f"probability_{name}" for name in _names(model)]
-    probabilities = np.exp(model._shown(logits)).T
-    if logits.shape[1:] == (2,):
-        names, probabilities = ["probability"], probabilities[[1 - model.majority_]]
-    columns |= zip(names, probabilities, strict=True)
-    return {name: pa.array(values) for name, values in columns.items()}
-
-
-def free_prefix(present: Collection[str], added: Collection[str]) -> str:
-    """What the names of `added` columns must start with, to differ from those `present`."""
-    taken, prefix = set(map(loosely, present)), ""
-    while clash := [name for name in added if loosely(prefix + name) in taken]:
-        prefix += "upwell_"
-        message = f"The input has a column {clash[0]!r}, so the new ones start with upwell_."
-        warnings.warn(message, stacklevel=2)
-    return prefix

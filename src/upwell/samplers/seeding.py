@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import clone
@@ -41,7 +41,7 @@ def cloned(estimator: Estimator) -> Estimator:
 
 
 def _with_random_state(estimator: Estimator, state: int | None, always: bool) -> Estimator:
-    copy = cloned(estimator)
+    copy: Any = cloned(estimator)
     for name, value in copy.get_params().items() if hasattr(copy, "get_params") else ():
         if name.rpartition("__")[2] == "random_state" and (always or value is None):
             copy.set_params(**{name: state})

@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.utils import Tags
 
-from upwell.distributed.batches import Batch
+from upwell.distributed.batches import Batch, is_lazy
 from upwell.domains.registry import domain_named, stacked
 from upwell.models.base import Arguments, BaseClassifier, Conversion
 from upwell.models.copies import find_copies
-from upwell.models.lazy import is_lazy, scan_of, scored
+from upwell.models.lazy import scan_of, scored
 from upwell.models.rare import sampling
 from upwell.models.rare.arrays import Rows
 from upwell.models.rare.blend import Blend
@@ -34,8 +34,7 @@ from upwell.scoring.thresholds import HeldOut, recalls
 from upwell.synthesis.domain import Domain, PerRow
 from upwell.tables.kinds import Kinds
 from upwell.tables.labels import label_array
-from upwell.tables.matching import as_rows
-from upwell.tables.table import Table, count_rows, take_rows
+from upwell.tables.table import Table, take_rows
 
 _EXPLAINED_AT_ONCE = 256
 
@@ -100,8 +99,8 @@ class RareClassifier(BaseClassifier):
             scan, kinds = scan_of(X, y, given, kinds)
             drawn = draw(scan, kinds, domain, seed)
         else:
-            (X, domain, _), y = stacked(as_rows(X), domain), label_array(y)
-            drawn = Drawn(X, y, given, np.arange(len(y)))
+            y, (X, domain, _) = label_array(y), stacked(X, domain)
+            drawn = Drawn(X, y, given)
             if len(y) > sampling.MOST_ROWS:
                 batch = Batch(X, y, one_per_row(given, len(y)), 0)
                 drawn = draw(lambda summarise: summarise(batch), kinds, domain, seed)
@@ -127,14 +126,13 @@ class RareClassifier(BaseClassifier):
         self.held_out_rows_, self.held_out_groups_ = rows.positions[held], units[held]
         self.typical_ = typical_row(matrix[rows.codes == self.majority_])
         usual = {name: float(np.median(each)) for name, each in rows.domain_values.items()}
-        self.layout_ = InputLayout(Table.open(rows.X).shape, usual=usual)
+        self.layout_ = InputLayout(Table.open(rows.X).shape, live_time=usual.get("live_time"))
         self._adopt()
 
     def _adopt(self, offsets: Floats | None = None) -> Self:
         """The last step of fitting, and of loading."""
-        encoded = self.features_.encoded
-        encoded.columns.describe(self)
-        self.columns_, self.domain_ = self.features_.encoder.columns_, encoded.domain.name
+        self.features_.columns.describe(self)
+        self.columns_, self.domain_ = self.features_.encoder.columns_, self.features_.domain.name
         self._decide_by(offsets)
         return self
 
@@ -148,9 +146,8 @@ class RareClassifier(BaseClassifier):
         return super()._output(convert, X, per_row)
 
     def _logits(self, X: TableLike, per_row: Arguments) -> Floats:
-        X = self.features_.match(X)
-        values = self.features_.encoded.domain.check_per_row(per_row, count_rows(X), X)
-        return self.features_.score(self._log_probabilities, len(self.classes_), X, values)
+        X = self.features_.match(X, type(self).__name__)
+        return self.features_.score(self._log_probabilities, len(self.classes_), X, per_row)
 
     def _log_probabilities(self, matrix: Rows, per_row: PerRow) -> Floats:
         if usual := self.layout_.live_time:
@@ -191,10 +188,10 @@ class RareClassifier(BaseClassifier):
         if not (matches := labels[:, None] == self.classes_).any(axis=1).all():
             raise ValueError(f"y must hold only the classes {self.classes_.tolist()}.")
         features, codes = self.features_, matches.argmax(axis=1)
-        X, domain, owners = features.match(X), features.encoded.domain, features.owners
+        X, domain, owners = features.match(X), features.domain, features.owners
         values = domain.check_per_row(per_row, len(codes), X)
         columns = map(self.name_of, self.columns_)
-        names = self.layout_.parts(domain, features.encoded.columns)
+        names = self.layout_.parts(domain, features.columns)
         parts, part_names = pd.factorize(np.fromiter(names or columns, object))
         found: list[dict[Hashable, float]] = [{} for _ in codes]
         alarms, owners = np.flatnonzero(codes != self.majority_), parts[owners]

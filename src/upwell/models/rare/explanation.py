@@ -1,6 +1,6 @@
 """Which columns of a row raise its score, measured by exchanging them with a typical row's."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 import scipy.sparse as sp
@@ -31,7 +31,7 @@ def effects(
     """
     sparse = sp.issparse(rows)
 
-    def exchanged(cells: Vector, parts: Sequence[Indices]) -> Rows:
+    def exchanged(cells: Vector, parts: Collection[Indices]) -> Rows:
         """The typical row with none and then each of the parts, and the row without them."""
         part_of = np.full(owners.max() + 1, -1)
         for number, part in enumerate(parts, 1):

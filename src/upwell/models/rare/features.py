@@ -77,17 +77,17 @@ def _cells(X: Any, position: int) -> list[str]:
 
 
 @dataclass(frozen=True)
-class BlendFeatures:
+class BlendFeatures(Features):
     """The encoder's columns, then flags for missing cells, then each text column's words."""
 
-    encoded: Features
+    encoder: Encoder
     flagged: Indices
     """The encoder's columns that get a flag. It makes a missing cell exactly 0."""
     vocabularies: list[Vocabulary]
 
     @classmethod
-    def learn(cls, rows: LabelledRows) -> Self:
-        encoded = Features.learn(rows, encode=True)
+    def learn(cls, rows: LabelledRows, encode: bool = True) -> Self:
+        encoded = Features.learn(rows, encode)
         matrix, encoder = encoded.of(rows.X, rows.domain_values), encoded.encoder
         assert encoder is not None
         flagged, vocabularies = np.empty(0, np.intp), []
@@ -101,21 +101,13 @@ class BlendFeatures:
             vocabularies = [each for each in vocabularies if len(each.hashes)]
         if not matrix.shape[1] and not vocabularies:
             raise ValueError("No column is left to learn from: all are ids or constant.")
-        return cls(encoded, flagged, vocabularies)
-
-    @property
-    def encoder(self) -> Encoder:
-        assert self.encoded.encoder is not None
-        return self.encoded.encoder
+        return cls(**vars(encoded), flagged=flagged, vocabularies=vocabularies)
 
     @cached_property
     def unused(self) -> list[Hashable]:
-        """The columns that new rows need not have."""
-        if self.encoded.domain.derives_features:
-            return self.encoded.ids
         names = list(self.encoder.columns_)
         used = [names[each.position] for each in self.vocabularies]
-        return [name for name in self.encoder.left_out_ if name not in used]
+        return [name for name in super().unused if name not in used]
 
     @property
     def owners(self) -> Indices:
@@ -123,14 +115,12 @@ class BlendFeatures:
         words = [np.full(len(each.hashes), each.position) for each in self.vocabularies]
         return np.concatenate([own := self.encoder.owners, own[self.flagged], *words])
 
-    def match(self, X: Any) -> Any:
-        return self.encoded.match(X, "RareClassifier", self.unused)
-
     def score(
-        self, score: Callable[[Rows, PerRow], Floats], width: int, X: TableLike, values: PerRow
+        self, score: Callable[[Rows, PerRow], Floats], width: int, X: TableLike, per_row: PerRow
     ) -> Floats:
         """Encode and score a chunk at a time, so that memory does not grow with the rows."""
         scores = np.empty((count_rows(X), width))
+        values = self.domain.check_per_row(per_row, len(scores), X)
 
         def fill(start: int) -> None:
             chunk = np.arange(start, min(start + _CHUNK_ROWS, len(scores)))
@@ -141,9 +131,9 @@ class BlendFeatures:
             run_all(fill, range(0, len(scores), _CHUNK_ROWS))
         return scores
 
-    def of(self, X: Any, per_row: PerRow) -> Rows:
+    def of(self, X: Any, per_row: PerRow, owner: str = "the model") -> Rows:
         """`X` must have been through `match`, or have the training rows' columns."""
-        matrix = self.encoded.of(X, per_row, "RareClassifier")
+        matrix = super().of(X, per_row, owner)
         if sp.issparse(matrix):
             # The encoder's scales would make a rare word as heavy as a telling one.
             parts = [matrix @ sp.diags_array(self.encoder.scale_.clip(max=_LARGEST_SCALE))]

@@ -36,7 +36,7 @@ class Drawn:
     X: TableLike
     y: Any
     per_row: Mapping[str, Any]
-    positions: Indices
+    positions: Indices | None = None
     counts: pd.Series | None = None
     """The table's rows of each class that have a weight, unless these rows are the whole table."""
 
@@ -107,9 +107,8 @@ class _Pilot:
         return cls(features, forest, _by_class(even, rows))
 
     def errors(self, batch: Batch, codes: Indices) -> Floats:
-        values = self.features.encoded.domain.check_per_row(batch.per_row, len(codes), batch.X)
         shares = self.features.score(
-            lambda matrix, _: self.forest.predict(matrix), len(self.even), batch.X, values
+            lambda matrix, _: self.forest.predict(matrix), len(self.even), batch.X, batch.per_row
         )
         return 1 - shares[np.arange(len(codes)), codes]
 

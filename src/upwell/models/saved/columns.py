@@ -33,6 +33,16 @@ _TAGS: dict[str, tuple[Any, _Convert, _Convert]] = {
 }
 """The values that JSON lacks: their types, and the ways to a plainer value and back."""
 
+_NUMBER = {name: (name, str) for name in ("point", "thousands", "prefix", "suffix")}
+_DATE = {name: (name, str) for name in ("pattern", "zone")}
+_NOTATIONS: dict[str, tuple[type[Notation], Json]] = {
+    "numbers": (Number, _NUMBER | {"whole": ("whole", bool), "padded_to": ("width", int)}),
+    "dates": (Date, _DATE | {"fraction_digits": ("fraction", int)}),
+    "booleans": (Boolean, {}),
+    "words": (Notation, {}),
+}
+"""Each kind's class, and by their keys in the file the fields that reading needs, with types."""
+
 
 def write_value(value: Any) -> Any:
     if isinstance(value, np.generic) and value.dtype.kind not in "Mm":
@@ -55,39 +65,21 @@ def read_value(stored: Any) -> Any:
 
 
 def write_notation(notation: Notation | None) -> Json | None:
-    """Only what reading needs."""
     if notation is None:
         return None
-    stored: Json = {"of": "booleans" if isinstance(notation, Boolean) else "words"}
-    if isinstance(notation, Number):
-        stored = {"of": "numbers", "point": notation.point, "thousands": notation.thousands}
-        stored |= {"prefix": notation.prefix, "suffix": notation.suffix}
-        stored |= {"whole": notation.whole, "padded_to": notation.width}
-    elif isinstance(notation, Date):
-        stored = {"of": "dates", "pattern": notation.pattern}
-        stored |= {"fraction_digits": notation.fraction, "zone": notation.zone}
-    return stored | {"missing": notation.missing}
+    of = next(name for name, (kind, _) in _NOTATIONS.items() if isinstance(notation, kind))
+    values = {key: getattr(notation, name) for key, (name, _) in _NOTATIONS[of][1].items()}
+    return {"of": of, **values, "missing": notation.missing}
 
 
 def read_notation(stored: Json | None) -> Notation | None:
     if stored is None:
         return None
-    missing = tuple(map(str, stored["missing"]))
-    if stored["of"] == "numbers":
-        require(stored["point"] in (".", ",") and len(stored["thousands"]) < 2, "notation")
-        return Number(
-            missing=missing,
-            point=stored["point"],
-            thousands=str(stored["thousands"]),
-            prefix=str(stored["prefix"]),
-            suffix=str(stored["suffix"]),
-            whole=bool(stored["whole"]),
-            width=int(stored["padded_to"]),
-        )
-    if stored["of"] == "dates":
-        pattern, digits = str(stored["pattern"]), int(stored["fraction_digits"])
-        return Date(missing=missing, pattern=pattern, fraction=digits, zone=str(stored["zone"]))
-    return {"booleans": Boolean, "words": Notation}[stored["of"]](missing=missing)
+    kind, fields = _NOTATIONS[stored["of"]]
+    values = {name: convert(stored[key]) for key, (name, convert) in fields.items()}
+    marks = values.get("point", "."), values.get("thousands", "")
+    require(marks[0] in (".", ",") and len(marks[1]) < 2, "notation")
+    return kind(missing=tuple(map(str, stored["missing"])), **values)
 
 
 def write_reader(reader: Column) -> Json:

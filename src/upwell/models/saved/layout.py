@@ -12,14 +12,14 @@ from upwell.tables.notations.base import Notation
 
 @dataclass(frozen=True)
 class InputLayout:
-    """A model that was fitted in Python knows only the `row_shape` and `usual`."""
+    """A model that was fitted in Python knows only the `row_shape` and `live_time`."""
 
     row_shape: tuple[int, ...] = ()
     """The axes of one row of an array."""
     columns: Sequence[str] = ()
     """All the file's columns, in order."""
     target: str | None = None
-    has_header: bool = True
+    header: bool = True
     separator: str | None = None
     notations: Mapping[str, Notation] = field(default_factory=dict)
     """How the columns that the model uses were written, where they were text."""
@@ -29,12 +29,8 @@ class InputLayout:
     pixel_bits: int | None = None
     spectra: bool = False
     energy_edges: Floats | None = None
-    usual: Mapping[str, float] = field(default_factory=dict)
-    """The median of each per-row value in the training rows."""
-
-    @property
-    def live_time(self) -> float | None:
-        return self.usual.get("live_time")
+    live_time: float | None = None
+    """The median in the training rows."""
 
     def parts(self, domain: Domain, columns: TrainingColumns) -> list[str] | None:
         """What `explain` calls each feature, unless the columns' own names do."""

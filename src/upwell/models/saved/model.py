@@ -11,7 +11,6 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from upwell.domains.registry import domain_named
-from upwell.models.features import Features
 from upwell.models.rare.arrays import check, require
 from upwell.models.rare.blend import Blend
 from upwell.models.rare.classifier import RareClassifier
@@ -52,6 +51,8 @@ _BLEND = {
     "blend/ranks": "ranks",
 }
 """Each array's name in the file, which never changes, and in a `Blend`, which may."""
+_FILE = ("columns", "target", "header", "separator", "array_names", "spectra", "pixel_bits")
+"""The fields of the layout that the document holds as they are."""
 
 
 def save_model(model: RareClassifier, path: str | os.PathLike[str]) -> None:
@@ -68,23 +69,23 @@ def save_model(model: RareClassifier, path: str | os.PathLike[str]) -> None:
 
 
 def _written(model: RareClassifier) -> tuple[Json, Arrays]:
-    offsets, features, layout = model.offsets_, model.features_, model.layout_
-    encoded, encoder = features.encoded, features.encoder
-    derived = encoded.domain.derives_features
-    if not derived and domain_named(encoded.domain.name) is not encoded.domain:
+    features, layout, encoder = model.features_, model.layout_, model.features_.encoder
+    derived = features.domain.derives_features
+    if not derived and domain_named(features.domain.name) is not features.domain:
         raise ValueError("A model file can hold only a domain that was given by its name.")
     readers, seed = encoder.readers_, model.random_state
+    notations = {name: write_notation(each) for name, each in layout.notations.items()}
     document = {
         "classes": {"labels": write_value(list(model.classes_)), "dtype": model.classes_.dtype.str},
         "majority": model.majority_,
         "false_alarm_rate": model.false_alarm_rate and float(model.false_alarm_rate),
         "seed": seed if isinstance(seed, int) else None,
         "group_column": write_value(model.group_column_),
-        "domain": {"name": encoded.domain.name, "per_row": encoded.needs},
+        "domain": {"name": features.domain.name, "per_row": features.needs},
         "input": {
-            "names": write_value(encoded.columns.names),
-            "count": encoded.columns.count,
-            "stated_kinds": write_value(list(encoded.kinds.items())),
+            "names": write_value(features.columns.names),
+            "count": features.columns.count,
+            "stated_kinds": write_value(list(features.kinds.items())),
             "row_shape": layout.row_shape,
         },
         "encoding": {
@@ -96,23 +97,14 @@ def _written(model: RareClassifier) -> tuple[Json, Arrays]:
             else [{"column": j, **write_reader(reader)} for j, reader in readers.items()],
             "text_columns": [each.position for each in features.vocabularies],
         },
-        "file": {
-            "columns": layout.columns,
-            "target": layout.target,
-            "header": layout.has_header,
-            "separator": layout.separator,
-            "notations": {name: write_notation(each) for name, each in layout.notations.items()},
-            "array_names": layout.array_names,
-            "spectra": layout.spectra,
-            "pixel_bits": layout.pixel_bits,
-            "live_time": layout.live_time,
-        },
+        "file": {name: getattr(layout, name) for name in _FILE}
+        | {"notations": notations, "live_time": layout.live_time},
     }
     if derived:
-        document["domain"]["layout"] = write_value(list(vars(encoded.domain).items()))
+        document["domain"]["layout"] = write_value(list(vars(features.domain).items()))
     arrays = {name: attrgetter(key)(model.blend_) for name, key in _BLEND.items()} | {
         "classes/shares": model.class_shares_,
-        "classes/offsets": offsets,
+        "classes/offsets": model.offsets_,
         "held_out/log_probabilities": model.held_out_.logits,
         "held_out/classes": model.held_out_.codes.astype(np.int64),
         "held_out/weights": model.held_out_.weights,
@@ -191,10 +183,10 @@ def _read_model(document: Json, arrays: Arrays) -> RareClassifier:
     require((arrays["classes/shares"] > 0).all() and (weights > 0).all(), "weights")
     require(document["majority"] in range(classes), "majority")
 
-    domain = features.encoded.domain
+    domain = features.domain
     model = RareClassifier(
         false_alarm_rate=document["false_alarm_rate"],
-        column_kinds=dict(features.encoded.kinds) or None,
+        column_kinds=dict(features.kinds) or None,
         domain=domain if domain.derives_features else domain.name,
         random_state=document["seed"],
     )
@@ -253,8 +245,9 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
         hashes, idf = _positions(arrays, f"text/{j}/hashes", HASHED_WORDS), arrays[f"text/{j}/idf"]
         check(f"text/{j}/idf", idf, np.float32, len(hashes))
         vocabularies.append(Vocabulary(j, hashes, idf))
-    encoded = Features(columns, dict(read_value(given["stated_kinds"])), domain, needs, encoder)
-    return BlendFeatures(encoded, _positions(arrays, "encoding/flagged", len(scale)), vocabularies)
+    stated = dict(read_value(given["stated_kinds"]))
+    flagged = _positions(arrays, "encoding/flagged", len(scale))
+    return BlendFeatures(columns, stated, domain, needs, encoder, flagged, vocabularies)
 
 
 def _read_layout(document: Json, arrays: Arrays) -> InputLayout:
@@ -267,18 +260,13 @@ def _read_layout(document: Json, arrays: Arrays) -> InputLayout:
         if (rising := arrays.get(f"file/{name}")) is not None:
             check(name, rising, dtype, count + size)
             require((np.diff(rising) > 0).all(), name)
+    require(all(type(name) is str for name in file["columns"] + file["array_names"]), "columns")
     notations = {name: read_notation(each) for name, each in file["notations"].items()}
     return InputLayout(
         shape,
-        list(map(str, file["columns"])),
-        file["target"],
-        bool(file["header"]),
-        file["separator"],
-        {name: each for name, each in notations.items() if each is not None},
-        list(map(str, file["array_names"])),
-        arrays.get("file/libsvm_indices"),
-        file["pixel_bits"],
-        bool(file["spectra"]),
-        arrays.get("file/energy_edges"),
-        {"live_time": float(file["live_time"])} if file["live_time"] else {},
+        notations={name: each for name, each in notations.items() if each is not None},
+        libsvm_indices=arrays.get("file/libsvm_indices"),
+        energy_edges=arrays.get("file/energy_edges"),
+        live_time=file["live_time"] and float(file["live_time"]),
+        **{name: file[name] for name in _FILE},
     )
