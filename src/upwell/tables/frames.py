@@ -230,7 +230,7 @@ class _FrameSink:
         for at, _, block in self.blocks:
             for part, real in native.number_blocks(self.real, at) if self.first else ():
                 block[part, : self.first] = real
-            columns |= zip(at, block, strict=True)
+            columns |= zip(at, native.block_columns(block, self.codec.sample), strict=True)
         for j in self.codec.others:
             above = [native.column_at(self.real, j)] if self.first else []
             columns[j] = native.stack([*above, self._column(j)])

@@ -4,6 +4,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from upwell.tables.names import listed
+
 CONTINUOUS = "continuous"
 INTEGER = "integer"
 FEW_VALUED = "few_valued"
@@ -59,8 +61,7 @@ class Wishes:
 
 def _position(names: Sequence[Hashable], name: Hashable) -> int:
     if name not in names:
-        known = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
-        raise ValueError(f"There is no column {name!r}. The columns are {known}.")
+        raise ValueError(f"There is no column {name!r}. The columns are {listed(names)}.")
     return names.index(name)
 
 

@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from upwell.tables.names import listed
 from upwell.tables.series import column_names, is_frame
-
-_MOST_NAMED = 12
 
 
 def as_rows(X: Any) -> Any:
@@ -51,9 +50,8 @@ class TrainingColumns:
             if len(missing) < len(names) or any(isinstance(name, str) for name in names):
                 if needed:
                     raise ValueError(
-                        f"X lacks the column{'s' * (len(needed) > 1)} "
-                        f"{', '.join(map(repr, needed[:_MOST_NAMED]))}"
-                        f"{', ...' * (len(needed) > _MOST_NAMED)}, which {owner} was fitted on."
+                        f"X lacks the column{'s' * (len(needed) > 1)} {listed(needed)}, "
+                        f"which {owner} was fitted on."
                     )
                 X = _select(X, names, missing)
         if (count := _width(X)) != self.count:

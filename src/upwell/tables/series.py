@@ -1,7 +1,7 @@
 """Single columns of pandas, polars and Arrow frames, to and from Arrow."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
 from numbers import Real
@@ -96,6 +96,15 @@ def floats_hold(array: NDArray[Any]) -> bool:
     if array.dtype.kind == "f" or array.dtype.itemsize < 8 or not array.size:
         return True
     return max(-int(array.min()), int(array.max())) <= 2**53
+
+
+def block_columns(block: NDArray[Any], like: Any) -> Iterable[Any]:
+    """The lines of a matrix as columns for a frame `like` another, without a copy."""
+    if isinstance(like, pd.DataFrame):
+        return block
+    # Slicing one long column is several times as quick as converting each line.
+    whole = (pa.array if isinstance(like, pa.Table) else get_polars().Series)(block.ravel())
+    return (whole.slice(line * block.shape[1], block.shape[1]) for line in range(len(block)))
 
 
 def join_columns(columns: Sequence[Any], like: Any) -> Any:
