@@ -11,11 +11,15 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import roc_auc_score
 
+from upwell import RareClassifier
 from upwell.distributed.batches import Batch
 from upwell.models.rare import sampling
 from upwell.models.rare.blend import Blend
 from upwell.models.rare.distances import References
+from upwell.models.rare.residuals import Residuals
 from upwell.models.rare.trees import Trees
 from upwell.scoring.thresholds import HeldOut, offsets_for_rate
 
@@ -67,6 +71,30 @@ def test_references_give_kernel_ridge_regression_and_nearest_distances(container
     assert np.allclose(regression, ridge.predict(np.exp(-distances(new))), atol=1e-4)
     expected = [np.sort(part)[:, :5].mean(axis=1) for part in np.hsplit(distances(new), [70])]
     assert np.allclose(np.exp(nearest).T, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_residuals_are_those_of_a_regression_on_the_other_columns(container):
+    X, codes = simulated([3000, 5])
+    X = X @ np.triu(np.ones((5, 5), np.float32))
+    fitted = Residuals.fit(container(X), codes, np.ones(len(X)), np.ones(5))
+    majority = X[codes == 0]
+    found = majority[:, fitted.columns] @ fitted.projection - fitted.centres[0]
+    for j in range(5):
+        others, column = np.delete(majority, j, axis=1), majority[:, j]
+        expected = column - LinearRegression().fit(others, column).predict(others)
+        assert np.allclose(found[:, j], expected / expected.std(), atol=0.15)
+
+
+def test_a_class_in_a_narrow_direction_is_found():
+    """Simulated: ten measures of one size, two of which the minority sets slightly apart."""
+    rng = np.random.default_rng(0)
+    y = np.tile(np.repeat([0, 1], [1000, 8]), 6)
+    X = rng.normal(size=(len(y), 1)) + 0.05 * rng.normal(size=(len(y), 10))
+    X[:, :2] += np.outer(y, [0.1, -0.1])
+    model = RareClassifier(random_state=0).fit(X[:1008], y[:1008])
+    best = roc_auc_score(y[1008:], X[1008:, 0] - X[1008:, 1])
+    assert roc_auc_score(y[1008:], model.decision_function(X[1008:])) > best - 0.03
 
 
 def test_a_blend_is_rebuilt_from_plain_arrays(blend, tmp_path):

@@ -172,12 +172,15 @@ def test_the_manual_s_formulas_give_the_probabilities(tmp_path):
     gaps = a["references/stretch"] * z - sp.csr_array(parts).toarray()
     d = np.sqrt((gaps**2).sum(axis=1) + 0.05**2)
     nearest = np.sort(d[: a["references/class_starts"][1]])[: a["references/neighbours"][0]]
+    e = z[a["residuals/columns"]] @ a["residuals/projection"]
+    sums = np.log1p(((e - a["residuals/centres"]) / a["residuals/widths"]) ** 2).sum(axis=1)
     scores = [
         logit((sum(leaves("forest")) + 0.02) / 1.04),
         sum(leaves("boosting")),
         np.exp(-d) @ a["kernel/coefficients"][:, 0],
         z @ a["linear/coefficients"][:, 0],
         np.log(nearest.mean()),
+        sums[0] - sums[1],
     ]
     chances = softmax([0, a["blend/weights"] @ scores] + a["blend/intercepts"])[a["blend/ranks"]]
     np.testing.assert_allclose(chances, model.predict_proba([row])[0], rtol=1e-3)

@@ -19,11 +19,11 @@ Synthesise = Callable[[Indices, Indices, int], tuple[Rows, Indices]]
 """From training rows' positions, how many to add to each class, and a seed: the new rows, and
 the position of each one's parent among those training rows."""
 
-PRIOR_WEIGHTS = np.array([0.22, 0.16, 0.22, 0.20, 0.30])
+PRIOR_WEIGHTS = np.array([0.22, 0.16, 0.22, 0.20, 0.30, 0.10])
 """Of the `MEMBERS`, each in units of its spread over the rows of other classes."""
 _PRIOR_WIDTH = 1.25
 """How far, as a logarithm, held-out rows can easily move a member's weight."""
-_LEAST_SPREADS = np.array([0.3, 0.3, 0.02, 0.1, 0.03])
+_LEAST_SPREADS = np.array([0.3, 0.3, 0.02, 0.1, 0.03, 0.1])
 """A member that gives all majority rows one score must not get an infinite weight."""
 _FOLDS = 5
 _BATCH_ROWS = 1024

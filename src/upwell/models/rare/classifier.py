@@ -43,9 +43,9 @@ _EXPLAINED_AT_ONCE = 256
 class RareClassifier(BaseClassifier):
     """Find rare classes from as little as one example, with no estimator, encoder or setting.
 
-    It blends extra trees, gradient boosting, a kernel machine, logistic regression and the
-    distance to other classes' rows, fitted on the real rows and on `Oversampler`'s. Held-out real
-    rows set the members' weights, the probabilities and the threshold.
+    It blends extra trees, gradient boosting, a kernel machine, logistic regression, the distance
+    to other classes' rows and the columns' residuals, fitted on the real rows and `Oversampler`'s.
+    Held-out real rows set the members' weights, the probabilities and the threshold.
 
     Parameters
     ----------

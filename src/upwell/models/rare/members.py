@@ -11,10 +11,11 @@ from sklearn.linear_model import LogisticRegression
 
 from upwell.models.rare.arrays import Rows, Stored, check, require, variances
 from upwell.models.rare.distances import References, Scaler
+from upwell.models.rare.residuals import Residuals
 from upwell.models.rare.trees import Trees, fit_boosting, fit_forest
 from upwell.runtime.types import Floats, Indices, Mask, Matrix
 
-MEMBERS = ("forest", "boosting", "kernel", "linear", "novelty")
+MEMBERS = ("forest", "boosting", "kernel", "linear", "novelty", "residuals")
 
 SYNTHETIC_ROWS = 600
 _REFERENCE_ROWS = 2200
@@ -36,6 +37,7 @@ class Members(Stored):
     scaler: Scaler
     references: References
     coefficients: Floats
+    residuals: Residuals
 
     def __post_init__(self) -> None:
         width, classes = len(self.scaler.scale), len(self.references.neighbours)
@@ -44,6 +46,8 @@ class Members(Stored):
         for values in (self.forest.values, self.boosting.values, self.references.dual):
             require(values.shape[1] == count_outputs(classes), "values")
         require(max(self.forest.features.max(), self.boosting.features.max()) < width, "features")
+        require(self.residuals.columns.max() < width, "columns")
+        require(len(self.residuals.centres) == classes, "centres")
 
     @classmethod
     def fit(
@@ -77,7 +81,8 @@ class Members(Stored):
             np.bincount(codes[kept_real]),
             np.sqrt(1 + importances * len(importances)),
         )
-        return cls(forest, boosting, scaler, references, coefficients)
+        residuals = Residuals.fit(scaled[real], codes[real], weights[real], importances)
+        return cls(forest, boosting, scaler, references, coefficients, residuals)
 
     def predict(self, X: Rows) -> Floats:
         """Scores by row, output and member, in the order of `MEMBERS`."""
@@ -93,6 +98,7 @@ class Members(Stored):
             regression,
             scaled @ self.coefficients,
             to_other_classes[:, -outputs:],
+            self.residuals.predict(scaled)[:, -outputs:],
         )
         return np.stack(scores, axis=2)
 

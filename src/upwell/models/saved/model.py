@@ -46,6 +46,10 @@ _BLEND = {
     "references/neighbours": "members.references.neighbours",
     "kernel/coefficients": "members.references.dual",
     "linear/coefficients": "members.coefficients",
+    **{
+        f"residuals/{name}": f"members.residuals.{name}"
+        for name in ("columns", "projection", "centres", "widths")
+    },
     "blend/weights": "weights",
     "blend/intercepts": "intercepts",
     "blend/ranks": "ranks",
