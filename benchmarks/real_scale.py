@@ -3,7 +3,7 @@
     python benchmarks/real_scale.py DATA results.csv --m 5 20 --trials 0 10 --jobs 2
 
 Each result is appended to the CSV file as it arrives, and a second run does only what is missing.
-A run of all sets and methods also writes the means to results/real_scale.csv.
+A run of all sets also writes its methods' means to results/real_scale.csv. The splits never change.
 """
 
 import argparse
@@ -184,8 +184,9 @@ def summary(results):
     for (part, m, noise), rows in per_set.groupby(["part", "m", "noise"]):
         means = rows.groupby("method")[METRICS].mean()
         rivals = rows[rows["method"].isin(RIVALS)]
-        means.loc["Best single rival"] = rivals.groupby("method")[METRICS].mean().max()
-        means.loc["Best rival for each set"] = rivals.groupby("set")[METRICS].max().mean()
+        if rivals["method"].nunique() == len(RIVALS):
+            means.loc["Best single rival"] = rivals.groupby("method")[METRICS].mean().max()
+            means.loc["Best rival for each set"] = rivals.groupby("set")[METRICS].max().mean()
         case = {"part": part, "sets": rows["set"].nunique(), "m": m, "noise": noise}
         for method, values in means.iterrows():
             yield case | {"method": LABELS.get(method, method), **values}
@@ -222,8 +223,8 @@ def main():
     results = pd.read_csv(args.results, dtype={"m": str})
     asked = results.set_index(KEYS[:-1]).index.isin(splits) & results["method"].isin(args.methods)
     means = pd.DataFrame(summary(results[asked]))
-    if args.sets == ["all"] and set(args.methods) == {"rare", *RIVALS}:
-        write_results("real_scale", means, len(trials), replace=["m", "noise"])
+    if args.sets == ["all"]:
+        write_results("real_scale", means, len(trials), replace=["m", "noise", "method"])
     else:
         print(means.round(3).to_string(index=False))
 
