@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from upwell import Oversampler, SpectraOversampler, read_spectra
+from upwell import Oversampler, SpectraOversampler, load_dataset, read_spectra
 from upwell.files import spectra
 from upwell.files.media import is_media, open_media
 from upwell.files.spectra_n42 import write_n42
@@ -115,3 +115,5 @@ def test_synthetic_pictures_are_no_parents(tmp_path):
     with np.load(tmp_path / "c.npz") as out:
         np.testing.assert_array_equal(out["X"][~out["synthetic"]], first.X)
         assert out["synthetic"].sum() == 8
+    with pytest.warns(UserWarning, match="8 rows are marked synthetic"):
+        np.testing.assert_array_equal(load_dataset(tmp_path / "c.npz").X, first.X)

@@ -19,11 +19,6 @@ from upwell.cli.app import run
 from upwell.files.atomic import atomic_write
 
 
-@pytest.fixture(autouse=True)
-def in_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def text(edit=str, encoding="utf-8", name="t.csv", **options):
     def save(frame, folder):
         (folder / name).write_bytes(edit(frame.to_csv(index=False, **options)).encode(encoding))
@@ -193,10 +188,10 @@ def test_unnamed_and_repeated_headings_come_out_as_they_were(tmp_path):
         (b"x,label\n1,a\n2,b\nx,label\n3,a\n", "the header again"),
         (b"x,label\nkg,-\n1.5,a\n2.5,b\n3.5,a\n4.5,b\n", "row 1 seems to hold units"),
         (b'label,x\na,1\nb,"2\na,3\nb,"4"\n', "line 3, a quotation mark"),
-        (b'x,label\n1,"' + b"x\n" * 5_000_000 + b'"\n', "limit of 8,000,000"),
+        (b'x,label\n1,"' + b"x\n" * 20_000_000 + b'"\n', "limit of 8,000,000"),
         (b"x,label,label\n1,a,b\n", "Several columns"),
         (b"x,y\n1,a\n2,label\n3,a\n", "no column 'label'"),
-        (b"x,label\n\x81\x8d,a\n", "--encoding"),
+        ("x,label\né,a\n".encode() + b"1,b\n" * 300_000 + b"\xe9,a\n", "--encoding"),
         (b"PK\x03\x04 cut off", "damaged"),
         (b"PAR1\x15 cut off", "damaged"),
         (b"\x80\x04\x95", "pickle"),

@@ -18,11 +18,6 @@ CLASSES = np.where(np.arange(66) % 11 == 0, "positive", "negative")
 LINES = [f"{a},{b}.5,{c},{y}" for (a, b, c), y in zip(NUMBERS, CLASSES, strict=True)]
 
 
-@pytest.fixture(autouse=True)
-def in_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def save(*lines, name="in.csv"):
     Path(name).write_text("\n".join(lines) + "\n")
     return name
@@ -93,10 +88,30 @@ def test_arff_is_read_as_scipy_reads_it():
     assert pd.read_csv("out.csv")["town"][:41].tolist() == data.X["town"].tolist()
 
 
-def test_sparse_arff_is_refused_by_name():
-    path = save("@relation r", "@attribute a real", "@attribute y {n,p}", "@data", "{0 1, 1 p}")
-    with pytest.raises(ValueError, match="ARFF file is sparse"):
-        load_dataset(path)
+def test_sparse_arff_with_text_and_dates():
+    top = ["@relation 'a: -F 1'", "@attribute n real % a note", "@attribute note string"]
+    top += ['@attribute day date "yyyy-MM-dd"', "@attribute y {n,p}", "@data"]
+    rows = ["{0 1.10, 1 'it\\'s é', 2 2024-01-31, 3 p}", "{1 b, 2 2024-02-01}"]
+    data = load_dataset(save(*top, *rows))
+    assert data.X.to_dict("list") == {
+        "n": [1.1, 0],
+        "note": ["it's é", "b"],
+        "day": [pd.Timestamp("2024-01-31"), pd.Timestamp("2024-02-01")],
+    }
+    assert data.y.tolist() == ["p", "n"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        (["@data", "1,q"], "q not found in nominal declaration"),
+        (["@data", "1,n,50%"], "Bad @DATA instance"),
+        (["@attribute bag relational", "@attribute a real", "@end bag", "@data"], "already in use"),
+    ],
+)
+def test_a_wrong_arff_file_is_refused_by_name(lines, words):
+    with pytest.raises(ValueError, match=f"ARFF or KEEL.*{words}"):
+        load_dataset(save("@relation r", "@attribute a real", "@attribute y {n,p}", *lines))
 
 
 @pytest.mark.parametrize(
@@ -110,15 +125,10 @@ def test_sparse_arff_is_refused_by_name():
 )
 def test_a_cell_that_the_sample_lacks_is_not_changed(usual, late, stored, monkeypatch):
     monkeypatch.setattr("upwell.synthesis.summary._MOST_ROWS", 20)
-    rows = [f"{usual},{i * 37 % 101},{int(i % 100 == 0)}," for i in range(3000)]
-    save("a,b,y,", *rows, f"{late},1,0,note")
+    rows = [f"{usual},{i * 37 % 101},{int(i % 100 == 0)}" for i in range(3000)]
+    save("a,b,y", *rows, f"{late},1,0")
     resample_file("in.csv", "out.parquet", "y")
-    assert list(pq.read_table("out.parquet").slice(3000, 1).to_pylist()[0].values()) == [
-        stored,
-        1,
-        0,
-        "note",
-    ]
+    assert pq.read_table("out.parquet").to_pylist()[3000] == {"a": stored, "b": 1, "y": 0}
 
 
 def test_a_mark_is_kept_and_named(capsys):

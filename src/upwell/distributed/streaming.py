@@ -37,8 +37,6 @@ class StreamedTable:
     """The sample as the file stores it."""
     positions: pd.Index
     """Where each row of `stored` is in the file."""
-    usual_rows: dict[Hashable, int]
-    """For each class, a row of `stored` that spells it in the commonest way."""
 
     @classmethod
     def read(cls, file: TableFile, seed: int, stage: Stage) -> "StreamedTable":
@@ -52,19 +50,16 @@ class StreamedTable:
 
         # Until a column's notation is known, each spelling of a label is a class of its own.
         raw = summarise_batches(file.batches(), summarise)
-        field = file.schema.field(target)
-        spellings = pa.array(list(raw.sizes)).cast(field.type)
-        spellings = spellings.take(np.repeat(range(len(spellings)), list(raw.sizes.values())))
         stored = raw.rows.select([name for name in raw.rows.column_names if name != target])
-        stored = stored.add_column(file.schema.get_field_index(target), field, spellings)
+        schema = file.source.schema
+        field = schema.field(target) if target in schema.names else pa.field(target, pa.string())
+        spellings = pa.array(list(raw.sizes)).cast(field.type)
+        stored = stored.append_column(field, spellings.take(raw.classes))
         typed = file.read(stored, raw.positions)
         labels = Labels.read(file.labels(typed))
         counts: Counter[Hashable] = Counter(dict.fromkeys(labels.classes, 0))
-        usual_rows = {}
-        for spelling in sorted(raw.counts, key=raw.counts.__getitem__):
-            label = labels.classes[labels.codes[row := raw.spans[spelling].start]]
-            counts[label] += raw.counts[spelling]
-            usual_rows[label] = row
+        for spelling, span in raw.spans.items():
+            counts[labels.classes[labels.codes[span.start]]] += raw.counts[spelling]
         check_classes(counts, target)
         order = np.lexsort((raw.priorities, labels.codes))
         array = file.source.array
@@ -76,7 +71,7 @@ class StreamedTable:
             positions=raw.positions[order],
             priorities=raw.priorities[order],
         )
-        return cls(file, summary, stored, pd.Index(raw.positions), usual_rows)
+        return cls(file, summary, stored, pd.Index(raw.positions))
 
     def fit(self, recipe: Recipe) -> Synthesiser:
         """Fit a recipe, whose columns may be named as loosely as on the command line."""
@@ -84,28 +79,25 @@ class StreamedTable:
         if isinstance(bounds, dict):
             bounds = {file.feature(name): bound for name, bound in bounds.items()}
         if file.label_sets:
-            recipe = replace(
-                recipe, sampling_strategy=file.label_sets.sizes(recipe.sampling_strategy)
-            )
+            sizes = file.label_sets.sizes(recipe.sampling_strategy)
+            recipe = replace(recipe, sampling_strategy=sizes)
         names = getattr(self.summary.rows, "column_names", file.column_kinds)
-        column_kinds = {name: kind for name, kind in file.column_kinds.items() if name in names}
-        return Synthesiser.learn(
-            self.summary, replace(recipe, column_kinds=column_kinds, bounds=bounds)
-        )
+        wishes = {name: kind for name, kind in file.column_kinds.items() if name in names}
+        return Synthesiser.learn(self.summary, replace(recipe, column_kinds=wishes, bounds=bounds))
 
     def write(
         self, synthesiser: Synthesiser, path: Path, format: str, provenance: bool, stage: Stage
     ) -> None:
         """Write the real rows and then the new ones."""
-        source, output = self.file.source, Output(self.file, format)
+        source = replace(self.file.source, target=self.file.target)
+        output = Output(self.file, format)
         real, width = sum(synthesiser.counts.values()), len(source.schema)
         total = real + sum(synthesiser.to_add.values())
         check_room(path, format, total, width + 2 * provenance)
 
         def parts() -> Iterator[tuple[pa.Table, Indices | None]]:
-            yield from (
-                (output.real_rows(stored), None) for stored in filter(len, source.batches())
-            )
+            for stored in filter(len, source.batches()):
+                yield output.real_rows(stored), None
             size = batch_bytes(width) // max(synthesiser.row_bytes, 8 * width)
             for chunk in synthesiser.chunks(int(size)):
                 yield self._new_rows(synthesiser, chunk, output)
@@ -114,11 +106,8 @@ class StreamedTable:
             advance, done = stage("Writing", total), 0
             for table, parents in parts():
                 if provenance:
-                    seeds = (
-                        range(done, done + len(table))
-                        if parents is None
-                        else self.positions[parents]
-                    )
+                    own = range(done, done + len(table))
+                    seeds = own if parents is None else self.positions[parents]
                     table = table.append_column(SYNTHETIC, pa.repeat(done >= real, len(table)))
                     table = table.append_column(SEED_ROW, pa.array(seeds, pa.int64()))
                 done += len(table)
@@ -126,10 +115,10 @@ class StreamedTable:
                 yield table
 
         try:
-            write_table(path, format, rows(), source, real, self.file.target)
+            write_table(path, format, rows(), source, real)
         except Misfit:
             output.allow_for_all_rows()
-            write_table(path, format, rows(), source, real, self.file.target)
+            write_table(path, format, rows(), source, real)
 
     def _new_rows(
         self, synthesiser: Synthesiser, chunk: Chunk, output: Output
@@ -138,7 +127,7 @@ class StreamedTable:
         (X, parents), array = synthesiser.generate(chunk), self.file.source.array
         made = array.scatter(X) if array else {n: X[n].combine_chunks() for n in X.column_names}
         parents = self.positions.get_indexer(parents)
-        return output.new_rows(made, self.stored, parents, self.usual_rows[chunk.label]), parents
+        return output.new_rows(made, self.stored, parents), parents
 
     def as_written(self, synthesiser: Synthesiser, chunk: Chunk) -> tuple[pa.Table, pa.Table]:
         """A chunk's parents and its new rows, row for row, in the input's own notation."""

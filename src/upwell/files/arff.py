@@ -1,36 +1,50 @@
-"""The declarations at the top of Weka's ARFF files and of KEEL's. The rows below them are CSV.
-
-No library reads them all: SciPy refuses string attributes, liac-arff dates, and both KEEL.
-"""
+"""Weka's ARFF files and KEEL's, which liac-arff reads."""
 
 import re
-from dataclasses import replace
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
-from upwell.files.dialect import Dialect
-from upwell.files.header import Head
+import arff
+import pyarrow as pa
 
-_START = re.compile(r"(?i)(\s*%.*\n)*\s*@relation\b")
-_ATTRIBUTE = re.compile(r"""(?im)^\s*@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))\s*(.*)""")
-_OUTPUT = re.compile(r"(?im)^\s*@outputs?\s+'?(.*?)'?\s*$")
+from upwell.files.encodings import find_encoding, open_text
+from upwell.files.reading import Reading
+from upwell.files.source import Source
+
+_TYPED = re.compile(r"""(?i)^\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(\{.*\})?.*""")
 
 
-def read_declarations(path: Path, dialect: Dialect) -> tuple[Dialect, Head | None]:
-    """The dialect of the rows and what is declared, which for other text files is None."""
-    with dialect.open(path, errors="replace") as stream:
-        if not _START.match(text := stream.read(2**16)):
-            return dialect, None
-        top, *rest = re.split(r"(?im)^[ \t]*@data\b", text + stream.read(2**24), maxsplit=1)
-    rows = re.sub("(?m)^%.*", "", "".join(rest)[: 2**18])
-    types = {"".join(name): kind for *name, kind in _ATTRIBUTE.findall(top)}
-    if not types or rows.lstrip().startswith("{") or "@end" in top.lower():
-        raise ValueError(
-            "This ARFF file is sparse, relational or has no attributes. "
-            "Save it as dense ARFF, as CSV or in libsvm's format."
-        )
-    target = (_OUTPUT.findall(top) or list(types))[-1]
-    nominal = [name for name, kind in types.items() if kind.startswith("{")]
-    quote = '"' if re.search(r'(?m)(^|,) *"', rows) else "'"
-    separator = "," if "," in rows else dialect.separator
-    head = Head(list(types), 0, len(types), [], target, nominal)
-    return replace(dialect, separator=separator, quote=quote, arff=True), head
+def _as_plain_arff(line: str) -> str:
+    """Without KEEL's ranges and <null>. Numbers and dates are strings, so that none changes."""
+    line = re.sub(r"(?i)^\s*@relation\b.*", "@relation r", line.replace("<null>", "?"))
+    return _TYPED.sub(lambda found: f"@attribute {found[1]} {found[2] or 'string'}", line)
+
+
+def read_arff(path: Path, reading: Reading, target: str | None) -> Source:
+    """Open a dense or sparse file, whose target is KEEL's output or else the last attribute."""
+    encoding = reading.encoding or find_encoding(path)
+
+    def items() -> Iterator[list]:
+        """The attributes, and then each row."""
+        with open_text(path, encoding) as stream:
+            try:
+                loaded = arff.load(map(_as_plain_arff, stream), return_type=arff.DENSE_GEN)
+                yield loaded["attributes"]
+                yield from loaded["data"]
+            except arff.ArffException as error:
+                cause = re.sub(r",? (at|in) line %d", "", str(error.message)).replace("%%", "%")
+                raise ValueError(f"Cannot read the ARFF or KEEL file. {cause}") from None
+
+    def batches() -> Iterator[pa.Table]:
+        rows = islice(items(), 1, None)
+        while batch := list(islice(rows, 1 + 2**20 // len(types))):
+            columns = (pa.array(cells, pa.string()) for cells in zip(*batch, strict=True))
+            yield pa.table([cells.fill_null("?") for cells in columns], list(types))
+
+    types = dict(next(items()))
+    with open_text(path, encoding) as stream:
+        outputs = re.findall(r"(?im)^\s*@outputs?\s+'?(.*?)'?\s*$", stream.read(2**22))
+    schema = pa.schema(dict.fromkeys(types, pa.string()))
+    kinds = {name: "category" for name in types if isinstance(types[name], list)}
+    return Source("csv", schema, batches, list(types), target=[*types, *outputs][-1], kinds=kinds)

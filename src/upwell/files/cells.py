@@ -1,9 +1,7 @@
 """Arrow columns of any type as plain values, or as text that loses nothing."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 
 def decoded(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -44,9 +42,3 @@ def as_text(name: str, column: pa.Array | pa.ChunkedArray) -> pa.Array:
         if pc.any(odd).as_py():
             return pc.if_else(odd, utc.cast(pa.string()), texts)
     return texts
-
-
-def blank_cells(column: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
-    """Which cells hold no more than spaces."""
-    texts = pc.utf8_trim_whitespace(column.cast(pa.string()))
-    return np.asarray(pc.equal(texts, "").fill_null(True))

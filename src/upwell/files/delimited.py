@@ -1,26 +1,26 @@
-"""CSV, TSV, ARFF and KEEL files. Cells stay text, so that real rows come out as they were."""
+"""CSV and TSV files. Cells stay text, so that real rows come out as they were."""
 
 import codecs
-import re
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.files.arff import read_declarations
-from upwell.files.cells import as_text, blank_cells
+from upwell.files.cells import as_text
 from upwell.files.dialect import Dialect
-from upwell.files.header import HEAD_ROWS, Head, name_columns, split_head
+from upwell.files.header import HEAD_ROWS, Head, read_head
 from upwell.files.reading import Reading
 from upwell.files.source import SYNTHETIC, Source, batch_bytes
 from upwell.runtime.threads import read_ahead
 from upwell.tables.notations.base import join, text_bytes
 
 _FORMULA = r"^\s*(=.|[-+@].*([A-Za-z]\(|\|.*!))"
+COMPRESSED = (".gz", ".bz2", ".zst")
 
 
 def read_rows(path: Path) -> list[list[str]]:
@@ -30,64 +30,63 @@ def read_rows(path: Path) -> list[list[str]]:
 
 def read_delimited(path: Path, reading: Reading, target: str | None) -> Source:
     """Open a text file of rows."""
-    dialect, head = read_declarations(path, Dialect.detect(path, reading))
-    count = min(HEAD_ROWS, 5 + 50_000 // dialect.width)
-    head = head or split_head(list(islice(dialect.rows(path), count)), target, reading.header)
-    names, headings = name_columns(head.cells)
-    dialect, notes = replace(dialect, width=len(names)), list(head.notes)
-    if dialect.separator != ",":
-        notes.append(f"cells separated by {dialect.separator!r}")
-    if not dialect.encoding.startswith("utf-8"):
-        notes.append(f"encoding {dialect.encoding}")
+    dialect = Dialect.detect(path, reading)
+    rows = list(islice(dialect.rows(path), min(HEAD_ROWS, 5 + 50_000 // dialect.width)))
+    head, dialect = read_head(rows, target, reading.header), replace(dialect, width=len(rows[-1]))
+    notes = [f"cells separated by {dialect.separator!r}"] * (dialect.separator != ",")
+    notes += [f"encoding {dialect.encoding}"] * (not dialect.encoding.startswith("utf-8"))
+    # A small file is parsed only once: each copy of a tee starts again from the batches it holds.
+    small = path.suffix not in COMPRESSED and path.stat().st_size < 8 * batch_bytes(1)
+    (held,) = tee(_batches(path, dialect, head), 1)
     return Source(
         "tsv" if dialect.separator == "\t" and ".csv" not in path.name.lower() else "csv",
-        pa.schema([(name, pa.string()) for name in names]),
-        lambda: read_ahead(_batches(path, dialect, names, head)),
-        written=names,
-        headings=headings,
-        notes=notes,
+        pa.schema(dict.fromkeys(head.names, pa.string())),
+        lambda: read_ahead(copy(held) if small else _batches(path, dialect, head)),
+        written=head.names,
+        headings=head.headings,
+        notes=head.notes + notes,
         details=dialect,
-        target=head.target,
-        filled=head.needed,
-        kinds=dict.fromkeys(head.categories, "category"),
     )
 
 
-def _batches(path: Path, dialect: Dialect, names: list[str], head: Head) -> Iterator[pa.Table]:
-    """The rows below the head. None may lack a needed cell, or have one past the names."""
-    done, width = 0, len(names)
+def _batches(path: Path, dialect: Dialect, head: Head) -> Iterator[pa.Table]:
+    """The rows below the head. None may lack a cell, or have one past the last column."""
+    done, width = 0, len(head.names)
     for table in dialect.blocks(path, batch_bytes(width)):
         kept = ~_blank(table.columns) & (np.arange(len(table)) >= head.data_start - done)
-        short = table.column(head.needed - 1).is_null().to_numpy()
+        short = table.num_columns < width or table.column(width - 1).is_null().to_numpy()
         for row in np.flatnonzero(kept & (short | ~_blank(table.columns[width:])))[:1]:
             cells = [column[row].as_py() for column in table if column[row].is_valid]
             raise ValueError(
                 f"Line {done + row + 1:,} has {len(cells)} cell{'s' * (len(cells) != 1)}, but the "
-                f"table has {head.needed}: {dialect.separator.join(cells)[:60]!r}. Correct the "
-                f"line, or pass --separator if it is not {dialect.separator!r}."
+                f"table has {width}: {dialect.separator.join(cells)[:60]!r}. Correct the line, "
+                f"or pass --separator if it is not {dialect.separator!r}."
             )
         done += len(table)
-        columns = (table if kept.all() else table.filter(kept)).columns[:width]
-        yield pa.table([each.fill_null("") if each.null_count else each for each in columns], names)
+        if kept.any():
+            yield pa.table(
+                (table if kept.all() else table.filter(kept)).columns[:width], head.names
+            )
 
 
 def _blank(columns: list[pa.ChunkedArray]) -> np.ndarray:
-    """Which rows hold nothing. The first column or two usually tell."""
+    """Which rows hold no more than spaces. The first column or two usually tell."""
     blank = np.ones(len(columns[0]) if columns else 1, bool)
     for cells in columns:
         if blank.any():
-            blank[blank] = blank_cells(cells.filter(blank))
+            trimmed = pc.utf8_trim_whitespace(cells.filter(blank))
+            blank[blank] = pc.equal(trimmed, "").fill_null(True)
     return blank
 
 
 def write_delimited(path: Path, batches: Iterable[pa.Table], source: Source, format: str) -> None:
     """Write csv or tsv. A CSV input keeps its dialect, since that is what the user calls CSV."""
-    from_text = isinstance(source.details, Dialect) and not source.details.arff
+    from_text = isinstance(source.details, Dialect)
     dialect = source.details if from_text else Dialect()
     if format != source.format or dialect.separator == " ":
-        dialect = replace(dialect, separator="\t" if format == "tsv" else ",", quote='"')
+        dialect = replace(dialect, separator="\t" if format == "tsv" else ",", quoted=True)
     encode = codecs.getincrementalencoder(dialect.encoding)().encode
-    signs, without_nulls = dialect.separator + '\r\n"', set(source.written)
+    signs, without_nulls = f'{dialect.separator}\r\n"'.encode(), set(source.written)
 
     def spell(name: str, column: pa.ChunkedArray) -> pa.Array:
         """Arrow's own writer quotes either all text or none, and here numbers are text too."""
@@ -100,11 +99,10 @@ def write_delimited(path: Path, batches: Iterable[pa.Table], source: Source, for
                 )
         # As in databases, an empty text is quoted so that it differs from a missing cell.
         empty = "|^$" if is_text and name not in without_nulls else ""
-        if dialect.quote and (empty or any(map(text_bytes(cells).__contains__, signs.encode()))):
-            needed = pc.match_substring_regex(cells, f"[{re.escape(signs)}]{empty}")
-            cells = pc.if_else(
-                needed, join('"', pc.replace_substring(cells, '"', '""'), '"'), cells
-            )
+        if dialect.quoted and (empty or any(map(text_bytes(cells).__contains__, signs))):
+            needed = pc.match_substring_regex(cells, f'[{dialect.edges}"]{empty}')
+            quoted = join('"', pc.replace_substring(cells, '"', '""'), '"')
+            cells = pc.if_else(needed, quoted, cells)
         return cells.fill_null("")
 
     with pa.output_stream(path) as stream:

@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from upwell.files.arff import read_arff
 from upwell.files.atomic import atomic_write
-from upwell.files.delimited import read_delimited, write_delimited
+from upwell.files.delimited import COMPRESSED, read_delimited, write_delimited
 from upwell.files.libsvm import SparseRows, read_libsvm, write_libsvm
-from upwell.files.npz import Archive, Block, read_npz, write_npz
+from upwell.files.npz import Block, read_npz, write_npz
 from upwell.files.parquet import read_parquet, write_parquet
 from upwell.files.reading import STANDARD_STREAM, Reading
 from upwell.files.signatures import input_format
@@ -23,14 +24,15 @@ from upwell.files.source import MOST_COLUMNS, Source
 from upwell.files.workbook import check_fits_sheet, read_workbook, write_workbook
 
 MOST_NPZ_CELLS = 500_000_000
-_COMPRESSED = (".gz", ".bz2", ".zst")
 _OTHER_SUFFIXES = {"txt": "csv", "data": "csv", "tab": "tsv", "pq": "parquet"}
 _OTHER_SUFFIXES |= {"svm": "libsvm", "svmlight": "libsvm"}
+_READERS = {"parquet": read_parquet, "xlsx": read_workbook, "npz": read_npz, "libsvm": read_libsvm}
+_READERS |= {"csv": read_delimited, "arff": read_arff}
 _TYPED = {
-    "parquet": (read_parquet, write_parquet),
-    "xlsx": (read_workbook, write_workbook),
-    "npz": (read_npz, write_npz),
-    "libsvm": (read_libsvm, write_libsvm),
+    "parquet": write_parquet,
+    "xlsx": write_workbook,
+    "npz": write_npz,
+    "libsvm": write_libsvm,
 }
 
 
@@ -60,8 +62,7 @@ def open_source(
         try:
             format = input_format(path, reading)
             target = target if labelled or format in ("csv", "xlsx") else None
-            read = _TYPED[format][0] if format in _TYPED else read_delimited
-            source = read(path, reading, target)
+            source = _READERS[format](path, reading, target)
         except (zipfile.BadZipFile, pa.ArrowInvalid) as error:
             raise ValueError(f"The input is damaged or incomplete: {error}") from error
         yield source
@@ -71,7 +72,7 @@ def output_format(path: Path, given: str | None) -> str | None:
     """The format that `given` or the suffix of `path` asks for, or None if neither does."""
     if path.is_dir():
         raise ValueError(f"The output {path} is a folder. Name a file.")
-    name = path.stem if path.suffix in _COMPRESSED else path.name
+    name = path.stem if path.suffix in COMPRESSED else path.name
     asked = (given or Path(name).suffix).lower().removeprefix(".")
     if (format := _OTHER_SUFFIXES.get(asked, asked)) not in ("", "csv", "tsv", *_TYPED):
         raise ValueError(
@@ -90,7 +91,7 @@ def check_room(path: Path, format: str, rows: int, columns: int) -> None:
         raise ValueError(f"An npz of {rows:,} rows is too large for memory. Write CSV or Parquet.")
     folder = tempfile.gettempdir() if path == STANDARD_STREAM else path.parent
     # A cell takes at least a character, and hardly less than a bit when compressed.
-    least = rows * columns // (8 if format in _TYPED or path.suffix in _COMPRESSED else 1)
+    least = rows * columns // (8 if format in _TYPED or path.suffix in COMPRESSED else 1)
     if least > shutil.disk_usage(folder).free:
         raise ValueError(f"The output would have {rows:,} rows, more than {folder} has room for.")
 
@@ -100,26 +101,21 @@ def write_table(
     format: str,
     batches: Iterable[pa.Table],
     source: Source,
-    real_rows: int | None = None,
-    target: str | None = None,
+    real_rows: int = 0,
 ) -> None:
     """Write all of `batches` to `path`, or to standard output for -, or else nothing.
 
-    Rows after the first `real_rows` are marked as synthetic, where the format has a place for it.
-    libsvm needs the `target` column, which it writes first.
+    Any rows after the first `real_rows` are marked as synthetic, where the format can.
     """
-    source = replace(source, target=target or source.target)
     if isinstance(source.array, SparseRows) and format != "libsvm":
         if (width := len(names := source.array.names)) > MOST_COLUMNS:
             raise ValueError(f"{width:,} sparse features are too many for {format}. Write libsvm.")
         check_room(path, format, source.rows or 0, width)
         batches = source.array.spread(batches)
-        source = replace(
-            source, details=Archive({"X": Block(names, (width,), np.dtype(float))}, {})
-        )
+        source = replace(source, details=({"X": Block(names, (width,), np.dtype(float))}, {}))
     with _to_standard_output() if path == STANDARD_STREAM else atomic_write(path) as draft:
         if format in _TYPED:
-            _TYPED[format][1](draft, batches, source, real_rows)
+            _TYPED[format](draft, batches, source, real_rows)
         else:
             write_delimited(draft, batches, source, format)
 

@@ -14,15 +14,10 @@ from numpy.typing import NDArray
 
 from upwell.files.cells import as_text, cannot_hold, decoded
 from upwell.files.reading import Reading
-from upwell.files.source import (
-    SYNTHETIC,
-    Source,
-    check_unpacked_size,
-    check_width,
-    find_name,
-)
+from upwell.files.source import SYNTHETIC, Source, check_width, find_name
 from upwell.tables.names import loosely
 
+MOST_UNPACKED_BYTES = 4 * 2**30
 _MARK = "synthetic"
 _ARROW_TIMES = ("M8[D]", *(f"{kind}8[{unit}]" for kind in "Mm" for unit in ("s", "ms", "us", "ns")))
 
@@ -64,44 +59,24 @@ class Block:
         return stacked.astype(dtype, copy=False).reshape(len(table), *self.shape)
 
 
-@dataclass(frozen=True)
-class Archive:
-    """How the columns go back into arrays."""
-
-    blocks: dict[str, Block]
-    others: dict[str, NDArray]
-    """Arrays that are not about single rows, such as the names of features."""
+def check_unpacked_size(path: Path) -> None:
+    """Refuse an archive that is read whole and is past the stated limit."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
+            raise ValueError("The file unpacks to over the limit of 4 GB. Use Parquet or CSV.")
 
 
 def load_arrays(path: Path) -> dict[str, NDArray]:
     """Every array of an archive that is within the size limit and holds no pickle."""
     check_unpacked_size(path)
-    arrays = {}
     with np.load(path, allow_pickle=False) as archive:
-        for key in archive:
-            try:
-                arrays[key] = np.asarray(archive[key])
-            except ValueError as error:
-                raise ValueError(
-                    f"Cannot read the array {key!r} ({error}). Python objects are never loaded, "
-                    "since that could run code. Save it with astype(str) or astype(float)."
-                ) from error
-    return arrays
-
-
-def _take_marks(arrays: dict[str, NDArray], target: str) -> NDArray[np.bool_]:
-    """Remove the array that marks new rows, and return it."""
-    flags = {
-        key: arrays[key]
-        for key in (SYNTHETIC, _MARK)
-        if key in arrays and key != target
-        if arrays[key].dtype == bool and arrays[key].shape == (len(arrays[target]),)
-    }
-    synthetic = next(iter(flags.values()), np.zeros(0, bool))
-    for key, array in flags.items():
-        if np.array_equal(array, synthetic):
-            del arrays[key]
-    return synthetic
+        try:
+            return {(last := key): np.asarray(archive[key]) for key in archive}
+        except ValueError as error:
+            raise ValueError(
+                f"Cannot read the array {last!r} ({error}). Python objects are never loaded, "
+                "since that could run code. Save it with astype(str) or astype(float)."
+            ) from error
 
 
 def read_npz(path: Path, reading: Reading, target: str | None) -> Source:
@@ -114,7 +89,9 @@ def read_npz(path: Path, reading: Reading, target: str | None) -> Source:
     several = labels.ndim == 2 and np.isin(labels, (0, 1)).all()
     if labels.ndim == 0 or (target and labels.size != len(labels) and not several):
         raise ValueError(f"The array {counted!r} has shape {labels.shape}, not one class per row.")
-    synthetic = _take_marks(arrays, counted)
+    mark = arrays.get(_MARK, np.zeros(0)) if counted != _MARK else np.zeros(0)
+    if mark.dtype == bool and np.array_equal(mark, arrays.get(SYNTHETIC, mark)):
+        arrays[SYNTHETIC] = arrays.pop(_MARK)
     columns: dict[str, pa.Array] = {}
     blocks, others = {}, {}
     for key, array in arrays.items():
@@ -135,25 +112,19 @@ def read_npz(path: Path, reading: Reading, target: str | None) -> Source:
             raise ValueError(f"Two arrays give a column {min(twice)!r}. Rename one.")
         blocks[key] = Block(names, array.shape[1:], array.dtype)
         columns |= blocks[key].scatter(array)
-    table, archive = pa.table(columns), Archive(blocks, others)
     wide = {key: block for key, block in blocks.items() if len(block.names) > 1}
     marks = wide.pop(target).names if target in wide else []
     features = wide.popitem()[1] if len(wide) == 1 else None  # as X is beside y
     inside = {target, *marks, *features.names} if features else set(columns)
-    carried = [name for name in columns if name not in inside]
-    notes = [f"the array {key!r} has no entry per row" for key in others]
-    return Source(
+    return Source.of(
         "npz",
-        table.schema,
-        lambda: [table],
-        carried=carried,
-        rows=len(table),
-        notes=notes,
-        details=archive,
+        pa.table(columns),
+        carried=[name for name in columns if name not in inside],
+        notes=[f"the array {key!r} has no entry per row" for key in others],
+        details=(blocks, others),
         target=target,
         labels=marks,
         array=features,
-        synthetic=synthetic,
     )
 
 
@@ -181,20 +152,17 @@ def _to_numpy(name: str, chunks: pa.ChunkedArray) -> NDArray:
     return cells.fill_null("").to_numpy(zero_copy_only=False).astype(bytes if binary else str)
 
 
-def write_npz(
-    path: Path, batches: Iterable[pa.Table], source: Source, real_rows: int | None
-) -> None:
+def write_npz(path: Path, batches: Iterable[pa.Table], source: Source, real_rows: int) -> None:
     """Write the arrays that `source` had, or else an array per column."""
     table = pa.concat_tables(batches)
-    archive = source.details if isinstance(source.details, Archive) else Archive({}, {})
-    blocks = {k: b for k, b in archive.blocks.items() if set(b.names) <= set(table.column_names)}
-    arrays = {key: block.gather(table) for key, block in blocks.items()} | archive.others
-    gathered = {name for block in blocks.values() for name in block.names}
-    for name in table.column_names:
-        if name not in gathered:
-            arrays[name] = _to_numpy(name, table[name])
-    if real_rows is not None:
-        # The user's own array keeps its name.
+    blocks, others = (
+        source.details if source.format in ("npz", "libsvm") and source.details else ({}, {})
+    )
+    blocks = {key: b for key, b in blocks.items() if set(b.names) <= set(table.column_names)}
+    rest = table.drop_columns([name for block in blocks.values() for name in block.names])
+    arrays = {key: block.gather(table) for key, block in blocks.items()} | others
+    arrays |= {name: _to_numpy(name, rest[name]) for name in rest.column_names}
+    if real_rows:  # The user's own array keeps its name.
         arrays[SYNTHETIC if _MARK in arrays else _MARK] = np.arange(len(table)) >= real_rows
     write_arrays(path, arrays)
 
@@ -202,9 +170,7 @@ def write_npz(
 def write_arrays(path: Path, arrays: dict[str, NDArray], *, compress: bool = False) -> None:
     """Save arrays under any names."""
     # numpy.savez takes names as keywords, and so refuses a column that is called "file".
-    with zipfile.ZipFile(
-        path, "w", zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
-    ) as zipped:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED * compress) as zipped:
         for key, array in arrays.items():
             with zipped.open(f"{key}.npy", "w", force_zip64=True) as stream:
                 np.save(stream, array, allow_pickle=False)

@@ -1,44 +1,26 @@
 """A table file, whatever its format, as batches of rows that can be read more than once."""
 
 import difflib
-import zipfile
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from upwell.tables.names import listed, loosely
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_matrix
+    from upwell.files.libsvm import SparseRows
+    from upwell.files.npz import Block
 
 BATCH_BYTES = 8 * 2**20
 SYNTHETIC, SEED_ROW = "upwell_synthetic", "upwell_seed_row"
 MOST_COLUMNS = 50_000
-MOST_UNPACKED_BYTES = 4 * 2**30
-
-
-class Features(Protocol):
-    """The one array, dense or sparse, in which a file holds all its features."""
-
-    @property
-    def names(self) -> list[str]:
-        """A name for each feature. Only a dense array's are columns of the file's schema."""
-
-    def gather(self, table: pa.Table) -> "NDArray | csr_matrix":
-        """The array for the rows of `table`."""
-
-    def scatter(self, array: "NDArray | csr_matrix", /) -> dict[str, pa.Array]:
-        """The columns of the schema that hold `array`."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """The rows of a file as it stores them."""
+    """The rows of a file as it stores them. Any mark of new rows is the column `SYNTHETIC`."""
 
     format: str
     schema: pa.Schema
@@ -55,21 +37,19 @@ class Source:
     details: Any = None
     """What the same format's writer needs to write a file like this one."""
     target: str | None = None
-    """The column of classes, where the format needs no name for it."""
     labels: Sequence[str] = ()
-    """The columns of a multi-label target, where the format holds them as one array."""
     kinds: Mapping[str, str] = field(default_factory=dict)
-    """The kinds of columns that the file states, as ARFF does for nominal attributes."""
-    array: Features | None = None
+    """The classes' column, the columns of several labels, and kinds, where the file states them."""
+    array: "Block | SparseRows | None" = None
     """The features, if they are one array. Such a file is one batch."""
-    synthetic: NDArray[np.bool_] | None = None
-    """Which rows the file marks as made by upwell. None if it marks none."""
-    filled: int | None = None
-    """How many columns there are before those that separators at the end of a line give."""
+
+    @classmethod
+    def of(cls, format: str, table: pa.Table, **fields: Any) -> "Source":
+        """A file that is read whole."""
+        return cls(format, table.schema, lambda: [table], rows=len(table), **fields)
 
     def __post_init__(self) -> None:
-        if self.synthetic is not None and not self.synthetic.any():
-            object.__setattr__(self, "synthetic", None)
+        check_width(len(self.schema))
 
     @property
     def has_header(self) -> bool:
@@ -78,33 +58,6 @@ class Source:
     def heading(self, name: str) -> str:
         """What stands above a column in an output."""
         return self.headings.get(name, name) if self.has_header else name
-
-    def without_synthetic(self) -> "Source":
-        """The rows that are not marked as synthetic, without any columns of provenance."""
-        marks = provenance_columns(self.schema.names)
-        if self.synthetic is None and not marks:
-            return self
-        schema = pa.schema([f for f in self.schema if f.name not in marks], self.schema.metadata)
-        real = None if self.synthetic is None else ~self.synthetic
-
-        def batches() -> Iterator[pa.Table]:
-            start = 0
-            for table in self.batches():
-                rows = table.select(schema.names)
-                yield rows if real is None else rows.filter(real[start : start + len(rows)])
-                start += len(rows)
-                if real is not None and not real[start:].any():
-                    return
-
-        return replace(
-            self,
-            schema=schema,
-            batches=batches,
-            written=[name for name in self.written if name not in marks],
-            carried=[name for name in self.carried if name not in marks],
-            rows=self.rows if real is None else int(real.sum()),
-            synthetic=None,
-        )
 
 
 def provenance_columns(names: Iterable[Hashable]) -> list[str]:
@@ -147,22 +100,9 @@ def regroup(batches: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
         yield pa.concat_tables(held)
 
 
-def check_unpacked_size(path: Path) -> None:
-    """Refuse an archive that is read whole and is past the stated limit."""
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-    if size > MOST_UNPACKED_BYTES:
-        raise ValueError(
-            f"The file unpacks to {size / 2**30:.1f} GB, and the limit for a workbook or npz is "
-            f"{MOST_UNPACKED_BYTES / 2**30:.0f} GB. Save it as Parquet or CSV, which are streamed."
-        )
-
-
 def find_name(wanted: str, names: Sequence[str], what: str = "column") -> str:
     """The one of `names` that the user means by `wanted`."""
-    if wanted in names:
-        return wanted
-    alike = [name for name in names if loosely(name) == loosely(wanted)]
+    alike = [wanted] if wanted in names else [n for n in names if loosely(n) == loosely(wanted)]
     if len(alike) == 1:
         return alike[0]
     close = difflib.get_close_matches(wanted, names, n=1)

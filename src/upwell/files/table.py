@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.files.header import column_at
+from upwell.files.header import POSITION
 from upwell.files.multilabel import RAREST_LABEL, count_label_sets, label_marks_in
 from upwell.files.reading import Reading
-from upwell.files.source import SYNTHETIC, Source, find_name, refuse_resampled
+from upwell.files.source import SYNTHETIC, Source, find_name, provenance_columns, refuse_resampled
 from upwell.runtime.types import Indices
 from upwell.synthesis.multilabel import LabelSets
 from upwell.tables import kinds
@@ -30,19 +30,14 @@ class TableFile:
     def __init__(
         self, source: Source, target: str | None, reading: Reading, labelled: bool = True
     ) -> None:
-        if reading.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal takes . or , and not {reading.decimal!r}.")
         self.source, self.reading = _real_rows(source, reading.all_real), reading
         if not (target := target or source.target) and labelled:
             raise ValueError(f"Name the column of classes with --target. {self._choices()}")
-        self.target, self.schema = "", self.source.schema
+        self.target = ""
         self.label_sets: LabelSets | None = None
         if labelled and (labels := self._label_columns(str(target))):
             self.source = replace(self.source, carried=[*self.source.carried, *labels])
-            self.target, self.schema = (
-                RAREST_LABEL,
-                self.schema.append(pa.field(RAREST_LABEL, "str")),
-            )
+            self.target = RAREST_LABEL
         elif target and not source.labels:
             self.target = self.find(target)
         self.as_text = {self.find(name) for name in reading.text or ()}
@@ -56,7 +51,7 @@ class TableFile:
 
     def _label_columns(self, target: str) -> Sequence[str]:
         """The columns of a multi-label target such as "a,b,c", or none."""
-        if "," not in target or loosely(target) in map(loosely, self.schema.names):
+        if "," not in target or loosely(target) in map(loosely, self.source.schema.names):
             return self.source.labels
         return list(dict.fromkeys(self.find(name.strip()) for name in target.split(",")))
 
@@ -75,8 +70,10 @@ class TableFile:
         if len(twins) > 1:
             raise ValueError(f"Several columns are named {name!r}. Choose from {listed(twins)}.")
         if loosely(name) not in map(loosely, names):
-            if column := column_at(name, names[: self.source.filled]):
-                return column
+            found = POSITION.fullmatch(loosely(name))
+            number = int({"first": 1, "last": -1}.get(found[1], found[1])) if found else 0
+            if 0 < abs(number) <= len(names):
+                return names[number - (number > 0)]
             if not self.source.has_header:
                 raise ValueError(f"There is no column {name!r}. {self._choices()}")
         return find_name(name, names)
@@ -214,18 +211,30 @@ def with_columns(table: pa.Table, columns: Mapping[str, pa.Array]) -> pa.Table:
 
 
 def _real_rows(source: Source, all_real: bool) -> Source:
-    """Leave out the rows that the file, or its column of provenance, marks as synthetic."""
-    if all_real:
-        source = replace(source, synthetic=None)
-    elif SYNTHETIC in source.schema.names:
-        parts = [rows[SYNTHETIC].cast(pa.string()).combine_chunks() for rows in source.batches()]
-        flags = pc.utf8_lower(pc.utf8_trim_whitespace(pa.chunked_array(parts, pa.string())))
-        source = replace(source, synthetic=~among(flags, ["false", "0"]).to_numpy())
-    elif source.synthetic is None:
-        refuse_resampled(source.schema.names)
-    if source.synthetic is not None:
-        if source.synthetic.all():
+    """Leave out the rows that are marked as synthetic, and the columns of provenance."""
+    if not (marks := provenance_columns(source.schema.names)):
+        return source
+    if not (all_real or SYNTHETIC in marks):
+        refuse_resampled(marks)
+
+    def real(table: pa.Table) -> pa.Table:
+        flags = pc.utf8_lower(
+            pc.utf8_trim_whitespace(table[marks[0] if all_real else SYNTHETIC].cast(pa.string()))
+        )
+        return (table if all_real else table.filter(among(flags, ["false", "0"]))).drop_columns(
+            marks
+        )
+
+    rows, kept = sum((np.array([len(t), len(real(t))]) for t in source.batches()), np.zeros(2, int))
+    if rows > kept:
+        if not kept:
             raise ValueError("Every row is marked synthetic. Give the real data.")
-        count = source.synthetic.sum()
-        warnings.warn(f"{count:,} rows are marked synthetic and were left out.", stacklevel=3)
-    return source.without_synthetic()
+        warnings.warn(f"{rows - kept:,} rows are marked synthetic and were left out.", stacklevel=3)
+    return replace(
+        source,
+        schema=source.schema.empty_table().drop_columns(marks).schema,
+        batches=lambda: map(real, source.batches()),
+        written=[name for name in source.written if name not in marks],
+        carried=[name for name in source.carried if name not in marks],
+        rows=int(kept),
+    )

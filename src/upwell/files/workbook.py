@@ -15,17 +15,15 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 
 from upwell.files import marks
 from upwell.files.cells import as_text, cannot_hold, decoded
-from upwell.files.header import HEAD_ROWS, find_header, name_columns, split_head
+from upwell.files.header import HEAD_ROWS, Head, read_head
 from upwell.files.reading import Reading
-from upwell.files.source import Source, find_name
+from upwell.files.source import SYNTHETIC, Source, find_name
 from upwell.files.workbook_xml import UNCOMPUTED, repaired
-from upwell.tables.names import listed, loosely
+from upwell.tables.names import listed
 
 Cell = float | str | dt.date | dt.time | dt.timedelta | CellError
 
-MOST_ROWS = 1_048_575
-MOST_COLUMNS = 16_384
-LONGEST_TEXT = 32_767
+MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT = 1_048_575, 16_384, 32_767
 _MARKED_SHEET = "upwell_sheet"
 _FORMATS = {
     dt.date: "yyyy-mm-dd",
@@ -52,31 +50,29 @@ def _text(cell: Cell) -> str:
     return str(int(cell) if isinstance(cell, float) and _is_whole(cell) else cell)
 
 
-def _cells(book: CalamineWorkbook, name: str, rows: int | None = None) -> Sequence[Sequence[Cell]]:
-    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-    return sheet.to_python(nrows=rows, preserve_errors=True)
+def _cells(book: CalamineWorkbook, name: str) -> Sequence[Sequence[Cell]]:
+    return book.get_sheet_by_name(name, load_merged_cells=False).to_python(preserve_errors=True)
 
 
-def _head(rows: Sequence[Sequence[Cell]]) -> list[list[str]]:
-    return [list(map(_text, row)) for row in rows[:HEAD_ROWS]]
-
-
-def _choose_sheet(book: CalamineWorkbook, wanted: str | None, target: str | None) -> str:
+def _choose_sheet(book: CalamineWorkbook, reading: Reading, target: str | None) -> str:
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    if wanted is not None:
-        return find_name(wanted, names, "sheet")
-    if len(names) == 1:
-        return names[0]
+    if reading.sheet is not None or len(names) == 1:
+        return find_name(reading.sheet or names[0], names, "sheet")
     holding = []
     for name in names:
-        head = _head(_cells(book, name, HEAD_ROWS))
         with suppress(ValueError):
-            if loosely(target or "") in map(loosely, head[find_header(head, target)]):
-                holding.append(name)
+            find_name(target or "", _head(_cells(book, name), target, True).names)
+            holding.append(name)
     if len(holding) == 1:
         return holding[0]
     which = f"The sheets {listed(holding)} each have" if holding else "No sheet has"
     raise ValueError(f"{which} a column {target!r}. Choose from {listed(names)} with --sheet.")
+
+
+def _head(rows: Sequence[Sequence[Cell]], target: str | None, named: bool | None) -> Head:
+    # A column without a name may hold nothing until far down.
+    late = [next(filter(None, cells), "") for cells in zip(*rows[HEAD_ROWS:], strict=True)]
+    return read_head([list(map(_text, row)) for row in (*rows[:HEAD_ROWS], late)], target, named)
 
 
 def _typed(cells: Sequence[Cell]) -> pa.Array | None:
@@ -95,20 +91,14 @@ def read_workbook(path: Path, reading: Reading, target: str | None) -> Source:
     """Read the sheet that holds `target`. A formula is read as its last result."""
     try:
         with CalamineWorkbook.from_filelike(repaired(path)) as book:
-            sheet = _choose_sheet(book, reading.sheet, target)
-            notes = [f"sheet {sheet!r}"] if len(book.sheet_names) > 1 else []
+            sheet = _choose_sheet(book, reading, target)
             rows, properties = _cells(book, sheet), book.workbook_properties.custom_properties
-            # The mark says nothing of a sheet that was added beside the one that upwell wrote.
-            added = properties.get(_MARKED_SHEET) in set(book.sheet_names) - {sheet}
-            record = None if added else properties.get(marks.KEY)
+            others = set(book.sheet_names) - {sheet}
     except CalamineError as error:
-        raise ValueError(
-            f"The input is no workbook, or is damaged or has a password ({error})."
-        ) from error
-    head = split_head(_head(rows), target, reading.header)
-    names, headings = name_columns(head.cells)
-    body = [row for row in rows[head.data_start :] if any(str(cell).strip() for cell in row)]
-    cells_of = dict(zip(names, list(zip(*body, strict=True)) or [()] * len(names), strict=True))
+        raise ValueError(f"The workbook is damaged or has a password ({error}).") from error
+    names, headings, start, notes = _head(rows, target, reading.header)
+    body = [row for row in rows[start:] if any(str(cell).strip() for cell in row)]
+    cells_of = {name: [row[j] for row in body] for j, name in enumerate(names)}
     columns = {name: _typed(cells) for name, cells in cells_of.items()}
     written = {name: [*map(_text, cells_of[name])] for name in names if columns[name] is None}
     for text in (each for each in chain(names, *written.values()) if each.startswith(UNCOMPUTED)):
@@ -116,23 +106,19 @@ def read_workbook(path: Path, reading: Reading, target: str | None) -> Source:
             f"The formula in cell {text.removeprefix(UNCOMPUTED)} has never been calculated. "
             "Open the workbook in a spreadsheet program, recalculate and save it."
         )
-    mixed = {name: cells_of[name] for name in written if [*cells_of[name]] != written[name]}
     table = pa.table(columns | {name: pa.array(written[name], pa.string()) for name in written})
-    return Source(
-        "xlsx",
-        table.schema,
-        lambda: [table],
-        list(written),
-        headings,
-        rows=len(table),
-        notes=notes + head.notes,
-        details=(sheet, mixed),
-        synthetic=marks.synthetic_rows(record, [table]) if record else None,
+    # The mark says nothing of a sheet that was added beside the one that upwell wrote.
+    unmarked = reading.all_real or SYNTHETIC in names or properties.get(_MARKED_SHEET) in others
+    if marks.KEY in properties and not unmarked:
+        (table,) = marks.marked(properties[marks.KEY], [table])
+    mixed = {name: cells_of[name] for name in written if cells_of[name] != written[name]}
+    notes, details = [f"sheet {sheet!r}"] * bool(others) + notes, (sheet, mixed)
+    return Source.of(
+        "xlsx", table, written=[*written], headings=headings, notes=notes, details=details
     )
 
 
 def check_fits_sheet(rows: int, columns: int) -> None:
-    """Refuse a table that Excel could not open."""
     if rows > MOST_ROWS or columns > MOST_COLUMNS:
         raise ValueError(
             f"The output has {rows:,} rows and {columns:,} columns, but a sheet holds at most "
@@ -174,9 +160,7 @@ def _storable(name: str, chunks: pa.ChunkedArray) -> list[Cell | None]:
     return cells
 
 
-def write_workbook(
-    path: Path, batches: Iterable[pa.Table], source: Source, real_rows: int | None
-) -> None:
+def write_workbook(path: Path, batches: Iterable[pa.Table], source: Source, real_rows: int) -> None:
     """Write one sheet. Text is stored as text, never as a formula, a link or a number."""
     import xlsxwriter  # Slow to import, and reading does not need it.
 
@@ -198,10 +182,9 @@ def write_workbook(
                 sheet.write_datetime(row, column, cell, styles[kind])
             elif cell or (cell == "" and name not in source.written):
                 text = _text(cell)
-                if len(text) > LONGEST_TEXT:
-                    raise cannot_hold(name, f"over {LONGEST_TEXT:,} characters in a cell", "xlsx")
-                if _GARBLED.search(text):
-                    raise cannot_hold(name, f"the text {text[:40]!r}", "xlsx")
+                if len(text) > LONGEST_TEXT or _GARBLED.search(text):
+                    what = f"the text {text[:40]!r}, of {len(text):,} characters"
+                    raise cannot_hold(name, what, "xlsx")
                 if text.startswith("<r>") and text.endswith("</r>"):
                     # XlsxWriter would take this for its own markup of rich text.
                     sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
@@ -210,13 +193,11 @@ def write_workbook(
 
         done = 0
         for batch in marker.watch(batches):
-            names = batch.column_names
-            check_fits_sheet(marker.rows, len(names))
-            if not done:
-                for column, name in enumerate(names):
-                    write(0, column, name, source.heading(name))
-                    if pa.types.is_temporal(batch.field(column).type):
-                        sheet.set_column(column, column, 19)
+            check_fits_sheet(marker.rows, len(names := batch.column_names))
+            for column, field in enumerate([] if done else batch.schema):
+                write(0, column, field.name, source.heading(field.name))
+                if pa.types.is_temporal(field.type):
+                    sheet.set_column(column, column, 19)
             for cells in zip(*map(_storable, names, batch.columns), strict=True):
                 for column, (name, cell) in enumerate(zip(names, cells, strict=True)):
                     if name in restorers and isinstance(cell, str):

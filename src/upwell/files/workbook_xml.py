@@ -5,7 +5,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from upwell.files.source import check_unpacked_size
+from upwell.files.npz import check_unpacked_size
 
 UNCOMPUTED = "\ue000formula in "
 """What a formula with no result is read as, followed by its cell's address."""

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.tables.notations.base import Typed, Written
+from upwell.tables.notations.base import Typed, Written, blank_out
 
 _TIME = re.compile(
     r"(?P<gap>^|T|,? )(?:[0-9]{1,2}(?P<colon>:)|(?<=.T)[0-9]{2})[0-9]{2}(?P<seconds>:?[0-9]{2})?"
@@ -50,13 +50,13 @@ class Date(Typed):
 
     def values(self, cells: pa.Array) -> pa.Array:
         encoded = cells.dictionary_encode()
-        texts = pd.Index(encoded.dictionary.to_numpy(zero_copy_only=False), dtype=object)
         # ISO 8601 lets some cells leave out the seconds, their fraction or the whole time.
         iso = re.match("%Y-%m-%d[ T]%H", self.pattern)
         # pandas would take "now", "today" and a bare year for dates.
-        texts = texts.where(texts.str.contains("^[0-9]{4}-.*-" if iso else "[0-9]"))
+        dated = pc.match_substring_regex(encoded.dictionary, "^[0-9]{4}-.*-" if iso else "[0-9]")
+        texts = blank_out(encoded.dictionary, pc.invert(dated)).to_numpy(zero_copy_only=False)
         pattern = "ISO8601" if iso else self.pattern
-        parsed = pa.array(pd.to_datetime(texts, format=pattern, errors="coerce", utc=True))
+        parsed = pa.array(pd.to_datetime(texts, "coerce", utc=True, format=pattern, cache=False))
         dtype = pa.timestamp("ns" if self.fraction > 6 else "us", "UTC" if self.zone else None)
         timed = re.search("%[HIM]", self.pattern)
         return parsed.cast(dtype if timed else pa.date32(), safe=False).take(encoded.indices)

@@ -21,6 +21,8 @@ _EXAMPLES, _MOST_MARKS = 200, 10
 _CODE = re.compile(r"(?m)^(0[0-9]+|0[0-9]{2,}\.[0-9]+|0x[0-9A-Fa-f]+|[0-9]{19,}|\+[0-9 ]{8,})$")
 _OTHER_POINT = re.compile(r"(?m),|^\D*[1-9]\d{0,2}(\.\d{3})+\D*$")
 """A comma, or a cell such as 1.234, whose points could mark thousands."""
+_PLAIN_DECIMALS = re.compile(r"(?=(?s:.*?)\.(?!\d{3}\b))(-?\d++(\.\d++)?(\n|$))++")
+"""Lines such as 1.5 and -2, with a point that marks no thousands. They have no other reading."""
 _LIMIT = re.compile(LIMIT + r"-?[0-9.,]+\D{0,10}")
 
 
@@ -62,9 +64,10 @@ def infer(texts: pa.Array, hints: Hints) -> Written:
 
     def fit() -> list[Written]:
         """The likely notations, best first. Each has as marks the cells that do not fit it."""
-        fits = []
-        for guess in _guesses(examples, hints) if examples else ():
-            if guess.values(pa.array(examples)).null_count < len(examples):
+        fits, guesses = [], _guesses(examples, hints) if examples else ()
+        misfits = [guess.values(pa.array(examples, pa.string())).null_count for guess in guesses]
+        for guess, count in zip(guesses, misfits, strict=True):
+            if count < (len(examples) if min(misfits) else 1):
                 values = guess.values(cells)
                 marks = tuple(cells.filter(values.is_null()).unique().drop_null().to_pylist())
                 notation = replace(guess, missing=missing, marks=marks, indent=_indent(texts))
@@ -93,6 +96,8 @@ def _guesses(examples: list[str], hints: Hints) -> Sequence[Typed]:
     # A code or two among decimals is a slip of the hand, but among whole numbers a postcode.
     slips = len(examples) / 50 if re.search("[0-9][.,][0-9]", lines) else 0
     coded = len(_CODE.findall(lines)) > slips and not hints.numeric
+    if not (coded or hints.decimal or hints.date_format) and _PLAIN_DECIMALS.fullmatch(lines):
+        return guess_numbers(examples, ".", hints.numeric)
     points = "" if coded else hints.decimal or (".," if _OTHER_POINT.search(lines) else ".")
     dates = guess_dates(examples, hints.date_format)
     return [*dates, *guess_numbers(examples, points, hints.numeric)]

@@ -159,6 +159,7 @@ def guess_numbers(cells: Sequence[str], points: str, padded: bool = False) -> li
     fixed = [each for each, exponent in zip(digits, exponents, strict=True) if not exponent]
     lines = "\n".join(digits + exponents)
     groups = re.findall(f"[0-9]([{_GROUPS}])(?=[0-9]{{3}})", lines)
+    long = [each for each in digits[:40] if len(each) > _SAFE_DIGITS]
     return [
         Number(
             point=point,
@@ -169,7 +170,7 @@ def guess_numbers(cells: Sequence[str], points: str, padded: bool = False) -> li
             negative=min(signs, default=("-", "")),
             decimals=(min if fixed else max)(len(d.partition(point)[2]) for d in fixed or digits),
             exponent="" if fixed else exponents[0][0],
-            dumped=sum(len(_digits_of(each)) > _SAFE_DIGITS for each in digits[:40]) >= 5,
+            dumped=sum(len(_digits_of(each)) > _SAFE_DIGITS for each in long) >= 5,
             width=min(map(len, digits)) if padded and re.search("(?m)^0[0-9]", lines) else 0,
         )
         for point in points
