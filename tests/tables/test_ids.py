@@ -34,7 +34,7 @@ def test_names():
     words = "amount_paid AMOUNTPAID uric_acid humid is_valid Fluid bid COVID centroid opioid"
     assert not any(map(named_like_id, [*words.split(), "num_orders", "body mass index", "idle"]))
     codes = ["zip", "ZIPCODE", "postal_code", "BillingZip", "PLZ", "diagnosis code", "county_fips"]
-    codes += ["postal_cd"]
+    codes += ["postal_cd", "zip4", "Postleitzahl", "CEP", "Kundennummer", "SKU"]
     assert all(map(named_like_code, codes))
     assert not any(
         map(named_like_code, ["lines_of_code", "LOC_CODE", "lOCode", "zip_size", "code_smells"])
@@ -59,6 +59,7 @@ def test_a_column_that_follows_a_table_sorted_by_class(rows, step):
 def test_row_numbers_in_any_order(rows):
     y = RNG.permutation(rows) < 8
     assert kinds(RNG.permutation(rows), y) == "id"
+    assert kinds(np.where(np.arange(rows) % 13, RNG.permutation(rows), np.nan), y) == "id"
     assert kinds(np.cumsum(RNG.integers(1, 6, rows)), y) == "id"
 
 
@@ -195,3 +196,25 @@ def test_what_is_known_of_a_subject_is_no_id_but_another_name_for_it_is():
     found = find_ids(X.assign(alias=[f"A{n}" for n in who]), y, None)
     assert found.kinds == {"patient_id": "id", "alias": "id"} and found.group_column == "patient_id"
     assert not find_ids(X[["x0", "town"]], y, {"town": "category"}).group_column
+
+
+@pytest.mark.parametrize(("count", "each"), [(20, 4), (105, 4), (30, 90), (5000, 3)])
+@pytest.mark.parametrize("spell", ["P{}".format, int, lambda n: 100_003 + 97 * n])
+def test_an_id_of_any_name_whose_class_varies_sets_the_groups(count, each, spell):
+    X, who, prone = subjects(count, each, alike=2)
+    y = RNG.random(len(who)) < np.where(prone, 0.5, 0.05)
+    rows = np.argsort(who) if each > count else np.arange(len(who))
+    found = find_ids(X.assign(who=[*map(spell, who)]).iloc[rows], y[rows], None)
+    assert found.kinds == {"who": "id"} and found.group_column == "who"
+    assert (found.groups == pd.factorize(who[rows])[0]).all()
+
+
+def test_columns_that_explain_others_stay_features():
+    rng = np.random.default_rng(0)
+    age, item, noise = rng.integers(18, 90, 900), rng.integers(0, 60, 900), rng.normal(size=900)
+    X = pd.DataFrame({"age": age, "pressure": age + 5 * noise})
+    assert not find_ids(X, rng.random(900) < 0.1, None).kinds
+    X = pd.DataFrame({"item": [f"T{n}" for n in item], "price": rng.random(60)[item], "x": noise})
+    assert not find_ids(X, rng.random(900) < 0.1, None).kinds
+    X = pd.DataFrame({"price": rng.integers(1000, 3000, 900) * 100, "x": noise})
+    assert not find_ids(pd.concat([X, X]), rng.random(1800) < 0.3, None).kinds

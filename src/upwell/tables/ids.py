@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from scipy.special import gammaln
+from scipy.special import bdtrc, gammaln
 
 from upwell.runtime.types import Floats, Indices
 from upwell.tables.inference import Setting, Validity
@@ -21,6 +21,7 @@ from upwell.tables.table import Table, take_rows
 
 _JUDGED_ROWS = 4096
 _FEWEST_SUBJECTS, _MOST_MIXED, _FALSE_ALARMS = 6, 0.1, 1e-3
+_MOST_JUDGED_LEVELS, _PAIRS = 200, 8
 _SUSPECT = (CATEGORY, TEXT, INTEGER, FEW_VALUED)
 _MOST_SUSPECTS = 500
 """A table with more columns of whole numbers holds counts or pixels."""
@@ -93,6 +94,15 @@ def find_ids(
             kinds |= {name: ID} if read_as[j] == CATEGORY and are_numbered(values) else {}
         elif _names_subjects(values, pure[j], codes, known, others, len(table) / table_rows):
             groups[name], kinds[name] = pure[j], ID
+    # Failing those, a subject whose class varies may show in the other columns.
+    if mixed := [j for j in suspects if j not in pure and not groups]:
+        rows = np.random.default_rng(0).permutation(len(table))[: 4 * _JUDGED_ROWS]
+        sample, scores = take_rows(table, rows), cache(partial(rank_scores, table, rows))
+        alarms = _FALSE_ALARMS / len(mixed)
+        for j in (j for j in mixed if _has_fingerprints(cells(sample, j), scores, alarms)):
+            each = _groups(values := cells(table, j))
+            if _looks_like_subjects(values, each, len(table) / table_rows):
+                groups[table.names[j]], kinds[table.names[j]] = each, ID
     if not groups:
         return Ids(kinds)
     # Ids nest, as visits do in patients, and the coarsest keeps all of them together.
@@ -139,9 +149,7 @@ def _names_subjects(
         return not is_number  # It is another name for the same subjects.
     # The share of all ways to label the rows that give each value one class.
     log_chance = _log_orders(classes[first]) - _log_orders(classes[units])
-    # Chao and Lin's estimate of the values that a sample missed.
-    once, twice = np.bincount(values.value_counts(), minlength=3)[1:3]
-    count = len(levels) + once**2 * (1 - share) / (2 * twice * (1 - share) + max(once, 1) * share)
+    count = _level_count(values, share)
     rows_each = values.count() / share / count
     if log_chance > np.log(_FALSE_ALARMS) or (
         is_number and not _is_numbering(values, classes, count)
@@ -157,6 +165,51 @@ def _names_subjects(
     return bool(signs >= 2)
 
 
+def _level_count(values: pd.Series, share: float) -> float:
+    """The distinct values of a column that this is a `share` of, by Chao and Lin's estimate."""
+    sizes = values.value_counts()
+    once, twice = np.bincount(sizes, minlength=3)[1:3]
+    return len(sizes) + once**2 * (1 - share) / (2 * twice * (1 - share) + max(once, 1) * share)
+
+
+def _has_fingerprints(values: pd.Series, scores: Callable[[], Floats], alarms: float) -> bool:
+    """Whether the rows of a value, in random order, are more alike than those of the next value.
+
+    Rows of one age are alike too, but hardly more so than rows a year apart.
+    """
+    levels = pd.factorize(values.map(str, "ignore") if values.dtype == object else values, True)[0]
+    sizes, order = np.bincount(levels + 1), np.argsort(levels, kind="stable")
+    starts = np.cumsum(sizes)  # Of each level in `order`, after the missing cells.
+    judged = np.flatnonzero(sizes[1:-1] > 1)[:_MOST_JUDGED_LEVELS, None]
+    if 0.5 ** len(judged) > alarms:
+        return False
+    own, mate, stranger = (
+        scores()[order[starts[level] + (np.arange(_PAIRS) + turn) % sizes[level + 1]]]
+        for level, turn in ((judged, 0), (judged, 1), (judged + 1, 0))
+    )
+    near, far = (np.abs(own - other).sum(axis=1) for other in (mate, stranger))
+    # Columns that the value settles, as a product does its price, would say so of any category.
+    varying = near.any(axis=0)
+    near, far = (each[:, varying].sum(axis=1) for each in (near, far))
+    wins = np.sum((near > 0) & (near < far))  # Copies of a row share any of its values.
+    return bool(wins >= 0.75 * len(judged) and bdtrc(wins - 1, len(judged), 0.5) < alarms)
+
+
+def _looks_like_subjects(values: pd.Series, groups: Indices, share: float) -> bool:
+    """Whether a column has labels like P17 or 17, which are many or else come in runs."""
+    count, levels = _level_count(values, share), values.dropna().unique()
+    rows_each = values.count() / share / count
+    in_runs = np.count_nonzero(np.diff(groups)) < 2 * len(levels)
+    is_number = values.dtype.kind in "iuf"
+    labelled = _is_counted(levels.min(), levels.max(), count) if is_number else are_numbered(levels)
+    return bool(labelled and rows_each >= 1.5 and (count >= rows_each or in_runs))
+
+
+def _is_counted(low: float, high: float, count: float) -> bool:
+    """Whether `count` whole numbers fill their range, or are long and of one length."""
+    return high - low < 2 * count or (low >= 10**5 and high < 10 * low)
+
+
 def _log_orders(classes: Indices) -> float:
     return float(gammaln(len(classes) + 1) - gammaln(np.bincount(classes) + 1).sum())
 
@@ -165,8 +218,8 @@ def _is_numbering(numbers: pd.Series, classes: Indices, count: float) -> bool:
     """Whether `count` whole numbers are labels, unlike an age above which every row is ill."""
     by_number = pd.Series(classes).groupby(numbers)
     sizes, labels = by_number.size(), by_number.first().to_numpy()
-    low, high, shares = sizes.index[0], sizes.index[-1], np.bincount(labels) / len(labels)
-    counted = high - low < 2 * count or (low >= 10**5 and high < 10 * low)
+    shares = np.bincount(labels) / len(labels)
+    counted = _is_counted(sizes.index[0], sizes.index[-1], count)
     changes = np.count_nonzero(np.diff(labels))
     scattered = changes > 2 and 2 * changes > len(labels) * (1 - shares @ shares)
     return bool(counted and (scattered or sizes.var() < sizes.mean() / 3))

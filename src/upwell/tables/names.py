@@ -30,7 +30,8 @@ _SUBJECT = re.compile(
 )
 _NUMBERED = re.compile(r"(?![0-9]{1,2}-[0-9]{1,3}$)([^\W\d]+ )?[^\s\d]*\d\S*")
 _CODE = re.compile(
-    r"(.* )?(zip ?[359]?|zcta ?5?|postal|plz|fips|naics|sic|mcc|drg|icd ?(9|10)?|cpt|tract|\w*phone"
+    r"(.* )?(zip ?[2-59]?|zcta ?5?|postal|plz|postleitzahl|cep|fips|naics|sic|mcc|drg|cpt|tract"
+    r"|icd ?(9|10)?|\w*phone|tel[eé]fono?|iban|isbn|sku|ean|upc|\w+nummer"
     r"|(?<!\bof )(?<!\bloc )(?<!\blines )(?<!\bl o )(zip|post|postal|pin|area|bar)?code)"
     r"( (no|number|cd))?"
 )

@@ -95,6 +95,7 @@ def _counts_rows(
 
 def is_shuffled_row_number(values: Floats, table_rows: int) -> bool:
     """Whether whole numbers are all distinct, though so dense that chance would repeat some."""
+    values = values[~np.isnan(values)]
     span, rows = np.ptp(values) + 1, len(values)
     if not span >= max(rows, table_rows * (1 - 20 / rows)) or len(np.unique(values)) < rows:
         return False
