@@ -30,7 +30,13 @@ def test_new_rows_are_found(order, strategy, sampler):
 
 @pytest.mark.parametrize(
     ("order", "minority", "new", "state"),
-    [("mixed", 10, 25, 7), ("first", 10, 25, 7), ("mixed", 40, 12, 0), ("last", 40, 15, 0)],
+    [
+        ("mixed", 10, 25, 7),
+        ("first", 10, 25, 7),
+        ("mixed", 40, 6, 0),
+        ("last", 40, 12, 0),
+        ("mixed", 10, 15, 0),
+    ],
 )
 def test_a_few_new_rows_are_found(order, minority, new, state):
     sampler = Oversampler(sampling_strategy={True: minority + new}, random_state=state)
@@ -38,10 +44,11 @@ def test_a_few_new_rows_are_found(order, minority, new, state):
     assert label and 298 + minority <= row <= 300 + minority
 
 
+@pytest.mark.parametrize("minority", [2, 10])
 @pytest.mark.parametrize("seed", range(5))
-def test_a_few_real_rows_may_be_appended(seed):
+def test_a_few_real_rows_may_be_appended(seed, minority):
     rng = np.random.default_rng(seed)
-    y = np.append(rng.permutation(300) < 10, [True] * 8)
+    y = np.append(rng.permutation(300) < minority, [True] * 8)
     assert find_new_rows(rng.normal(size=(308, 5)) + y[:, None], y) is None
 
 
@@ -82,3 +89,16 @@ def test_no_output_is_loaded_with_its_new_rows(suffix, tmp_path):
         with pytest.warns(UserWarning, match="290 rows are marked synthetic"):
             assert np.array_equal(load_dataset(output, "y").X, X)
     assert len(load_dataset(output, "y", all_real=True).y) == 600
+
+
+@pytest.mark.parametrize("spell", [int, "case {}".format])
+def test_shuffled_new_rows_are_found_by_the_ids_that_they_copied(spell):
+    X, y = simulated("mixed", 0, minority=23)
+    X = pd.DataFrame(X).add_prefix("x").assign(id=[*map(spell, range(len(y)))])
+    X, y = Oversampler(random_state=77).fit_resample(X, y)
+    order = np.random.default_rng(0).permutation(len(y))
+    X, y = X.iloc[order], y[order]
+    label, row = find_new_rows(X, y)
+    assert label and X["id"].iloc[row] in set(X["id"].iloc[:row])
+    visits = np.random.default_rng(0).integers(1000, 1023, len(y))
+    assert find_new_rows(X.assign(id=np.where(y, visits, order)), y) is None

@@ -8,6 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from upwell.runtime.compiler import kernel
+from upwell.runtime.types import Floats, Indices
 
 KEY_LIMIT = 2**63
 MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -49,6 +50,23 @@ def unit(bits: np.uint32) -> np.float32:
 def subkey(key: int, position: int) -> int:
     """An independent key for each `position`."""
     return int(row_bits(key, position) >> np.uint64(1))
+
+
+def seed_of(random_state: int) -> int:
+    """The seed that a whole number as `random_state` stands for."""
+    return subkey(random_state % KEY_LIMIT, 0)
+
+
+@kernel()
+def priorities(seed: int, positions: Indices) -> Floats:
+    """The draws by which a class's rows, at these `positions` in their table, are put in order."""
+    return np.array([row_uniform(seed, position) for position in positions])
+
+
+def in_turn(seed: int, size: int, start: int, stop: int) -> Indices:
+    """Which of `size` rows in that order are the parents of the new rows `start` to `stop`."""
+    first = (start + seed) % size
+    return np.arange(first, first + stop - start) % size
 
 
 @kernel()

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from upwell.runtime.random import KEY_LIMIT, subkey
+from upwell.runtime.random import KEY_LIMIT, seed_of
 from upwell.runtime.types import Seed
 
 Estimator = TypeVar("Estimator")
@@ -19,7 +19,7 @@ def draw_seed(random_state: Seed) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(KEY_LIMIT))
     if isinstance(random_state, Integral):
-        return subkey(int(random_state) % KEY_LIMIT, 0)
+        return seed_of(int(random_state))
     return int(check_random_state(random_state).randint(KEY_LIMIT, dtype=np.int64))
 
 

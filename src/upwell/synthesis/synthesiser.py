@@ -8,7 +8,7 @@ import numpy as np
 
 from upwell.generators.base import Model
 from upwell.runtime.memory import memory_limit
-from upwell.runtime.random import subkey
+from upwell.runtime.random import in_turn, subkey
 from upwell.runtime.threads import run_all, serial_blas
 from upwell.runtime.types import Indices, Matrix
 from upwell.synthesis.domain import Domain, PerRow
@@ -250,8 +250,7 @@ class Synthesiser:
     def _parents_in_class(self, chunk: Chunk) -> Indices:
         # The sample is in random order, and taking its rows in turn uses each equally often.
         size = self.spans[chunk.label].stop - self.spans[chunk.label].start
-        first = (chunk.start + self.seed) % size
-        return np.arange(first, first + chunk.stop - chunk.start) % size
+        return in_turn(self.seed, size, chunk.start, chunk.stop)
 
     def _refuse_too_large(self, rows: int) -> None:
         memory = memory_limit()

@@ -3,7 +3,7 @@
 New rows come last, in one block per class, stay within the range of the real ones, and take
 their parents in turn, in an order that the seed sets. Each of three signs shows such a block:
 its rows resemble those parents, they echo each other, or they stand apart from the rest of their
-class and yet hold nothing new.
+class and yet hold nothing new. Once the rows are shuffled, only a column of ids shows them.
 """
 
 import re
@@ -14,7 +14,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 from scipy.spatial.distance import cdist
 from scipy.special import chdtrc
 
-from upwell.runtime.random import subkey
+from upwell.runtime.random import in_turn, priorities, seed_of
 from upwell.runtime.types import Floats, Indices
 from upwell.tables.labels import Labels
 from upwell.tables.ranks import MOST_COLUMNS, rank_scores, some_columns
@@ -23,7 +23,7 @@ from upwell.tables.table import Table
 _RANDOM_STATES = (0, 1, 42, 123)
 """The command's default, and those that people commonly choose."""
 _MOST_ROWS, _MOST_BLOCKS, _MOST_DISTANCES, _CHILDREN = 30_000, 20, 1_000_000, 40
-_FALSE_ALARMS = 1e-4
+_FALSE_ALARMS, _FEW_ROWS, _ZIPF_POWER = 1e-4, 15, 1.5
 
 
 def find_new_rows(
@@ -55,7 +55,8 @@ def find_new_rows(
         # Sorted tables put end to end also end in a block, but their earlier blocks are as long.
         apart = len(earlier) and (length > 3 * earlier.max() or np.sum(classes == largest) == 1)
         # A user may well append some real rows, but hardly enough to treble a class.
-        apart = apart and (length > 2 * earlier.sum() or counts[code] == counts[largest])
+        trebled = length > max(2 * earlier.sum(), _FEW_ROWS)
+        apart = apart and (trebled or counts[code] == counts[largest])
         beyond = _share_beyond(table, start, length) if len(earlier) else 0
         if table.shape or len(table.names) >= MOST_COLUMNS:
             # New pictures, spectra and texts may pass a column's range, so only balance tells.
@@ -72,6 +73,28 @@ def find_new_rows(
         drifts = np.sum(block[1:] * block[:-1]) > 0.4 * np.sum(block**2)
         if period or (apart and beyond < 0.05 and not drifts):
             return labels.classes[code], int(positions[start])
+    if positions[-1] == len(codes) - 1 and (found := _first_copy(table, codes)):
+        return labels.classes[codes[found]], found
+    return None
+
+
+def _first_copy(table: Table, codes: Indices) -> int | None:
+    """A row that repeats an id, in a class that is as large as any by using each id equally often.
+
+    New rows copy their parent's id, and the largest class gets none. That outlasts shuffling.
+    """
+    counts = np.bincount(codes)
+    full = np.flatnonzero(counts == counts.max())
+    if len(full) == 1 or counts.max() <= _FEW_ROWS:
+        return None
+    for cells in some_columns(table, rows := np.flatnonzero(np.isin(codes, full))):
+        if cells.dtype.kind == "f" and (cells % 1).any():
+            continue
+        classes = [ids for _, ids in cells.map(str).groupby(codes[rows])]
+        for ids in classes if any(each.is_unique for each in classes) else ():
+            uses = ids.value_counts()
+            if len(uses) > 2 and 1 < uses.min() >= uses.max() - 1:
+                return int(rows[ids.duplicated().idxmax()])
     return None
 
 
@@ -82,19 +105,26 @@ def _first_child(table: Table, rows: Indices, earlier: int, positions: Indices) 
     """
     scores, low = rank_scores(table, rows), max(earlier, 2)
     distances = cdist(scores[low : low + _MOST_DISTANCES // len(rows)], scores, "cityblock")
-    least, first = _FALSE_ALARMS / len(_RANDOM_STATES) / max(len(distances) - 1, 1), None
-    for seed in (subkey(state, 0) for state in _RANDOM_STATES):
-        order = np.argsort([subkey(seed, row) for row in positions[rows].tolist()])
-        for real in range(low, low + len(distances) - 1):
-            to_real = distances[real - low :][: min(_CHILDREN, 4 * real), :real]
-            children = np.arange(len(to_real))
-            to_parent = to_real[children, order[order < real][(seed % real + children) % real]]
-            nearer = (to_real <= to_parent[:, None]).sum(axis=1) - 0.5
-            # Fisher's method. A child of the same parent as an earlier one adds no evidence.
-            evidence = -2 * np.log(nearer / real).mean() * min(len(children), real)
-            if (chance := chdtrc(2 * min(len(children), real), evidence)) < least:
-                least, first = chance, int(positions[rows[real]])
+    orders = {s: priorities(s, positions[rows]).argsort() for s in map(seed_of, _RANDOM_STATES)}
+    most, first = np.log(2 * len(orders) / _FALSE_ALARMS), None
+    for skipped, real in enumerate(range(low, low + len(distances) - 1)):
+        to_real = distances[skipped:][:_CHILDREN, :real]
+        turns = (o[o < real][in_turn(seed, real, 0, len(to_real))] for seed, o in orders.items())
+        evidence = max(_log_odds(to_real, parents) for parents in turns)
+        # New rows mostly start where the block does. Each later start is one more chance to err.
+        charged = evidence - np.log(min(len(distances), (skipped + 1) ** 2))
+        # Subjects who come back in their first order are a panel.
+        if charged > most and evidence > _log_odds(to_real, np.arange(len(to_real)) % real):
+            most, first = charged, int(positions[rows[real]])
     return first
+
+
+def _log_odds(distances: Floats, parents: Indices) -> float:
+    """That the rank of each row's parent by distance follows Zipf's law, against being even."""
+    to_parent = distances[np.arange(len(parents)), parents]
+    odds = np.arange(1, distances.shape[1] + 1) ** -_ZIPF_POWER
+    ranks = (distances <= to_parent[:, None]).sum(axis=1)
+    return float(np.log(odds[ranks - 1] / odds.mean()).sum())
 
 
 def _share_beyond(table: Table, start: int, length: int) -> float:
