@@ -128,7 +128,9 @@ def test_the_command_printed_for_an_n42_file_runs(tmp_path, monkeypatch, capsys)
     monkeypatch.chdir(tmp_path)
     write_n42("all.n42", COUNTS, synthetic=False, labels=LABELS)
     assert upwell("diagnose", "all.n42") == 0
-    assert upwell(*shlex.split(capsys.readouterr().out.splitlines()[-1])[1:]) == 0
+    printed = capsys.readouterr().out.splitlines()
+    command = next(line for line in printed if line.startswith("upwell train"))
+    assert upwell(*shlex.split(command)[1:]) == 0
     assert (tmp_path / "model.upwell").is_file()
 
 
