@@ -7,6 +7,7 @@ import numpy as np
 from upwell.domains.borrowing import scaled_to_minority
 from upwell.domains.series.alignment import align, between, cubic, inside, period
 from upwell.domains.series.layout import Array, filled
+from upwell.domains.series.symmetry import views
 from upwell.generators.base import Majority
 from upwell.runtime.compiler import kernel
 from upwell.runtime.random import subkey, uniforms
@@ -39,15 +40,19 @@ class SeriesModel(NamedTuple):
     stepped: Mask
     cells: Indices
     width: int
+    views: int
+    """How many of the `minority` series are views of one real series."""
 
     def sample(self, parents: Indices, key: int) -> Matrix:
-        u = uniforms(subkey(key, 0), 8, len(parents)).astype(float)
+        u = uniforms(subkey(key, 0), 9, len(parents)).astype(float)
+        # The first views, which are nearest to the real series, are the likeliest.
+        parents = parents * self.views + (u[8] ** 2 * self.views).astype(np.intp)
         each = len(self.own.partner) // len(self.minority[0])
         pairs = parents * each + (u[0] * each).astype(np.intp)
         # A few series understate their class's spread, so most steps lead away from the partner.
         # They are shorter where alignment fails, as the mix would have the beats of both.
         mixup = (0.9 * u[1] - 0.6) * np.interp(self.own.error[pairs], [0.02, 0.2], [1, 0.4])
-        (lags, gain, drift), (a, b, c, d) = self.borrowed, 2 * u[4:, :, None] - 1
+        (lags, gain, drift), (a, b, c, d) = self.borrowed, 2 * u[4:8, :, None] - 1
         i, j = (u[2:4] * len(lags)).astype(np.intp)
         changes = a * lags[i] + b * lags[j], np.exp(c * gain[i]), d[:, None] * drift[i]
         rows = np.zeros((len(parents), self.width), np.float32)
@@ -59,8 +64,8 @@ def fit_series(
     minority: Matrix, majority: Majority, rng: np.random.Generator, cells: Indices, spread: float
 ) -> SeriesModel:
     """`cells` has the column of each channel and step. Gaps and padding are NaN."""
-    ours = minority[:, cells]
     theirs = majority.rows[rng.permutation(len(majority.rows))[: 2 * _DONORS]][:, cells]
+    ours = views(minority[:, cells], theirs[:_DONORS])
     knots = int(np.clip(cells.shape[1] // _STEPS_PER_KNOT, 2, _MOST_KNOTS))
     tried = int(np.clip(_MOST_PAIRS // len(ours), 1, 2 * _CANDIDATES))
     pool, own = _pairs(ours, len(ours), tried, _CANDIDATES, knots, rng)
@@ -70,7 +75,8 @@ def fit_series(
     lags, gain, drift = (weight * scaled_to_minority(*each) for each in changes)
     real = np.concatenate([ours[:_DONORS], theirs]).swapaxes(0, 1)
     stepped = np.array([len(np.unique(x[x == x])) <= MOST_STATES for x in real])
-    return SeriesModel(pool, own, (lags, gain, drift), stepped, cells, minority.shape[1])
+    width, each = minority.shape[1], len(ours) // len(minority)
+    return SeriesModel(pool, own, (lags, gain, drift), stepped, cells, width, each)
 
 
 def _pairs(
