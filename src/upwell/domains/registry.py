@@ -45,10 +45,16 @@ def domain_named(name: str | Domain | None, **layout: int | None) -> Domain | No
 
 def stacked(X: TableLike, domain: Domain | None) -> tuple[TableLike, Domain | None, Steps]:
     """A list of series as a padded array, with its domain and the way back. Other X is kept."""
-    if isinstance(X, pd.Series) and len(X) and np.ndim(X.iloc[0]):
+    if isinstance(X, pd.Series | np.ndarray) and X.ndim == 1 and np.ndim(next(iter(X), 0)):
         rows, found, steps = stacked(X.tolist(), domain)
-        if steps:
+        if not steps:
+            raise ValueError(
+                'X has an array in each cell. Give domain="series" if those are series, and '
+                "np.stack(X) if they are a table's rows."
+            )
+        if isinstance(X, pd.Series):
             return rows, found, (*steps, partial(pd.Series, name=X.name))
+        return rows, found, (*steps, partial(np.fromiter, dtype=object))
     listed = isinstance(X, list | tuple) and X and isinstance(domain or TimeSeries(), TimeSeries)
     first = X[0] if listed else None  # type: ignore[index]
     axes, lists = np.asarray(first, object).ndim, isinstance(first, list | tuple)
@@ -62,8 +68,8 @@ def stacked(X: TableLike, domain: Domain | None) -> tuple[TableLike, Domain | No
     if not isinstance(found := found or TimeSeries(), TimeSeries):
         return X, domain, ()
     axis = 2 if axes == 1 else (found.time_axis or varying[0]) % 3
-    like = np.empty((0,) * axes, np.result_type(*{each.dtype for each in series}))
-    back = partial(unpadded, axis=axis, like=like, lists=lists)
+    dtype = np.result_type(*{each.dtype for each in series})
+    back = partial(unpadded, axis=axis, like=first, dtype=dtype)
     return padded(series, axis), replace(found, time_axis=axis), (back,)
 
 

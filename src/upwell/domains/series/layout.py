@@ -1,6 +1,7 @@
 """Which axis of an array is time, and which of its cells are padding."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from upwell.runtime.types import Floats, Indices
@@ -8,7 +9,7 @@ from upwell.runtime.types import Floats, Indices
 Array = NDArray[np.float32]
 
 _JUDGED_CELLS, _FEWEST_STEPS = 1 << 17, 8
-_ELONGATED, _LONG = 4, 256
+_ELONGATED, _LONG, _FEWEST_BINS = 4, 256, 100
 _ALIKE, _UNRELATED = 0.5, 0.1
 """Correlations between neighbouring cells."""
 _MOST_IDLE = 0.05
@@ -33,32 +34,38 @@ def time_axes(X: NDArray[np.number]) -> list[int]:
 
 
 def may_be_spectra(X: NDArray[np.number]) -> bool:
-    """Whether these are counts, of which some places get far more than others in every row."""
+    """Whether these are counts in many channels that dwindle towards the last, unlike a day's."""
     judged = X[:: 1 + len(X) // 64]
     profile = np.mean(judged, axis=(0, 1 + int(np.argmin(X.shape[1:]))))
-    counts = ((judged >= 0) & (judged == np.floor(judged))).all()
-    return bool(counts and profile.max() > 2 * np.median(profile) + 1)
+    counts, thirds = ((judged >= 0) & (judged % 1 == 0)).all(), np.array_split(profile, 3)
+    return bool(counts and len(profile) >= _FEWEST_BINS and thirds[0].sum() > 4 * thirds[2].sum())
 
 
 def padded(series: list[NDArray[np.number]], axis: int) -> Floats:
     """Series of (channels, time) or (time, channels) as one array, with NaN after their ends."""
     out = np.full((len(series), *np.max([each.shape for each in series], axis=0)), np.nan)
     for number, each in enumerate(series):
-        if each.shape[2 - axis] != series[0].shape[2 - axis] or not each.size:
+        if not each.size:
+            raise ValueError(f"Series {number} (counting from 0) is empty. Leave it out.")
+        if each.shape[2 - axis] != series[0].shape[2 - axis]:
             raise ValueError(
                 f"Series {number} has the shape {each.shape}, and series 0 {series[0].shape}. "
-                "Series may differ in length, but need the same channels and a step or more."
+                "Series may differ in length, but need the same channels."
             )
         out[number, : len(each), : each.shape[1]] = each
     return out
 
 
-def unpadded(X: Floats, axis: int, like: NDArray[np.number], lists: bool) -> list[object]:
-    """The inverse of `padded`: series with the axes and dtype of `like`, as `lists` or arrays."""
+def unpadded(X: Floats, axis: int, like: object, dtype: np.dtype[np.generic]) -> list[object]:
+    """The inverse of `padded`: series with the axes and container of `like`."""
     stops = ends(X if axis == 2 else X.swapaxes(1, 2))[1]
-    series = [x.take(range(n), axis - 1).astype(like.dtype) for x, n in zip(X, stops, strict=True)]
-    series = [each.ravel() if like.ndim == 1 else each for each in series]
-    return [each.tolist() if lists else each for each in series]
+    series = [x.take(range(n), axis - 1).astype(dtype) for x, n in zip(X, stops, strict=True)]
+    series = [each.ravel() for each in series] if np.ndim(like) == 1 else series
+    if isinstance(like, pd.DataFrame) and axis == 1:
+        return [pd.DataFrame(each, columns=like.columns) for each in series]
+    if isinstance(like, pd.Series):
+        return [pd.Series(each, name=like.name) for each in series]
+    return [each.tolist() if isinstance(like, list | tuple) else each for each in series]
 
 
 def ends(series: NDArray[np.floating]) -> tuple[Indices, Indices]:
