@@ -18,7 +18,6 @@ from upwell.samplers.base import BaseOversampler
 from upwell.samplers.checks import check_positive
 from upwell.samplers.default import Oversampler
 from upwell.samplers.seeding import draw_seed, seeded
-from upwell.samplers.spectra import rows_as_long
 from upwell.synthesis.multilabel import as_classes
 from upwell.synthesis.synthesiser import Chunk
 from upwell.tables.labels import Labels
@@ -164,7 +163,7 @@ def _stream(
         behind, order = np.append(rows, parents), rng.permutation(size)
         parts = [X, *(take_rows(each, behind) for each in (y, weights) if each is not None)]
         if seconds is not None:
-            parts.append(seconds[np.append(rows, rows_as_long(fresh, chunks))])
+            parts.append(seconds[np.append(rows, fresh.positions[fresh.peers_of(chunks)])])
         yield tuple(_renumbered(take_rows(part, order)) for part in parts)
 
 

@@ -1,7 +1,7 @@
 """The sampler for spectra of counts."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from typing import Any, Self, cast
 
 import numpy as np
@@ -9,13 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from upwell.distributed.dask import is_dask
-from upwell.domains.spectra.columns import channels_and_lengths, read_cells, with_cells
 from upwell.domains.spectra.domain import Spectra
-from upwell.domains.spectra.method import SpectraModel
 from upwell.runtime.types import Floats, Indices, TableLike
 from upwell.samplers.base import BaseOversampler, Values
 from upwell.samplers.checks import check_option, check_up_to
-from upwell.synthesis.synthesiser import Chunk, Synthesiser
+from upwell.synthesis.synthesiser import Synthesiser
 from upwell.tables.table import Table, follow_seeds, keep_index
 
 
@@ -105,26 +103,19 @@ class SpectraOversampler(BaseOversampler):
         X_resampled, y_resampled
             In the containers and dtypes of X and y.
         """
-        X, y = self._resample(X, y, live_time=live_time)
-        if self._seconds is not None and not is_dask(X):
-            lengths = channels_and_lengths(table := Table.open(X), None)[1]
-            if lengths.any():
-                X = with_cells(X, table, lengths, read_cells(table, lengths)[self.length_indices_])
-        return X, y
+        return self._resample(X, y, live_time=live_time)
 
-    def _learn(self, X: TableLike, y: ArrayLike, **per_row: ArrayLike | None) -> Any:
-        learned, fitted = cast(Any, super())._learn(X, y, **per_row), self.synthesiser_
-        values = fitted.domain.check_per_row(per_row, sum(fitted.counts.values()), learned)
-        self._seconds, rows = values.get("live_time"), _largest_class(fitted)
-        lengths = fitted.per_row.get("live_time", np.ones(len(fitted.positions)))[rows]
-        for label, model in fitted.models.items():
-            fitted.models[label] = replace(cast(SpectraModel, model), lengths=lengths)
-        return learned
+    def _learn(self, X: TableLike, y: ArrayLike, **per_row: ArrayLike | None) -> Table | None:
+        table, fitted = super()._learn(X, y, **per_row), self.synthesiser_
+        values = fitted.domain.check_per_row(per_row, sum(fitted.counts.values()), table)
+        self._seconds = values.get("live_time")
+        return table
 
     @property
     def length_indices_(self) -> Indices:
-        real = np.arange(sum(self.synthesiser_.counts.values()))
-        return np.append(real, rows_as_long(self.synthesiser_, self.synthesiser_.chunks()))
+        fitted = self.synthesiser_
+        new = fitted.positions[fitted.peers_of(fitted.chunks())]
+        return np.append(np.arange(sum(fitted.counts.values())), new)
 
     @property
     def live_time_(self) -> Floats | None:
@@ -157,18 +148,3 @@ class SpectraOversampler(BaseOversampler):
         tags.input_tags.positive_only = True
         tags.input_tags.allow_nan = False
         return tags
-
-
-def rows_as_long(synthesiser: Synthesiser, chunks: Sequence[Chunk]) -> Indices:
-    """For each new spectrum of the `chunks`, the position of the row whose live time it has."""
-    turns = [np.empty(0, np.intp)]
-    for chunk in chunks:
-        model = cast(SpectraModel, synthesiser.models[chunk.label])
-        turns.append(model.turns(synthesiser.key_of(chunk), chunk.stop - chunk.start))
-    return synthesiser.positions[_largest_class(synthesiser)][np.concatenate(turns)]
-
-
-def _largest_class(synthesiser: Synthesiser) -> slice:
-    """Its rows in the sample, which are in random order. They need not be the backgrounds."""
-    counts = synthesiser.counts
-    return synthesiser.spans[max(counts, key=counts.__getitem__)]

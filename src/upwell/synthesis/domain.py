@@ -1,14 +1,14 @@
 """What the general layers may ask of a kind of data, such as pictures or spectra."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from upwell.generators.base import Method, Model
+from upwell.generators.base import Method
 from upwell.runtime.types import Floats, Indices, TableLike
 from upwell.synthesis.strategy import Counts
 from upwell.tables.codec import Codec
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 PerRow = Mapping[str, Floats]
 """Values that come with each row, such as the length of a measurement, by name."""
 Positions = Indices | range
+Finish = Callable[[TableLike, Indices], TableLike]
+"""Gives a table's last rows the per-row columns of these rows of the sample."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,13 @@ class FitContext:
     minority_values: PerRow
     majority_values: PerRow
     """The per-row values of the rows that the method is fitted on, in their order."""
+    usual_values: PerRow
+    """Those of the largest class. New rows take them `in_turn`, so that they give no class away."""
+
+
+def in_turn(key: int, rows: int, choices: int) -> Indices:
+    """Which of the usual values each of the new rows that `key` draws takes."""
+    return (key % choices + np.arange(rows)) % choices
 
 
 class Prepared(NamedTuple):
@@ -129,9 +138,9 @@ class Domain(ABC):
         """
         return None
 
-    def finish(self, X: TableLike, draws: Iterable[tuple[Model, int, int]]) -> TableLike:
-        """Fill in the per-row columns of X's last rows, which came of (model, key, count)."""
-        return X
+    def finisher(self, sample: Table) -> Finish | None:
+        """What keeps new rows' per-row columns true, if the table has any."""
+        return None
 
     def sampler_name(self, X: TableLike) -> str:
         """The name of the public sampler that suits `X`."""

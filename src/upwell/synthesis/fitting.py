@@ -64,10 +64,13 @@ class Fitting:
         lenders = self._lenders(label)
         at, classes = self._majority_rows(lenders)
         rows = self.matrix[at[0] : at[-1] + 1] if len(lenders) == 1 else self.matrix[at]
-        own = {name: each[self.summary.spans[label]] for name, each in self.per_row.items()}
-        theirs = {name: each[at] for name, each in self.per_row.items()}
+        counts, spans = self.summary.counts, self.summary.spans
+        values = (
+            {name: each[part] for name, each in self.per_row.items()}
+            for part in (spans[label], at, spans[max(counts, key=counts.__getitem__)])
+        )
         valid, recipe = self.valid, self.recipe
-        context = FitContext(recipe.spread, self.shape, valid.offset, valid.scale, own, theirs)
+        context = FitContext(recipe.spread, self.shape, valid.offset, valid.scale, *values)
         majority = Majority(rows, valid.cells, classes, valid.offset)
         return recipe.fit or self.domain.method(context), majority, lenders
 

@@ -11,7 +11,7 @@ from upwell.runtime.memory import memory_limit
 from upwell.runtime.random import in_turn, subkey
 from upwell.runtime.threads import run_all, serial_blas
 from upwell.runtime.types import Indices, Matrix
-from upwell.synthesis.domain import Domain, PerRow
+from upwell.synthesis.domain import Domain, Finish, PerRow, in_turn
 from upwell.synthesis.fitting import Fitting, fill_missing
 from upwell.synthesis.recipe import Recipe, modelled_classes
 from upwell.synthesis.strategy import Counts, rows_to_add
@@ -87,8 +87,7 @@ class Synthesiser:
     steps_back: Steps
     row_bytes: float
     seed: int
-    per_row: PerRow
-    """The values of the rows at `positions`."""
+    finish: Finish | None
 
     @classmethod
     def learn(cls, summary: Summary, recipe: Recipe) -> "Synthesiser":
@@ -166,7 +165,7 @@ class Synthesiser:
             steps_back=sample.steps_back,
             row_bytes=sample.row_bytes,
             seed=recipe.seed,
-            per_row=per_row,
+            finish=domain.finisher(sample) if per_row and not recipe.fit else None,
         )
 
     @property
@@ -217,9 +216,8 @@ class Synthesiser:
         with serial_blas():
             run_all(make, range(len(blocks)))
         X = restore(sink.finish(), self.steps_back)
-        if count and self.per_row and self.domain.per_row_columns(self.names):
-            draws = [(self.models[b.label], self.key_of(b), b.stop - b.start) for b in blocks]
-            X = self.domain.finish(X, draws)
+        if count and self.finish:
+            X = self.finish(X, self.peers_of(chunks))
         return NewRows(X, parent_rows)
 
     def key_of(self, chunk: Chunk) -> int:
@@ -246,6 +244,12 @@ class Synthesiser:
     def seeds_of(self, chunk: Chunk) -> Indices:
         """The position in the table of each new row's parent."""
         return self.positions[self.spans[chunk.label]][self._parents_in_class(chunk)]
+
+    def peers_of(self, chunks: Sequence[Chunk]) -> Indices:
+        """For each new row, the row of the sample whose per-row values it takes."""
+        span = self.spans[max(self.counts, key=self.counts.__getitem__)]
+        turns = (in_turn(self.key_of(c), c.stop - c.start, span.stop - span.start) for c in chunks)
+        return span.start + np.concatenate([np.empty(0, np.intp), *turns])
 
     def _parents_in_class(self, chunk: Chunk) -> Indices:
         # The sample is in random order, and taking its rows in turn uses each equally often.

@@ -91,7 +91,7 @@ def read_cells(table: Table, chosen: Mask) -> Floats:
     columns = native.split_columns(table.core)
     arrays: list[pa.Array] = [native.to_arrow(columns[j]) for j in np.flatnonzero(chosen)]
     cells = np.array([array.cast(pa.float64(), safe=False) for array in arrays])
-    return cells.reshape(-1, len(table)).T
+    return cells.reshape(len(arrays), len(table)).T
 
 
 def with_cells(X: TableLike, table: Table, chosen: Mask, cells: Floats) -> TableLike:

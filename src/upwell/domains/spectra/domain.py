@@ -1,6 +1,6 @@
 """The domain of spectra of counts."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from upwell.domains.plotting import COLOURS, GROUPS, add_legend
 from upwell.domains.spectra import columns, live_times
-from upwell.domains.spectra.method import SpectraModel, fit_spectra
+from upwell.domains.spectra.method import fit_spectra
 from upwell.domains.spectra.smoothing import window_means
-from upwell.generators.base import Fit, Model
+from upwell.generators.base import Fit
 from upwell.runtime.types import Floats, TableLike
-from upwell.synthesis.domain import Domain, FitContext, PerRow, Positions, Prepared
+from upwell.synthesis.domain import Domain, Finish, FitContext, PerRow, Positions, Prepared
 from upwell.synthesis.strategy import Counts
 from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels
@@ -66,9 +66,10 @@ class Spectra(Domain):
             seconds = live_times.checked_seconds(live_times.seconds_in(Table.open(X)), rows)
         return {} if seconds is None else {"live_time": seconds}
 
-    def finish(self, X: TableLike, draws: Iterable[tuple[Model, int, int]]) -> TableLike:
-        timed = [m.lengths[m.turns(key, n)] for m, key, n in draws if isinstance(m, SpectraModel)]
-        return live_times.with_seconds(X, np.concatenate(timed)) if timed else X
+    def finisher(self, sample: Table) -> Finish | None:
+        lengths = columns.channels_and_lengths(sample, None)[1]
+        cells = columns.read_cells(sample, lengths)
+        return partial(live_times.with_lengths, lengths, cells) if lengths.any() else None
 
     def majority_class(self, counts: Counts) -> Hashable:
         """The class of backgrounds. Other large classes hold sources, so they must not join it."""

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from upwell.domains.spectra import columns
-from upwell.runtime.types import Floats, TableLike
+from upwell.runtime.types import Floats, Indices, Mask, TableLike
 from upwell.tables.ids import find_ids
 from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels
@@ -17,7 +17,10 @@ _MOST_TIME_RATIO = 1.15
 
 def checked_seconds(live_time: ArrayLike | None, rows: int) -> Floats | None:
     """A time per spectrum, or None if none is known, as `read_spectra` reports with NaN."""
-    seconds = np.asarray(live_time, dtype=float)
+    given = np.asarray(live_time)
+    if isinstance(live_time, str):
+        raise ValueError(f"live_time takes seconds, not a name. Give X[{live_time!r}].")
+    seconds = given / np.timedelta64(1, "s") if given.dtype.kind == "m" else given.astype(float)
     if seconds.shape not in ((), (rows,)):
         raise ValueError(f"live_time has {seconds.size} values for {rows} spectra.")
     seconds = np.broadcast_to(seconds, rows)
@@ -41,14 +44,11 @@ def seconds_in(table: Table) -> Floats | None:
     return seconds if (seconds > 0).any() else None
 
 
-def with_seconds(X: TableLike, seconds: Floats) -> TableLike:
-    """`X` with these live times in its last rows. A real time keeps its ratio to the live time."""
-    if (old := seconds_in(table := Table.open(X))) is None:
-        return X
-    lengths, new = columns.channels_and_lengths(table, None)[1], slice(-len(seconds), None)
-    cells = columns.read_cells(table, lengths)
-    cells[new] = cells[new] / np.where(old > 0, old, np.nan)[new, None] * seconds[:, None]
-    return columns.with_cells(X, table, lengths, cells)
+def with_lengths(chosen: Mask, sampled: Floats, X: TableLike, peers: Indices) -> TableLike:
+    """`X` with the `sampled` times of the `peers` in the `chosen` columns of its last rows."""
+    cells = columns.read_cells(table := Table.open(X), chosen)
+    cells[-len(peers) :] = sampled[peers]
+    return columns.with_cells(X, table, chosen, cells)
 
 
 def equally_long(

@@ -9,7 +9,7 @@ from upwell.domains.spectra.smoothing import band_starts
 from upwell.domains.spectra.sources import Sources, learn_sources
 from upwell.generators.base import Majority
 from upwell.runtime.types import Floats, Indices, Mask, Matrix
-from upwell.synthesis.domain import FitContext
+from upwell.synthesis.domain import FitContext, in_turn
 
 _BANDS = 40
 
@@ -27,10 +27,6 @@ class SpectraModel:
     working: Mask
     """False where nothing was ever counted, as below the detector's threshold."""
 
-    def turns(self, key: int, rows: int) -> Indices:
-        """Which of the `lengths` each of these new rows takes."""
-        return (key % len(self.lengths) + np.arange(rows)) % len(self.lengths)
-
     def sample(self, parents: Indices, key: int) -> Matrix:
         rng, sources = np.random.default_rng(key), self.sources
         draws = rng.standard_normal((len(parents), 2)).clip(-2.5, 2.5)
@@ -40,7 +36,7 @@ class SpectraModel:
         donors = rng.integers(len(self.backgrounds.scores), size=len(parents))
         rates = sources.level[parents, None] * self.backgrounds.rates(donors)
         rates += (strength * sources.strength[parents])[:, None] * source
-        seconds = self.lengths[self.turns(key, len(parents)), None]
+        seconds = self.lengths[in_turn(key, len(parents), len(self.lengths)), None]
         return rng.poisson(seconds * rates * self.working).astype(np.float32)
 
 
@@ -55,7 +51,8 @@ def fit_spectra(
     starts = band_starts(shares[0] + shares[1] + 0.5 / minority.shape[1], _BANDS)
     backgrounds = learn_backgrounds(majority.rows, majority_seconds, starts)
     sources = learn_sources(minority, seconds, backgrounds, starts)
-    return SpectraModel(backgrounds, sources, majority_seconds, spreads, totals[0] + totals[1] > 0)
+    lengths = context.usual_values.get("live_time", np.ones(1))
+    return SpectraModel(backgrounds, sources, lengths, spreads, totals[0] + totals[1] > 0)
 
 
 def _with_gain(shapes: Floats, gain: Floats) -> Floats:
