@@ -83,6 +83,7 @@ class StreamedTable:
             recipe = replace(recipe, sampling_strategy=sizes)
         names = getattr(self.summary.rows, "column_names", file.column_kinds)
         wishes = {name: kind for name, kind in file.column_kinds.items() if name in names}
+        recipe = replace(recipe, labels=file.source.array.names if file.source.array else ())
         return Synthesiser.learn(self.summary, replace(recipe, column_kinds=wishes, bounds=bounds))
 
     def write(
