@@ -187,6 +187,13 @@ def test_a_column_of_live_times_is_as_good_as_the_argument():
         assert roc_auc_score(FEW, scores) > 0.95
 
 
+def test_live_times_may_be_durations_but_no_name():
+    durations = pd.to_timedelta(TIMED["live_time"], unit="s")
+    assert set(SpectraOversampler().fit(TIMED, FEW, durations).live_time_) == {60, 300}
+    with pytest.raises(ValueError, match=r"not a name. Give X\['live_time'\]"):
+        SpectraOversampler().fit(TIMED, FEW, live_time="live_time")
+
+
 def test_the_commands_read_a_column_of_live_times(tmp_path):
     path, out, model = (tmp_path / name for name in ("in.csv", "out.csv", "model.upwell"))
     TIMED.assign(y=FEW).to_csv(path, index=False)

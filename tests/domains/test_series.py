@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from scipy.ndimage import gaussian_filter1d
 from scipy.signal import welch
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -80,6 +81,43 @@ def test_channels_move_together_and_keep_their_ranges_and_kinds():
     assert (new.min((0, 2)) >= X.min((0, 2))).all() and (new.max((0, 2)) <= X.max((0, 2))).all()
 
 
+def test_steady_series_are_also_reversed():
+    X = vibration(steps=200)
+    X[60:] += 2 * np.random.default_rng(1).normal(size=(6, 1, 200))
+    new, parents = new_series(X, spread=1e-6)
+    assert Oversampler().fit(X, Y).models_[1].views == 2
+    ahead, back = (np.sum(new * each, axis=2) for each in (X[parents], X[parents, :, ::-1]))
+    assert 0.1 < np.mean(back > ahead) < 0.5
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda since: 3 * (since > 0) * np.exp(-abs(since) / 15) * np.sin(1.3 * since),
+        lambda since: 3 * np.exp(-(since % 50) / 8) * np.sin(1.3 * since),
+        lambda since: since % 30 / 10,
+        lambda since: since > 0,
+    ],
+    ids=["knock", "knocks", "sawtooth", "step"],
+)
+@pytest.mark.parametrize("rare", [1, 4])
+def test_a_fault_with_a_direction_is_never_reversed(fault, rare):
+    X, y = vibration(0 * Y, 256), np.arange(66) < rare
+    X[y] += fault(np.arange(256) - np.random.default_rng(0).integers(60, 180, (rare, 1, 1)))
+    assert Oversampler().fit(X, y).models_[True].views == 1
+
+
+def test_outlines_start_anywhere_but_beats_keep_their_place():
+    rng, angle = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 120, endpoint=False)
+    outlines = np.cos(angle - rng.uniform(0, 7, (66, 1, 1)))
+    new, parents = new_series(outlines)
+    moved = abs(new.argmax(axis=2) - outlines[parents].argmax(axis=2))
+    assert np.mean((moved > 20) & (moved < 100)) > 0.2
+    assert abs(np.diff(new)).max() < 2 * abs(np.diff(outlines)).max()
+    beats = np.exp(-(((np.arange(120) - rng.uniform(40, 80, (66, 1, 1))) / 3) ** 2))
+    assert (abs(new_series(beats)[0].argmax(axis=2) - 60) < 35).all()
+
+
 def test_every_layout_gives_the_same_series():
     X = waves()
     new = new_series(X)[0]
@@ -121,6 +159,12 @@ def test_tables_and_spectra_are_not_taken_for_series():
     counts = rng.poisson(200 * np.exp(-np.arange(256) / 40), (66, 3, 256))
     for X in (waves()[:, 0], counts, counts[:, 0], rng.random((66, 4, 5)), rng.random((66, 9, 9))):
         assert find_domain(X).name == "table"
+
+
+@pytest.mark.parametrize("steps", [24, 288])
+def test_counts_that_peak_at_the_same_hour_are_series(steps):
+    rates = 1 + 30 * np.exp(-((np.linspace(0, 24, steps) - 13) ** 2) / 8)
+    assert find_domain(np.random.default_rng(0).poisson(rates, (66, 2, steps))).name == "series"
 
 
 @pytest.mark.parametrize(
@@ -212,6 +256,18 @@ def test_overlaps_are_found_in_held_and_rounded_readings(hold, decimals):
     X = np.stack([recording[None, start : start + 64] for start in starts])
     X = standardised(X, decimals) if decimals else X
     assert np.array_equal(LabelledRows.read(X, Y).timeline[:, 0], starts)
+
+
+@pytest.mark.parametrize("level", [np.min, np.median, np.mean])
+@pytest.mark.parametrize("scale", [np.ptp, np.std])
+def test_overlaps_are_found_however_windows_were_scaled_before_rounding(level, scale):
+    rng = np.random.default_rng(0)
+    recording = gaussian_filter1d(rng.normal(size=5000), 5)
+    starts = 64 * rng.permutation(66)
+    X = np.stack([recording[None, start : start + 128] for start in starts])
+    X = (X - level(X, axis=2, keepdims=True)) / scale(X, axis=2, keepdims=True)
+    found = LabelledRows.read(X.round(2), Y).timeline[:, 0]
+    assert np.array_equal(found - found.min(), starts)
 
 
 def test_separate_series_do_not_overlap():
@@ -319,6 +375,27 @@ def test_a_pandas_series_of_arrays_is_taken_like_a_list():
     assert (RareClassifier(random_state=0).fit(X, Y).predict(X) == Y).all()
     with pytest.raises(ValueError, match='give domain="series"'):
         new_series([x.tolist() for x in listed])
+
+
+def test_an_array_of_arrays_and_a_list_of_frames_come_back_as_such():
+    listed = [x.T[: 50 + i % 9] for i, x in enumerate(waves())]
+    expected = new_series(listed)[0]
+    cells = new_series(np.fromiter(listed, object))[0]
+    assert cells.dtype == object and all(map(np.array_equal, cells, expected))
+    frames = new_series([pd.DataFrame(x, columns=["a", "b"]) for x in listed])[0]
+    assert all(np.array_equal(x[["a", "b"]], e) for x, e in zip(frames, expected, strict=True))
+    with pytest.raises(ValueError, match="an array in each cell"):
+        new_series(pd.Series(list(waves()[:, 0])))
+
+
+@pytest.mark.parametrize("empty", [0, 65])
+def test_a_series_without_readings_spoils_no_other(empty):
+    X = waves()
+    X[empty] = np.nan
+    new, parents = new_series(X)
+    assert np.array_equal(np.isnan(new).any(axis=(1, 2)), parents == empty)
+    model = RareClassifier(random_state=0).fit(X, Y)
+    assert roc_auc_score(Y, model.decision_function(waves(seed=1))) > 0.95
 
 
 def test_numbers_held_as_objects_are_readings():
