@@ -229,6 +229,14 @@ def test_npz_keeps_shapes_and_other_arrays(table):
     assert out["names"].tolist() == ["p", "q"]
 
 
+def test_rules_call_an_archives_columns_by_their_names(table, capsys):
+    X = np.random.default_rng(0).normal(size=(120, 4))
+    X[:, 2], X[:, 3] = X[:, 0] + X[:, 1], X[:, 0] + np.abs(X[:, 3])
+    np.savez("in.npz", X=X, y=np.arange(120) < 8)
+    assert run(["resample", "in.npz", "-o", "out.npz", "--rule", "X_3 >= X_0"]) == 0
+    assert "X_2 = X_0 + X_1" in "".join(capsys.readouterr())
+
+
 def test_a_folder_of_pictures_needs_no_target(table, capsys):
     rng = np.random.default_rng(0)
     for label, count in (("0", 12), ("1", 3)):
