@@ -1,5 +1,7 @@
 """Which axis of an array is time, and which of its cells are padding."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -56,7 +58,7 @@ def padded(series: list[NDArray[np.number]], axis: int) -> Floats:
     return out
 
 
-def unpadded(X: Floats, axis: int, like: object, dtype: np.dtype[np.generic]) -> list[object]:
+def unpadded(X: Floats, axis: int, like: Any, dtype: np.dtype[np.generic]) -> list[object]:
     """The inverse of `padded`: series with the axes and container of `like`."""
     stops = ends(X if axis == 2 else X.swapaxes(1, 2))[1]
     series = [x.take(range(n), axis - 1).astype(dtype) for x, n in zip(X, stops, strict=True)]
