@@ -136,6 +136,7 @@ class SpectraOversampler(BaseOversampler):
         extended
             In the container of `values`, with one for each row of `fit_resample`'s output.
         """
+        # Only the values tell live times from weights, and a parent's time would give wrong rates.
         extended, seconds, given = super().follow_seeds(values), self._seconds, cast(Any, values)
         if seconds is None or getattr(given, "ndim", 1) > 1 or not np.array_equal(given, seconds):
             return extended

@@ -42,12 +42,7 @@ class FitContext:
     majority_values: PerRow
     """The per-row values of the rows that the method is fitted on, in their order."""
     usual_values: PerRow
-    """Those of the largest class. New rows take them `in_turn`, so that they give no class away."""
-
-
-def in_turn(key: int, rows: int, choices: int) -> Indices:
-    """Which of the usual values each of the new rows that `key` draws takes."""
-    return (key % choices + np.arange(rows)) % choices
+    """Those of the largest class. New rows take them in turn, so that they give no class away."""
 
 
 class Prepared(NamedTuple):

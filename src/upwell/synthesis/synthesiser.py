@@ -11,7 +11,7 @@ from upwell.runtime.memory import memory_limit
 from upwell.runtime.random import in_turn, subkey
 from upwell.runtime.threads import run_all, serial_blas
 from upwell.runtime.types import Indices, Matrix
-from upwell.synthesis.domain import Domain, Finish, PerRow, in_turn
+from upwell.synthesis.domain import Domain, Finish, PerRow
 from upwell.synthesis.fitting import Fitting, fill_missing
 from upwell.synthesis.recipe import Recipe, modelled_classes
 from upwell.synthesis.strategy import Counts, rows_to_add
@@ -248,7 +248,8 @@ class Synthesiser:
     def peers_of(self, chunks: Sequence[Chunk]) -> Indices:
         """For each new row, the row of the sample whose per-row values it takes."""
         span = self.spans[max(self.counts, key=self.counts.__getitem__)]
-        turns = (in_turn(self.key_of(c), c.stop - c.start, span.stop - span.start) for c in chunks)
+        size = span.stop - span.start
+        turns = (in_turn(self.key_of(c), size, 0, c.stop - c.start) for c in chunks)
         return span.start + np.concatenate([np.empty(0, np.intp), *turns])
 
     def _parents_in_class(self, chunk: Chunk) -> Indices:

@@ -8,8 +8,9 @@ from upwell.domains.spectra.background import Backgrounds, learn_backgrounds
 from upwell.domains.spectra.smoothing import band_starts
 from upwell.domains.spectra.sources import Sources, learn_sources
 from upwell.generators.base import Majority
+from upwell.runtime.random import in_turn
 from upwell.runtime.types import Floats, Indices, Mask, Matrix
-from upwell.synthesis.domain import FitContext, in_turn
+from upwell.synthesis.domain import FitContext
 
 _BANDS = 40
 
@@ -36,7 +37,7 @@ class SpectraModel:
         donors = rng.integers(len(self.backgrounds.scores), size=len(parents))
         rates = sources.level[parents, None] * self.backgrounds.rates(donors)
         rates += (strength * sources.strength[parents])[:, None] * source
-        seconds = self.lengths[in_turn(key, len(parents), len(self.lengths)), None]
+        seconds = self.lengths[in_turn(key, len(self.lengths), 0, len(parents)), None]
         return rng.poisson(seconds * rates * self.working).astype(np.float32)
 
 
