@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from upwell.runtime.types import Floats, Indices, Mask
-from upwell.tables.rules.base import Rule, Search, fold
+from upwell.tables.rules.base import Rule, Search
 from upwell.tables.rules.expressions import (
     FUNCTIONS,
     UNITS,
@@ -21,7 +21,7 @@ from upwell.tables.rules.expressions import (
     variables_in,
 )
 from upwell.tables.rules.formulas import candidates
-from upwell.tables.rules.variables import DATE, DURATION, Category, Number, Variable
+from upwell.tables.rules.variables import DATE, DURATION, Category, Number, Variable, words
 
 _OPERATORS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**", ast.Mod: "%"},
@@ -53,7 +53,7 @@ class Condition(Rule):
     """Any test. A plain inequality has a repair, and others are mended by nearing the parent."""
 
     test: tuple[str, Expression, Expression]
-    text: str
+    text: str = ""
 
     def __post_init__(self) -> None:
         self.variables = list(dict.fromkeys(variables_in(self.test)))
@@ -71,11 +71,12 @@ class Condition(Rule):
         limit, values, (low, high) = evaluate(solved, cells), cells[target], variable.ends
         excess = np.maximum(np.abs(limit - values), variable.step)
         parent_above = parents[target] > evaluate(solved, parents)
-        above, below = limit + fold(excess, high - limit), limit - fold(excess, limit - low)
-        return np.where(np.where(limit == values, parent_above, limit > values), above, below)
+        up = np.where(limit == values, parent_above, limit > values)
+        room = np.where(up, high, low) - limit
+        return limit + np.where(room == 0, 0, np.sign(room) * excess % room)
 
-    def describe(self, variables: Sequence[Variable]) -> str:
-        return self.text
+    def describe(self, variables: Mapping[int, Variable]) -> str:
+        return self.text or f" {self.test[0]} ".join(words(x, variables) for x in self.test[1:])
 
 
 def declare(search: Search, text: str, names: dict[str, Expression]) -> list[Rule]:

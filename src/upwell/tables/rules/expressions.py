@@ -15,46 +15,39 @@ Expression: TypeAlias = int | float | tuple[Any, ...]
 Cells: TypeAlias = Floats | dict[int, Floats]
 """Each variable's values in some rows. Times are in seconds, and missing cells are NaN."""
 
-DAY = 86400.0
-UNITS = {"days": DAY, "hours": 3600.0, "minutes": 60.0, "seconds": 1.0}
+DAY, HOUR = 86400.0, 3600.0
+UNITS = {"days": DAY, "hours": HOUR, "minutes": 60.0, "seconds": 1.0}
 
 
-def _count(unit: str, seconds: Floats) -> Floats:
-    """Whole months or years since 1970."""
-    moments = np.floor(np.nan_to_num(seconds) / DAY).astype("M8[D]")
-    return moments.astype(f"M8[{unit}]").astype(float) + 0 * seconds
+def _calendar(part: Callable[[pa.Array], pa.Array]) -> Callable[[Floats], Floats]:
+    def of(seconds: Floats) -> Floats:
+        moments = pa.array(np.floor(seconds).astype(np.int64), pa.timestamp("s"))
+        return part(moments).to_numpy() + 0 * seconds
+
+    return of
 
 
-def _days_into(unit: str, seconds: Floats) -> Floats:
-    starts = np.nan_to_num(_count(unit, seconds)).astype(f"M8[{unit}]").astype("M8[D]")
-    return np.floor(seconds / DAY) - starts.astype(float)
-
-
-def _weekday(seconds: Floats) -> Floats:
-    return (np.floor(seconds / DAY) + 3) % 7
-
-
-def _rezoned(seconds: Floats, zone: str, to_utc: bool) -> Floats:
+def _utc(seconds: Floats, zone: str) -> Floats:
     whole = np.nan_to_num(seconds).astype(np.int64)
-    moments = pa.array(whole, pa.timestamp("s", None if to_utc else zone))
-    if to_utc:
-        moments = pc.assume_timezone(moments, zone, ambiguous="earliest", nonexistent="latest")
-    else:
-        moments = pc.local_timestamp(moments)
+    clocks = pa.array(whole, pa.timestamp("s"))
+    moments = pc.assume_timezone(clocks, zone, ambiguous="earliest", nonexistent="latest")
     return seconds + (moments.cast(pa.int64()).to_numpy() - whole)
 
 
+def _local(seconds: Floats, zone: str) -> Floats:
+    """NaN in the hour that the clock repeats, which would be written as the hour before."""
+    whole = np.nan_to_num(seconds).astype(np.int64)
+    clocks = pc.local_timestamp(pa.array(whole, pa.timestamp("s", zone)))
+    local = seconds + (clocks.cast(pa.int64()).to_numpy() - whole)
+    return np.where(np.abs(_utc(local, zone) - seconds) < 1, local, np.nan)
+
+
 DATE_PARTS: dict[str, Callable[[Floats], Floats]] = {
-    "year": lambda t: _count("Y", t) + 1970,
-    "quarter": lambda t: _count("M", t) % 12 // 3 + 1,
-    "month": lambda t: _count("M", t) % 12 + 1,
-    "weekday": _weekday,
-    "day": lambda t: _days_into("M", t) + 1,
-    "hour": lambda t: t % DAY // 3600,
-    "minute": lambda t: t % 3600 // 60,
-    "week": lambda t: _days_into("Y", t + (3 - _weekday(t)) * DAY) // 7 + 1,  # as in ISO 8601
-    "day_of_year": lambda t: _days_into("Y", t) + 1,
-    "date": lambda t: t // DAY * DAY,
+    **{name: _calendar(getattr(pc, name)) for name in ("year", "quarter", "month")},
+    "weekday": _calendar(pc.day_of_week),
+    **{name: _calendar(getattr(pc, name)) for name in ("day", "hour", "minute", "day_of_year")},
+    "week": _calendar(pc.iso_week),
+    "date": lambda t: np.floor(t / DAY) * DAY,
 }
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **DATE_PARTS,
@@ -70,8 +63,8 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     **{"%": np.mod, "//": np.floor_divide, "and": np.minimum, "or": np.maximum},
     "not": lambda x: 1 - x,
     "nonzero": lambda x: np.where(x == 0, np.nan, x),
-    "utc": lambda t, zone: _rezoned(t, zone, True),
-    "local": lambda t, zone: _rezoned(t, zone, False),
+    "utc": _utc,
+    "local": _local,
     "pick": lambda at, values: np.append(values, np.nan)[np.nan_to_num(at, nan=-1).astype(int)],
 }
 _SIGNS = {"<": (-1,), "<=": (-1, 0), "==": (0,), "!=": (-1, 1), ">=": (0, 1), ">": (1,)}

@@ -4,7 +4,7 @@ A sum is a linear dependence among the columns, and a product is one among their
 A Cholesky factor shows all dependences at once, however many terms each has.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from upwell.runtime.types import Floats, Indices, Mask
-from upwell.tables.rules.base import DIRTY_SHARE, Rule, Search, needed_evidence, surprise, words
+from upwell.tables.rules.base import DIRTY_SHARE, Rule, Search, needed_evidence, surprise
 from upwell.tables.rules.expressions import (
     DATE_PARTS,
     DAY,
@@ -23,13 +23,11 @@ from upwell.tables.rules.expressions import (
     solve,
     variables_in,
 )
-from upwell.tables.rules.variables import NUMBER, Number, Variable
+from upwell.tables.rules.screen import SPARE_ROWS, WINDOW, independent, windows
+from upwell.tables.rules.variables import NUMBER, Number, Variable, words
 
-_WINDOW, _SPARE_ROWS, _FEWEST_SPARE_ROWS = 64, 20, 8
-_FIRST_ROWS, _SMALL_SUBSETS, _MOST_MISSES = 192, 5, 8
+_FIRST_ROWS, _FEWEST_SPARE_ROWS, _SMALL_SUBSETS, _MOST_MISSES = 192, 8, 5, 8
 _RIDGE, _MOST_UNEXPLAINED = 1e-13, 0.05
-_LEAD = 1.2
-"""The odds that an input moves the target further, above which it is solved for first."""
 _HALF, _YEAR = 0.4999999, 365.25 * DAY
 ROUNDINGS = ((0.0, False), (-_HALF, False), (_HALF, False), (0.0, True))
 """The bias in steps, and whether the inputs were rounded too: nearest, down, up, each by itself."""
@@ -65,41 +63,40 @@ class Formula(Rule):
             moved = {j: cells[j] for j in self.variables}
             moved[k] = cells[k] + np.sign(cells[k] + 1e-300) * error
             allowed = allowed + np.abs(self._value(moved) - value)
-        undefined = ~np.isfinite(value)  # a missing cell, or a division by zero
-        return np.where(undefined, np.isfinite(self._value(parents)), ~(gap <= allowed))
+        if (defined := np.isfinite(value)).all():  # no missing cell, or division by zero
+            return ~(gap <= allowed)
+        return np.where(defined, ~(gap <= allowed), np.isfinite(self._value(parents)))
 
     def repair(self, target: int, variable: Variable, cells: Cells, parents: Cells) -> Floats:
         """The formula's value, and the parent's own cell where the inputs are the parent's."""
         value, usual = self._value(cells), self._value(parents)
-        kept = ~self.broken(parents, parents)
+        kept = ~self.broken(parents, parents) if self.text else True  # or else it is exempt
         if self.loose:
-            value = value + np.where(kept, parents[target] - usual, 0)
+            value = value + np.where(kept & np.isfinite(usual), parents[target] - usual, 0)
         return np.where(kept & (value == usual), parents[target], value)
 
-    def lever(self, search: Search) -> int | None:
-        """A free input that moves the target further than its real values spread, if any.
+    def reconcile(self, cells: Cells, real: Cells) -> Iterator[tuple[int, Floats]]:
+        """Share the gap to the drawn target among the variables, as least squares would.
 
         Computed from freely drawn inputs, a ratio or a difference would leave its class.
         """
-        cells = {k: search.cells[k] for k in self.variables}
-        others = {k: np.roll(values, len(values) // 3) for k, values in cells.items()}
-        own, leads = np.abs(others[self.target] - cells[self.target]), {}
-        for k in self.variables[1:]:
-            each = search.variables[k]
-            free = not each.carried and each.levels is None and k not in search.inputs
-            if free and solve(self.target, self.value, k) is not None:
-                moved = np.abs(self._value(cells | {k: others[k]}) - cells[self.target])
-                leads[k] = np.sum(moved > own) / (1 + np.sum(moved < own))
-        return max((k for k in leads if leads[k] > _LEAD), key=leads.__getitem__, default=None)
+        own = {k: real[k][:_FIRST_ROWS] for k in self.variables}
+        weights, step = {}, self.numbers[self.target].step
+        for k, number in self.numbers.items():
+            other, solved = own[k][::-1], solve(self.target, self.value, k)
+            # Levels, spikes and heaps stay as they are.
+            free = number.levels is None and not number.carried and np.mean(own[k] == other) < 0.05
+            if k == self.target or (free and solved is not None):
+                gaps = np.abs(self._value(moved := own | {k: other}) - moved[self.target])
+                weights[k] = np.mean(np.where(np.isfinite(gaps), gaps, 0)) ** 2
+        for k in sorted(weights.keys() - {self.target}, key=lambda k: -weights[k]):
+            gap = (cells[self.target] - self._value(cells)) * weights[k] / sum(weights.values())
+            wanted = evaluate(self.value, cells) + (np.rint(gap / step) * step if step else gap)
+            values = {j: cells[j] for j in self.variables} | {self.target: wanted}
+            yield k, evaluate(solve(self.target, self.value, k) or 0, values)
+            del weights[k]
 
-    def solved_for(self, lever: int, cells: dict[int, Floats]) -> Floats:
-        """Values of an input that give the target as it was drawn, moving it by whole steps."""
-        gap, step = cells[self.target] - self._value(cells), self.numbers[self.target].step
-        wanted = evaluate(self.value, cells) + (np.rint(gap / step) * step if step else gap)
-        solved = solve(self.target, self.value, lever)
-        return evaluate(lever if solved is None else solved, cells | {self.target: wanted})
-
-    def describe(self, variables: Sequence[Variable]) -> str:
+    def describe(self, variables: Mapping[int, Variable]) -> str:
         how = {-_HALF: ", rounded down", _HALF: ", rounded up"}.get(self.bias, "")
         how = ", to rounding" if self.loose else how
         return self.text or f"{variables[self.target].name} = {words(self.value, variables)}{how}"
@@ -143,7 +140,7 @@ def _try(search: Search, formula: Formula, rivals: float) -> bool:
 
 
 def find_formulas(search: Search) -> None:
-    numbers, width = search.numbers, min(_WINDOW, search.size - _FEWEST_SPARE_ROWS)
+    numbers, width = search.numbers, min(WINDOW, search.size - _FEWEST_SPARE_ROWS)
     plain = [k for k, each in numbers.items() if each.role == NUMBER]
     factors = [k for k in plain if (numbers[k].low, numbers[k].high, numbers[k].step) != (0, 1, 1)]
     terms = sorted(numbers, key=lambda k: k not in search.dates)
@@ -152,26 +149,32 @@ def find_formulas(search: Search) -> None:
         pairs = [rule for rule in search.rules if len(rule.variables) == 2]
         converted = {rule.target for rule in pairs if isinstance(rule, Formula)}
         columns = [k for k in keys if not (product and k in converted)]
-        for start in range(0, max(len(columns) - width // 4, len(columns) > 1), width * 3 // 4):
-            _search_window(search, np.array(columns[start : start + width], int), product)
+        for window in windows(len(columns), width):
+            _search_window(search, np.array(columns[window]), product, {})
 
 
-def _search_window(search: Search, window: Indices, product: bool) -> None:
-    """One dirty row hides a dependence, so small sets of rows are tried where one may be near."""
+def _search_window(
+    search: Search, window: Indices, product: bool, tried: dict[int, tuple[float, list[int]]]
+) -> None:
+    """One dirty row hides a dependence, so small sets of rows are tried where one may be near.
+
+    `tried` has how much of a column some terms left unexplained. Only far less is worth a new try.
+    """
     # The logarithms of a column that crosses 0 have outliers by nature.
-    telling = {k for k in window.tolist() if not (product and search.numbers[k].low < 0)}
-    first = search.cells[window, -_FIRST_ROWS:].T
-    if _independent(np.log(np.abs(first)) if product else first, window, telling):
+    telling = np.array([not (product and search.numbers[k].low < 0) for k in window.tolist()])
+    latest = search.cells[:, : -5 * _FIRST_ROWS : -1]
+    values = np.array([evaluate(search.operand(k), latest) for k in window.tolist()])
+    first = np.log(np.abs(values[:, :_FIRST_ROWS])) if product else values[:, :_FIRST_ROWS]
+    if independent(first[:, np.isfinite(first).all(axis=0)], telling):
         return
-    values = search.cells[window, : -5 * _FIRST_ROWS : -1].T
     # Nearly empty columns, as of word counts, are in line wherever they share their one row.
-    filled = np.count_nonzero(values, axis=0) > DIRTY_SHARE * len(values)
+    filled = np.count_nonzero(values, axis=1) > DIRTY_SHARE * values.shape[1]
     if filled.sum() < 2:
         return
-    window, values = window[filled], values[:, filled]
+    window, values, telling = window[filled], values[filled].T, telling[filled]
     steps = np.array([search.numbers[k].step for k in window.tolist()])
     absent = ~(np.abs(values) > 0) if product else np.isnan(values)
-    small, misses, explained = len(window) + _SPARE_ROWS, 0, set()
+    small, misses = len(window) + SPARE_ROWS, 0
     for attempt in range(1 + _SMALL_SUBSETS):
         rows, used = _complete(absent, attempt)
         subset = np.arange(small)[: len(rows)] + small * attempt
@@ -183,7 +186,7 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
         part, keys = part[:, used], window[used]
         noise = np.mean(np.square(steps[used] / (part if product else [[1]])), axis=0) / 12
         part = np.log(np.abs(part)) if product else part
-        if whole and not attempt and _independent(part, keys, telling):
+        if whole and not attempt and independent(part.T, telling[used]):
             return
         centred = part - part.mean(axis=0)
         centred /= (size := np.abs(centred).max(axis=0) + 1e-300)
@@ -198,39 +201,26 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
         rounding = np.square(lapack.dtrtri(factor, lower=True)[0]) @ relative
         near = np.flatnonzero((rounding > 0.4) & (unexplained < _MOST_UNEXPLAINED))
         for last in near[unexplained[near].argsort()]:
-            if keys[last] in explained or misses >= _MOST_MISSES:
+            if 4 * unexplained[last] > tried.get(keys[last], (1,))[0] or misses >= _MOST_MISSES:
                 continue
-            at = _needed_terms(gram, last, len(rows))
+            at = _needed_terms(gram, last, len(rows), unexplained[last])
             terms = keys[at].tolist()
+            tried[keys[last]] = unexplained[last], terms
             if len(terms) < 2 or not _adopt(search, terms, part[:, at], noise[at], product):
                 misses += 1
                 continue
-            explained.add(keys[last])
             derived = [k for k in terms if search.inputs.get(k, set()) >= set(terms) - {k}]
-            if derived and unexplained[last] < 1e-9 and len(window) > 2:
+            if derived and unexplained[last] < 1e-9 and rounding[last] > 10 and len(window) > 2:
                 # An exact result would only stand in for its inputs in other formulas.
-                _search_window(search, window[window != derived[0]], product)
+                tried = {k: each for k, each in tried.items() if derived[0] not in each[1]}
+                _search_window(search, window[window != derived[0]], product, tried)
                 return
-
-
-def _independent(values: Floats, keys: Indices, telling: set[int]) -> bool:
-    """Whether no column is near a dependence, and no outlier in a `telling` one could hide it."""
-    values = values[np.isfinite(values @ np.ones(len(keys)))]
-    if not 0 < len(keys) <= len(values) - _FEWEST_SPARE_ROWS:
-        return False
-    centred = values - np.ones(len(values)) @ values / len(values)
-    gram = centred.T @ centred
-    factor, failed = lapack.dpotrf(gram, lower=True)
-    if failed or not (np.square(factor.diagonal()) > 0.2 * gram.diagonal()).all():
-        return False
-    outliers = 2.1**2 * np.square(centred).max(axis=0) >= gram.diagonal()
-    return telling.isdisjoint(keys[outliers].tolist())
 
 
 def _complete(absent: Mask, attempt: int) -> tuple[Indices, Mask]:
     """Many columns, and the rows that have them all. Some attempts take one row's columns."""
     present, complete = len(absent) - absent.sum(axis=0), absent.sum(axis=1) == 0
-    enough = min(len(present) + _SPARE_ROWS, len(absent) // 2)
+    enough = min(len(present) + SPARE_ROWS, len(absent) // 2)
     used = present >= enough
     if complete.sum() < enough:
         complete[:] = True
@@ -246,35 +236,43 @@ def _complete(absent: Mask, attempt: int) -> tuple[Indices, Mask]:
 def _adopt(search: Search, terms: list[int], part: Floats, noise: Floats, product: bool) -> bool:
     """Whether the dependence of `terms` in `part` is a rule, or follows from one."""
     # A date and its own month are nearly in line, which says nothing new.
-    independent = sum(not search.inputs.get(k, {-1}) <= set(terms) for k in terms)
-    if independent < 2 or set(terms) in search.derivations():
+    free = sum(not search.inputs.get(k, {-1}) <= set(terms) for k in terms)
+    if free < 2 or set(terms) in search.derivations():
         return True
     centred = part - part.mean(axis=0)
     spread = centred.std(axis=0)
     inverse = np.linalg.pinv(centred[:, :-1] / spread[:-1])
     weights = np.append(-inverse @ centred[:, -1] / spread[:-1], 1)
     residual = np.std(centred @ weights)
-    doubt = np.append(np.linalg.norm(inverse, axis=1), len(part) ** -0.5) * 4 * residual / spread
+    doubt = np.append(np.linalg.norm(inverse, axis=1), len(part) ** -0.5) * 6 * residual / spread
     doubt = doubt / np.abs(weights) + 1e-12
+    if not (needed := doubt < 1).all():  # An exact fit lets idle terms in.
+        terms = np.compress(needed, terms).tolist()
+        return len(terms) > 1 and _adopt(search, terms, part[:, needed], noise[needed], product)
     # Coarse columns that are merely correlated also agree to rounding, but with odd weights.
     ratios = 2 * np.abs(weights) / np.abs(weights).min()
     simple = (np.abs(ratios - ratios.round()) < 0.15).all() and ratios.max() < 25
     timed = any(search.numbers[k].role != NUMBER for k in terms)
-    if not (simple or timed or doubt.max() < 0.01):
+    if not (simple or timed or doubt.max() < 0.015):
         return False
     # The variable with the finest rounding comes first: it can take whatever the others give.
     coarseness = np.rint(np.log(noise * weights**2 + 1e-300))
     alike = (np.sign(weights) == np.sign(weights)[:, None]).sum(axis=1)
     bound = [not search.can_derive(k, [j for j in terms if j != k]) for k in terms]
-    order = np.lexsort((-spread * np.abs(weights), alike, coarseness, bound))[:4]
+    size = np.log(spread * np.abs(weights)).round(2)
+    order = np.lexsort((-np.abs(weights), -size, alike, coarseness, bound))[:4]
 
     def holds(operands: Sequence[Expression], weights: Floats) -> bool:
         solved = {terms[i]: _solution(search, operands, i, weights, doubt, product) for i in order}
         options = [*candidates(search, solved)]
-        if not options or options[-1].broken(search.cells, search.cells).mean() > 0.6:
+        loosest = next((each for each in options if each.loose), None)
+        if not loosest or loosest.broken(search.cells, search.cells).mean() > 0.6:
             return False  # Not even the loosest reading comes near.
         rivals = len(search.numbers) ** min(len(terms), 4)
-        return any(_try(search, each, rivals) for each in options)
+        # Among variables that are settled already, a loose reading only echoes the exact ones.
+        return any(
+            _try(search, each, rivals) for each in options if not (each.loose and all(bound))
+        )
 
     dates = [k in search.dates for k in terms]
     yearly = np.abs(weights) * np.where(dates, _YEAR, 1)
@@ -285,20 +283,26 @@ def _adopt(search: Search, terms: list[int], part: Floats, noise: Floats, produc
     return holds([search.operand(k) for k in terms], weights)
 
 
-def _needed_terms(gram: Floats, last: int, rows: int) -> Indices:
+def _needed_terms(gram: Floats, last: int, rows: int, unexplained: float) -> Indices:
     """Backward elimination in the regression of column `last` on those before it."""
     terms = np.arange(last)
+    if last > 2:  # Two columns that do nearly as well as all are taken first, lest others stand in.
+        across, among = gram[last, :last], gram[:last, :last]
+        apart = np.abs(1 - among**2) + _RIDGE
+        left = 1 - across[:, None] ** 2 - (across - among * across[:, None]) ** 2 / apart
+        if left.min() / (rows - 2) < 4 * max(unexplained, 10 * _RIDGE) / (rows - last):
+            terms = np.unique(np.unravel_index(left.argmin(), left.shape))
     while len(terms):
         among, across = gram[terms][:, terms], gram[last, terms]
-        inverse = np.linalg.inv(among + 10 * _RIDGE * np.eye(len(terms)))
-        weights = inverse @ across
+        factor, weights, _ = lapack.dposv(among + 10 * _RIDGE * np.eye(len(terms)), across)
+        inflation = lapack.dpotri(factor)[0].diagonal()
         residual = gram[last, last] - 2 * weights @ across + weights @ among @ weights
         variance = max(residual, 100 * _RIDGE) / (rows - len(terms))
-        t_squared = weights**2 / inverse.diagonal() / variance
+        t_squared = weights**2 / inflation / variance
         if t_squared.min() > 25:
             break
         # Terms that repeat each other look idle together, so of those only one goes at a time.
-        idle = (t_squared < 4) & (inverse.diagonal() < 100)
+        idle = (t_squared < 4) & (inflation < 100)
         idle[t_squared.argmin()] = True
         terms = terms[~idle]
     return np.append(terms, last)
@@ -328,7 +332,7 @@ def _solution(
     if not len(rest := np.sort(rest[np.isfinite(rest)])):
         return None
     low, middle, high = rest[np.arange(1, 4) * len(rest) // 4]
-    error = (high - low) * 1.1 + 1e-13 * (abs(middle) if product else np.nanmean(np.abs(made)))
+    error = (high - low) * 1.4 + 1e-13 * (abs(middle) if product else np.nanmean(np.abs(made)))
     return solve(target, _combined(slopes, _simplest(middle, error), product, timed), terms[at])
 
 

@@ -6,17 +6,17 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from upwell.runtime.random import MIXER
-from upwell.runtime.types import Floats, Indices, Mask
+from upwell.runtime.types import Floats, Indices
 from upwell.tables.inference import Setting
 from upwell.tables.order import RowOrder
-from upwell.tables.rules.base import Search
+from upwell.tables.rules.base import Rule, Search
 from upwell.tables.rules.calendars import find_calendars
 from upwell.tables.rules.declared import BrokenRuleWarning, column_values, declare
 from upwell.tables.rules.formulas import find_date_parts, find_formulas
 from upwell.tables.rules.levels import find_level_limits
 from upwell.tables.rules.lookups import find_lookups
 from upwell.tables.rules.orders import find_orders
-from upwell.tables.rules.repair import RuleSet, plan
+from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.screen import may_hold_rules, nearly_empty, probe
 from upwell.tables.rules.variables import (
     GAPS,
@@ -63,9 +63,9 @@ def learn_rules(
         gaps = np.flatnonzero(np.isnan(real).any(axis=1))
         variables += [Variable(variables[k].name, GAPS, levels=np.arange(2.0)) for k in gaps]
         real = np.vstack([real, np.isnan(real[gaps])])
-    rows = _without_copies(real, variables, classes)
-    cells = np.ascontiguousarray(real[:, rows])
-    search = Search(variables, cells, classes[rows], growing, setting.table_rows)
+    rows, twins = _without_copies(real, variables, classes)
+    cells = real.take(rows, axis=1)
+    search = Search(variables, cells, twins, classes[rows], growing, setting.table_rows)
     for text in texts:
         rules = declare(search, text, column_values(variables, labels))
         broken = np.any([rule.broken(real, real) for rule in rules], axis=0)
@@ -80,22 +80,12 @@ def learn_rules(
         find_orders(search)
         find_level_limits(search)
     # Formulas and lookups say most, and what relates a column to its own inputs least.
-    ranked = [(0, f"{text} (declared)") for text in dict.fromkeys(texts)]
+    ranked: list[tuple[int, str | Rule]] = [(0, f"{t} (declared)") for t in dict.fromkeys(texts)]
     ranked += [(2, text) for text in _steps(valid, variables)]
-    exempt: list[Mask | None] = [None] * first_found
     for rule in search.rules[first_found:]:
-        broken = rule.broken(real, real)
-        spared = search.exempt_classes(broken[rows]) if broken.any() else []
-        broken |= np.isin(classes, spared) if spared else False
-        exempt.append(broken if broken.any() else None)
-        others = " and ".join(repr(growing[code]) for code in spared)
-        text = rule.describe(variables) + f" (not in class {others})" * bool(spared)
         implied = any(search.inputs.get(k, set()) & {*rule.variables} for k in rule.variables)
-        ranked.append((1 if rule.derives else 2 + implied, text))
-    descriptions = [text for _, text in sorted(ranked, key=lambda pair: pair[0])]
-    used = {k: variables[k] for k in sorted({k for each in search.rules for k in each.variables})}
-    values = {k: real[k].copy() for k in used}
-    return RuleSet(descriptions, plan(search, exempt), used, values, search.inputs)
+        ranked.append((1 if rule.derives else 2 + implied, rule))
+    return RuleSet([each for _, each in sorted(ranked, key=lambda pair: pair[0])], search)
 
 
 def _worth_searching(raw: Floats, valid: ValidValues, layout: Layout, columns: Indices) -> bool:
@@ -108,23 +98,22 @@ def _worth_searching(raw: Floats, valid: ValidValues, layout: Layout, columns: I
     return bool(has_levels) or may_hold_rules(cells, valid.grid[varied] > 0)
 
 
-def _without_copies(real: Floats, variables: list[Variable], classes: Indices) -> Indices | slice:
-    """The rows that are evidence. A copy of a row would confirm any rule that the row keeps.
+def _without_copies(
+    real: Floats, variables: list[Variable], classes: Indices
+) -> tuple[Indices, Indices]:
+    """The rows that are evidence, and which of them each row equals.
 
-    In a table of levels alone, rows repeat by chance, and all of them count.
+    A copy would confirm any rule that its row keeps. Among levels alone, rows repeat by chance.
     """
-    free = [k for k, each in enumerate(variables) if not each.carried]
-    measured = [k for k in free if variables[k].levels is None]
-    hashes = classes.astype(np.uint64)
-    for columns in (measured[:3], free) if measured else ():  # A few columns usually settle it.
-        for bits in (real[k].view(np.uint64) for k in columns):
-            hashes = hashes * MIXER + (bits ^ (bits >> 32))
-        distinct = 1 + np.count_nonzero(np.diff(np.sort(hashes)))
-        if distinct == len(classes):
-            break
-        if columns is free and distinct > 64:
-            return np.sort(np.unique(hashes, return_index=True)[1])
-    return slice(None)
+    hashes, free = classes.astype(np.uint64), [k for k, v in enumerate(variables) if not v.carried]
+    for bits in (
+        real[free].view(np.uint64) if any(variables[k].levels is None for k in free) else ()
+    ):
+        hashes = hashes * MIXER + (bits ^ (bits >> 32))
+    _, first, twins = np.unique(hashes, return_index=True, return_inverse=True)
+    if len(first) <= 64:
+        first = twins = np.arange(len(classes))
+    return np.sort(first), first.argsort().argsort()[twins]
 
 
 def _steps(valid: ValidValues, variables: Sequence[Variable]) -> list[str]:

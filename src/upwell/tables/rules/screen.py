@@ -12,8 +12,8 @@ from upwell.runtime.types import Floats, Indices, Mask
 
 WINDOW = 64
 """A formula's terms lie among so many adjacent columns."""
-_ROWS, _ORDER_ROWS, _PAIRS = 128, 20, 6
-_TRIMS, _SPARE_ROWS = 5, 20
+_ROWS, _ORDER_ROWS, _PAIRS = 128, 20, 8
+_TRIMS, SPARE_ROWS = 5, 20
 _LEAST_UNEXPLAINED, _OUTLIER_SHARE = 0.2, 0.23
 
 
@@ -39,8 +39,10 @@ def may_hold_rules(cells: Floats, stepped: Mask) -> bool:
         overlap = below.max(axis=1) > above.min(axis=1)
         if (overlap & ((below > above).sum(axis=1) <= _ROWS // 12)).any():
             return True
-    if stepped.any() and _repeat_together(cells, cells[stepped]):
-        return True
+    if stepped.any():
+        likely = likely_lookups(cells[stepped], cells, _PAIRS)
+        if (likely > np.eye(len(cells), dtype=bool)[stepped]).any():
+            return True
     logs = np.log(np.abs(np.where(zeros, cells.max(axis=1)[:, None] / 4, cells), dtype="f"))
     return not (independent(cells, np.True_) and independent(logs, cells.min(axis=1) >= 0))
 
@@ -54,22 +56,24 @@ def likely_orders(cells: Floats) -> tuple[Indices, Indices]:
     return np.divmod(np.flatnonzero(crossings <= 3), len(cells))
 
 
-def _repeat_together(cells: Floats, keys: Floats) -> bool:
-    """Whether the rows that share a value of some key also share one of another column."""
+def likely_lookups(keys: Floats, cells: Floats, pairs: int) -> Mask:
+    """By key and column, whether some `pairs` of rows that share the key agree, as others don't."""
+    numbers = np.arange(keys.shape[1], dtype=np.uint64)
+    bits = np.where(keys == keys, keys, np.pi * numbers).view(np.uint64)
     # A row's number takes the place of its hash's last bits, so that one sort pairs equal keys.
-    hashes = (keys.view(np.uint64) * MIXER >> 32).astype(np.uint32)
-    packed: NDArray[np.uint32] = hashes & ~np.uint32(_ROWS - 1) | np.arange(_ROWS, dtype=np.uint32)
-    packed.sort()
-    repeats = packed[:, 1:] ^ packed[:, :-1] < _ROWS
-    key, at = np.divmod(np.flatnonzero(repeats), _ROWS - 1)
-    counts = np.bincount(key)
-    # Pairs are taken from all of a key's values, since those of one value would share rows.
-    starts = (counts.cumsum() - counts)[enough := counts >= _PAIRS // 2]
-    chosen = starts + np.arange(_PAIRS)[:, None] * counts[enough] // _PAIRS
-    key, at, rows = key[chosen], at[chosen], np.ascontiguousarray(cells.T, np.float32)
-    agree = rows[packed[key, at] % _ROWS] == rows[packed[key, at + 1] % _ROWS]
-    # Each key agrees with itself.
-    return int(np.count_nonzero(agree.view(np.uint8).sum(0, np.uint8) >= _PAIRS - 1)) > len(starts)
+    packed = np.sort((bits ^ bits >> 32) * MIXER >> 32 << 32 | numbers).ravel()
+    repeats = np.flatnonzero(packed[1:] ^ packed[:-1] < 2**32)
+    edges = repeats.searchsorted(np.arange(len(keys) + 1) * len(numbers))
+    counts, likely = np.diff(edges), np.zeros((len(keys), len(cells)), bool)
+    enough = counts >= 3
+    chosen = repeats[edges[:-1][enough] + np.arange(pairs)[:, None] * counts[enough] // pairs]
+    rows, row_of = np.ascontiguousarray(cells.T, np.float32), packed.astype(np.uint32)
+    first, twin = rows.take(row_of[chosen], axis=0), rows.take(row_of[chosen + 1], axis=0)
+    same, present = first == twin, (first == first) & (twin == twin)
+    differing = (present > same).view(np.uint8).sum(0, np.int16)
+    telling = (same & (first != first[::-1])).view(np.uint8).sum(0, np.int16)
+    likely[enough] = (differing <= 1 + pairs // 12) & (telling >= 3 + 3 * differing)
+    return likely
 
 
 def windows(count: int, width: int = WINDOW) -> list[slice]:
@@ -84,7 +88,7 @@ def independent(cells: NDArray[np.floating], telling: Mask | np.bool) -> bool:
     A dirty row could hide that, so rows with an outlier in a `telling` column are left out.
     """
     for _ in range(_TRIMS):
-        if (rows := cells.shape[1]) < min(len(cells), WINDOW) + _SPARE_ROWS:
+        if (rows := cells.shape[1]) < min(len(cells), WINDOW) + SPARE_ROWS:
             return False
         centred = cells - (cells @ np.full(rows, 1 / rows, cells.dtype))[:, None]
         squares = np.square(centred)

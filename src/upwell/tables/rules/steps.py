@@ -4,6 +4,7 @@ from math import gcd, log
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from upwell.runtime.compiler import kernel
@@ -64,7 +65,7 @@ def _groups_on_a_step(
     return (np.gcd.reduce(gaps) != 1).sum(axis=0)
 
 
-@kernel(error_model="numpy")
+@kernel(_nrt=False, error_model="numpy")
 def _find_steps(
     raw: Floats,
     columns: Indices,
@@ -121,7 +122,7 @@ def _find_steps(
         choices[k, 1, 1], choices[k, 1, 2] = best, phase
 
 
-@kernel()
+@register_jitable
 def _counts(value: float, low: float, grid: float) -> bool:
     """Whether a value is evidence of a step. The lowest is often a 0 that stands apart."""
     return value > low and abs(value * grid) < 2.0**53
@@ -135,7 +136,7 @@ def reflect(x: float, low: float, high: float, low_depth: float, high_depth: flo
     return high - inside if x > high else low + inside if x < low else x
 
 
-@kernel()
+@kernel(_nrt=False, error_model="numpy")
 def round_to_steps(
     z: Matrix, ranges: Ranges, steps: Steps, parents: Indices, key: int, out: NDArray[Any]
 ) -> None:

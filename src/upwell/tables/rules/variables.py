@@ -1,6 +1,6 @@
 """A table as rules see it: one value for each column, whatever the matrix makes of it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -13,7 +13,7 @@ from upwell.runtime.types import Floats, Indices
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import distinct_patterns
 from upwell.tables.compact_dates import CompactDates
-from upwell.tables.rules.expressions import DAY
+from upwell.tables.rules.expressions import DAY, Expression, show
 from upwell.tables.validity import ValidValues
 
 NUMBER, DATE, DURATION, CATEGORY, GAPS = "number", "date", "duration", "category", "gaps"
@@ -29,7 +29,18 @@ class Clock(NamedTuple):
     zone: str | None = None
 
 
-_NO_CLOCK = Clock()
+class Valid(NamedTuple):
+    """The values base + unit * (phase + step * k) / grid between two ends. By default, none."""
+
+    low: float = np.inf
+    high: float = -np.inf
+    base: float = 0.0
+    unit: float = 1.0
+    grid: float = 0.0
+    step: float = 1.0
+    phase: float = 0.0
+    single: bool = False
+    """Whether they have only 32 bits."""
 
 
 @dataclass
@@ -51,9 +62,14 @@ class Variable:
     def write(self, rows: NDArray[np.floating], where: Indices, values: Floats) -> None:
         raise NotImplementedError
 
-    def nearest(self, values: Floats) -> Floats:
-        """The nearest valid values, or NaN where one is out of reach."""
-        return np.full(len(values), np.nan)
+    @property
+    def choices(self) -> Floats:
+        """The valid values, where no lattice gives them."""
+        return np.empty(0) if self.levels is None else self.levels
+
+    @property
+    def valid(self) -> Valid:
+        return Valid()
 
     def show(self, value: float) -> str:
         return repr(self.labels[int(value)].strip())
@@ -76,8 +92,9 @@ class Category(Variable):
     def write(self, rows: NDArray[np.floating], where: Indices, values: Floats) -> None:
         rows[np.ix_(where, self.columns)] = self.patterns.take(values.astype(int), 0, mode="clip")
 
-    def nearest(self, values: Floats) -> Floats:
-        return np.where(values < self.reachable, values, np.nan)
+    @property
+    def valid(self) -> Valid:
+        return Valid(0, self.reachable - 1)
 
 
 @dataclass(kw_only=True)
@@ -90,7 +107,7 @@ class Number(Variable):
     lattice: Sequence[float]
     """Valid numbers are (phase + step * k) / grid, given as grid, step, phase. 0 for any."""
     epsilon: float
-    clock: Clock = _NO_CLOCK
+    clock: Clock
     compact: CompactDates | None = None
     decides: bool = False
     """Whether it is kept to its seen values, since they decide another column."""
@@ -118,33 +135,37 @@ class Number(Variable):
         stored = "e" if self.epsilon > 1e-4 else "f" if self.epsilon > 1e-10 else "d"
         return ticks.astype(stored, copy=False).astype(float)
 
-    def to_ticks(self, values: Floats) -> Floats:
-        if self.compact:
-            return self.compact.from_seconds(values)
-        ticks = (values - self.clock.base) / self.clock.unit
-        return ticks if self.role == NUMBER else np.rint(ticks)
-
     def read(self, rows: NDArray[np.floating], parents: Floats) -> Floats:
         numbers = rows[:, self.column].astype(float)
         values = self.from_ticks(self.compact.to_ticks(numbers) if self.compact else numbers)
         return np.where(np.isnan(parents) | self.carried, parents, values)
 
     def write(self, rows: NDArray[np.floating], where: Indices, values: Floats) -> None:
-        ticks = self.to_ticks(values)
-        rows[where, self.column] = self.compact.to_numbers(ticks) if self.compact else ticks
+        if self.compact:
+            values = self.compact.to_numbers(self.compact.from_seconds(values))
+        elif self.role != NUMBER:
+            values = np.rint((values - self.clock.base) / self.clock.unit)
+        rows[where, self.column] = values
 
-    def nearest(self, values: Floats) -> Floats:
-        (grid, step, phase), (low, high) = self.lattice, self.ends
-        if self.levels is not None:
-            middles = (self.levels[1:] + self.levels[:-1]) / 2
-            values = self.levels[np.searchsorted(middles, values)] + 0 * values
-        else:
-            ticks = self.to_ticks(values)
-            if grid:
-                on_step = (np.rint((ticks * grid - phase) / step) * step + phase) / grid
-                ticks = np.where(values == low, ticks, on_step)  # as a 0 among prices in .99
-            values = self.from_ticks(ticks)
-        return np.where((low <= values) & (values <= high) & (not self.carried), values, np.nan)
+    def on_step(self) -> Floats:
+        """All the times on its step."""
+        _, step, phase = self.lattice
+        return self.from_ticks(np.arange(self.low + (phase - self.low) % step, self.high + 1, step))
+
+    @property
+    def choices(self) -> Floats:
+        months = self.levels is None and self.compact and self.compact.seconds > DAY
+        return self.on_step() if months else super().choices
+
+    @property
+    def valid(self) -> Valid:
+        if self.carried:
+            return Valid()
+        (grid, step, phase), choices = self.lattice, self.choices
+        unit = self.compact.seconds if self.compact else self.clock.unit
+        single = self.role == NUMBER and self.epsilon > 1e-10
+        low, high, grid = (choices[0], choices[-1], 0) if len(choices) else (*self.ends, grid)
+        return Valid(low, high, self.clock.base, unit, grid, step, phase, single)
 
     def error(self, values: Floats) -> Floats:
         """How far a value may lie from the true one by the precision of its floats alone."""
@@ -157,6 +178,10 @@ class Number(Variable):
         if self.role == DATE:
             return str(np.datetime64(round(value), "s")).replace("T", " ").removesuffix(" 00:00:00")
         return show_duration(value) if self.role == DURATION else f"{value + 0.0:.7g}"
+
+
+def words(expression: Expression, variables: Mapping[int, Variable]) -> str:
+    return show(expression, lambda k: variables[k].name)
 
 
 def show_duration(seconds: float) -> str:
@@ -193,7 +218,7 @@ def read_variables(
     variables: list[Variable] = []
     cells = np.ascontiguousarray(raw.T[kept])
     for k, (j, (low, high, epsilon, *lattice)) in enumerate(zip(kept, facts.tolist(), strict=True)):
-        clock, dates = layout.clocks.get(j, _NO_CLOCK), compact.get(j)
+        clock, dates = layout.clocks.get(j, Clock()), compact.get(j)
         number = Number(
             *(label_of(names[j]), DATE if dates else clock.role, kinds[j] in kind.CARRIED),
             column=j, low=low, high=high, lattice=lattice, epsilon=epsilon,
