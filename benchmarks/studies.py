@@ -117,7 +117,7 @@ SECTIONS = {
         Table("harm_flights", "harm.py DATA flights --m 50", "method", f"roc_auc, {AP}",
               "Here LightGBM learns from 50 cancelled flights before May, and is tested on later months.", only=EVERY_SET | {"m": [50]}),
         Table("mixed_tables", "mixed_tables.py DATA --trials 10", "classifier method", AP,
-              "On Titanic, Adult and credit scoring as raw tables, its mean average precision is above SMOTENC's. On Adult alone, boosting is only level with SMOTENC from m = 10.", "m"),
+              "On Titanic, Adult and credit scoring as raw tables, its mean average precision is above SMOTENC's. On Adult alone, boosting is only level with SMOTENC at m = 25.", "m"),
         Table("resampled_classifier", "quality.py DATA --m 4 10 --trials 5 --classifiers modern --methods moved_threshold resampled_classifier", "m method", PAPERS,
               "`ResampledClassifier` is ahead of a moved threshold on the papers' sets and splits, as a mean over logistic regression, a random forest and boosting."),
     ],
