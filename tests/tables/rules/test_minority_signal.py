@@ -104,11 +104,11 @@ def test_a_level_that_changed_does_not_drag_numbers_out_of_their_class():
     assert new.warmth.mean() < -15 and (new.month == new.date.dt.month).all()
 
 
-def test_keeping_an_order_does_not_shift_its_columns():
+def test_an_order_is_kept_mostly_with_the_values_that_were_drawn():
     rng, y = np.random.default_rng(0), np.arange(3000) < 25
     price = rng.uniform(500, 1500, 3000)
     X = pd.DataFrame({"price": price, "loan": price * rng.uniform(0.8, 1, 3000)})
     kept, free = new_rows(X, y)[0], new_rows(X, y, find_rules=False)[0]
-    assert (kept.loan <= kept.price).all() and (free.loan > free.price).mean() > 0.02
-    moved = (free.loan - free.price).clip(lower=0).mean()  # by clipping alone
-    assert abs((kept.price - kept.loan).mean() - (free.price - free.loan).mean()) < moved / 2
+    assert (kept.loan <= kept.price).all()
+    moved = ~(kept.price.isin(free.price) & kept.loan.isin(free.loan))
+    assert moved.mean() < (free.loan > free.price).mean() / 2

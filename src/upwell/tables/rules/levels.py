@@ -74,7 +74,7 @@ def _pairs(search: Search, coded: dict[int, Indices], unseen: bool = False) -> F
     scales = np.array([search.variables[k].role != CATEGORY for k in keys]) & (sizes > 2)
     tried = np.triu(~np.outer(carried, carried) & (np.outer(sizes, sizes) <= _MOST_PAIRS), 1)
     candidates, parents = np.argwhere(tried).copy(), codes[:, search.parents]
-    scratch = np.empty((2, 3 * _MOST_PAIRS))
+    scratch = np.empty((2, (sizes[candidates] + 1).prod(axis=1).max(initial=0)))
     _weigh_pairs(codes, sizes, candidates, scratch, figures := np.zeros((len(candidates), 5)))
     best, chi, tested, lacking, variance = figures.T
     # One pair may be evidence enough. Otherwise the columns must be clearly related, or have far
