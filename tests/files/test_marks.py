@@ -74,3 +74,20 @@ def test_a_users_column_named_synthetic_is_no_mark(own):
     write("out.npz", table(synthetic=own), real_rows=94)
     rows, synthetic = stored("out.npz")
     assert rows.equals(table(synthetic=own)) and synthetic.sum() == 6
+
+
+@pytest.mark.parametrize("name", ["upwell_synthetic", "UPWELL_SYNTHETIC"])
+@pytest.mark.parametrize("flags", ["false true", "0.0 1.0", "FALSCH WAHR", "f t"])
+@pytest.mark.parametrize("blank", ["", "NA"])
+def test_rewritten_flags_are_understood_and_rows_without_one_are_real(name, flags, blank):
+    no, yes = flags.split()
+    frame(**{name: [no] * 90 + [yes] * 6 + [blank] * 4}).to_csv("in.csv", index=False)
+    with pytest.warns(UserWarning, match="6 rows are marked synthetic"):
+        X = load_dataset("in.csv", "y").X
+    np.testing.assert_array_equal(X, frame()[["a", "b"]].drop(range(90, 96)))
+
+
+def test_a_flag_that_is_not_understood_loses_no_row():
+    frame(upwell_synthetic=["false"] * 99 + ["real"]).to_csv("in.csv", index=False)
+    with pytest.raises(ValueError, match=r"has 'real'\. Write true or false"):
+        load_dataset("in.csv", "y")

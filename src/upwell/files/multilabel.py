@@ -1,4 +1,4 @@
-"""A target of several columns, each of which says whether a row has one label."""
+"""Columns of yes and no: the labels of a target that has several, and the flag of new rows."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,15 +9,26 @@ import pyarrow.compute as pc
 from upwell.runtime.types import Mask
 from upwell.synthesis.multilabel import LabelSets
 from upwell.tables.notations.base import among
+from upwell.tables.notations.inference import MISSING
 
 RAREST_LABEL = "upwell_rarest_label"
 """The column of classes that such a table gets while it is read."""
-_ON, _OFF = ("1", "1.0", "1,0", "true", "yes", "y", "x"), ("0", "0.0", "0,0", "false", "no", "n")
+# Spreadsheets write true and false in their own language.
+_ON = ("1", "1.0", "1,0", "true", "t", "yes", "y", "x", "wahr", "vrai", "verdadero", "vero", "waar")
+_OFF = ("0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "faux", "falso", "onwaar")
 
 
 def label_marks_in(table: pa.Table, names: Sequence[str]) -> Mask:
     """Which rows have each label."""
     return np.column_stack([among(_cells(table, name), _ON) for name in names])
+
+
+def not_flagged(table: pa.Table, name: str) -> pa.ChunkedArray:
+    """Which rows say no or, like those that were added later, nothing."""
+    off = among(cells := _cells(table, name), [*_OFF, *map(str.lower, MISSING)])
+    for cell in cells.filter(pc.invert(pc.or_(off, among(cells, _ON))))[:1]:
+        raise ValueError(f"Column {name!r} has {cell.as_py()!r}. Write true or false there.")
+    return off
 
 
 def count_label_sets(batches: Iterable[pa.Table], names: Sequence[str]) -> LabelSets:

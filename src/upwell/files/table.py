@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upwell.files.header import POSITION
-from upwell.files.multilabel import RAREST_LABEL, count_label_sets, label_marks_in
+from upwell.files.multilabel import RAREST_LABEL, count_label_sets, label_marks_in, not_flagged
 from upwell.files.reading import Reading
 from upwell.files.source import SYNTHETIC, Source, find_name, provenance_columns, refuse_resampled
 from upwell.runtime.types import Indices
@@ -18,7 +18,7 @@ from upwell.synthesis.multilabel import LabelSets
 from upwell.tables import kinds
 from upwell.tables.labels import plainly
 from upwell.tables.names import listed, loosely
-from upwell.tables.notations.base import Typed, Written, among, is_text
+from upwell.tables.notations.base import Typed, Written, is_text
 from upwell.tables.notations.inference import MISSING, Doubt, Hints, as_words, infer_all
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"}
@@ -181,10 +181,8 @@ class TableFile:
     def features(self, typed: pa.Table, aside: Sequence[str] = ()) -> pa.Table:
         """The columns to learn from. Words come as dictionaries, so that none is read again."""
         left_out = {self.target, *aside, *self.source.carried}
-        names = [
-            n for n in typed.column_names if n not in left_out and typed[n].null_count < len(typed)
-        ]
-        if not names:
+        filled = (name for name in typed.column_names if typed[name].null_count < len(typed))
+        if not (names := [name for name in filled if name not in left_out]):
             raise ValueError(
                 f"The table has no values beside the classes in {self.target!r}. "
                 "If its cells were not told apart, pass --separator."
@@ -214,16 +212,12 @@ def _real_rows(source: Source, all_real: bool) -> Source:
     """Leave out the rows that are marked as synthetic, and the columns of provenance."""
     if not (marks := provenance_columns(source.schema.names)):
         return source
-    if not (all_real or SYNTHETIC in marks):
+    flag = next((name for name in marks if name.lower() == SYNTHETIC), "")
+    if not (all_real or flag):
         refuse_resampled(marks)
 
     def real(table: pa.Table) -> pa.Table:
-        flags = pc.utf8_lower(
-            pc.utf8_trim_whitespace(table[marks[0] if all_real else SYNTHETIC].cast(pa.string()))
-        )
-        return (table if all_real else table.filter(among(flags, ["false", "0"]))).drop_columns(
-            marks
-        )
+        return (table if all_real else table.filter(not_flagged(table, flag))).drop_columns(marks)
 
     rows, kept = sum((np.array([len(t), len(real(t))]) for t in source.batches()), np.zeros(2, int))
     if rows > kept:
