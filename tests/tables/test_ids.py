@@ -218,3 +218,41 @@ def test_columns_that_explain_others_stay_features():
     assert not find_ids(X, rng.random(900) < 0.1, None).kinds
     X = pd.DataFrame({"price": rng.integers(1000, 3000, 900) * 100, "x": noise})
     assert not find_ids(pd.concat([X, X]), rng.random(1800) < 0.3, None).kinds
+
+
+@pytest.mark.parametrize("rows", [60, 300, 50_000])
+@pytest.mark.parametrize("flaw", ["jitter", "placeholders", "falling", "times"])
+def test_a_column_that_nearly_follows_a_table_sorted_by_class(rows, flaw):
+    row = np.arange(rows)
+    jittered = 100 * row + np.random.default_rng(0).integers(0, 300, rows)
+    column = {
+        "jitter": jittered,
+        "placeholders": np.where(row % 13 == 5, -1, row),
+        "falling": -jittered,
+        "times": pd.Timestamp("2024-01-01") + pd.to_timedelta(jittered, "s"),
+    }[flaw]
+    assert kinds(column, row >= 0.9 * rows) == "id"
+
+
+def test_a_measurement_that_tells_sorted_classes_apart_stays_a_feature():
+    y = np.arange(300) >= 280
+    level = np.random.default_rng(0).normal(size=300) + 3 * y
+    for column in (
+        level,
+        level + 9 * y,
+        level[np.lexsort((level, y))],
+        level + np.arange(300) / 30,
+    ):
+        assert kinds(column, y) == "continuous"
+
+
+def test_names_whose_class_varies_set_the_groups_but_towns_do_not():
+    X, who, prone = subjects(105, 4, alike=2)
+    y = RNG.random(len(who)) < np.where(prone, 0.5, 0.05)
+    assert find_ids(X.assign(who=[*map(word, who)]), y, None).group_column == "who"
+    rng = np.random.default_rng(0)
+    town = rng.zipf(1.3, len(y)) % 80
+    X = pd.DataFrame(rng.normal(size=(len(y), 3)) + 2 * rng.normal(size=(80, 3))[town])
+    X = X.add_prefix("x").assign(town=[*map(word, town)])
+    assert not find_ids(X, y, None).kinds
+    assert find_ids(X.rename(columns={"town": "PatientName"}), y, None).groups is not None

@@ -151,9 +151,8 @@ def _names_subjects(
     log_chance = _log_orders(classes[first]) - _log_orders(classes[units])
     count = _level_count(values, share)
     rows_each = values.count() / share / count
-    if log_chance > np.log(_FALSE_ALARMS) or (
-        is_number and not _is_numbering(values, classes, count)
-    ):
+    measured = is_number and not _is_numbering(values, classes, count)
+    if measured or log_chance > np.log(_FALSE_ALARMS):
         return False
     # A category may decide the class too, so two more signs are needed.
     signs = sum([are_numbered(levels), count >= rows_each, count >= 10 * rows_each])
@@ -196,13 +195,15 @@ def _has_fingerprints(values: pd.Series, scores: Callable[[], Floats], alarms: f
 
 
 def _looks_like_subjects(values: pd.Series, groups: Indices, share: float) -> bool:
-    """Whether a column has labels like P17 or 17, which are many or else come in runs."""
+    """Whether a column has labels like P17 or 17 that are many or come in runs, or many names."""
     count, levels = _level_count(values, share), values.dropna().unique()
-    rows_each = values.count() / share / count
+    rows_each, sizes = values.count() / share / count, np.bincount(groups)[: len(levels)]
     in_runs = np.count_nonzero(np.diff(groups)) < 2 * len(levels)
     is_number = values.dtype.kind in "iuf"
     labelled = _is_counted(levels.min(), levels.max(), count) if is_number else are_numbered(levels)
-    return bool(labelled and rows_each >= 1.5 and (count >= rows_each or in_runs))
+    # Subjects have similar numbers of rows, while a few towns or brands have most.
+    named = not is_number and count >= rows_each and np.std(sizes) < 0.7 * np.mean(sizes)
+    return bool(rows_each >= 1.5 and (named or (labelled and (count >= rows_each or in_runs))))
 
 
 def _is_counted(low: float, high: float, count: float) -> bool:

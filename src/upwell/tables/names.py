@@ -27,6 +27,7 @@ _ID = re.compile(
 )
 _SUBJECT = re.compile(
     rf"(.* )?({_SUBJECTS}) ?(id|no|nr|nbr|num|number|key|#)|patient|subject|participant|u?u?id"
+    r"|(patient|participant|customer|client|employee|student|speaker|user) ?name"
 )
 _NUMBERED = re.compile(r"(?![0-9]{1,2}-[0-9]{1,3}$)([^\W\d]+ )?[^\s\d]*\d\S*")
 _CODE = re.compile(

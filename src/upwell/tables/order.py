@@ -12,7 +12,7 @@ from upwell.tables.kinds import MOST_LEVELS
 _PROBES = 16
 _WIDEST_GAP = 20
 """A row number that is left after filtering rises by no more than this a row, on average."""
-_FEWEST_COUNTED, _FALSE_ALARMS = 5, 1e-3
+_FEWEST_COUNTED, _FEWEST_SLIPPED, _FALSE_ALARMS = 5, 30, 1e-3
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,7 @@ class RowOrder:
     def _class_starts(self) -> Indices | None:
         """Where each class after the first begins, if the table is sorted by class."""
         starts = np.flatnonzero(np.diff(self.classes[self._order])) + 1
-        return (
-            starts if 0 < len(starts) == np.count_nonzero(np.bincount(self.classes)) - 1 else None
-        )
+        return starts if 0 < len(starts) == len(np.unique(self.classes)) - 1 else None
 
     @cached_property
     def _clustered(self) -> bool:
@@ -48,6 +46,7 @@ class RowOrder:
         falls = (probes[1:] < probes[:-1]).sum(axis=0)
         restarts = 0 if self._class_starts is None else len(self._class_starts)
         likely = (np.minimum(rises, falls) <= restarts * whole) & (rises + falls > 0)
+        likely |= (restarts > 0) & (np.maximum(rises, falls) > 2 / 3 * len(probes))
         return [j for j in np.flatnonzero(likely).tolist() if self._follows(raw, j, whole[j])]
 
     def sorted_by(self, times: Floats) -> bool:
@@ -66,6 +65,8 @@ class RowOrder:
         monotone = (steps >= 0).all() or (steps <= 0).all()
         if _in_order(steps, width) or (monotone and np.count_nonzero(steps) >= MOST_LEVELS):
             return True
+        if any(self._nearly_rises(each) for each in (values, -values)):
+            return True
         # Tables that were put end to end may each have counted their own rows.
         parts = np.split(np.arange(len(values)), self._class_starts)
         largest = max(parts, key=len)
@@ -74,6 +75,17 @@ class RowOrder:
         restarts = len(values) > MOST_LEVELS or np.ptp(values[[0, *self._class_starts]]) <= 2
         counts = _counts_rows(values[largest], positions[largest], width)
         return bool(whole and rising and restarts and counts)
+
+    def _nearly_rises(self, values: Floats) -> bool:
+        """Whether sorting by `values` would hardly move most rows of each class."""
+        sizes = np.bincount(classes := self.classes[self._order])
+        # Classes that overlap, but are each in perfect order, were sorted by a measurement.
+        slips = (np.diff(values) < 0) & (np.diff(classes) == 0)
+        # A placeholder such as -1 counts once, so that it does not shift the other rows.
+        rows = np.unique(values, return_index=True)[1]
+        moved = np.abs(rows.argsort().argsort() - np.arange(len(rows)))
+        stay = np.bincount(classes[rows], moved <= 2 + sizes[classes[rows]] / 20, len(sizes))
+        return bool(slips.any() and sizes.max() >= _FEWEST_SLIPPED and all(stay >= 2 / 3 * sizes))
 
 
 def _in_order(steps: Floats, columns: int) -> bool:
