@@ -25,6 +25,7 @@ def towns(names, encoding):
         ("gbk", "北京 上海 广州"),
         ("euc_kr", "서울 부산 인천"),
         *(("cp1252", name) for name in ("Köln", "Tromsø", "Coruña", "°C", "5€", "µg", "m²")),
+        *(("cp1252", units) for units in ("°C °F", "µg/L °C Größe", "µmol/L 10³/µL")),
     ],
 )
 def test_older_encodings_are_read_and_written_back(encoding, names):

@@ -15,8 +15,10 @@ _CANDIDATES = (
     *("cp932", "cp949", "euc_jis_2004", "gb18030", "big5hkscs"),
 )
 _BLOCK_BYTES, _BLOCKS_SEARCHED = 2**17, 2048
-_BETWEEN_WORDS = re.compile(rb"(?s)(?<!\0)[\1-?]+(?!\0)|(?<!\0.)\0(?!.\0)")
-"""Digits, punctuation and control characters, except where zero bytes recur as in UTF-16."""
+_BETWEEN_WORDS = re.compile(
+    rb"(?s)(?<!\0)[\1-?]+(?!\0)|(?<!\0.)\0(?!.\0)|(?<![^\1-~])[\xb0-\xb3\xb5](?![^\1-~])"
+)
+"""Digits, punctuation and the signs of units such as °C, unless zero bytes recur as in UTF-16."""
 
 
 def find_encoding(path: Path) -> str:
@@ -26,7 +28,8 @@ def find_encoding(path: Path) -> str:
         telling = next((each for each in blocks if b"\0" in each or not each.isascii()), b"")
     words = b" ".join(dict.fromkeys(_BETWEEN_WORDS.split(telling + b"\n")))
     found = chardet.detect(words, include_encodings=_CANDIDATES, compat_names=False)
-    return (found["encoding"] or "ascii").replace("ascii", "utf-8")
+    plain = "utf-8" if telling.isascii() else "cp1252"
+    return (found["encoding"] or "utf-8").replace("ascii", plain)
 
 
 @contextmanager
