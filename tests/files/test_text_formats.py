@@ -229,3 +229,41 @@ def test_an_npz_of_pictures_has_their_domain():
     np.savez("pictures.npz", X=digits.images, y=digits.target)
     np.savez("rows.npz", X=digits.data, y=digits.target)
     assert [load_dataset(name).domain for name in ("pictures.npz", "rows.npz")] == ["image", "auto"]
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (r'"pipe of 5\""', 'pipe of 5"'),
+        (r'"say \"hi\", twice"', 'say "hi", twice'),
+        (r'"\"a\" in C:\\"', '"a" in C:\\'),
+        (r'"C:\data\"', "C:\\data\\"),
+        (r'"a \"" b"', r"a \" b"),
+    ],
+)
+def test_quotes_that_spark_and_r_escape_with_a_backslash(written, meant, separator):
+    rows = [('"x"', '"note"', '"y"')]
+    rows += [(f"{i * 7 % 31}.5", '"ok"' if i % 3 else written, str(i % 5 // 4)) for i in range(30)]
+    data = load_dataset(save(*map(separator.join, rows)), "y")
+    assert data.X["note"].tolist() == [meant, "ok", "ok"] * 10
+
+
+@pytest.mark.parametrize("row", ["{},{},{} % it's 5%, or so", "{}\t{}\t{}", "{},\t{} ,{}\t%"])
+def test_arff_rows_with_comments_or_tabs(row):
+    top = ["@relation r", "@attribute\ta\treal", "@attribute b string", "@attribute y {n,p} % {c}"]
+    rows = [row.format(i * 7 % 31, "'5 %\toff'", "np"[i % 5 == 0]) for i in range(20)]
+    data = load_dataset(save(*top, "@data", *rows, "{0\t3, 1 9%, 2 p} % sparse"))
+    assert data.X["a"].tolist() == [*(i * 7 % 31 for i in range(20)), 3]
+    assert data.X["b"].tolist() == ["5 %\toff"] * 20 + ["9%"]
+
+
+@pytest.mark.parametrize("pattern", ["%Y-%m-%d %H:%M:%S UTC", "%d%b%Y:%H:%M:%S"])
+def test_times_as_bigquery_and_sas_write_them(pattern):
+    times = pd.to_datetime(1_700_000_000 + NUMBERS[:, 0] * 50_021, unit="s")
+    table = pd.DataFrame({"at": times.strftime(pattern), "x": NUMBERS[:, 1], "y": CLASSES})
+    table.to_csv("in.csv", index=False)
+    assert load_dataset("in.csv", "y").X["at"].dt.tz_localize(None).tolist() == times.tolist()
+    resample_file("in.csv", "out.csv", "y")
+    new = pd.to_datetime(pd.read_csv("out.csv")["at"][len(times) :], format=pattern)
+    assert new.between(times.min(), times.max()).all() and not new.isin(times).all()

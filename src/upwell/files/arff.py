@@ -13,10 +13,14 @@ from upwell.files.reading import Reading
 from upwell.files.source import Source
 
 _TYPED = re.compile(r"""(?i)^\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(\{.*\})?.*""")
+_REMARK_OR_TAB = re.compile(r"""((['"])(?:\\.|.)*?\2)|\s+%.*|(?<=[^\s,])(\t+)(?=[^\s,%])""")
 
 
 def _as_plain_arff(line: str) -> str:
-    """Without KEEL's ranges and <null>. Numbers and dates are strings, so that none changes."""
+    """Without what liac-arff lacks. Numbers and dates are strings, so that none changes."""
+    if "%" in line or "\t" in line:
+        gap = " " if line.lstrip().startswith(("@", "{")) else ","
+        line = _REMARK_OR_TAB.sub(lambda found: gap if found[3] else found[1] or "", line)
     line = re.sub(r"(?i)^\s*@relation\b.*", "@relation r", line.replace("<null>", "?"))
     return _TYPED.sub(lambda found: f"@attribute {found[1]} {found[2] or 'string'}", line)
 

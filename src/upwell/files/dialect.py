@@ -16,8 +16,12 @@ from upwell.files.reading import Reading
 
 _LONGEST_ROW = 8_000_000
 _LINE = re.compile(r'(?:"[^"]*+"|[^\r\n])++[\r\n]*')
-_QUOTED_WORD = re.compile(r'(?m)(^|\t)"[^"\t\r\n]+"[^"\t\r\n]')
+_QUOTED_WORD = re.compile(r'(?m)(^|\t)"[^"\t\r\n]+(?<!\\)"[^"\t\r\n]')
 """A cell such as `"Hi" she said`, which shows that a TSV file was written without quoting."""
+
+
+def _without_backslashes(cell: re.Match[str]) -> str:
+    return re.sub(r'\\"|\\(\\)', lambda pair: pair[1] or '""', cell[0]) if cell[1] else cell[0]
 
 
 @dataclass(frozen=True)
@@ -83,10 +87,13 @@ class Dialect:
             )
 
     def _tidy(self, text: str) -> str:
-        """Whole lines, without the padding that Arrow does not know."""
+        """Whole lines, without the padding and escapes that Arrow does not know."""
         text = text.removesuffix("\x1a")  # DOS marked the end of a file so.
         text += "" if text.endswith(("\r", "\n")) else "\n"
         sign = re.escape(self.separator)
+        if self.quoted and '\\"' in text:  # Spark and R write \" for "", but C:\" may end a cell.
+            cell = rf'(?<![^\s{sign}])"(?:(?:[^"]|"")*+|((?:[^"\\]|\\.)*+))"(?= *[{self.edges}])'
+            text = re.sub(cell, _without_backslashes, text)
         quoted = rf'(?<![^\s{sign}])(?P<cell>"(?:[^"]++|"")*+"?)'
         if self.separator == " ":
             padding = rf"{quoted}|(?<![^\r\n])[ \t]+|(?P<gap>[ \t]{{2,}}|\t)"

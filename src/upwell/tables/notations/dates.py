@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from upwell.tables.notations.base import Typed, Written, blank_out
 
 _TIME = re.compile(
-    r"(?P<gap>^|T|,? )(?:[0-9]{1,2}(?P<colon>:)|(?<=.T)[0-9]{2})[0-9]{2}(?P<seconds>:?[0-9]{2})?"
-    r"(?P<fraction>\.[0-9]{1,9})?(?P<noon> ?[AP]M|)"
+    r"(?P<gap>^|T|,? |(?<=[A-Za-z][0-9]{4}):)(?:[0-9]{1,2}(?P<colon>:)|(?<=.T)[0-9]{2})[0-9]{2}"
+    r"(?P<seconds>:?[0-9]{2})?(?P<fraction>\.[0-9]{1,9})?(?P<noon> ?[AP]M|)"
     r"(?P<zone> ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)|)$"
 )
 _SHAPE = str.maketrans("123456789", "0" * 9)
@@ -54,9 +54,11 @@ class Date(Typed):
         iso = re.match("%Y-%m-%d[ T]%H", self.pattern)
         # pandas would take "now", "today" and a bare year for dates.
         dated = pc.match_substring_regex(encoded.dictionary, "^[0-9]{4}-.*-" if iso else "[0-9]")
-        texts = blank_out(encoded.dictionary, pc.invert(dated)).to_numpy(zero_copy_only=False)
+        texts = pc.replace_substring(blank_out(encoded.dictionary, pc.invert(dated)), "UTC", "Z")
         pattern = "ISO8601" if iso else self.pattern
-        parsed = pa.array(pd.to_datetime(texts, "coerce", utc=True, format=pattern, cache=False))
+        parsed = pa.array(
+            pd.to_datetime(texts.to_numpy(False), "coerce", utc=True, format=pattern, cache=False)
+        )
         dtype = pa.timestamp("ns" if self.fraction > 6 else "us", "UTC" if self.zone else None)
         timed = re.search("%[HIM]", self.pattern)
         return parsed.cast(dtype if timed else pa.date32(), safe=False).take(encoded.indices)
