@@ -154,11 +154,9 @@ def _write_report(report: Path, path: Path, output: Path, stage: Stage, **parts:
     try:
         from upwell.evaluation.samples.page_data import Resampled, page_of
 
-        page = page_of(
-            "standard input" if path == STANDARD_STREAM else path.name, Resampled(**parts)
-        )
+        name = "standard input" if path == STANDARD_STREAM else path.name
         with atomic_write(report) as draft:
-            draft.write_text(page, "utf-8", "replace")
+            draft.write_text(page_of(name, Resampled(**parts)), "utf-8", "replace")
     except Exception as error:
         raise ValueError(
             f"The resampled rows were written in full to {output}, but the report {report} "

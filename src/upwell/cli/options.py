@@ -12,39 +12,24 @@ from typing import Annotated, Any
 
 import typer
 
-from upwell.cli.arguments import parse_kinds
+from upwell.cli.arguments import option, parse_kinds
 from upwell.files.reading import Reading
 from upwell.samplers.methods import METHODS
 
-Input = Annotated[
-    Path,
-    typer.Argument(
-        metavar="INPUT",
-        help="A table (CSV, TSV, Parquet, Excel, npz, ARFF, KEEL or libsvm; - for standard "
-        "input), or a folder of spectra or pictures.",
-        show_default=False,
-    ),
-]
-Target = Annotated[
-    str | None,
-    typer.Option(
-        "--target",
-        "-t",
-        metavar="COLUMN",
-        help="The column that holds the class: its name, its number from 1, or `last`. "
-        "For several labels to a row, their columns of 0 and 1: a,b,c.",
-    ),
-]
-Method = Annotated[
-    str | None,
-    typer.Option("--method", "-m", metavar="NAME", help=f"One of {', '.join(METHODS)}."),
-]
-Seed = Annotated[
-    int,
-    typer.Option(
-        "--seed", min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result."
-    ),
-]
+_INPUT = (
+    "A table (CSV, TSV, Parquet, Excel, npz, ARFF, KEEL or libsvm; - for standard input), "
+    "or a folder of spectra or pictures."
+)
+_TARGET = (
+    "The column that holds the class: its name, its number from 1, or `last`. "
+    "For several labels to a row, their columns of 0 and 1: a,b,c."
+)
+_SEED = "The same seed gives the same result."
+
+Input = Annotated[Path, typer.Argument(metavar="INPUT", help=_INPUT, show_default=False)]
+Target = Annotated[str | None, option("COLUMN", _TARGET, "--target", "-t")]
+Method = Annotated[str | None, option("NAME", f"One of {', '.join(METHODS)}.", "--method", "-m")]
+Seed = Annotated[int, option("N", _SEED, "--seed", min=0, max=2**32 - 1)]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no summary and no progress bar.")]
 
 
@@ -104,8 +89,8 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
         command(**arguments, reading=Reading(**{k: v for k, v in given.items() if v is not None}))
 
     parameters = [p for p in signature.parameters.values() if p.name != "reading"] + [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
-        for name, option in READING_OPTIONS.items()
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=each)
+        for name, each in READING_OPTIONS.items()
     ]
     expanded.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     expanded.__annotations__ = {p.name: p.annotation for p in parameters}

@@ -66,6 +66,4 @@ def _describe(files: list[Path]) -> str:
 
 
 def _natural(path: Path) -> list[tuple[int, str]]:
-    return [
-        (int(run), run) if run.isdecimal() else (-1, run) for run in re.split(r"(\d+)", path.name)
-    ]
+    return [(int(run) if run.isdecimal() else -1, run) for run in re.split(r"(\d+)", path.name)]

@@ -64,9 +64,8 @@ def _batches(path: Path, dialect: Dialect, head: Head) -> Iterator[pa.Table]:
             )
         done += len(table)
         if kept.any():
-            yield pa.table(
-                (table if kept.all() else table.filter(kept)).columns[:width], head.names
-            )
+            rows = table if kept.all() else table.filter(kept)
+            yield pa.table(rows.columns[:width], head.names)
 
 
 def _blank(columns: list[pa.ChunkedArray]) -> np.ndarray:

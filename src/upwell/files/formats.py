@@ -28,12 +28,8 @@ _OTHER_SUFFIXES = {"txt": "csv", "data": "csv", "tab": "tsv", "pq": "parquet"}
 _OTHER_SUFFIXES |= {"svm": "libsvm", "svmlight": "libsvm"}
 _READERS = {"parquet": read_parquet, "xlsx": read_workbook, "npz": read_npz, "libsvm": read_libsvm}
 _READERS |= {"csv": read_delimited, "arff": read_arff}
-_TYPED = {
-    "parquet": write_parquet,
-    "xlsx": write_workbook,
-    "npz": write_npz,
-    "libsvm": write_libsvm,
-}
+_TYPED = {"parquet": write_parquet, "xlsx": write_workbook, "npz": write_npz}
+_TYPED |= {"libsvm": write_libsvm}
 
 
 @contextmanager
@@ -97,11 +93,7 @@ def check_room(path: Path, format: str, rows: int, columns: int) -> None:
 
 
 def write_table(
-    path: Path,
-    format: str,
-    batches: Iterable[pa.Table],
-    source: Source,
-    real_rows: int = 0,
+    path: Path, format: str, batches: Iterable[pa.Table], source: Source, real_rows: int = 0
 ) -> None:
     """Write all of `batches` to `path`, or to standard output for -, or else nothing.
 

@@ -46,9 +46,7 @@ def read_head(rows: Rows, target: str | None, named: bool | None) -> Head:
     if named and not cells[0].strip():  # Row names, which pandas reads under this name.
         names[0] = "Unnamed: 0"
     counts = Counter(names)
-    names = [
-        f"{name} (column {i})" if counts[name] > 1 else name for i, name in enumerate(names, 1)
-    ]
+    names = [f"{n} (column {i})" if counts[n] > 1 else n for i, n in enumerate(names, 1)]
     headings = {name: cell for name, cell in zip(names, cells, strict=False) if name != cell}
     return Head(names, headings, first + named, notes)
 

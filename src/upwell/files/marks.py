@@ -64,9 +64,8 @@ def marked(record: str | bytes, batches: Iterable[pa.Table]) -> Iterator[pa.Tabl
     # Only most must agree, so that correcting a cell or dropping a column is no obstacle.
     in_order = not expected or 2 * len({*expected} & {*marker.checksums()}) > len({*expected})
     if not in_order or marker.rows not in (rows, real):
-        change = (
-            "were reordered or edited" if marker.rows == rows else f"now number {marker.rows:,}"
-        )
+        now = marker.rows
+        change = "were reordered or edited" if now == rows else f"now number {now:,}"
         raise ValueError(
             f"upwell wrote this file with {real:,} real rows and then {rows - real:,} synthetic "
             f"ones, but its rows {change}, so synthetic ones could pass for real. Use the original."

@@ -155,9 +155,7 @@ def _to_numpy(name: str, chunks: pa.ChunkedArray) -> NDArray:
 def write_npz(path: Path, batches: Iterable[pa.Table], source: Source, real_rows: int) -> None:
     """Write the arrays that `source` had, or else an array per column."""
     table = pa.concat_tables(batches)
-    blocks, others = (
-        source.details if source.format in ("npz", "libsvm") and source.details else ({}, {})
-    )
+    blocks, others = source.details if source.format in ("npz", "libsvm") else ({}, {})
     blocks = {key: b for key, b in blocks.items() if set(b.names) <= set(table.column_names)}
     rest = table.drop_columns([name for block in blocks.values() for name in block.names])
     arrays = {key: block.gather(table) for key, block in blocks.items()} | others

@@ -43,9 +43,8 @@ def find_new_rows(
         if code in classes[run + 1 :]:
             break
         rows, earlier = np.flatnonzero(codes == code), lengths[:run][classes[:run] == code]
-        if length > 1 and (
-            first := _first_child(table, rows[:_MOST_ROWS], earlier.sum(), positions)
-        ):
+        first = length > 1 and _first_child(table, rows[:_MOST_ROWS], earlier.sum(), positions)
+        if first:
             return labels.classes[code], first
         largest = int(np.where(np.arange(len(counts)) == code, 0, counts).argmax())
         # A shuffled table may end in a run of one class by chance.

@@ -118,9 +118,8 @@ class Number(Typed):
             return pa.array([v if v is None else spell(v) for v in values.to_pylist()], pa.string())
         if b"e" in text_bytes(texts := values.cast(pa.string())):
             extreme = pc.match_substring(texts, "e").fill_null(False)
-            plain = [
-                np.format_float_positional(v, trim="-") for v in values.filter(extreme).tolist()
-            ]
+            numbers = values.filter(extreme).tolist()
+            plain = [np.format_float_positional(each, trim="-") for each in numbers]
             texts = pc.replace_with_mask(texts, extreme, pa.array(plain, pa.string()))
         if not self.decimals:
             return texts
