@@ -13,7 +13,7 @@ from upwell.files.reading import Reading
 from upwell.files.source import Source
 
 _TYPED = re.compile(r"""(?i)^\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(\{.*\})?.*""")
-_REMARK_OR_TAB = re.compile(r"""((['"])(?:\\.|.)*?\2)|\s+%.*|(?<=[^\s,])(\t+)(?=[^\s,%])""")
+_REMARK_OR_TAB = re.compile(r"""((['"])(?:\\.|[^\\])*?\2)|\s+%.*|(?<=[^\s,])(\t+)(?=[^\s,%])""")
 
 
 def _as_plain_arff(line: str) -> str:
