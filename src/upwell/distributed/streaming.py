@@ -1,7 +1,6 @@
 """Resampling a table file of any size: one pass to summarise it, and one to write."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from upwell.distributed.batches import summarise_batches
 from upwell.files.formats import check_room, write_table
 from upwell.files.output import Misfit, Output
 from upwell.files.source import SEED_ROW, SYNTHETIC, batch_bytes
-from upwell.files.table import TableFile
+from upwell.files.table import TableFile, with_columns
 from upwell.runtime.types import Indices
 from upwell.synthesis.recipe import Recipe
 from upwell.synthesis.summary import Summary
@@ -34,7 +33,7 @@ class StreamedTable:
     summary: Summary
     """Its rows are the features, as values."""
     stored: pa.Table
-    """The sample as the file stores it."""
+    """The sample as the file stores it, but with each class in its commonest spelling."""
     positions: pd.Index
     """Where each row of `stored` is in the file."""
 
@@ -57,21 +56,21 @@ class StreamedTable:
         stored = stored.append_column(field, spellings.take(raw.classes))
         typed = file.read(stored, raw.positions)
         labels = Labels.read(file.labels(typed))
-        counts: Counter[Hashable] = Counter(dict.fromkeys(labels.classes, 0))
-        for spelling, span in raw.spans.items():
-            counts[labels.classes[labels.codes[span.start]]] += raw.counts[spelling]
-        check_classes(counts, target)
+        uses = pd.Series({span.start: raw.counts[each] for each, span in raw.spans.items()})
+        by_class = uses.groupby(labels.codes[uses.index])
+        check_classes(counts := dict(zip(labels.classes, by_class.sum(), strict=True)), target)
+        usual = stored[target].take(by_class.idxmax().to_numpy()[labels.codes])
         order = np.lexsort((raw.priorities, labels.codes))
         array = file.source.array
         summary = replace(
             raw,
-            counts=dict(counts),
+            counts=counts,
             rows=array.gather(typed.take(order)) if array else file.features(typed).take(order),
             sizes=labels.counts,
             positions=raw.positions[order],
             priorities=raw.priorities[order],
         )
-        return cls(file, summary, stored, pd.Index(raw.positions))
+        return cls(file, summary, with_columns(stored, {target: usual}), pd.Index(raw.positions))
 
     def fit(self, recipe: Recipe) -> Synthesiser:
         """Fit a recipe, whose columns may be named as loosely as on the command line."""
@@ -133,7 +132,7 @@ class StreamedTable:
     def as_written(self, synthesiser: Synthesiser, chunk: Chunk) -> tuple[pa.Table, pa.Table]:
         """A chunk's parents and its new rows, row for row, in the input's own notation."""
         new, parents = self._new_rows(synthesiser, chunk, Output(self.file, "csv"))
-        return self.stored.take(parents), new
+        return self.stored.select(new.column_names).take(parents), new
 
     def describe(self, synthesiser: Synthesiser) -> dict[str, str]:
         """How each column was read, in words."""
