@@ -1,7 +1,9 @@
 """The default against docs/methods.md, whose equations are restated here in plain NumPy."""
 
 import re
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -32,7 +34,16 @@ def case(request):
     # Another class is fitted beside it, and must change nothing.
     both = np.vstack([minority, minority[:3]]).astype("f4")
     spans = np.array([[0, m], [m, min(m, 3)], [2, 1], [MAJORITY_ROWS, 100]])
-    return rows, minority, Borrowing(SPREAD).fit_all(Minorities(both, *spans), majority, rng)[0]
+    fit = partial(Borrowing(SPREAD).fit_all, Minorities(both, *spans), majority)
+    with patch("upwell.generators.default.fit.padded", np.asarray):
+        plain = fit(np.random.default_rng(0))[0]
+    return rows, minority, plain, fit(np.random.default_rng(0))[0]
+
+
+def test_padding_changes_no_row(case):
+    plain, padded = case[2:]
+    parents = np.arange(100) % len(plain.rows)
+    assert np.allclose(padded.sample(parents, 1), plain.sample(parents, 1), atol=1e-5)
 
 
 def expand(model, y):
@@ -40,7 +51,7 @@ def expand(model, y):
 
 
 def test_tails_are_compressed_by_their_excess(case):
-    majority, minority, model = case
+    majority, minority, model, _ = case
     medians = np.sort(majority, axis=0)[100]
     excess = majority.std(axis=0) / np.abs(majority - medians).mean(axis=0) - 1.25
     expected = T.compression * excess.clip(0, T.max_tail_excess)
@@ -50,7 +61,7 @@ def test_tails_are_compressed_by_their_excess(case):
 
 
 def test_the_strengths_follow_from_the_statistics(case):
-    majority, _, model = case
+    majority, _, model, _ = case
     r, z = model.rows.astype(float) - model.mean, model.donors.rows.astype(float)
     m, d = r.shape
     shift, scatter = model.mean - z.mean(axis=0), (r**2).sum(axis=0)

@@ -11,7 +11,7 @@ import numpy as np
 from upwell.generators.base import JointFit, Majority, Minorities
 from upwell.generators.default import statistics
 from upwell.generators.default.classes import Classes
-from upwell.generators.default.model import BorrowingModel, Donors, Strengths
+from upwell.generators.default.model import BorrowingModel, Donors, Strengths, padded
 from upwell.generators.default.peers import nearest_in_class
 from upwell.generators.default.statistics import TINY, total
 from upwell.generators.default.tails import learn_tails
@@ -41,23 +41,27 @@ class Borrowing(JointFit):
         neighbours = nearest_in_class(own.rows, own.edges, run, _NEIGHBOURS)
         peers = nearest_in_class(pool.rows, pool.edges, _PEER_RUN, 1).ravel()
         strengths, varying = self._strengths(minorities, majority, own, pool, neighbours, values)
-        donors = Donors(pool.rows, peers, majority.classes, pool.means)
+        donors = Donors(padded(pool.rows), peers, majority.classes, padded(pool.means))
+        means, rows, medians, curvatures, padded_groups = map(
+            padded, (own.means, own.rows, tails.medians, tails.curvatures, groups)
+        )
         order = rng.permutation(len(pool.rows))
         lent, edges = pool.edges[minorities.lenders].tolist(), own.edges.tolist()
         tuned = tuning.majority_noise, tuning.local_noise, tuning.max_mixup
         return [
             BorrowingModel(
-                mean=own.means[k],
-                rows=own.rows[a:b],
+                mean=means[k],
+                rows=rows[a:b],
                 neighbours=neighbours[a:b, : max(b - a - 1, 1)] - a,
                 donors=donors,
                 order=order[order < lent[k]],
                 strengths=Strengths(*each),
-                groups=groups,
+                groups=padded_groups,
                 varying_groups=groups[varying[k]],
-                medians=tails.medians,
-                curvatures=tails.curvatures,
+                medians=medians,
+                curvatures=curvatures,
                 tuned=tuned,
+                width=len(groups),
             )
             for k, (a, b, *each) in enumerate(zip(edges[:-1], edges[1:], *strengths, strict=True))
         ]
@@ -142,5 +146,6 @@ class Borrowing(JointFit):
             "jitter": tuning.single_row_jitter * (sparseness == 0),
         }
         fields = {name: np.asarray(each, np.float32) for name, each in vectors.items()}
+        fields |= {name: padded(fields[name]) for name in vectors if name != "donor_mixup"}
         fields |= {name: each[:, 0].tolist() for name, each in numbers.items()}
         return [fields[name] for name in Strengths._fields], varying

@@ -1,13 +1,25 @@
 """The default's fitted model, and the compiled loop that draws its rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from upwell.runtime.compiler import kernel
 from upwell.runtime.random import cell_bits, row_bits, unit
-from upwell.runtime.types import Floats, Indices, Matrix, Vector
+from upwell.runtime.types import Indices, Matrix, Vector
+
+_LANES, _WIDE = 8, 256
+
+
+def padded(array: NDArray[Any]) -> NDArray[Any]:
+    """With columns of zeros that fill the last SIMD vector. Two odd columns cost as much as 30."""
+    *rows, width = array.shape
+    if width % _LANES == 0 or width > _WIDE:
+        return array
+    wider = np.zeros((*rows, width + -width % _LANES), array.dtype)
+    wider[..., :width] = array
+    return wider
 
 
 class Donors(NamedTuple):
@@ -34,7 +46,7 @@ class Strengths(NamedTuple):
 
 
 class BorrowingModel(NamedTuple):
-    """The terms of the equations in docs/methods.md. Rows have their tails compressed."""
+    """The terms of the equations in docs/methods.md. Rows are compressed and `padded`."""
 
     mean: Vector
     rows: Matrix
@@ -47,53 +59,57 @@ class BorrowingModel(NamedTuple):
     medians: Vector
     curvatures: Vector
     tuned: tuple[float, float, float]  # the values of `Tuning` that the loop reads itself
+    width: int
 
     def sample(self, parents: Indices, key: int) -> Matrix:
-        out = np.empty((len(parents), len(self.mean)), np.float32)
+        size = len(parents) * self.width
+        out, draws = np.empty(size + _LANES, np.float32), np.empty((6, len(parents)), np.float32)
         lap, turn = divmod(key, len(self.order))
         place = (lap + turn) % len(self.order)
-        _sample(self, parents, key, turn, place, np.empty(6), out)
-        return out
+        _sample(self, parents, key, turn, place, draws, out)
+        return out[:size].reshape(-1, self.width)
 
 
-@kernel(fastmath=True, error_model="numpy")
+@kernel(_nrt=False, fastmath=True, error_model="numpy")
 def _sample(
     model: BorrowingModel,
     parents: Indices,
     key: int,
     turn: int,
     place: int,
-    draws: Floats,
-    out: Matrix,
+    draws: Matrix,
+    out: Vector,
 ) -> None:
+    """Each row overwrites the padding of the one before it."""
     # Unpacked once, since reading the fields within the loop is slower.
     mean, rows, neighbours, pool, order, strengths = model[:6]
-    groups, varying_groups, medians, curvatures, tuned = model[6:]
+    groups, varying_groups, medians, curvatures, tuned, width = model[6:]
     donors, peers, classes, class_means = pool
     noise_scales, donor_mixup, column_mixup, swap_rates, inheritance = strengths[:5]
     retention, max_interpolation, minority_scale, reach, fading, jitter = strengths[5:]
     majority_noise, local_noise, max_mixup = tuned
     f = np.float32
+    for k in range(6):  # Each row's own draws. Its cells take the positions from 0 up.
+        for i in range(len(parents)):
+            draws[k, i] = unit(cell_bits(row_bits(key, i), -1 - k))
     for i in range(len(parents)):
-        parent, bits = parents[i], row_bits(key, i)
-        for k in range(6):  # The row's own draws. Its cells take the positions from 0 up.
-            draws[k] = unit(cell_bits(bits, -1 - k))
-        neighbour = neighbours[parent, int(draws[0] * neighbours.shape[1])]
-        other = int(draws[1] * len(rows))
+        parent, bits, new = parents[i], row_bits(key, i), out[i * width :]
+        neighbour = neighbours[parent, int(draws[0, i] * neighbours.shape[1])]
+        other = int(draws[1, i] * len(rows))
         # Each lap of the donors starts one later, so that a donor meets every parent.
         donor, turn = order[place], turn + 1 if turn + 1 < len(order) else 0
         place += 1 + (turn == 0)
         while place >= len(order):
             place -= len(order)
         peer, its_class = peers[donor], classes[donor]
-        u, v = draws[2] * max_interpolation, 2 * draws[3] - 1
+        u, v = draws[2, i] * max_interpolation, 2 * draws[3, i] - 1
         # A new row never takes all its values from the donor.
-        spared = varying_groups[int(draws[4] * len(varying_groups))]
+        spared = varying_groups[int(draws[4, i] * len(varying_groups))]
 
         a, b = f(retention * (1 - u)), f(retention * u)
         c = f(minority_scale * 3**0.5 * v)
         from_mean, from_peer = f(majority_noise * (1 + jitter * v)), f(local_noise)
-        mixup, t = donor_mixup[donor], f(reach * (1 - fading * draws[5]))
+        mixup, t = donor_mixup[donor], f(reach * (1 - fading * draws[5, i]))
         for j in range(len(groups)):
             z, own, y = donors[donor, j], rows[parent, j], mean[j]
             y += a * (own - y) + b * (rows[neighbour, j] - y) + c * (rows[other, j] - y)
@@ -105,4 +121,4 @@ def _sample(
             draw = unit(cell_bits(bits, groups[j]))
             y = z if (groups[j] != spared) & (draw < (f(1) - inheritance[j]) * swap_rates[j]) else y
             y = own if draw > f(1) - inheritance[j] else own + t * (y - own)
-            out[i, j] = medians[j] + y + curvatures[j] * y * abs(y)
+            new[j] = medians[j] + y + curvatures[j] * y * abs(y)
