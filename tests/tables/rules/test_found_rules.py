@@ -140,3 +140,34 @@ def test_pairs_are_kept_among_many_columns_of_levels():
     second[(first == 0) & (second == 1)] = 2
     new, _ = new_rows(np.hstack([first, second]), spread=2)
     assert not ((new[:, :40] == 0) & (new[:, 40:] == 1)).any()
+
+
+def test_a_rounded_ratio_is_computed_from_its_terms_and_not_they_from_it():
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        loan, income = 100 * rng.integers(10, 400, N), rng.lognormal(11, 0.5, N).round(-3)
+        held = rng.poisson(9, N) + 1
+        X = pd.DataFrame({"loan": loan, "income": income, "ratio": (loan / income).round(3)})
+        X = X.assign(held=held, used=rng.binomial(held, 0.6))
+        X = X.assign(percent=(100 * X.used / X.held).round(1))
+        X.loc[N - 3 :, "used"] += 1  # dirty rows
+        new, _ = new_rows(X)
+        assert near(new.ratio, new.loan / new.income, 0.000501).all()
+        assert near(new.percent, 100 * new.used / new.held, 0.0501).all()
+
+
+def test_narrow_bands_of_a_number_are_kept_in_the_middle_too():
+    score = np.random.default_rng(0).integers(0, 800, N)
+    X = pd.DataFrame({"score": score, "grade": [f"grade {each // 50}" for each in score]})
+    new, _ = new_rows(X)
+    assert (new.score // 50 == new.grade.str[6:].astype(int)).all()
+
+
+def test_a_dirty_row_does_not_open_the_gap_between_two_levels():
+    rng = np.random.default_rng(0)
+    running = Y | (rng.random(N) < 0.5)
+    speed = np.where(running, rng.integers(1500, 4000, N), rng.integers(600, 900, N))
+    speed[Y] = rng.integers(1500, 1900, M)
+    running[-1], speed[-1] = True, 895
+    new, _ = new_rows(pd.DataFrame({"state": np.where(running, "run", "idle"), "speed": speed}))
+    assert ((new.state == "run") == (new.speed >= 1500)).all()

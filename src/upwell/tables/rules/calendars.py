@@ -78,9 +78,8 @@ def find_calendars(search: Search) -> None:
         if date.step > DAY:
             days[~np.isin(midnights, date.on_step() // DAY * DAY)] = np.nan
         day, hour = np.divmod(np.floor(times / HOUR - 24 * low).astype(int), 24)
-        hours[~np.isin(range(24), (hour[0] + np.arange(24) * max(date.step // HOUR, 1)) % 24)] = (
-            np.nan
-        )
+        on_step = (hour[0] + np.arange(24) * max(date.step // HOUR, 1)) % 24
+        hours[~np.isin(range(24), on_step)] = np.nan
         classes, parents = search.classes[present], search.parents[present]
         for part, cycle in _CYCLES.items():
             if np.ptp(times) < cycle * DAY or (part == "hour" and date.step >= DAY):

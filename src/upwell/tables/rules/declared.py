@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -96,9 +96,7 @@ def declare(search: Search, text: str, names: dict[str, Expression]) -> list[Rul
             # A column that stands alone on one side is the one to compute.
             order = sorted(variables_in(test), key=lambda k: k not in test[1:])
             solved = {k: solve(test[1], test[2], k) for k in order if k in search.numbers}
-            for formula in candidates(search, solved):
-                formula.text = text
-                options += [] if formula.bias else [formula]
+            options = [replace(f, text=text) for f in candidates(search, solved) if not f.bias]
         options = options or [Condition(test, text)]
         # A looser reading must explain nearly all exceptions, or they are the user's to see.
         broken = [int(each.broken(search.cells, search.cells).sum()) for each in options]

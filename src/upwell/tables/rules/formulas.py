@@ -206,7 +206,7 @@ def _search_window(
             at = _needed_terms(gram, last, len(rows), unexplained[last])
             terms = keys[at].tolist()
             tried[keys[last]] = unexplained[last], terms
-            if len(terms) < 2 or not _adopt(search, terms, part[:, at], noise[at], product):
+            if len(terms) < 2 or not _adopt(search, terms, part[:, at], product):
                 misses += 1
                 continue
             derived = [k for k in terms if search.inputs.get(k, set()) >= set(terms) - {k}]
@@ -233,7 +233,7 @@ def _complete(absent: Mask, attempt: int) -> tuple[Indices, Mask]:
     return np.flatnonzero(complete), used
 
 
-def _adopt(search: Search, terms: list[int], part: Floats, noise: Floats, product: bool) -> bool:
+def _adopt(search: Search, terms: list[int], part: Floats, product: bool) -> bool:
     """Whether the dependence of `terms` in `part` is a rule, or follows from one."""
     # A date and its own month are nearly in line, which says nothing new.
     free = sum(not search.inputs.get(k, {-1}) <= set(terms) for k in terms)
@@ -248,7 +248,7 @@ def _adopt(search: Search, terms: list[int], part: Floats, noise: Floats, produc
     doubt = doubt / np.abs(weights) + 1e-12
     if not (needed := doubt < 1).all():  # An exact fit lets idle terms in.
         terms = np.compress(needed, terms).tolist()
-        return len(terms) > 1 and _adopt(search, terms, part[:, needed], noise[needed], product)
+        return len(terms) > 1 and _adopt(search, terms, part[:, needed], product)
     # Coarse columns that are merely correlated also agree to rounding, but with odd weights.
     ratios = 2 * np.abs(weights) / np.abs(weights).min()
     simple = (np.abs(ratios - ratios.round()) < 0.15).all() and ratios.max() < 25
@@ -256,7 +256,8 @@ def _adopt(search: Search, terms: list[int], part: Floats, noise: Floats, produc
     if not (simple or timed or doubt.max() < 0.015):
         return False
     # The variable with the finest rounding comes first: it can take whatever the others give.
-    coarseness = np.rint(np.log(noise * weights**2 + 1e-300))
+    steps = [search.numbers[k].step for k in terms] / np.exp(product * part.mean(axis=0))
+    coarseness = np.rint(np.log(np.square(steps * weights) + 1e-300))
     alike = (np.sign(weights) == np.sign(weights)[:, None]).sum(axis=1)
     bound = [not search.can_derive(k, [j for j in terms if j != k]) for k in terms]
     size = np.log(spread * np.abs(weights)).round(2)
@@ -320,7 +321,7 @@ def _solution(
     terms = [next(variables_in(operand)) for operand in operands]
     target, timed = operands[at], search.numbers[terms[at]].role != NUMBER
     times = any(search.numbers[k].role != NUMBER for k in terms)
-    units = (1.0, *UNITS.values(), 7 * DAY, _YEAR) if times else ()
+    units = (1.0, *UNITS.values(), 7 * DAY, _YEAR) if times else (1.0,)
     slopes = [
         (_simplest(slope, abs(slope) * (doubt[i] + doubt[at]), units), operands[i])
         for i, slope in enumerate(-weights / weights[at])

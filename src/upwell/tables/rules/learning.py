@@ -106,10 +106,9 @@ def _without_copies(
     A copy would confirm any rule that its row keeps. Among levels alone, rows repeat by chance.
     """
     hashes, free = classes.astype(np.uint64), [k for k, v in enumerate(variables) if not v.carried]
-    for bits in (
-        real[free].view(np.uint64) if any(variables[k].levels is None for k in free) else ()
-    ):
-        hashes = hashes * MIXER + (bits ^ (bits >> 32))
+    if any(variables[k].levels is None for k in free):
+        for bits in real[free].view(np.uint64):
+            hashes = hashes * MIXER + (bits ^ (bits >> 32))
     _, first, twins = np.unique(hashes, return_index=True, return_inverse=True)
     if len(first) <= 64:
         first = twins = np.arange(len(classes))

@@ -22,6 +22,7 @@ from upwell.tables.rules.variables import CATEGORY, GAPS, Category, Number
 
 _MOST_COLUMN_PAIRS, _FEWEST_GROUPINGS = 8000, 24
 _MOST_RULES, _MOST_PAIRS, _EDGE_ROWS = 1000, 100_000, 10
+_APART = 0.14  # the share of all rows that may lie in the range of a level which is not theirs
 
 Findings = Iterator[tuple[float, Limit]]
 """Rules, each after the evidence for it."""
@@ -87,9 +88,8 @@ def _pairs(search: Search, coded: dict[int, Indices], unseen: bool = False) -> F
     for at in np.flatnonzero(linked | convincing(best, sizes.sum() ** 2 / 2)):
         a, b = candidates[at]
         _weigh_pairs(codes, sizes, candidates[at : at + 1], scratch, np.zeros((1, 5)))
-        counts, expected = scratch[:, : (sizes[a] + 1) * (sizes[b] + 1)].reshape(
-            2, sizes[a] + 1, -1
-        )
+        height, width = sizes[[a, b]] + 1
+        counts, expected = scratch[:, : height * width].reshape(2, height, width)
         stray = counts <= np.minimum(expected / 25, search.dirty / 2)
         stray = stray if counts[stray].sum() <= search.dirty else counts == 0
         stray[parents[a], parents[b]] = False
@@ -129,22 +129,22 @@ def _ranges(search: Search, codes: dict[int, Indices], cells: Floats) -> Finding
     evidence[:, :, starts[1:] - 1] = 0
     evidence *= np.not_equal.outer(measured, np.repeat(keys, np.diff(starts)))[:, None]
     # Further real rows would pass the ends of a few. Unless these stand apart, they set no limit.
-    apart = (limits[:, :1] == limits[:, 1:]) | ((evidence >= 2 * counts) & (counts >= _EDGE_ROWS))
-    apart |= counts < DIRTY_SHARE * search.size  # So small a level costs little variety.
-    evidence *= apart | (counts * search.table_rows / search.size >= FEWEST_REPEATS)
+    intruders = np.exp(-evidence / counts).sum(axis=1, keepdims=True) - 1 - counts / search.size
+    apart = (intruders <= _APART) & (counts >= _EDGE_ROWS) & (evidence > 0)
+    apart |= limits[:, :1] == limits[:, 1:]
+    small = counts < DIRTY_SHARE * search.size  # Its limits cost little variety.
+    evidence *= apart | small | (counts * search.table_rows / search.size >= FEWEST_REPEATS)
     if not (found := convincing(evidence, evidence.size)).any():
         return
     best = np.maximum.reduceat(evidence.max(axis=1), starts[:-1], axis=1)
     # Once one level has shown that two columns are related, the others need less.
     limited = evidence >= max(5 * search.size / search.table_rows, 1)
-    limited |= ((limits[:, 0] == limits[:, 1]) & limited.any(axis=1))[:, None]
+    limited |= apart & limited.any(axis=1, keepdims=True)
     limits = np.where(limited, limits, [[-np.inf], [np.inf]])
     for j, at in np.argwhere(best >= evidence[found].min()):
         ends = limits[j, :, starts[at] : starts[at + 1]].T
-        yield (
-            best[j, at],
-            Limit(RANGES, (keys[at], measured[j]), ends, (variables[keys[at]].choices,)),
-        )
+        levels = variables[keys[at]].choices
+        yield best[j, at], Limit(RANGES, (keys[at], measured[j]), ends, (levels,))
 
 
 @kernel(_nrt=False, error_model="numpy")
@@ -200,7 +200,7 @@ def _find_edges(
 ) -> None:
     """Each level's first value in this `order` of the rows, and -log p of none lying before it.
 
-    A few rows that lie far outside a sharp edge are dirty, and do not count.
+    A few rows that lie far outside a sharp edge, in rank or in value, are dirty and do not count.
     """
     for at in range(len(order)):  # how many rows have a value that comes before each row's
         before[at] = before[at - 1] if at and values[order[at]] == values[order[at - 1]] else at
@@ -226,9 +226,11 @@ def _find_edges(
         for dirty in range(1, wanted - 4):
             if parents[order[own[dirty - 1]]]:
                 break
-            gap = before[own[dirty]] - before[own[dirty - 1]]
-            sharp = gap >= 3 * (before[own[dirty + 4]] - before[own[dirty]])
-            if sharp and gap * share >= 8 and before[own[dirty]] * share >= 15 * dirty:
+            stray, first, fifth = own[dirty - 1], own[dirty], own[dirty + 4]
+            gap, x = before[first] - before[stray], values[order[first]]
+            sharp = gap >= max(3 * (before[fifth] - before[first]), 8 / share)
+            sharp |= abs(x - values[order[stray]]) > 4 * abs(values[order[fifth]] - x) > 0
+            if sharp and before[first] * share >= 15 * dirty:
                 edge = dirty
         if wanted:
             out[0, slot] = values[order[own[edge]]]

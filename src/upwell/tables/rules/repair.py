@@ -37,21 +37,16 @@ class RuleSet:
 
     def _as_arrays(self, twins: Indices) -> sweep.Limits:
         tables = [each.choices for each in self.variables.values()]
-        tables += [
-            np.ravel(rule.table if isinstance(rule, Limit) else []) for rule, _ in self.steps
-        ]
+        tables += [np.ravel(r.table if isinstance(r, Limit) else []) for r, _ in self.steps]
         starts = np.cumsum([0, *map(len, tables)]).tolist()
         valid = [(*v.valid, *starts[at : at + 2]) for at, v in enumerate(self.variables.values())]
         rules, exempt = [], np.zeros((len(self.steps), len(twins)), bool)
         first: dict[int, int] = {}
         for r, (rule, target) in enumerate(self.steps):
             kind, shape = (rule.kind, rule.table.shape) if isinstance(rule, Limit) else (OTHER, ())
-            a, b, k = (
-                self.places.get(k, -1) for k in (rule.variables[0], rule.variables[-1], target)
-            )
-            rules.append(
-                (kind, a, b, starts[len(valid) + r], sum(shape[1:]), k, first.setdefault(k, r))
-            )
+            a, b = self.places[rule.variables[0]], self.places[rule.variables[-1]]
+            k, start = self.places.get(target, -1), starts[len(valid) + r]
+            rules.append((kind, a, b, start, sum(shape[1:]), k, first.setdefault(k, r)))
             exempt[r] = rule.exempt is not None and rule.exempt[twins]
         records = np.array(rules, sweep.RULE), np.array(valid, sweep.VALID)
         return sweep.Limits(*records, np.concatenate(tables), exempt)
@@ -155,13 +150,10 @@ def _in_order(search: Search, used: list[int]) -> list[tuple[Rule, int]]:
 
     place = {k: at for at, k in enumerate(sorted(used, key=precedence))}
     latest = {k: [place[j] for j in inputs.get(k, [k]) if j not in inputs] for k in used}
-    rank = {k: (max(latest[k], default=-1), len(inputs.get(k, ())), k) for k in used} | {
-        -1: (len(used), 0, 0)
-    }
-    steps = []
+    rank = {k: (max(latest[k], default=-1), len(inputs.get(k, ())), k) for k in used}
+    rank[-1] = len(used), 0, 0
+    steps, settled = [], {k for k in used if variables[k].carried or k in inputs}
     for rule in search.rules:
-        free = [
-            k for k in rule.targets if rule.derives or not (variables[k].carried or k in inputs)
-        ]
+        free = [k for k in rule.targets if rule.derives or k not in settled]
         steps.append((rule, max(free, key=rank.__getitem__, default=-1)))
     return sorted(steps, key=lambda step: (rank[step[1]], isinstance(step[0], Limit)))
