@@ -107,6 +107,14 @@ def test_a_fault_with_a_direction_is_never_reversed(fault, rare):
     assert Oversampler().fit(X, y).models_[True].views == 1
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fault_that_always_comes_early_stays_early(seed):
+    rng, y = np.random.default_rng(seed), np.arange(154) >= 150
+    places = np.where(y, rng.uniform(18, 26, 154), rng.uniform(10, 90, 154))[:, None, None]
+    X = np.exp(-(((np.arange(100) - places) / 4) ** 2)) + rng.normal(0, 0.01, (154, 1, 100))
+    assert (new_series(X, y)[0].argmax(axis=2) < 50).all()
+
+
 def test_outlines_start_anywhere_but_beats_keep_their_place():
     rng, angle = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 120, endpoint=False)
     outlines = np.cos(angle - rng.uniform(0, 7, (66, 1, 1)))

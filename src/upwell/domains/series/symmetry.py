@@ -13,7 +13,7 @@ _MOST_ERRORS = 4
 _MOST_SEAM, _LEAST_SPREAD = 0.1, 0.5
 """In standard deviations: between a loop's two ends, and among loops' first readings."""
 _MOST_CORRELATION = 0.3
-"""Between a class's loops on average. More shows that they all start at one landmark."""
+"""Between a class's series on average. More shows that they share a landmark or a trend."""
 
 
 def views(rare: Array, common: Array) -> Array:
@@ -33,10 +33,14 @@ def _are_loops(rare: Array, common: Array) -> bool:
     classes = [_standardised(x - x.mean(axis=2, keepdims=True)) for x in (rare, common)]
     spread = classes[1][..., 0].std(axis=0).mean()  # Near 0 if they merely rest at both ends.
     return spread > _LEAST_SPREAD and all(
-        np.mean(abs(z[..., 0] - z[..., -1])) < _MOST_SEAM
-        and len(z) * np.mean(z.mean(axis=0) ** 2) - 1 < _MOST_CORRELATION * (len(z) - 1)
-        for z in classes
+        np.mean(abs(z[..., 0] - z[..., -1])) < _MOST_SEAM and _differ(z) for z in classes
     )
+
+
+def _differ(z: Floats) -> bool:
+    """Whether standardised series share no channel's shape. One alone cannot show that."""
+    shared = len(z) * np.mean(z.mean(axis=0) ** 2, axis=1).max() - 1
+    return len(z) > 1 and shared < _MOST_CORRELATION * (len(z) - 1)
 
 
 def _reversed(series: Array) -> Array:
@@ -48,8 +52,10 @@ def _reversed(series: Array) -> Array:
 
 def _are_reversible(rare: Array, common: Array) -> bool:
     """Whether neither class shows a direction of time, by the common series' yardstick."""
-    if not np.array_equal(np.isnan(rare), np.isnan(_reversed(rare))):
+    if not np.array_equal(np.isnan(rare), np.isnan(lopsided := rare - _reversed(rare))):
         return False  # A gap stays in its place, so the line that bridges it would show.
+    if not _differ(_standardised(np.nan_to_num(lopsided))):
+        return False  # They all lean one way, if no further than a common series may.
     ours, theirs = (
         np.array([_arrows(x[:, :n]) for x, _, n in zip(*filled(each), strict=True)])
         for each in (rare, common)
