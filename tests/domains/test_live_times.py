@@ -194,6 +194,16 @@ def test_live_times_may_be_durations_but_no_name():
         SpectraOversampler().fit(TIMED, FEW, live_time="live_time")
 
 
+@pytest.mark.parametrize(
+    "spoil", [lambda s: pd.to_timedelta(s, unit="s"), lambda s: s.astype(str), lambda s: s.shift()]
+)
+def test_a_column_of_live_times_is_not_passed_over_unless_it_is_empty(spoil):
+    with pytest.raises(ValueError, match="'live_time' needs a number of seconds"):
+        SpectraOversampler().fit(TIMED.assign(live_time=spoil(TIMED["live_time"])), FEW)
+    for empty in (None, np.nan, 0):
+        assert SpectraOversampler().fit(TIMED.assign(live_time=empty), FEW).live_time_ is None
+
+
 def test_the_commands_read_a_column_of_live_times(tmp_path):
     path, out, model = (tmp_path / name for name in ("in.csv", "out.csv", "model.upwell"))
     TIMED.assign(y=FEW).to_csv(path, index=False)

@@ -9,6 +9,7 @@ from upwell.runtime.types import Floats, Indices, Mask, TableLike
 from upwell.tables.ids import find_ids
 from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels
+from upwell.tables.series import column_at, to_numpy
 from upwell.tables.table import Table, count_rows
 
 _MOST_TIME_RATIO = 1.15
@@ -36,12 +37,15 @@ def checked_seconds(live_time: ArrayLike | None, rows: int) -> Floats | None:
 
 
 def seconds_in(table: Table) -> Floats | None:
-    """The table's column of live times, if it has one that is filled with numbers."""
+    """The table's column of live times, unless that is empty. The table may be a sample."""
     if (j := columns.live_time_column(table.names)) is None:
         return None
     chosen = columns.channels_and_lengths(table, None)[1] & (np.arange(len(table.names)) == j)
     seconds = columns.read_cells(table, chosen).ravel()
-    return seconds if (seconds > 0).any() else None
+    filled = seconds > 0 if chosen.any() else pd.notna(to_numpy(column_at(table.core, j)))
+    if filled.any() and not (filled.all() and chosen.any()):
+        raise ValueError(f"Column {table.names[j]!r} needs a number of seconds in every row.")
+    return seconds if filled.any() else None
 
 
 def with_lengths(chosen: Mask, sampled: Floats, X: TableLike, peers: Indices) -> TableLike:
@@ -94,8 +98,7 @@ def equally_long(
     ([60.0, 60.0, 60.0], True)
     """
     rows = count_rows(counts)
-    seconds = checked_seconds(live_time, rows)
-    if seconds is None:
+    if (seconds := checked_seconds(live_time, rows)) is None:
         return counts, np.full(rows, np.nan)
     by_class = pd.Series(seconds).groupby(Labels.read(y, rows).codes)
     medians, sizes = by_class.median(), by_class.size()
