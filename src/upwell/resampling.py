@@ -122,7 +122,8 @@ def resample_file(
     trial = _built(sampler, "auto", settings or {}, ())
     kinds = {**(trial.column_kinds or {}), **(reading.column_kinds or {})}
     reading, seed = replace(reading, column_kinds=kinds), trial.recipe().seed
-    with open_source(path, reading, target) as source, thread_limit(trial.n_jobs):
+    asked = replace(reading, domain=reading.domain or getattr(trial._domain(), "name", None))
+    with open_source(path, asked, target) as source, thread_limit(trial.n_jobs):
         table = StreamedTable.read(TableFile(source, target, reading), seed, stage)
         sampler = _built(sampler, stated_domain(reading), settings or {}, table.summary.counts)
         stage("Fitting", None)

@@ -186,6 +186,26 @@ def test_a_missing_live_time_is_named_and_the_others_are_kept(tmp_path):
     np.testing.assert_array_equal(written[:30], seconds)
 
 
+@pytest.mark.parametrize("asked", ["--domain", "--method"])
+def test_live_times_beside_x_are_read_as_in_a_csv_file(tmp_path, monkeypatch, asked):
+    monkeypatch.chdir(tmp_path)
+    np.savez("a.npz", X=COUNTS, y=LABELS, live_time=SECONDS)
+    assert upwell("resample", "a.npz", asked, "spectra", "-o", "b.npz") == 0
+    with np.load("b.npz") as written:
+        np.testing.assert_array_equal(written["X"][:30], COUNTS)
+        np.testing.assert_array_equal(written["live_time"], np.r_[SECONDS, [60] * 18])
+
+
+def test_a_model_finds_live_times_beside_x(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.savez("a.npz", X=COUNTS, y=LABELS, live_time=SECONDS)
+    np.savez("new.npz", X=5 * COUNTS, live_time=5 * SECONDS)
+    assert upwell("train", "a.npz", "--domain", "spectra", "-o", "m.upwell") == 0
+    assert upwell("predict", "m.upwell", "new.npz", "-o", "out.npz") == 0
+    with np.load("out.npz") as written:
+        assert np.mean(written["prediction"] == LABELS) > 0.9
+
+
 def test_pictures_refuse_a_target(pictures, tmp_path, capsys):
     assert upwell("resample", pictures, "-t", "zzz", "-o", tmp_path / "out") == 1
     assert "Leave out --target" in capsys.readouterr().err

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from upwell.domains.registry import domain_named
 from upwell.files.cells import as_text, cannot_hold, decoded
 from upwell.files.reading import Reading
 from upwell.files.source import SYNTHETIC, Source, check_width, find_name
@@ -116,6 +117,9 @@ def read_npz(path: Path, reading: Reading, target: str | None) -> Source:
     marks = wide.pop(target).names if target in wide else []
     features = wide.popitem()[1] if len(wide) == 1 else None  # as X is beside y
     inside = {target, *marks, *features.names} if features else set(columns)
+    domain, names = domain_named(reading.domain), list(columns)
+    if domain and (read := domain.per_row_columns(names)):  # These join X, as in a CSV file.
+        inside, features = inside | {names[j] for j in read.values()}, None
     return Source.of(
         "npz",
         pa.table(columns),

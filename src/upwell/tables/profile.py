@@ -140,6 +140,10 @@ def mirrors(raw: Floats, low: Floats, high: Floats, step: Floats) -> Floats:
     at, near = counts = np.zeros((2, 2, len(low)), np.int32)
     _count_beyond(raw, np.array([[low, high], [low + band, high - band]]), counts)
     usual = np.where(step > 0, (near - at) / np.floor(band / step), 0)
+    # Values may lie further apart than their step, as the starts of months do.
+    for side, j in np.argwhere((at >= 3 + 2 * usual) & (near > 2 * at) & (step > 0)):
+        distance = abs(raw[:, j] - (low, high)[side][j])
+        usual[side, j] = near[side, j] / len(np.unique(distance[distance <= band[j]]))
     margin = np.where(at >= 3 + 2 * usual, np.inf, step / 2)
     depth = step + band * np.minimum(0.1 * len(raw) / np.maximum(near, 1), 2)
     return np.array([low - margin[0], high + margin[1], *depth])

@@ -22,6 +22,14 @@ def test_rows_pile_up_only_at_an_end_where_real_ones_do():
     assert (new.capped == 100).mean() > 0.15
 
 
+def test_months_do_not_pile_up_at_an_end():
+    rng = np.random.default_rng(0)
+    months = pd.date_range("2018-01-01", periods=72, freq="MS")
+    X = pd.DataFrame({"month": months[rng.integers(66 * Y, 72)], "other": rng.normal(size=N)})
+    shares = new_rows(X, spread=2)[1].sample(5000).month.value_counts(normalize=True)
+    assert shares[months[-1]] < 1.3 * shares[months[-4:-1]].mean()
+
+
 def test_new_values_heap_where_real_ones_do():
     rng = np.random.default_rng(0)
     hours = np.where(rng.random(N) < 0.5, 40, rng.integers(10, 80, N))
