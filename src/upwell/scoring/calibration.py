@@ -50,6 +50,3 @@ class Calibration:
 
     def log_probabilities(self, logs: Floats) -> Floats:
         return log_softmax(self.slope * logs + self.intercepts, axis=1)
-
-    def probabilities(self, logs: Floats) -> Floats:
-        return np.exp(self.log_probabilities(logs))

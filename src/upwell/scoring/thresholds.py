@@ -129,12 +129,6 @@ def recalls(offsets: Floats, held_out: HeldOut) -> Floats:
     return np.divide(found, total, out=np.full(len(offsets), np.nan), where=total > 0)
 
 
-def margins(logits: Floats, offsets: Floats | float) -> Floats:
-    """A rule as scikit-learn's `decision_function`: with two classes, above 0 for the second."""
-    scores = logits + offsets
-    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
-
-
 def _scorer(
     metric: Threshold, classes: NDArray[Any], minority: list[int], held_out: HeldOut
 ) -> Callable[[Codes], float]:

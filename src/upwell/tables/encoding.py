@@ -12,17 +12,23 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from upwell.runtime.types import Floats, Indices, Mask, Matrix, TableLike
+from upwell.tables import kinds as kind
 from upwell.tables.codec import Codec
 from upwell.tables.columns import CategoryColumn, Column
 from upwell.tables.forms import to_core
 from upwell.tables.frames import FrameCodec, read_numbers
 from upwell.tables.ids import find_ids
 from upwell.tables.inference import Setting, Validity
-from upwell.tables.kinds import BOOLEAN, CARRIED, CONSTANT, MOST_LEVELS, SPARSE, Kinds, Wishes
+from upwell.tables.kinds import Kinds, Wishes
 from upwell.tables.matching import TrainingColumns, as_rows
 from upwell.tables.profile import standardise
+from upwell.tables.rules.variables import DURATION
 from upwell.tables.saving import Saveable
 from upwell.tables.table import Table
+
+_DATE_MARGIN = 0.01
+"""Of a column's span. A date this near to it, such as a new youngest birth, still counts."""
+_ALMOST_ZERO = 1e-6
 
 
 def learn_codec(
@@ -55,6 +61,8 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
         The columns that give no output, with their kinds. New rows need not have them.
     offset_, scale_ : ndarray
         Each output column is (value - offset) / scale.
+    date_spans_ : dict
+        The ends of each output column of dates, by position. A date beyond them becomes the mean.
     flag_values_ : ndarray
         For an output column that is a flag, the value that counts as 1. NaN for the others.
     readers_ : dict or None
@@ -99,7 +107,7 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
         X, kinds, labels = as_rows(X), self.column_kinds, np.asarray(y)
         if labels.shape == (len(Table.open(X)),):
             codes, classes = pd.factorize(labels, use_na_sentinel=False)
-            kinds = find_ids(X, codes, kinds).kinds if len(classes) <= MOST_LEVELS else kinds
+            kinds = find_ids(X, codes, kinds).kinds if len(classes) <= kind.MOST_LEVELS else kinds
         return self._learn(X, kinds)
 
     @classmethod
@@ -116,6 +124,7 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
         X = as_rows(X)
         table = Table.open(X, column_kinds)
         self.readers_: dict[int, Column] | None = None
+        self.date_spans_: dict[int, tuple[float, float]] = {}
         self.sparse_ = sp.issparse(X)
         if self.sparse_:
             self._learn_sparse(table, X, column_kinds)
@@ -128,8 +137,8 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
     def _learn_sparse(self, table: Table, X: Any, column_kinds: Kinds | None) -> None:
         table.refuse_infinities()
         wished = Wishes.resolve(table.names, column_kinds, None).kinds
-        self.left_out_: dict[Hashable, str] = {j: k for j, k in wished.items() if k in CARRIED}
-        self.columns_ = dict.fromkeys(table.names, SPARSE) | self.left_out_
+        self.left_out_: dict[Hashable, str] = {j: k for j, k in wished.items() if k in kind.CARRIED}
+        self.columns_ = dict.fromkeys(table.names, kind.SPARSE) | self.left_out_
         scale = abs(_filled(X)).max(axis=0).toarray().ravel()
         scale[list(self.left_out_)] = 0
         self.kept_ = scale > 0
@@ -141,7 +150,7 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
         offset, scale = codec.valid.offset.copy(), codec.valid.scale.copy()
         flag_values = np.full(len(scale), np.nan)
         # A constant with blanks is a flag, which filling in the mean would erase.
-        for j in np.flatnonzero((scale == 0) & ~np.isin(codec.valid.kinds, CARRIED)):
+        for j in np.flatnonzero((scale == 0) & ~np.isin(codec.valid.kinds, kind.CARRIED)):
             present = ~np.isnan(numbers[:, j])
             if present.any():
                 flag_values[j] = numbers[present.argmax(), j]
@@ -156,13 +165,20 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
             self.readers_ = {j: codec.columns[j] for j in np.flatnonzero(used).tolist()}
             self.kept_ = varies[np.repeat(used, np.diff(codec.starts))]
         kinds = np.array(codec.kinds, object)
-        kinds[used & (kinds == CONSTANT)] = BOOLEAN
+        kinds[used & (kinds == kind.CONSTANT)] = kind.BOOLEAN
         self.columns_ = dict(zip(table.names, kinds, strict=True))
         self._leave_out(table.names[j] for j in np.flatnonzero(~used).tolist())
+        for j, (cell, owner) in enumerate(zip(np.flatnonzero(varies), self.owners, strict=True)):
+            clock = getattr((self.readers_ or {}).get(owner), "clock", None)
+            if kinds[owner] == kind.DATETIME and not (clock and clock.role == DURATION):
+                dates = (numbers[:, cell] - offset[cell]) / scale[cell]
+                low, high = float(np.nanmin(dates)), float(np.nanmax(dates))
+                margin = _DATE_MARGIN * (high - low)
+                self.date_spans_[j] = low - margin, high + margin
 
     def _leave_out(self, names: Iterable[Hashable]) -> None:
         kinds = self.columns_
-        self.left_out_ = {n: kinds[n] if kinds[n] in CARRIED else CONSTANT for n in names}
+        self.left_out_ = {n: kinds[n] if kinds[n] in kind.CARRIED else kind.CONSTANT for n in names}
 
     @classmethod
     def restored(
@@ -176,11 +192,13 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
         offset: Floats,
         scale: Floats,
         flag_values: Floats,
+        date_spans: dict[int, tuple[float, float]],
     ) -> Self:
         """A fitted encoder, from what a model file holds."""
         self = cls()
         self._columns, self.columns_, self.readers_, self.sparse_ = columns, kinds, readers, sparse
         self.kept_, self.offset_, self.scale_, self.flag_values_ = kept, offset, scale, flag_values
+        self.date_spans_ = date_spans
         self._leave_out(left_out)
         columns.describe(self)
         return self
@@ -226,6 +244,9 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
             matrix[np.isnan(matrix)] = 0
         if np.isinf(cells).any():
             Table.open(rows).refuse_infinities()
+        # A trend, or a bad last week, would be carried on to every later row. 0 means missing.
+        for j, (low, high) in self.date_spans_.items():
+            matrix[(matrix[:, j] < low) | (matrix[:, j] > high), j] = _ALMOST_ZERO
         return matrix
 
     def _numbers(self, X: Any) -> Floats:

@@ -9,6 +9,7 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from upwell import load_model
 from upwell.models.rare import sampling, trees
 from upwell.models.rare.classifier import RareClassifier
 
@@ -192,3 +193,19 @@ def test_a_huge_number_beside_text_still_has_a_probability(few_trees):
     X, y = simulated(100, 8, shift=3)
     X = pd.DataFrame(X, columns=list("abcd")).assign(note=[f"seen by no{i}" for i in range(108)])
     assert fitted(X, y).predict_proba(X[:1].assign(a=1e300)).sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("written", [None, "%d/%m/%Y", "%Y%m%d"])
+def test_a_bad_last_week_is_not_carried_on_to_later_rows(written, tmp_path):
+    def dated(X, start, days):
+        day = pd.Timestamp(start) + pd.to_timedelta(days, "D")
+        day = day.strftime(written) if written else day
+        return pd.DataFrame(X).add_prefix("x").assign(day=day)
+
+    (X, y), (new, truth) = simulated(1000, 10, shift=1.5), simulated(2000, 100, 1, shift=1.5)
+    known = dated(X, "2024-01-01", np.where(y, 99, np.arange(len(y)) % 100))
+    RareClassifier(false_alarm_rate=0.01, random_state=0).fit(known, y).save(tmp_path / "model")
+    later = dated(new, "2024-05-01", np.arange(len(new)) % 100)
+    alarms = load_model(tmp_path / "model").predict(later)
+    assert alarms[truth == 0].mean() < 0.02
+    assert alarms[truth == 1].mean() > 10 * 0.01

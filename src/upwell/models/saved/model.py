@@ -99,6 +99,7 @@ def _written(model: RareClassifier) -> tuple[Json, Arrays]:
             "readers": None
             if readers is None
             else [{"column": j, **write_reader(reader)} for j, reader in readers.items()],
+            "date_spans": [[j, *ends] for j, ends in encoder.date_spans_.items()],
             "text_columns": [each.position for each in features.vocabularies],
         },
         "file": {name: getattr(layout, name) for name in _FILE}
@@ -241,8 +242,11 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
     check("encoding/only_values", np.where(np.isnan(flags), 0, flags), np.float64, len(offset))
     read_as = dict(zip(keys, kinds, strict=True))
     left_out = [keys[j] for j in encoding["left_out"]]
-    sparse = bool(encoding["sparse"])
-    encoder = Encoder.restored(seen, read_as, left_out, readers, sparse, kept, offset, scale, flags)
+    sparse, dated = bool(encoding["sparse"]), encoding.get("date_spans", ())
+    spans = {int(j): (float(low), float(high)) for j, low, high in dated}
+    require(set(spans) <= set(range(0 if sparse else len(scale))), "date_spans")
+    scaling = kept, offset, scale, flags, spans
+    encoder = Encoder.restored(seen, read_as, left_out, readers, sparse, *scaling)
 
     vocabularies = []
     for j in encoding["text_columns"]:
