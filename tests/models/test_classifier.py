@@ -83,7 +83,7 @@ def test_the_false_alarm_rate_holds_on_fresh_rows_and_moves_without_a_refit(
         ({"false_alarm_rate": 5}, 10, "between 0 and 1"),
         ({"false_alarm_rate": 0.1, "threshold": 0.2}, 10, "give no other"),
         ({"false_alarm_rate": 0.1, "costs": {1: 2}}, 10, "nor costs"),
-        ({"false_alarm_rate": 0.1}, 1, "two rows or groups"),
+        ({"threshold": "f1"}, 1, "two rows or groups"),
     ],
 )
 def test_a_false_alarm_rate_that_cannot_be_set_is_refused(settings, rare, cause):
@@ -258,3 +258,21 @@ def test_margins_of_pairs_of_classes_are_refused(classes):
     model.fit(X, y)
     with pytest.raises(ValueError, match="decision_function_shape='ovr'"):
         model.fit(X, y * (1 + np.arange(52) % (classes - 1)))
+
+
+@pytest.mark.parametrize("dtype", ["str", object, "category"])
+def test_a_plain_estimator_learns_from_words_and_dates(dtype):
+    def frame(X, y):
+        ward = pd.Series(np.where(y, "a", np.resize(["b", "c"], len(y))), dtype=dtype)
+        day = pd.Timestamp("2024") + pd.to_timedelta(np.arange(len(y)) % 7, "D")
+        return pd.DataFrame(X).assign(ward=ward, day=day), y
+
+    model = classifier().fit(*frame(*simulated(200, 8, shift=0)))
+    assert model.score(*frame(*simulated(100, 100, seed=1, shift=0))) > 0.95
+
+
+def test_a_false_alarm_rate_holds_with_one_minority_row():
+    model = classifier(false_alarm_rate=0.05).fit(*simulated(1000, 1, shift=2))
+    X, y = simulated(5000, 200, seed=1, shift=2)
+    assert model.predict(X[y == 0]).mean() == pytest.approx(0.05, abs=0.02)
+    assert model.predict(X[y == 1]).mean() > 0.5

@@ -1,9 +1,12 @@
 """Hand the arguments of `fit` to an estimator in the form that it takes."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from inspect import signature
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
@@ -11,7 +14,12 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
+from upwell.models.rows import LabelledRows
+from upwell.tables.notations.base import is_text
+from upwell.tables.series import column_names, is_frame, split_columns, to_arrow
+
 _TABLE_LIBRARIES = {"sklearn", "imblearn", "lightgbm", "xgboost", "catboost"}
+_NAMES_COLUMNS = re.compile("(cat|text|categorical)_features?|enable_categorical")
 
 
 def parts(value: object) -> Iterator[object]:
@@ -25,11 +33,23 @@ def parts(value: object) -> Iterator[object]:
         yield from parts(each)
 
 
-def takes_only_tables(estimator: BaseEstimator) -> bool:
-    """Whether it is all of libraries for tables, and so has no step of its own for series."""
-    steps = [type(each) for each in parts(estimator) if hasattr(each, "fit")]
-    libraries = {step.__module__.partition(".")[0] for step in steps}
-    return FunctionTransformer not in steps and libraries <= _TABLE_LIBRARIES
+def needs_encoding(estimator: BaseEstimator, rows: LabelledRows) -> bool:
+    """Whether the rows hold series, words or dates, and no step or setting may read them."""
+    steps: list[Any] = [each for each in parts(estimator) if hasattr(each, "fit")]
+    libraries = {type(step).__module__.partition(".")[0] for step in steps}
+    if FunctionTransformer in map(type, steps) or not libraries <= _TABLE_LIBRARIES:
+        return False
+    if rows.domain.derives_features or not is_frame(rows.X):
+        return rows.domain.derives_features
+    settings = {k: v for step in steps for k, v in step.get_params().items()} | {**rows.arguments}
+    told = [value for name, value in settings.items() if _NAMES_COLUMNS.fullmatch(name)]
+    if any(hasattr(step, "transform") for step in steps) or any(map(np.ndim, told)):
+        return False
+    takes_levels = any(told) or "lightgbm" in libraries
+    unread = [is_text, pa.types.is_temporal, *[pa.types.is_dictionary] * (not takes_levels)]
+    columns = zip(column_names(rows.X), map(to_arrow, split_columns(rows.X)), strict=True)
+    types = {cells.type for name, cells in columns if cells and name not in rows.ids}
+    return any(test(dtype) for dtype in types for test in unread)
 
 
 def router_to(estimator: BaseEstimator, owner: str, *callers: str) -> MetadataRouter:

@@ -254,8 +254,8 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         rule = self._rule()
         if offsets is None and rule.needs_held_out and self.held_out_ is None:
             raise ValueError(
-                "The threshold is tuned on held-out rows, and there are none. Give it before fit, "
-                "with two rows or groups of every class."
+                "The threshold is tuned on held-out rows, and there are none. Give it before fit. "
+                "A metric also needs two rows or groups of every class."
             )
         self._offsets, self._applied = self._offsets_for(rule) if offsets is None else offsets, rule
 

@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from upwell.models.arguments import takes_only_tables
+from upwell.models.arguments import needs_encoding
 from upwell.models.base import Arguments
 from upwell.models.copies import grouped_by_copies
-from upwell.models.folds import internal_splits
+from upwell.models.folds import internal_splits, majority_splits
 from upwell.models.pipeline import ResamplingPipeline, SamplingClassifier, read_rows
 from upwell.models.rows import Groups, LabelledRows
 from upwell.models.training import (
@@ -23,7 +23,7 @@ from upwell.models.training import (
     scoring_held_out_rows,
 )
 from upwell.runtime.random import subkey
-from upwell.runtime.types import Floats, Indices, Seed, TableLike
+from upwell.runtime.types import Floats, Seed, TableLike
 from upwell.samplers.checks import check_positive
 from upwell.samplers.default import Oversampler
 from upwell.samplers.seeding import draw_seed, unseeded
@@ -44,6 +44,8 @@ class ResampledClassifier(SamplingClassifier):
     estimator : classifier
         Any scikit-learn classifier or pipeline. It gets series as features, unless it has a step
         that may read them itself: a `FunctionTransformer`, or a class from a library for series.
+        Likewise it gets a frame with words or dates as an `Encoder`'s numbers, unless it has a
+        transformer or is told which columns are categories.
     sampler : sampler, default=None
         Anything with `fit_resample`. None is `Oversampler()`, whose parameters can be set as
         ``sampler__spread`` all the same.
@@ -135,11 +137,14 @@ class ResampledClassifier(SamplingClassifier):
         apart = self.false_alarm_rate and groups is None and isinstance(self.cv, Integral)
         if apart and (grouped := grouped_by_copies(rows)):
             splits = internal_splits(grouped, self.cv, seed, pooled=True)[1] or splits
+        calibrated = bool(splits)
+        if self.false_alarm_rate and not splits:
+            splits = majority_splits(rows, seed)
         self._learn_classes(real := rows.counted())
         self.ids_, self.held_out_ = rows.ids, None
         self._offsets_for(self._rule())  # One that does not suit the classes is refused now.
 
-        encode = rows.domain.derives_features and takes_only_tables(self.estimator)
+        encode = needs_encoding(self.estimator, rows)
         pipeline = partial(ResamplingPipeline, self.estimator, unseeded(sampler), encode=encode)
         # One draw's scores have longer tails than an average's, which would waste the budget.
         per_fold = 1 if self.false_alarm_rate is None else self.n_draws
@@ -158,20 +163,19 @@ class ResampledClassifier(SamplingClassifier):
         self._features, self._labels = fitted[0].features_, fitted[0]._labels
         self._features.columns.describe(self)
 
-        if splits:
-            tested = np.concatenate([test for _, test in splits])
-            self._calibrate(np.concatenate(held_out), rows.codes[tested], rows.weights[tested])
-        else:
+        if not calibrated:
             logs = self._evidence(real.X)
             self.calibration_ = Calibration.learn(logs, real.codes, real.weights, held_out=False)
+        if splits:
+            tested, logs = np.concatenate([test for _, test in splits]), np.concatenate(held_out)
+            codes, weights = rows.codes[tested], rows.weights[tested]
+            # Splits in time test only the later rows, whose classes may be in other proportions.
+            tested_shares = np.bincount(codes, weights) / weights.sum()
+            weights = weights * self.class_shares_[codes] / tested_shares[codes]
+            if calibrated:
+                self.calibration_ = Calibration.learn(logs, codes, weights, held_out=True)
+            self.held_out_ = HeldOut(self.calibration_.log_probabilities(logs), codes, weights)
         self._decide_by()
-
-    def _calibrate(self, logs: Floats, codes: Indices, weights: Floats) -> None:
-        # Splits in time test only the later rows, whose classes may be in other proportions.
-        tested_shares = np.bincount(codes, weights) / weights.sum()
-        weights = weights * (self.class_shares_ / tested_shares)[codes]
-        self.calibration_ = Calibration.learn(logs, codes, weights, held_out=True)
-        self.held_out_ = HeldOut(self.calibration_.log_probabilities(logs), codes, weights)
 
     def _evidence(self, X: TableLike) -> Floats:
         X = self._features.of(X, {}, type(self).__name__)

@@ -14,6 +14,7 @@ from upwell.scoring.splits import (
     CV,
     NoSplitError,
     Split,
+    assign_folds,
     listed_splits,
     make_splits,
     units_per_class,
@@ -26,6 +27,7 @@ Result = TypeVar("Result")
 # In time order, a tested group's earlier rows are dropped. With less than this share of the
 # training rows left, the models would say little about one that is fitted on them all.
 _LEAST_TRAINING_SHARE = 0.25
+_MAJORITY_FOLDS = 4
 
 
 def split_rows(
@@ -98,6 +100,16 @@ def internal_splits(
     if rows.group_caveat:
         warnings.warn(rows.group_caveat, stacklevel=3)
     return rows, splits
+
+
+def majority_splits(rows: LabelledRows, seed: int) -> list[Split]:
+    """Splits that test only the largest class, which is all that a false-alarm rate needs."""
+    units, counted = rows.units, rows.weights > 0
+    free = counted & ~np.isin(units, units[rows.codes != rows.counts.argmax()])
+    fold_of = assign_folds(rows.codes, units, _MAJORITY_FOLDS, np.random.default_rng(seed))
+    tests = [np.flatnonzero(free & (fold_of == fold)) for fold in np.unique(fold_of[free])]
+    splits = [(rows.apart(np.setdiff1d(counted.nonzero(), test), test), test) for test in tests]
+    return [split for split in splits if rows.take(split[0]).counts.all()]
 
 
 def _groupings(rows: LabelledRows) -> Iterator[LabelledRows]:
