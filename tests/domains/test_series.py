@@ -420,3 +420,10 @@ def test_a_short_series_that_the_first_sample_lacks_does_not_stop_a_fit(monkeypa
         X = [x[:, : 20 if i == short else 60] for i, x in enumerate(waves())]
         model = RareClassifier(random_state=0).fit(X, Y)
         assert roc_auc_score(Y, model.decision_function(waves(seed=1))) > 0.95
+
+
+def test_a_series_without_readings_is_not_judged():
+    model, new = ResampledClassifier(LogisticRegression(), n_draws=1).fit(waves(), Y), waves(seed=1)
+    new[3] = np.nan
+    with pytest.raises(ValueError, match="no reading at all"):
+        model.predict(new)

@@ -154,6 +154,8 @@ class TimeSeries(Domain):
         series, (least, most) = self._series(X), self.lengths or (0, np.inf)
         # Features shift with the length, so a model takes an unfamiliar one for a fault.
         lengths, margin = _lengths(series), max(_LENGTH_MARGIN * most, (most - least) / 2, 2)
+        if least and not lengths.all():
+            raise ValueError("A series has no reading at all, so it cannot be judged. Remove it.")
         if len(odd := lengths[(lengths < least - margin) | (lengths > most + margin)]):
             raise ValueError(
                 f"A series has {odd[0]} steps without its padding, and the training series had "
@@ -219,7 +221,7 @@ class _Channels(Validity):
 
 def _lengths(series: Floats) -> Indices:
     starts, stops = ends(series)
-    return stops - starts
+    return np.where(np.isnan(series).all(axis=(1, 2)), 0, stops - starts)
 
 
 def _columns(table: Table) -> Iterable[np.ndarray]:
