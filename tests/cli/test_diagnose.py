@@ -60,3 +60,13 @@ def test_python_and_the_command_advise_alike_on_spectra(tmp_path, capsys):
     advice = json.loads(capsys.readouterr().out)["recommendation"]
     assert "SpectraOversampler" in advice["reason"] and "live_time=live_time" in advice["code"]
     assert advice["code"] == diagnose(counts, y, live_time=live_time).code
+
+
+def test_an_archive_s_columns_have_the_names_that_options_take(tmp_path, capsys):
+    X, y = np.random.default_rng(0).integers(0, 99, (300, 2)), np.arange(300) < 9
+    np.savez(tmp_path / "rows.npz", X=np.c_[X, X.sum(axis=1), y], y=y)
+    assert run(["diagnose", str(tmp_path / "rows.npz"), "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert [each["name"] for each in found["columns"]] == ["X_0", "X_1", "X_2", "X_3"]
+    assert "X_2 = X_0 + X_1" in found["rules"]
+    assert "'X_3' alone gives" in found["warnings"][0]

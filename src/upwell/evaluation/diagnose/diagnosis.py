@@ -1,6 +1,6 @@
 """What to use on a table, and why, without running a classifier."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, cast
@@ -48,6 +48,7 @@ def diagnose(
     domain: str | Domain = "auto",
     live_time: ArrayLike | None = None,
     all_real: bool = False,
+    feature_names: Sequence[str] = (),
     random_state: Seed = 0,
 ) -> Diagnosis:
     """Say what to use on a table, and describe its imbalance and dimension. No model is fitted.
@@ -64,6 +65,8 @@ def diagnose(
         The largest dimension to consider. By default only the table limits it.
     column_kinds, domain, live_time, all_real
         As for `compare`. The advised code passes them on.
+    feature_names : list of str, optional
+        What to call an array's columns, in place of their positions.
     random_state : int, RandomState, Generator or None, default=0
         Seeds the simulations, and the sample of rows if the table is too large to use whole.
 
@@ -86,7 +89,9 @@ def diagnose(
     rows = LabelledRows.read(X, y, column_kinds=column_kinds, domain=domain, arguments=per_row)
     if not all_real:
         refuse_synthetic_rows(rows)
-    return diagnose_rows(rows, giveaway_columns(rows), requested, max_factors, random_state)
+    names: dict[Hashable, Hashable] = dict(enumerate(feature_names))
+    giveaways = [names.get(column, column) for column in giveaway_columns(rows)]
+    return diagnose_rows(rows, giveaways, requested, max_factors, random_state, feature_names)
 
 
 def diagnose_rows(
@@ -95,6 +100,7 @@ def diagnose_rows(
     requested: Collection[str] = (),
     max_factors: int | None = None,
     random_state: Seed = 0,
+    names: Sequence[str] = (),
 ) -> Diagnosis:
     """`diagnose`, for rows whose ids and leaks are already known."""
     table, labels = Table.open(rows.X, rows.kinds), Labels.read(rows.y)
@@ -111,7 +117,7 @@ def diagnose_rows(
     sampler.domain = "auto" if rows.domain.per_row else rows.stated_domain
     recipe = replace(sampler.recipe(), fit=lambda own, rest, _: cast(Any, choose(own, rest)))
     try:
-        reading = Synthesiser.learn_table(table, labels, recipe)
+        reading = Synthesiser.learn_table(table, labels, replace(recipe, labels=names))
         codec, rules = reading.codec, list(reading.rules.descriptions)
         choice = cast(Choice, next(iter(reading.models.values())))
     except ValueError as error:
@@ -133,7 +139,7 @@ def diagnose_rows(
     return Diagnosis(
         class_counts=labels.counts,
         imbalance=measure_imbalance(labels.counts),
-        columns=dict(zip(table.names, codec.kinds, strict=True)),
+        columns=dict(zip(names or table.names, codec.kinds, strict=True)),
         rules=rules,
         estimates=estimates,
         whole=whole,
