@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from upwell.runtime.types import Floats, Indices, Mask, Matrix, TableLike
+from upwell.runtime.types import Floats, Indices, Matrix, TableLike
 from upwell.tables import kinds as kind
 from upwell.tables.codec import Codec
 from upwell.tables.columns import CategoryColumn, Column
@@ -181,24 +181,10 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
         self.left_out_ = {n: kinds[n] if kinds[n] in kind.CARRIED else kind.CONSTANT for n in names}
 
     @classmethod
-    def restored(
-        cls,
-        columns: TrainingColumns,
-        kinds: dict[Hashable, str],
-        left_out: Iterable[Hashable],
-        readers: dict[int, Column] | None,
-        sparse: bool,
-        kept: Mask,
-        offset: Floats,
-        scale: Floats,
-        flag_values: Floats,
-        date_spans: dict[int, tuple[float, float]],
-    ) -> Self:
-        """A fitted encoder, from what a model file holds."""
+    def restored(cls, columns: TrainingColumns, left_out: list[Hashable], **fitted: Any) -> Self:
+        """An encoder with the `fitted` attributes that a model file holds."""
         self = cls()
-        self._columns, self.columns_, self.readers_, self.sparse_ = columns, kinds, readers, sparse
-        self.kept_, self.offset_, self.scale_, self.flag_values_ = kept, offset, scale, flag_values
-        self.date_spans_ = date_spans
+        vars(self).update(fitted, _columns=columns)
         self._leave_out(left_out)
         columns.describe(self)
         return self

@@ -240,13 +240,13 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
     require((scale > 0).all(), "encoding/scale")
     flags = arrays["encoding/only_values"]
     check("encoding/only_values", np.where(np.isnan(flags), 0, flags), np.float64, len(offset))
-    read_as = dict(zip(keys, kinds, strict=True))
-    left_out = [keys[j] for j in encoding["left_out"]]
     sparse, dated = bool(encoding["sparse"]), encoding.get("date_spans", ())
     spans = {int(j): (float(low), float(high)) for j, low, high in dated}
     require(set(spans) <= set(range(0 if sparse else len(scale))), "date_spans")
-    scaling = kept, offset, scale, flags, spans
-    encoder = Encoder.restored(seen, read_as, left_out, readers, sparse, *scaling)
+    fitted = {"columns_": dict(zip(keys, kinds, strict=True)), "readers_": readers, "kept_": kept}
+    fitted |= {"offset_": offset, "scale_": scale, "flag_values_": flags, "date_spans_": spans}
+    left_out = [keys[j] for j in encoding["left_out"]]
+    encoder = Encoder.restored(seen, left_out, sparse_=sparse, **fitted)
 
     vocabularies = []
     for j in encoding["text_columns"]:
