@@ -354,3 +354,40 @@ def test_a_recall_that_guessing_could_reach_is_called_so(trained):
     guessing = Rate(0.2, 0.16, 0.24, 400)
     found = replace(trained[0], recall={"fault": Rate(0.6, 0.15, 0.95, 5)}, false_alarms=guessing)
     assert "at random" in str(found)
+
+
+def test_a_file_of_one_column_of_sentences_is_not_split_at_spaces(predict, tmp_path):
+    notes = [f"pump {i} {'leaks oil' if i < 6 else 'runs well'}" for i in range(90)]
+    table = pd.DataFrame({"work note": notes, "state": ["fault"] * 6 + ["ok"] * 84})
+    table.to_csv(tmp_path / "known.csv", index=False)
+    table[["work note"]].to_csv(tmp_path / "new.csv", index=False)
+    upwell.train_file(tmp_path / "known.csv", tmp_path / "notes.upwell", "state")
+    found = predict(tmp_path / "new.csv", tmp_path / "notes.upwell")
+    assert found["work note"].tolist() == notes
+    assert found["prediction"].tolist() == table["state"].tolist()
+
+
+def test_true_and_false_stand_for_yes_and_no(predict, tmp_path):
+    known = machines(200, 6, 0)
+    known["worn"] = np.where(known["state"] == "fault", "yes", "no")
+    known.to_csv(tmp_path / "known.csv", index=False)
+    found = upwell.train_file(tmp_path / "known.csv", tmp_path / "worn.upwell", "state")
+    NEW.to_parquet(tmp_path / "new.parquet")
+    expected = found.model.predict_proba(NEW.assign(worn=np.where(NEW["worn"], "yes", "no")))
+    probability = predict(tmp_path / "new.parquet", tmp_path / "worn.upwell")["probability"]
+    np.testing.assert_allclose(probability, expected[:, 0], rtol=1e-6)
+
+
+@pytest.mark.parametrize("column", ["heat", "shift"])
+def test_a_column_that_was_lost_in_export_is_named(column, predict, tmp_path):
+    NEW.assign(**{column: None}).to_csv(tmp_path / "new.csv", index=False)
+    with pytest.warns(UserWarning, match=f"'{column}' is empty"):
+        predict(tmp_path / "new.csv")
+
+
+def test_the_report_says_when_recall_rests_on_a_date():
+    table = machines(300, 8, 0)
+    fault = table["state"] == "fault"
+    X = table[["load"]].assign(day=table["day"].mask(fault, pd.Timestamp("2024-12-24")))
+    report = upwell.assess(upwell.RareClassifier(random_state=0).fit(X, fault), X, fault)
+    assert "On later dates 'day' cannot help" in str(report)

@@ -117,6 +117,12 @@ class Assessment:
             yield ""
         shares = ", ".join(f"{name!r} {share:.0%}" for name, share in self.important.items())
         yield f"What matters most: {shares or 'no column stands out'}."
+        encoder, names = self.model.features_.encoder, list(self.model.columns_)
+        dated = {self.model.name_of(names[j]) for j in encoder.owners[list(encoder.date_spans_)]}
+        if dates := [
+            name for name, share in self.important.items() if name in dated and share > 0.1
+        ]:
+            yield f"On later dates {listed(dates)} cannot help, so expect a lower recall there."
         for kind in dict.fromkeys(self.left_out.values()):
             names = [name for name, each in self.left_out.items() if each == kind]
             yield f"Left out as {_WHY.get(kind, kind)}: {listed(names)}."

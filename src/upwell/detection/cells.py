@@ -1,7 +1,6 @@
 """A new file's cells as the values that a model's columns had in training."""
 
 import re
-import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -64,7 +63,7 @@ class NewColumn:
         return Notation(missing=self.missing).parse(texts).to_pandas()
 
     def _levels(self, texts: pa.Array, reader: CategoryColumn) -> pd.Series:
-        """The level that each cell spells or stands for: 00501 is also 501, and TRUE is true."""
+        """The level that each cell spells or stands for: 00501 is also 501, and TRUE is yes."""
         encoded = texts.dictionary_encode(null_encoding="encode")
         words = Notation().parse(encoded.dictionary).to_pylist()
         values = (self.notation or self.trained or Notation()).parse(encoded.dictionary).to_pylist()
@@ -74,11 +73,7 @@ class NewColumn:
         for i, (word, value) in enumerate(zip(words, values, strict=True)):
             known = exact.get(value, exact.get(word, alike.get(_meaning(word))))
             levels[i] = word if known is None and word not in missing else known
-        cells = pd.Series(levels[encoded.indices.to_numpy()], dtype=object)
-        if reader.width == len(exact) and 2 * cells.isin(reader.levels).sum() < cells.count():
-            message = f"Most values of column {self.name!r} are new. Training had {list(exact)}."
-            warnings.warn(message, stacklevel=2)
-        return cells
+        return pd.Series(levels[encoded.indices.to_numpy()], dtype=object)
 
     def _numbers(self, cells: pa.Array, reader: NumberColumn, rows: Indices) -> pd.Series:
         values, timed = cells, pa.types.is_temporal(reader.type)
@@ -119,8 +114,8 @@ class NewColumn:
 
 def _meaning(level: Hashable) -> Hashable:
     text = loosely(str(level)).removesuffix(" 00:00:00")
-    if text in ("true", "false"):
-        return text == "true"
+    if text in ("true", "false", "yes", "no"):
+        return text in ("true", "yes")
     if re.fullmatch(r"[-+]?[0-9]+([.,][0-9]+)?", text):
         return Decimal(text.replace(",", "."))
     return None if level is None else text

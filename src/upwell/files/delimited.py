@@ -30,7 +30,7 @@ def read_rows(path: Path) -> list[list[str]]:
 
 def read_delimited(path: Path, reading: Reading, target: str | None) -> Source:
     """Open a text file of rows."""
-    dialect = Dialect.detect(path, reading)
+    dialect = Dialect.detect(path, reading, target)
     rows = list(islice(dialect.rows(path), min(HEAD_ROWS, 5 + 50_000 // dialect.width)))
     head, dialect = read_head(rows, target, reading.header), replace(dialect, width=len(rows[-1]))
     notes = [f"cells separated by {dialect.separator!r}"] * (dialect.separator != ",")

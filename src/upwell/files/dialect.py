@@ -13,6 +13,7 @@ import pyarrow.csv as csv
 
 from upwell.files.encodings import find_encoding, open_text
 from upwell.files.reading import Reading
+from upwell.tables.names import loosely
 
 _LONGEST_ROW = 8_000_000
 _LINE = re.compile(r'(?:"[^"]*+"|[^\r\n])++[\r\n]*')
@@ -35,7 +36,7 @@ class Dialect:
     width: int = 1
 
     @classmethod
-    def detect(cls, path: Path, reading: Reading) -> "Dialect":
+    def detect(cls, path: Path, reading: Reading, column: str | None = None) -> "Dialect":
         import clevercsv  # Slow to import, and other formats do not need it.
 
         with open_text(path, encoding := reading.encoding or find_encoding(path)) as stream:
@@ -46,7 +47,10 @@ class Dialect:
         count = min(30, 4 + 2**11 * len(lines) // (len(text) + 1))
         lines = lines if len(lines) <= count else [lines[0], *lines[-count:-1]]
         sniffed = clevercsv.Sniffer().sniff("".join(lines), list(reading.separator or ",;\t| "))
-        separator = reading.separator or (sniffed and sniffed.delimiter) or ","
+        # Under a header that is the expected `column` alone, spaces part words and not cells.
+        alone = column and loosely(lines[0].strip('"\r\n')) == loosely(column)
+        found = sniffed and not (alone and sniffed.delimiter == " ") and sniffed.delimiter
+        separator = reading.separator or found or ","
         newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
         quoted = not (separator == "\t" and _QUOTED_WORD.search(text))
         width = len(lines[-1].split(None if separator == " " else separator))

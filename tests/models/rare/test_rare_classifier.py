@@ -209,3 +209,14 @@ def test_a_bad_last_week_is_not_carried_on_to_later_rows(written, tmp_path):
     alarms = load_model(tmp_path / "model").predict(later)
     assert alarms[truth == 0].mean() < 0.02
     assert alarms[truth == 1].mean() > 10 * 0.01
+
+
+def test_a_column_that_is_written_otherwise_than_in_training_is_named():
+    X, y = simulated(200, 8)
+    days = pd.Timestamp("2024") + pd.to_timedelta(np.arange(len(y)) % 90, "D")
+    known = pd.DataFrame(X).assign(day=days.strftime("%d/%m/%Y"), ward=np.resize([*"abc"], len(y)))
+    model = fitted(known, y)
+    with pytest.warns(UserWarning, match="'day' is empty, or is not written as"):
+        model.predict(known.assign(day=days.strftime("%Y-%m-%d")))
+    with pytest.warns(UserWarning, match="values of column 'ward' are new"):
+        model.predict(known.assign(ward=known["ward"].str.upper()))

@@ -147,6 +147,7 @@ class RareClassifier(BaseClassifier):
 
     def _logits(self, X: TableLike, per_row: Arguments) -> Floats:
         X = self.features_.match(X, type(self).__name__)
+        self.features_.warn_of_lost_columns(X)
         return self.features_.score(self._log_probabilities, len(self.classes_), X, per_row)
 
     def _log_probabilities(self, matrix: Rows, per_row: PerRow) -> Floats:

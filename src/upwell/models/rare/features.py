@@ -1,6 +1,7 @@
 """From the user's rows to the blend's matrix: the encoder's columns, missing cells and words."""
 
 import re
+import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ from upwell.models.rows import LabelledRows
 from upwell.runtime.threads import run_all, serial_blas
 from upwell.runtime.types import Floats, Indices, TableLike, Vector
 from upwell.synthesis.domain import PerRow
+from upwell.tables.columns import CategoryColumn
 from upwell.tables.encoding import Encoder
 from upwell.tables.forms import to_core
 from upwell.tables.kinds import TEXT
@@ -39,7 +41,7 @@ _LEAST_TEXTS = 2
 """A word in fewer training texts teaches nothing, and may be a name or an id."""
 _SERIAL_NUMBER = re.compile(r"(?=.*\d)[\w#-][\w#/-]*", re.ASCII)
 _LARGEST_SCALE = 1e6
-_CHUNK_ROWS = 4096
+_CHUNK_ROWS, _CHECKED_ROWS, _MANY_ROWS = 4096, 200, 10
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,24 @@ class BlendFeatures(Features):
         """For each feature, the position of the column that it comes from."""
         words = [np.full(len(each.hashes), each.position) for each in self.vocabularies]
         return np.concatenate([own := self.encoder.owners, own[self.flagged], *words])
+
+    def warn_of_lost_columns(self, X: TableLike) -> None:
+        """One row's empty cell or new level is normal. A whole column's is a fault in the input."""
+        encoder, rows = self.encoder, count_rows(X)
+        if rows < _MANY_ROWS or encoder.sparse_ or not self.domain.shown_by_column:
+            return
+        matrix = encoder.encode(take_rows(X, np.arange(0, rows, 1 + rows // _CHECKED_ROWS)))
+        names, owners = list(encoder.columns_), encoder.owners
+        for j in np.setdiff1d(owners, [*owners[matrix.any(axis=0)], *owners[self.flagged]]):
+            message = f"Column {names[j]!r} is empty, or is not written as in training."
+            warnings.warn(message, stacklevel=2)
+        hot = matrix * encoder.scale_ + encoder.offset_ > 0.5
+        for j, reader in (encoder.readers_ or {}).items():
+            if isinstance(reader, CategoryColumn) and reader.width > 1:
+                filled, known = (each[:, owners == j].any(axis=1) for each in (matrix, hot))
+                if 2 * known[filled].sum() < filled.sum() >= _MANY_ROWS:
+                    message = f"Most values of column {names[j]!r} are new. Training had"
+                    warnings.warn(f"{message} {list(reader.levels)}.", stacklevel=2)
 
     def score(
         self, score: Callable[[Rows, PerRow], Floats], width: int, X: TableLike, per_row: PerRow
