@@ -168,13 +168,15 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
         kinds[used & (kinds == kind.CONSTANT)] = kind.BOOLEAN
         self.columns_ = dict(zip(table.names, kinds, strict=True))
         self._leave_out(table.names[j] for j in np.flatnonzero(~used).tolist())
-        for j, (cell, owner) in enumerate(zip(np.flatnonzero(varies), self.owners, strict=True)):
+        for output, (cell, owner) in enumerate(
+            zip(np.flatnonzero(varies), self.owners, strict=True)
+        ):
             clock = getattr((self.readers_ or {}).get(owner), "clock", None)
             if kinds[owner] == kind.DATETIME and not (clock and clock.role == DURATION):
                 dates = (numbers[:, cell] - offset[cell]) / scale[cell]
                 low, high = float(np.nanmin(dates)), float(np.nanmax(dates))
                 margin = _DATE_MARGIN * (high - low)
-                self.date_spans_[j] = low - margin, high + margin
+                self.date_spans_[output] = low - margin, high + margin
 
     def _leave_out(self, names: Iterable[Hashable]) -> None:
         kinds = self.columns_
@@ -184,7 +186,7 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
     def restored(cls, columns: TrainingColumns, left_out: list[Hashable], **fitted: Any) -> Self:
         """An encoder with the `fitted` attributes that a model file holds."""
         self = cls()
-        vars(self).update(fitted, _columns=columns)
+        self.__dict__.update(fitted, _columns=columns)
         self._leave_out(left_out)
         columns.describe(self)
         return self

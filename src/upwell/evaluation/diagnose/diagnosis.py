@@ -89,8 +89,8 @@ def diagnose(
     rows = LabelledRows.read(X, y, column_kinds=column_kinds, domain=domain, arguments=per_row)
     if not all_real:
         refuse_synthetic_rows(rows)
-    names: dict[Hashable, Hashable] = dict(enumerate(feature_names))
-    giveaways = [names.get(column, column) for column in giveaway_columns(rows)]
+    called: dict[Hashable, Hashable] = dict(enumerate(feature_names))
+    giveaways = [called.get(column, column) for column in giveaway_columns(rows)]
     return diagnose_rows(rows, giveaways, requested, max_factors, random_state, feature_names)
 
 

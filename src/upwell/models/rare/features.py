@@ -130,7 +130,7 @@ class BlendFeatures(Features):
         hot = matrix * encoder.scale_ + encoder.offset_ > 0.5
         for j, reader in (encoder.readers_ or {}).items():
             if isinstance(reader, CategoryColumn) and reader.width > 1:
-                filled, known = (each[:, owners == j].any(axis=1) for each in (matrix, hot))
+                filled, known = np.any([matrix[:, owners == j], hot[:, owners == j]], axis=2)
                 if 2 * known[filled].sum() < filled.sum() >= _MANY_ROWS:
                     message = f"Most values of column {names[j]!r} are new. Training had"
                     warnings.warn(f"{message} {list(reader.levels)}.", stacklevel=2)

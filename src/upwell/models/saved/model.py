@@ -243,10 +243,10 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
     sparse, dated = bool(encoding["sparse"]), encoding.get("date_spans", ())
     spans = {int(j): (float(low), float(high)) for j, low, high in dated}
     require(set(spans) <= set(range(0 if sparse else len(scale))), "date_spans")
-    fitted = {"columns_": dict(zip(keys, kinds, strict=True)), "readers_": readers, "kept_": kept}
+    fitted: Json = {"columns_": dict(zip(keys, kinds, strict=True)), "readers_": readers}
     fitted |= {"offset_": offset, "scale_": scale, "flag_values_": flags, "date_spans_": spans}
     left_out = [keys[j] for j in encoding["left_out"]]
-    encoder = Encoder.restored(seen, left_out, sparse_=sparse, **fitted)
+    encoder = Encoder.restored(seen, left_out, sparse_=sparse, kept_=kept, **fitted)
 
     vocabularies = []
     for j in encoding["text_columns"]:
