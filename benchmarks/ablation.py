@@ -44,8 +44,9 @@ def main():
     }
     rows = [
         (m, member, *loss)
-        for name, m, trial in product(sets, (5, 20), range(args.trials))
-        for member, loss in losses(*split(*sets[name], name, m, trial), trial).items()
+        for name, m, trial in product(sets, (5, 20, 100), range(args.trials))
+        if (parts := split(*sets[name], name, m, trial))
+        for member, loss in losses(*parts, trial).items()
     ]
     table = pd.DataFrame(rows, columns=["m", "member", *METRICS])
     write_results(

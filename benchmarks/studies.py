@@ -100,7 +100,9 @@ SECTIONS = {
         Table("real_scale", f"{REAL_SCALE} --noise --trials 0 2", "method", AP,
               "The lead in average precision holds if 2% of the training majority is secretly minority.",
               "m", {"m": [5, 20], "method": ["RareClassifier", "Best single rival"]} | SET_ASIDE | {"noise": [0.02]}),
-        Table("rare_cases", "rare_cases.py DATA tables flights tails", "case", "RareClassifier, best_rival",
+        Table("ablation", "ablation.py DATA", "member", AP,
+              "This is the average precision that it loses on the tuning sets without one member. The others make up for most of it.", "m", form=".3f"),
+        Table("rare_cases", "rare_cases.py DATA tables flights tails --trials 10", "case", "RareClassifier, best_rival",
               "On other data, all seen in tuning, its average precision is mostly level with the best rival's. In a long tail, class sizes fall from 300 to 2."),
     ],
     "oversampler": [

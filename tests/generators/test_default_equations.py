@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from upwell import Oversampler
 from upwell.generators.base import Majority, Minorities
 from upwell.generators.default.fit import Borrowing
 from upwell.generators.default.tuning import STEPS
@@ -38,6 +39,15 @@ def case(request):
     with patch("upwell.generators.default.fit.padded", np.asarray):
         plain = fit(np.random.default_rng(0))[0]
     return rows, minority, plain, fit(np.random.default_rng(0))[0]
+
+
+def test_the_second_largest_class_inherits_as_the_others_do():
+    """Simulated: the class is a parity of few-valued columns, which no class mean shows."""
+    X = np.random.default_rng(0).integers(6, size=(3000, 3))
+    y = X.sum(axis=1) % 3
+    kept = np.concatenate([np.flatnonzero(y == k)[:n] for k, n in enumerate((400, 200, 10))])
+    X_new, y_new = Oversampler(find_rules=False, random_state=0).fit_resample(X[kept], y[kept])
+    assert np.mean(X_new.sum(axis=1) % 3 == y_new) > 0.99
 
 
 def test_padding_changes_no_row(case):

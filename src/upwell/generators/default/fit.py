@@ -125,7 +125,7 @@ class Borrowing(JointFit):
         # means don't tell the majority's classes apart, a step is likely to land in another class.
         few_valued, inheritance = values <= tuning.few_values, np.zeros_like(variance)
         if len(pool.sizes) > 1 and few_valued.any():
-            agreement = statistics.agreement(pool, majority.classes, lenders)
+            agreement = statistics.agreement(pool, majority.classes)
             occupancy = statistics.occupancy(values[few_valued], n)
             inheritance[:, few_valued] = 1 - agreement ** (tuning.inheritance * occupancy**2)
         vectors = {

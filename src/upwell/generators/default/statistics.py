@@ -69,14 +69,12 @@ def sparseness_and_purity(
     return np.sqrt(near / (to_any + TINY))[:, None], purity[:, None]
 
 
-def agreement(donors: Classes, classes: Indices, lenders: Indices) -> PerClass:
-    """How far above chance the donors of the first `lenders` classes are nearest their own mean."""
-    step, lenders = -(-len(classes) // _PROBED_DONORS), lenders[:, None]
+def agreement(donors: Classes, classes: Indices) -> float:
+    """How far above chance the donors, of two or more `classes`, are nearest their own mean."""
+    step, count = -(-len(classes) // _PROBED_DONORS), len(donors.means)
     distances, own = squared_distances(donors.rows[::step], donors.means), classes[::step]
-    nearest_so_far = np.minimum.accumulate(distances, axis=1).T[lenders[:, 0] - 1]
-    lent = own < lenders
-    right = total(lent & (distances[np.arange(len(own)), own] <= nearest_so_far)) / total(lent)
-    return np.where(lenders > 1, (right * lenders - 1).clip(0) / (lenders - 1).clip(1), 1)
+    right = np.mean(distances[np.arange(len(own)), own] <= distances.min(axis=1))
+    return max(float(right) * count - 1, 0) / (count - 1)
 
 
 def occupancy(values: Floats, rows: PerClass) -> PerClass:
