@@ -152,7 +152,7 @@ SECTIONS = {
     "compare": [
         Table("advice", "advice.py DATA advice.csv --sets aside", "tables m", "advice, RareClassifier, highest_scorer",
               "This is balanced accuracy on fresh rows, with one table to a trial. The simulated tables plant a better rival. On few rows the advice can miss one.",
-              only={"m": [5, 25, 100]}),
+              only={"tables": ["set aside", "planted-0.85"], "m": [5, 25, 100]}),
         Table("verdict", "verdict.py", "planted_gain m", "true_gain, claimed, trials",
               "On simulated tables the verdict claimed no false gain, but it missed small ones. The true gain is in balanced accuracy, and the informed sampler knows the minority's distribution."),
     ],
