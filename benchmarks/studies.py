@@ -154,7 +154,7 @@ SECTIONS = {
               "This is balanced accuracy on fresh rows, with one table to a trial. The simulated tables plant a better rival. On few rows the advice can miss one.",
               only={"tables": ["set aside", "planted-0.85"], "m": [5, 25, 100]}),
         Table("verdict", "verdict.py", "planted_gain m", "true_gain, claimed, trials",
-              "On simulated tables the verdict claimed no false gain, but it missed small ones. The true gain is in balanced accuracy, and the informed sampler knows the minority's distribution."),
+              "On simulated tables the verdict claimed no false gain, but it missed most small ones. The true gain is in balanced accuracy, and the informed sampler knows the minority's distribution."),
     ],
     "papers": [
         Table("paper_table3", "reproduce_table3.py DATA", "method", "published, balanced_accuracy, roc_auc",
