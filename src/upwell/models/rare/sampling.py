@@ -16,8 +16,8 @@ from upwell.models.rare.features import BlendFeatures
 from upwell.models.rare.members import balanced_weights, class_quota
 from upwell.models.rare.trees import Trees, fit_forest
 from upwell.models.rows import LabelledRows, checked_weights
-from upwell.runtime.compiler import kernel
-from upwell.runtime.random import row_uniform, subkey
+from upwell.runtime.random import priorities as row_priorities
+from upwell.runtime.random import subkey
 from upwell.runtime.threads import serial_blas
 from upwell.runtime.types import Floats, Indices, TableLike
 from upwell.synthesis.domain import Domain
@@ -145,8 +145,8 @@ def _summarise(batch: Batch, seed: int, pilot: _Pilot | None) -> _Sample:
     table.refuse_infinities(batch.start)
     labels, rows = Labels.read(batch.y, len(table), batch.start), len(table)
     weights = checked_weights(batch.per_row.get("sample_weight", 1), rows)
-    keys, priorities, hardness = list(map(_key, labels.classes)), np.empty(rows), np.ones(rows)
-    _fill_uniform(priorities, seed, batch.start)
+    keys, hardness = list(map(_key, labels.classes)), np.ones(rows)
+    priorities = row_priorities(seed, np.arange(batch.start, batch.start + rows))
     if pilot is not None:
         codes = pilot.even.index.get_indexer(keys)[labels.codes]
         hardness = weights * pilot.errors(batch, codes) ** 2 + 1e-12
@@ -178,9 +178,3 @@ def _key(label: Hashable) -> Hashable:
 
 def _by_class(values: pd.Series, rows: LabelledRows) -> pd.Series:
     return values.reindex(list(map(_key, rows.classes.tolist())))
-
-
-@kernel()
-def _fill_uniform(draws: Floats, seed: int, start: int) -> None:
-    for row in range(len(draws)):
-        draws[row] = row_uniform(seed, start + row)
