@@ -128,9 +128,8 @@ class Borrowing(JointFit):
             agreement = statistics.agreement(pool, majority.classes)
             occupancy = statistics.occupancy(values[few_valued], n)
             inheritance[:, few_valued] = 1 - agreement ** (tuning.inheritance * occupancy**2)
-        vectors = {
+        by_column = {
             "noise_scales": noise_scales,
-            "donor_mixup": donor_mixup,
             "column_mixup": column_mixup,
             "swap_rates": np.minimum(swap_rates, tuning.max_swap),
             "inheritance": inheritance,
@@ -145,7 +144,7 @@ class Borrowing(JointFit):
             "fading": tuning.fading * crowding,
             "jitter": tuning.single_row_jitter * (sparseness == 0),
         }
-        fields = {name: np.asarray(each, np.float32) for name, each in vectors.items()}
-        fields |= {name: padded(fields[name]) for name in vectors if name != "donor_mixup"}
+        fields = {name: padded(np.asarray(each, np.float32)) for name, each in by_column.items()}
+        fields["donor_mixup"] = np.asarray(donor_mixup, np.float32)
         fields |= {name: each[:, 0].tolist() for name, each in numbers.items()}
         return [fields[name] for name in Strengths._fields], varying

@@ -13,7 +13,7 @@ _LANES, _WIDE = 8, 256
 
 
 def padded(array: NDArray[Any]) -> NDArray[Any]:
-    """With columns of zeros that fill the last SIMD vector. Two odd columns cost as much as 30."""
+    """With columns of zeros that fill the last SIMD vector. Columns left over are far slower."""
     *rows, width = array.shape
     if width % _LANES == 0 or width > _WIDE:
         return array
