@@ -240,8 +240,8 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
     require((scale > 0).all(), "encoding/scale")
     flags = arrays["encoding/only_values"]
     check("encoding/only_values", np.where(np.isnan(flags), 0, flags), np.float64, len(offset))
-    sparse, dated = bool(encoding["sparse"]), encoding.get("date_spans", ())
-    spans = {int(j): (float(low), float(high)) for j, low, high in dated}
+    sparse = bool(encoding["sparse"])
+    spans = {int(j): (float(low), float(high)) for j, low, high in encoding["date_spans"]}
     require(set(spans) <= set(range(0 if sparse else len(scale))), "date_spans")
     fitted: Json = {"columns_": dict(zip(keys, kinds, strict=True)), "readers_": readers}
     fitted |= {"offset_": offset, "scale_": scale, "flag_values_": flags, "date_spans_": spans}
