@@ -158,6 +158,15 @@ def test_a_repeating_id_of_any_name_sets_the_groups(count, each, alike, spell):
         assert (found.groups == pd.factorize(who)[0]).all()
 
 
+@pytest.mark.parametrize("varies", [False, True])
+def test_numbers_with_gaps_set_the_groups_and_stay_a_feature(varies):
+    X, who, y = subjects(105, 4, alike=2)
+    rng = np.random.default_rng(0)
+    y &= rng.random(len(y)) < (0.5 if varies else 1)
+    found = find_ids(X.assign(who=rng.choice(600, 105, replace=False)[who]), y, None)
+    assert not found.kinds and (found.groups == pd.factorize(who)[0]).all()
+
+
 def test_categories_and_measurements_that_tell_the_class_stay_features():
     rng = np.random.default_rng(0)
     level, age = rng.integers(0, 200, 1500), rng.integers(18, 90, 1500)

@@ -21,7 +21,7 @@ from upwell.tables.table import Table, take_rows
 
 _JUDGED_ROWS = 4096
 _FEWEST_SUBJECTS, _MOST_MIXED, _FALSE_ALARMS = 6, 0.1, 1e-3
-_MOST_JUDGED_LEVELS, _PAIRS = 200, 8
+_MOST_JUDGED_LEVELS, _PAIRS, _WIDEST_GAP = 200, 8, 10
 _SUSPECT = (CATEGORY, TEXT, INTEGER, FEW_VALUED)
 _MOST_SUSPECTS = 500
 """A table with more columns of whole numbers holds counts or pixels."""
@@ -93,7 +93,8 @@ def find_ids(
             # A small table has too few levels to show that they never repeat, but for their digits.
             kinds |= {name: ID} if read_as[j] == CATEGORY and are_numbered(values) else {}
         elif _names_subjects(values, pure[j], codes, known, others, len(table) / table_rows):
-            groups[name], kinds[name] = pure[j], ID
+            groups[name] = pure[j]
+            kinds |= _id_unless_measured(name, values, len(table) / table_rows)
     # Failing those, a subject whose class varies may show in the other columns.
     if mixed := [j for j in suspects if j not in pure and not groups]:
         rows = np.random.default_rng(0).permutation(len(table))[: 4 * _JUDGED_ROWS]
@@ -102,12 +103,19 @@ def find_ids(
         for j in (j for j in mixed if _has_fingerprints(cells(sample, j), scores, alarms)):
             each = _groups(values := cells(table, j))
             if _looks_like_subjects(values, each, len(table) / table_rows):
-                groups[table.names[j]], kinds[table.names[j]] = each, ID
+                groups[table.names[j]] = each
+                kinds |= _id_unless_measured(table.names[j], values, len(table) / table_rows)
     if not groups:
         return Ids(kinds)
     # Ids nest, as visits do in patients, and the coarsest keeps all of them together.
     name = min(groups, key=lambda name: (not named_like_subject(name), groups[name].max()))
     return Ids(kinds, name, groups[name])
+
+
+def _id_unless_measured(name: Hashable, values: pd.Series, share: float) -> dict[Hashable, str]:
+    """Numbers with gaps that tell subjects apart could be their weights, so they stay a feature."""
+    is_number, count = values.dtype.kind in "iuf", _level_count(values, share)
+    return {} if is_number and not _is_counted(values.min(), values.max(), count) else {name: ID}
 
 
 def _groups(values: pd.Series) -> Indices:
@@ -200,7 +208,8 @@ def _looks_like_subjects(values: pd.Series, groups: Indices, share: float) -> bo
     rows_each, sizes = values.count() / share / count, np.bincount(groups)[: len(levels)]
     in_runs = np.count_nonzero(np.diff(groups)) < 2 * len(levels)
     is_number = values.dtype.kind in "iuf"
-    labelled = _is_counted(levels.min(), levels.max(), count) if is_number else are_numbered(levels)
+    counted = is_number and _is_counted(levels.min(), levels.max(), _WIDEST_GAP * count)
+    labelled = counted if is_number else are_numbered(levels)
     # Subjects have similar numbers of rows, while a few towns or brands have most.
     named = not is_number and count >= rows_each and np.std(sizes) < 0.7 * np.mean(sizes)
     return bool(rows_each >= 1.5 and (named or (labelled and (count >= rows_each or in_runs))))
@@ -220,7 +229,8 @@ def _is_numbering(numbers: pd.Series, classes: Indices, count: float) -> bool:
     by_number = pd.Series(classes).groupby(numbers)
     sizes, labels = by_number.size(), by_number.first().to_numpy()
     shares = np.bincount(labels) / len(labels)
-    counted = _is_counted(sizes.index[0], sizes.index[-1], count)
+    low, high = sizes.index[[0, -1]]
     changes = np.count_nonzero(np.diff(labels))
     scattered = changes > 2 and 2 * changes > len(labels) * (1 - shares @ shares)
-    return bool(counted and (scattered or sizes.var() < sizes.mean() / 3))
+    even = sizes.var() < sizes.mean() / 3 and _is_counted(low, high, count)
+    return bool(even or (scattered and _is_counted(low, high, _WIDEST_GAP * count)))

@@ -29,7 +29,7 @@ _SUBJECT = re.compile(
     rf"(.* )?({_SUBJECTS}) ?(id|no|nr|nbr|num|number|key|#)|patient|subject|participant|u?u?id"
     r"|(patient|participant|customer|client|employee|student|speaker|user) ?name"
 )
-_NUMBERED = re.compile(r"(?![0-9]{1,2}-[0-9]{1,3}$)([^\W\d]+ )?[^\s\d]*\d\S*")
+_NUMBERED = re.compile(r"(?![0-9]{1,2}-[0-9]{1,3}$)([^\W\d]+ )?[^\s\d]*[\d@]\S*")
 _CODE = re.compile(
     r"(.* )?(zip ?[2-59]?|zcta ?5?|postal|plz|postleitzahl|cep|fips|naics|sic|mcc|drg|cpt|tract"
     r"|icd ?(9|10)?|\w*phone|tel[eé]fono?|iban|isbn|sku|ean|upc|\w+nummer"
@@ -51,7 +51,7 @@ def listed(names: Sequence[Hashable], most: int = 12) -> str:
 
 
 def are_numbered(levels: Iterable[Hashable]) -> bool:
-    """Whether each level is like P17, "Patient 17" or a hash. A range such as 18-25 is not."""
+    """Whether each level is like P17, "Patient 17", a hash or an email address, unlike 18-25."""
     return all(_NUMBERED.fullmatch(str(level).strip()) for level in levels)
 
 
