@@ -31,7 +31,9 @@ def case(request):
     minority = 0.3 + rng.gamma(2, size=(m, d)) + apart * (np.arange(m) % 2)[:, None]
     rows[:, 2], minority[:, 2] = rows[:, 2].round(), minority[:, 2].round()
     groups = np.r_[0, 0, 2:d].astype(np.uint32)  # the first two columns swap together
-    majority = Majority(rows.astype("f4"), groups, np.arange(200) // 100, np.zeros(d))
+    majority = Majority(
+        rows.astype("f4"), groups, np.arange(200) // 100, np.zeros(d), np.arange(200)
+    )
     # Another class is fitted beside it, and must change nothing.
     both = np.vstack([minority, minority[:3]]).astype("f4")
     spans = np.array([[0, m], [m, min(m, 3)], [2, 1], [MAJORITY_ROWS, 100]])

@@ -38,7 +38,7 @@ CROWDED_TASKS = {
 TASKS = {
     "compression": ("skewed", 4, "knn", "gmean", 0.722),
     "interpolation": ("two signals", 25, "knn", "gmean", 0.91),
-    "shrinkage": ("skewed", 25, "knn", "gmean", 0.741),
+    "shrinkage": ("skewed", 25, "knn", "gmean", 0.746),
     "minority_noise": ("wide", 25, "bayes", "gmean", 0.5),
     "majority_noise": ("wide", 25, "svm", "gmean", 0.43),
     "local_noise": ("wide", 25, "bayes", "gmean", 0.32),

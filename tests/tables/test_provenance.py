@@ -44,6 +44,19 @@ def test_a_few_new_rows_are_found(order, minority, new, state):
     assert label and 298 + minority <= row <= 300 + minority
 
 
+@pytest.mark.parametrize("strategy", ["auto", 0.4])
+@pytest.mark.parametrize("minority", [1, 2, 4])
+def test_new_rows_behind_their_few_parents_are_found_by_their_donors(minority, strategy):
+    X, y = simulated("last", 0, minority)
+    sampler = Oversampler(sampling_strategy=strategy, random_state=987)
+    assert find_new_rows(*sampler.fit_resample(X, y)) == (True, 300)
+
+
+def test_donors_from_a_sample_of_the_majority_are_no_panel():
+    X, y = np.random.default_rng(0).normal(size=(5001, 6)), np.arange(5001) == 5000
+    assert find_new_rows(*Oversampler(random_state=987).fit_resample(X, y)) == (True, 5000)
+
+
 @pytest.mark.parametrize("minority", [2, 10])
 @pytest.mark.parametrize("seed", range(5))
 def test_a_few_real_rows_may_be_appended(seed, minority):

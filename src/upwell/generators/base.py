@@ -23,6 +23,7 @@ class Majority:
     column_groups: NDArray[np.uint32]  # each column's index, or its one-hot group's first
     classes: Indices  # a number for each row's class, in rising order
     offset: Floats  # each column's mean, in the user's units
+    positions: Indices  # of the rows in their table
 
     @property
     def residuals(self) -> Matrix:

@@ -69,6 +69,14 @@ def in_turn(seed: int, size: int, start: int, stop: int) -> Indices:
     return np.arange(first, first + stop - start) % size
 
 
+def donor_order(positions: Indices) -> Indices:
+    """The order in which majority rows, at these `positions` in their table, take turns as donors.
+
+    It is a quadratic Weyl sequence. It needs no seed, so that a resampled table can be known by it.
+    """
+    return (np.square(positions.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)).argsort()
+
+
 @kernel()
 def uniforms(key: int, rows: int, columns: int) -> NDArray[np.float32]:
     """A matrix of uniform draws between 0 and 1."""

@@ -71,7 +71,7 @@ class Fitting:
         )
         valid, recipe = self.valid, self.recipe
         context = FitContext(recipe.spread, self.shape, valid.offset, valid.scale, *values)
-        majority = Majority(rows, valid.cells, classes, valid.offset)
+        majority = Majority(rows, valid.cells, classes, valid.offset, self.summary.positions[at])
         return recipe.fit or self.domain.method(context), majority, lenders
 
     def _lenders(self, minority: Hashable) -> list[Hashable]:

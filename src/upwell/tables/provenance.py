@@ -1,9 +1,9 @@
 """Recognise a resampled table that carries no mark of its new rows.
 
-New rows come last, in one block per class, stay within the range of the real ones, and take
-their parents in turn, in an order that the seed sets. Each of three signs shows such a block:
-its rows resemble those parents, they echo each other, or they stand apart from the rest of their
-class and yet hold nothing new. Once the rows are shuffled, only a column of ids shows them.
+New rows come last, in one block per class, stay within the range of the real ones, and take their
+parents and donors in turn. Each of four signs shows such a block: its rows resemble those parents,
+they resemble those donors, they echo each other, or they stand apart from the rest of their class
+and yet hold nothing new. Once the rows are shuffled, only a column of ids shows them.
 """
 
 import re
@@ -12,9 +12,9 @@ from collections.abc import Hashable
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.spatial.distance import cdist
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri
 
-from upwell.runtime.random import in_turn, priorities, seed_of
+from upwell.runtime.random import donor_order, in_turn, priorities, seed_of
 from upwell.runtime.types import Floats, Indices
 from upwell.tables.labels import Labels
 from upwell.tables.ranks import MOST_COLUMNS, rank_scores, some_columns
@@ -24,6 +24,8 @@ _RANDOM_STATES = (0, 1, 42, 123)
 """The command's default, and those that people commonly choose."""
 _MOST_ROWS, _MOST_BLOCKS, _MOST_DISTANCES, _CHILDREN = 30_000, 20, 1_000_000, 40
 _FALSE_ALARMS, _FEW_ROWS, _ZIPF_POWER = 1e-4, 15, 1.5
+_FEWEST_DONORS = 500
+"""In a sample of a large majority. Each comes round again, so that new rows echo from the first."""
 
 
 def find_new_rows(
@@ -51,6 +53,9 @@ def find_new_rows(
         by_chance = ((earlier.sum() + 1) / (start + 2)) ** length > _FALSE_ALARMS
         if by_chance or counts[code] > counts[largest]:
             continue
+        majority = np.flatnonzero(codes == largest)[:_MOST_ROWS]
+        if _follows_donors(table, rows[-length:], majority[donor_order(positions[majority])]):
+            return labels.classes[code], int(positions[start])
         # Sorted tables put end to end also end in a block, but their earlier blocks are as long.
         apart = len(earlier) and (length > 3 * earlier.max() or np.sum(classes == largest) == 1)
         # A user may well append some real rows, but hardly enough to treble a class.
@@ -63,10 +68,9 @@ def find_new_rows(
         block = rank_scores(table, rows[-length:][:_MOST_ROWS])
         period = _period(block, earlier.sum()) if beyond <= 0.5 else 0
         # A panel cycles through its subjects in every class, or from its first row on.
-        if period and (
-            _echoes(block, period, min(period - earlier.sum(), len(block) - period)) > 3.5
-            or _period(rank_scores(table, np.flatnonzero(codes == largest)[:_MOST_ROWS]), 0)
-        ):
+        first_lap = min(period - earlier.sum(), len(block) - period)
+        cycles = 0 < period < _FEWEST_DONORS and _echoes(block, period, first_lap) > 3.5
+        if cycles or (period and _period(rank_scores(table, majority), 0)):
             continue
         # In a recording each row is like the last, but new rows follow different parents.
         drifts = np.sum(block[1:] * block[:-1]) > 0.4 * np.sum(block**2)
@@ -124,6 +128,16 @@ def _log_odds(distances: Floats, parents: Indices) -> float:
     odds = np.arange(1, distances.shape[1] + 1) ** -_ZIPF_POWER
     ranks = (distances <= to_parent[:, None]).sum(axis=1)
     return float(np.log(odds[ranks - 1] / odds.mean()).sum())
+
+
+def _follows_donors(table: Table, block: Indices, donors: Indices) -> bool:
+    """Whether the rows of a block resemble the `donors` one by one, from some donor on."""
+    block, count = block[: len(donors)], len(donors)
+    scores = np.split(rank_scores(table, np.append(block, donors)), [len(block)])
+    new, lent = (rfft(each - each.mean(axis=0), count, axis=0) for each in scores)
+    by_start = irfft((new.conj() * lent).sum(axis=1), count)
+    others = np.delete(by_start, by_start.argmax())
+    return count > _FEW_ROWS and by_start.max() > -ndtri(_FALSE_ALARMS / count) * others.std() > 0
 
 
 def _share_beyond(table: Table, start: int, length: int) -> float:

@@ -16,6 +16,7 @@ from upwell.generators.default.peers import nearest_in_class
 from upwell.generators.default.statistics import TINY, total
 from upwell.generators.default.tails import learn_tails
 from upwell.generators.default.tuning import TUNING, Tuning
+from upwell.runtime.random import donor_order
 from upwell.runtime.types import Floats, Indices, Mask, Matrix
 
 _NEIGHBOURS = 5  # as many as SMOTE takes
@@ -45,7 +46,7 @@ class Borrowing(JointFit):
         means, rows, medians, curvatures, padded_groups = map(
             padded, (own.means, own.rows, tails.medians, tails.curvatures, groups)
         )
-        order = rng.permutation(len(pool.rows))
+        order = donor_order(majority.positions)
         lent, edges = pool.edges[minorities.lenders].tolist(), own.edges.tolist()
         tuned = tuning.majority_noise, tuning.local_noise, tuning.max_mixup
         return [
