@@ -39,8 +39,8 @@ def case(request):
     spans = np.array([[0, m], [m, min(m, 3)], [2, 1], [MAJORITY_ROWS, 100]])
     fit = partial(Borrowing(SPREAD).fit_all, Minorities(both, *spans), majority)
     with patch("upwell.generators.default.fit.padded", np.asarray):
-        plain = fit(np.random.default_rng(0))[0]
-    return rows, minority, plain, fit(np.random.default_rng(0))[0]
+        plain = fit()[0]
+    return rows, minority, plain, fit()[0]
 
 
 def test_the_second_largest_class_inherits_as_the_others_do():

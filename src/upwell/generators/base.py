@@ -61,9 +61,7 @@ class JointFit(ABC):
     """A method that fits all classes at once, which is far quicker where there are many."""
 
     @abstractmethod
-    def fit_all(
-        self, minorities: Minorities, majority: Majority, rng: np.random.Generator
-    ) -> Sequence[Model]:
+    def fit_all(self, minorities: Minorities, majority: Majority) -> Sequence[Model]:
         """A model for each minority class. `majority` is that of the rarest."""
 
 

@@ -51,8 +51,8 @@ class Fitting:
 
         with serial_blas():
             if isinstance(method, JointFit):
-                minorities, rng = self._minorities(labels, lenders), np.random.default_rng(seed)
-                return dict(zip(labels, method.fit_all(minorities, majority, rng), strict=True))
+                fitted = method.fit_all(self._minorities(labels, lenders), majority)
+                return dict(zip(labels, fitted, strict=True))
             # A sampler's own method may run the user's code, which need not be safe on threads.
             # Small fits are mostly Python, in which threads only wait for each other.
             large = majority.rows.size >= _CELLS_WORTH_A_THREAD

@@ -55,13 +55,17 @@ class Profile:
         wide = candidates & whole & (self.high - self.low + 1 >= table_rows / 2)
         # A repeat among the first rows rules out a row number.
         wide[wide] = np.diff(np.sort(self.raw[:_PROBED_ROWS].T[wide])).all(axis=1)
-        named, numbering = [], []
-        for j in np.flatnonzero(whole).tolist():
-            subject = self.level_counts[j] > 2 and named_like_subject(self.names[j])
-            if subject or (candidates[j] and named_like_id(self.names[j])):
-                named.append(j)
-            elif wide[j] and is_shuffled_row_number(self.raw[:, j], table_rows):
-                numbering.append(j)
+        named = [
+            j
+            for j in np.flatnonzero(whole).tolist()
+            if named_like_id(name := self.names[j])
+            and (candidates[j] or (self.level_counts[j] > 2 and named_like_subject(name)))
+        ]
+        numbering = [
+            j
+            for j in np.flatnonzero(wide).tolist()
+            if is_shuffled_row_number(self.raw[:, j], table_rows)
+        ]
         numbering += self.order.followers(self.raw, whole) if self.order else []
         found = sorted({*named, *(j for j in numbering if candidates[j])})
         if len(found) < np.sum(self.low < self.high):

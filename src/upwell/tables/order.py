@@ -30,7 +30,8 @@ class RowOrder:
     def _class_starts(self) -> Indices | None:
         """Where each class after the first begins, if the table is sorted by class."""
         starts = np.flatnonzero(np.diff(self.classes[self._order])) + 1
-        return starts if 0 < len(starts) == len(np.unique(self.classes)) - 1 else None
+        classes = np.count_nonzero(np.bincount(self.classes))
+        return starts if 0 < len(starts) == classes - 1 else None
 
     @cached_property
     def _clustered(self) -> bool:

@@ -115,7 +115,10 @@ def join_columns(columns: Sequence[Any], like: Any) -> Any:
         return frame
     if isinstance(like, pa.Table):
         return pa.Table.from_arrays(columns, schema=like.schema)
-    return get_polars().DataFrame(dict(zip(like.columns, columns, strict=True)))
+    # Twice as quick as a dict of columns. In a list, polars would rename one without a name.
+    frame = get_polars().DataFrame([column.alias(str(j)) for j, column in enumerate(columns)])
+    frame.columns = like.columns
+    return frame
 
 
 def without_views(field: pa.Field) -> pa.Field:

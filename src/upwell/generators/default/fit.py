@@ -29,9 +29,7 @@ class Borrowing(JointFit):
     spread: float = 1.0
     tuning: Tuning = TUNING
 
-    def fit_all(
-        self, minorities: Minorities, majority: Majority, rng: np.random.Generator
-    ) -> list[BorrowingModel]:
+    def fit_all(self, minorities: Minorities, majority: Majority) -> list[BorrowingModel]:
         groups, tuning = majority.column_groups, self.tuning
         numeric = np.bincount(groups)[groups] == 1  # an uncommon level is no long tail
         tails, values = learn_tails(majority.rows, minorities, numeric, tuning)
