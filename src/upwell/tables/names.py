@@ -10,7 +10,7 @@ _SUBJECTS = (
     "patient|pat|pt|subject|u?subj|participant|person|people|user|customer|cust|client"
     "|member|account|acct|employee|student|household|animal|donor|speaker|machine|engine|device"
     "|unit|session|recording|visit|encounter|sample|case|order|invoice|record|row|serial"
-    "|passenger"
+    "|passenger|proband|policy|claim|loan|contract|application|trans|transaction|card|cc"
 )
 # English words that end in "id". Any other such name is a run-together one, like "customerid".
 _ORDINARY = (
