@@ -73,6 +73,23 @@ def test_keel_names_its_target():
     assert data.X["A"].tolist() == NUMBERS[:, 0].tolist()
 
 
+def test_keel_names_its_features_and_a_declared_level_is_no_missing_cell():
+    top = ["@relation r", "@attribute A real", "@attribute B real", "@attribute C {NA, Pacific}"]
+    top += ["@attribute Class {positive, negative}", "@inputs A, C", "@outputs Class", "@data"]
+    regions = ["NA", "Pacific", "?"] * 22
+    rows = map("{0[0]},{0[1]},{1},{2}".format, NUMBERS, regions, CLASSES)
+    data = load_dataset(path := save(*top, *rows, name="tiny.dat"))
+    assert list(data.X) == ["A", "C"]
+    assert data.X["C"].astype(object).fillna("?").tolist() == regions
+    resample_file(path, "out.parquet")
+    assert pd.read_parquet("out.parquet")["B"][:66].tolist() == NUMBERS[:, 1].tolist()
+
+
+@pytest.mark.parametrize("rule", ["-,-,-,-", "----,--, --- ,-----"])
+def test_a_rule_of_dashes_under_the_header_is_no_row(rule):
+    assert load_dataset(save("a,b,c,y", rule, *LINES), "y").y.tolist() == CLASSES.tolist()
+
+
 def test_arff_is_read_as_scipy_reads_it():
     from scipy.io.arff import loadarff
 

@@ -69,11 +69,11 @@ def _batches(path: Path, dialect: Dialect, head: Head) -> Iterator[pa.Table]:
 
 
 def _blank(columns: list[pa.ChunkedArray]) -> np.ndarray:
-    """Which rows hold no more than spaces. The first column or two usually tell."""
+    """Which rows hold only spaces, or a rule of dashes. The first column or two usually tell."""
     blank = np.ones(len(columns[0]) if columns else 1, bool)
     for cells in columns:
         if blank.any():
-            trimmed = pc.utf8_trim_whitespace(cells.filter(blank))
+            trimmed = pc.ascii_trim(pc.utf8_trim_whitespace(cells.filter(blank)), "-")
             blank[blank] = pc.equal(trimmed, "").fill_null(True)
     return blank
 

@@ -1,7 +1,7 @@
 """A table file, whatever its format, as batches of rows that can be read more than once."""
 
 import difflib
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -38,8 +38,7 @@ class Source:
     """What the same format's writer needs to write a file like this one."""
     target: str | None = None
     labels: Sequence[str] = ()
-    kinds: Mapping[str, str] = field(default_factory=dict)
-    """The classes' column, the columns of several labels, and kinds, where the file states them."""
+    """The classes' column, or the columns of several labels, where the file states them."""
     array: "Block | SparseRows | None" = None
     """The features, if they are one array. Such a file is one batch."""
 

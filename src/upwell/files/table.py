@@ -41,9 +41,7 @@ class TableFile:
         elif target and not source.labels:
             self.target = self.find(target)
         self.as_text = {self.find(name) for name in reading.text or ()}
-        given = {self.feature(n): kind for n, kind in (reading.column_kinds or {}).items()}
-        self.column_kinds: dict[Hashable, str] = dict([*source.kinds.items(), *given.items()])
-        self.column_kinds.pop(self.target, None)
+        self.column_kinds = {self.feature(n): k for n, k in (reading.column_kinds or {}).items()}
         self.written: dict[str, Written] = {}
         """The columns of text, once `read` has seen a sample of them."""
         if self.target == RAREST_LABEL:
