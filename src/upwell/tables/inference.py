@@ -180,7 +180,6 @@ def learn_valid_values(
     profile.grid[~varied] = 0
     grid, step, _ = steps.lattices.T
     step = step / np.where(grid > 0, grid, np.inf)
-    may_heap = np.flatnonzero(varied & (step > 0) & setting.find_rules)
     few_valued = np.flatnonzero(has_levels)
     inherited = np.flatnonzero(carried | (profile.count < len(raw)))
     cells = np.ascontiguousarray(raw[:, inherited])
@@ -195,7 +194,7 @@ def learn_valid_values(
         high=high,
         grid=profile.grid,
         steps=steps,
-        heaps=find_heaps(profile.raw, may_heap, low, high, step),
+        heaps=find_heaps(profile.raw, varied & setting.find_rules, low, high),
         epsilon=profile.epsilon,
         mirrors=mirrors(profile.raw, low, high, step) if hide else _NO_MIRRORS.repeat(len(low), 1),
         few_valued=few_valued,

@@ -37,3 +37,13 @@ def test_new_values_heap_where_real_ones_do():
     new, sampler = new_rows(X)
     assert sampler.rules_ == ["hours heaps on a few values"]
     assert (new.hours == 40).sum() > 5 * new.hours.isin([39, 41]).sum()
+
+
+def test_an_imputed_mean_is_a_heap_also_once_standardised():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(N, 2)), columns=["level", "other"])
+    X["level"] = X.level.where(rng.random(N) > 0.2, 0.0)
+    X = (X - X.mean()) / X.std()
+    new, sampler = new_rows(X)
+    assert sampler.rules_ == ["level heaps on a few values"]
+    assert new.level.mode().tolist() == X.level.mode().tolist()
