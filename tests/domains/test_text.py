@@ -3,9 +3,9 @@ import pytest
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, normalize
 
-from upwell import Oversampler, PCAOversampler, ResampledClassifier
+from upwell import SWIM, Oversampler, PCAOversampler, ResampledClassifier
 
 y = np.repeat([0, 1, 2], [300, 12, 3])
 
@@ -53,7 +53,41 @@ def test_other_samplers_and_classifiers_take_text(counts):
     assert model.predict(counts).shape == y.shape
 
 
-def test_dense_and_negative_rows_are_refused(counts):
-    for X in (counts.toarray(), -counts):
-        with pytest.raises(ValueError, match="sparse matrix with no negative"):
+@pytest.mark.parametrize("unit", [True, False])
+def test_hashed_words_keep_their_signs(counts, unit):
+    X = counts.multiply(np.resize([1, -1], 5000)).tocsr()
+    X = normalize(X) if unit else X
+    sampler = Oversampler(domain="auto" if unit else "text", random_state=0)
+    X_all, _ = sampler.fit_resample(X, y)
+    parents = X[sampler.seed_indices_]
+    assert sampler.domain_ == "text" and (X_all != parents).nnz > 100
+    assert (X_all.sign() != parents.sign()).nnz == 0
+
+
+@pytest.mark.parametrize("sampler", [Oversampler, SWIM, PCAOversampler])
+@pytest.mark.parametrize("words", [100, 5000])
+def test_every_sampler_keeps_unit_length_with_any_vocabulary(counts, sampler, words):
+    X = TfidfTransformer().fit_transform(counts[:, :words] + sp.eye(len(y), words, dtype=int))
+    X_all, _ = (fitted := sampler(random_state=0)).fit_resample(X, y)
+    worded = X[fitted.seed_indices_].getnnz(axis=1) > 0
+    assert np.allclose(np.linalg.norm(X_all[worded].toarray(), axis=1), 1)
+
+
+@pytest.mark.parametrize("sampler", [Oversampler, SWIM, PCAOversampler])
+def test_short_binary_documents_give_no_empty_row(sampler):
+    words = np.random.default_rng(0).integers(5000, size=len(y))
+    X = sp.csr_matrix((np.ones(len(y), bool), (np.arange(len(y)), words)), (len(y), 5000))
+    X = X + sp.eye(len(y), 5000, dtype=bool, format="csr")
+    X_all, _ = sampler(random_state=0).fit_resample(X, y)
+    assert X_all.dtype == bool and X_all.getnnz(axis=1).min() > 0
+
+
+def test_bounds_come_before_unit_length(counts):
+    X_all, _ = Oversampler(bounds=(0, 0.3), random_state=0).fit_resample(normalize(counts), y)
+    assert X_all[len(y) :, 1].max() <= 0.3
+
+
+def test_dense_rows_and_missing_cells_are_refused(counts):
+    for X in (counts.toarray(), counts * np.nan):
+        with pytest.raises(ValueError, match="sparse matrix with no missing"):
             Oversampler(domain="text").fit(X, y)

@@ -122,6 +122,7 @@ class Synthesiser:
         copier = domain.copier(sample, recipe.spread) if plain else None
         rows = sum(counts.values())
         search = recipe.find_rules and domain.validity.special_values and not copier
+        search = search and not sample.has_unit_length  # A chance rule would cost rows that length.
         setting = Setting(
             rows, wishes, domain.validity, hide_sentinels=True, order=order, find_rules=search
         )

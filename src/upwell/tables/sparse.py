@@ -18,6 +18,7 @@ from upwell.runtime.types import Floats, Indices, Mask, Matrix
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import MOST_HOT
 from upwell.tables.inference import Setting, learn_valid_values
+from upwell.tables.lengths import length_order, rescale
 from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.steps import Ranges
 from upwell.tables.rules.variables import Layout
@@ -42,6 +43,11 @@ class SparseCodec:
     tail: sp.csr_array
     cells: NDArray[np.int32]
     """A number per column, shared within a one-hot block."""
+    sample: sp.csr_array
+    order: int
+    """The norm in which the real rows have length 1, or 0."""
+    bounded: bool
+    """Whether the user has set bounds or kinds."""
 
     @classmethod
     def learn(
@@ -66,9 +72,11 @@ class SparseCodec:
         is_thin = varied & (support > 0) & (2 * support < len(raw))
         sizes = np.bincount(part.indices, np.nan_to_num(np.abs(part.data * 1.0)), len(head))
         thin, stored = np.flatnonzero(is_thin), (part != 0) @ is_thin.astype(np.intp)
-        sample.data[np.isin(sample.indices, head, kind="table")] = 0
-        sample.eliminate_zeros()
-        return cls(valid, head, thin, sizes[thin] / support[thin], stored, sample, cells), raw
+        tail, typical = sample.copy(), sizes[thin] / support[thin]
+        tail.data[np.isin(tail.indices, head, kind="table")] = 0
+        tail.eliminate_zeros()
+        order, bounded = length_order(sample), bool(given.kinds or given.bounds)
+        return cls(valid, head, thin, typical, stored, tail, cells, sample, order, bounded), raw
 
     @property
     def kinds(self) -> list[str]:
@@ -78,6 +86,14 @@ class SparseCodec:
 
     def layout(self, raw: Floats, names: Sequence[Hashable]) -> Layout:
         return Layout([names[j] for j in self.head])
+
+    def with_parents_form(self, new: sp.csr_array, parents: Indices) -> sp.csr_array:
+        """A row that lost every cell becomes its parent, and unit length is restored."""
+        rows = np.arange(len(parents)) + len(parents) * (np.diff(new.indptr) == 0)
+        new = sp.vstack([new, self.sample[parents]], format="csr")[rows]
+        if self.order:
+            rescale(new, self.order)
+        return new
 
     def sink(self, count: int, rules: RuleSet, real: sp.csr_array | None = None) -> "_SparseSink":
         return _SparseSink(self, rules, SparseRows(self.tail, real))
@@ -184,7 +200,14 @@ class _SparseSink:
         sources = sources[:count]
         data = tail.data.take(sources, mode="clip") if tail.nnz else np.empty(count, tail.dtype)
         data[sources < 0] = head.take(np.flatnonzero(filled))
-        self.rows.add(at, data, columns[:count].copy(), lengths)
+        columns = columns[:count].copy()
+        # Bounds and rules come first, and a parent or a rescaled row may break them.
+        if (codec.order or not lengths.all()) and not (codec.bounded or self.rules.steps):
+            starts = np.r_[0, lengths].cumsum(dtype=columns.dtype)
+            new = sp.csr_array((data, columns, starts), (len(z), tail.shape[1]))
+            new = codec.with_parents_form(new, seeds)
+            data, columns, lengths = new.data, new.indices, np.diff(new.indptr)
+        self.rows.add(at, data, columns, lengths)
 
     def finish(self) -> sp.csr_array:
         return self.rows.joined()

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from upwell.runtime.threads import row_slices, run_all
 from upwell.runtime.types import Floats, Indices
-from upwell.tables import arrays, frames, sparse
+from upwell.tables import arrays, frames, lengths, sparse
 from upwell.tables import series as native
 from upwell.tables.codec import Codec
 from upwell.tables.forms import Steps, to_core
@@ -63,6 +63,11 @@ class Table:
         """How many columns a method sees, before categories are expanded."""
         width = len(self.names)
         return min(width, sparse.WIDEST_HEAD) if sp.issparse(self.core) else width
+
+    @property
+    def has_unit_length(self) -> bool:
+        """Whether the rows are sparse and of Euclidean length 1, as TF-IDF is."""
+        return sp.issparse(self.core) and lengths.length_order(self.core) == 2
 
     @property
     def row_bytes(self) -> float:
@@ -144,7 +149,7 @@ def stack_rows(parts: Sequence[Any]) -> Any:
     if isinstance(first, list | tuple):
         return [row for part in parts for row in part]
     if sp.issparse(first):
-        return sp.vstack(parts, format="csr")
+        return sp.vstack(parts, format=first.format)
     if isinstance(first, pa.Array):
         return pa.concat_arrays(parts)
     if isinstance(first, pa.RecordBatch):

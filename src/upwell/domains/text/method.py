@@ -13,26 +13,13 @@ from upwell.runtime.random import normals, subkey, uniforms
 from upwell.runtime.types import Floats, Indices, Matrix
 from upwell.tables import kinds as kind
 from upwell.tables.inference import Setting, learn_valid_values
+from upwell.tables.lengths import length_order, rescale
 from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.variables import Layout
 from upwell.tables.sparse import SparseRows
 from upwell.tables.validity import ValidValues
 
 _LOG_DEVIATION = 0.2
-
-
-def length_order(rows: sp.csr_array) -> int:
-    """2 or 1 if every row with a word has length 1 in that norm, and otherwise 0."""
-    for order in (2, 1):
-        lengths = _lengths(rows, order)
-        if rows.dtype.kind == "f" and np.allclose(lengths[lengths > 0], 1, atol=1e-3):
-            return order
-    return 0
-
-
-def _lengths(rows: sp.csr_array, order: int) -> Floats:
-    powers = sp.csr_array((rows.data.astype(float) ** order, rows.indices, rows.indptr), rows.shape)
-    return np.asarray(powers.sum(axis=1) ** (1 / order))
 
 
 @dataclass(frozen=True)
@@ -43,7 +30,7 @@ class WordCodec:
     sample: sp.csr_array
     low: Floats
     high: Floats
-    """The range of each column's stored values."""
+    """The range of each column's stored values, without their signs."""
     order: int
     whole: bool
     deviation: float
@@ -53,7 +40,7 @@ class WordCodec:
         sample = sample.copy()
         sample.sum_duplicates()
         sample.eliminate_zeros()
-        values = sample.data.astype(float)
+        values = abs(sample.data.astype(float))
         low, high = np.full(sample.shape[1], np.inf), np.zeros(sample.shape[1])
         np.minimum.at(low, sample.indices, values)
         np.maximum.at(high, sample.indices, values)
@@ -76,17 +63,16 @@ class WordCodec:
         if worded.any():  # an empty parent takes the words of another of its class
             parents = np.where(worded, parents, np.resize(parents[worded], len(parents)))
         rows = self.sample[parents]
-        values = rows.data * np.exp(self.deviation * normals(key, 1, rows.nnz)[0], dtype=float)
+        factors = np.exp(self.deviation * normals(key, 1, rows.nnz)[0], dtype=float)
         if self.order:
-            lengths = _lengths(
-                sp.csr_array((values, rows.indices, rows.indptr), rows.shape), self.order
-            )
-            values /= lengths.repeat(np.diff(rows.indptr))
-        else:
-            if self.whole:
-                values = np.floor(values + uniforms(subkey(key, 0), 1, rows.nnz)[0])
-            values = values.clip(self.low[rows.indices], self.high[rows.indices])
-        rows.data = values.astype(rows.dtype, copy=False)
+            rows.data *= factors
+            rescale(rows, self.order)
+            return rows
+        values = rows.data * factors
+        if self.whole:
+            values = np.floor(values + uniforms(subkey(key, 0), 1, rows.nnz)[0])
+        sizes = abs(values).clip(self.low[rows.indices], self.high[rows.indices])
+        rows.data = np.where(rows.data < 0, -sizes, sizes).astype(rows.dtype)
         return rows
 
 
