@@ -2,10 +2,12 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse as sp
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -44,7 +46,9 @@ def test_the_rare_label_grows_to_the_mean_count(table, sampler):
     assert X_new.x6[400:].mean() > 1
 
 
-@pytest.mark.parametrize("container", [np.asarray, sp.csr_array, lambda Y: Y.to_numpy().tolist()])
+@pytest.mark.parametrize(
+    "container", [np.asarray, sp.csr_array, sp.csc_matrix, lambda Y: Y.to_numpy().tolist()]
+)
 def test_labels_come_back_in_their_container(table, container):
     X, Y = table
     expected = Oversampler(random_state=0).fit_resample(X, Y.to_numpy())[1]
@@ -68,6 +72,41 @@ def test_new_rows_have_their_parents_labels(seed, shares):
     assume(len(np.unique(Y, axis=0)) > 2)
     sampler = Oversampler(random_state=0)
     assert np.array_equal(sampler.fit_resample(X, Y)[1], Y[sampler.seed_indices_])
+
+
+def test_a_strategy_names_labels_where_each_row_has_one(table):
+    X, Y = table
+    Y = Y.assign(fine=1 - Y.leak)[["fine", "leak"]]
+    assert Oversampler(sampling_strategy={"leak": 50}).fit_resample(X, Y)[1].leak.sum() == 50
+
+
+def test_a_label_that_always_comes_with_a_rarer_one_grows_when_asked(table):
+    X, Y = table
+    Y = Y.assign(fault=Y.noise | Y.leak)
+    Y_new = Oversampler(sampling_strategy={"fault": 200}).fit_resample(X, Y)[1]
+    assert abs(Y_new.fault.sum() - 200) <= 1
+    assert Y_new.leak.sum() / Y.leak.sum() == pytest.approx(200 / Y.fault.sum(), rel=0.15)
+
+
+@pytest.mark.parametrize("row", [list, tuple, set, frozenset, np.array])
+@pytest.mark.parametrize("container", [list, pd.Series])
+def test_lists_of_labels_are_refused_with_the_remedy(table, container, row):
+    X, Y = table
+    y = container([row(np.flatnonzero(marks).tolist()) for marks in Y.to_numpy()])
+    with pytest.raises(ValueError, match="MultiLabelBinarizer"):
+        Oversampler().fit(X, y)
+
+
+def test_a_column_of_lists_is_refused_with_the_remedy(table, tmp_path):
+    X, Y = table
+    tags = [list(Y.columns[marks == 1]) for marks in Y.to_numpy()]
+    X.assign(tags=tags).to_parquet(tmp_path / "in.parquet")
+    with pytest.raises(ValueError, match="MultiLabelBinarizer"):
+        upwell.resample_file(tmp_path / "in.parquet", tmp_path / "out.parquet", target="tags")
+    for model in (RareClassifier(), ResampledClassifier(LogisticRegression())):
+        for y in (tags, pl.Series(tags)):
+            with pytest.raises(ValueError, match="MultiLabelBinarizer"):
+                model.fit(X, y)
 
 
 def test_labels_grow_where_all_are_rare():
@@ -147,6 +186,20 @@ def test_an_npz_keeps_its_array_of_labels(table, tmp_path):
     with np.load(tmp_path / "out.npz") as arrays:
         assert arrays["Y"][:, 2].sum() == mean_count(table[1])
     assert np.array_equal(upwell.load_dataset(tmp_path / "in.npz").y, table[1])
+
+
+def test_a_libsvm_file_keeps_its_lists_of_labels(table, tmp_path):
+    X, Y = (each.to_numpy() for each in table)
+    given, output, model = (tmp_path / name for name in ("in.svm", "out.svm", "model.upwell"))
+    dump_svmlight_file(X, Y, str(given), multilabel=True)
+    upwell.resample_file(given, output)
+    X_new, sets = load_svmlight_file(output, multilabel=True)
+    Y_new = np.array([[label in each for label in range(3)] for each in sets])
+    assert np.allclose(X_new[:400].toarray(), X) and np.array_equal(Y_new[:400], Y)
+    assert Y_new[:, 2].sum() == mean_count(table[1]) and Y_new[400:, 2].any()
+    upwell.train_file(given, model)
+    upwell.predict_file(model, given, tmp_path / "out.csv")
+    assert roc_auc_score(Y[:, 2], pd.read_csv(tmp_path / "out.csv").probability_y_2) > 0.9
 
 
 def test_train_and_predict_give_a_probability_for_each_label(table, tmp_path):

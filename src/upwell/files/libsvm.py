@@ -61,12 +61,15 @@ def read_libsvm(path: Path, reading: Reading, target: str | None) -> Source:
 
     with pa.input_stream(path) as stream:
         text = stream.read().removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n")
+    several = bool(re.search(rb"(?m)^[ \t]*[^#\s,:]+,", text))
     try:
-        X, y, queries = load_svmlight_file(io.BytesIO(text), zero_based=True, query_id=True)
+        X, y, queries = load_svmlight_file(
+            io.BytesIO(text), zero_based=True, query_id=True, multilabel=several
+        )
     except (ValueError, OverflowError) as error:
         raise ValueError(
-            f"Cannot read the libsvm file ({error}). Each line needs one number as its class, and "
-            "then index:value pairs in rising order."
+            f"Cannot read the libsvm file ({error}). Each line needs one number as its class, or "
+            "labels such as 1,3, and then index:value pairs in rising order."
         ) from error
     first = 0 if not X.nnz or X.indices.min() == 0 else 1
     # Hashed features have indices in the billions, of which few are used.
@@ -78,9 +81,26 @@ def read_libsvm(path: Path, reading: Reading, target: str | None) -> Source:
     carried = {"qid": queries, "comment": comments, SYNTHETIC: marks != ""}
     carried = {name: cells for name, cells in carried.items() if cells.any()}
     target = target if target and target not in ("X", *carried) else "y"
-    labels = y.astype(np.int64) if np.all((y == np.round(y)) & (abs(y) < 2**53)) else y
-    table = pa.table({**features.scatter(X), **carried, target: labels})
-    return Source.of("libsvm", table, carried=list(carried), target=target, array=features)
+    targets = _label_columns(y, target) if several else {target: _whole_if_all_are(y)}
+    table = pa.table({**features.scatter(X), **carried, **targets})
+    labels = list(targets) if several else []
+    return Source.of(
+        "libsvm", table, carried=list(carried), target=target, labels=labels, array=features
+    )
+
+
+def _whole_if_all_are(y: NDArray) -> NDArray:
+    return y.astype(np.int64) if np.all((y == np.round(y)) & (abs(y) < 2**53)) else y
+
+
+def _label_columns(label_sets: list[tuple[float, ...]], target: str) -> dict[str, NDArray]:
+    """A column of 0 and 1 for each label, whose name ends in the label."""
+    from sklearn.preprocessing import MultiLabelBinarizer
+
+    labels = np.unique(np.concatenate(label_sets))
+    marks = MultiLabelBinarizer(classes=labels, sparse_output=True).fit_transform(label_sets)
+    names = [f"{target}_{label}" for label in _whole_if_all_are(labels)]
+    return dict(zip(names, marks.astype(np.int8).T.toarray("C"), strict=True))
 
 
 def _as_sparse(table: pa.Table, source: Source) -> pa.Table:
@@ -119,5 +139,7 @@ def write_libsvm(path: Path, batches: Iterable[pa.Table], source: Source, real_r
                 if done + i >= real_rows:  # A mark on each line outlasts sorting and filtering.
                     notes += [SYNTHETIC, SEED_ROW in cells and f"{SEED_ROW}={cells[SEED_ROW][i]}"]
                 comment = " ".join([" #", *filter(None, notes)]) if any(notes) else ""
-                stream.write(f"{cells[target][i]}{query}{features}{comment}\n".encode())
+                on = (name.rpartition("_")[2] for name in source.labels if cells[name][i] == "1")
+                label = ",".join(on) if source.labels else cells[target][i]
+                stream.write(f"{label}{query}{features}{comment}\n".encode())
             done += len(table)

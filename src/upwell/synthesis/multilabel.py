@@ -56,18 +56,29 @@ class LabelSets:
         else:
             seen = counts if isinstance(strategy, Mapping) else seen
             goals = {name: seen[name] + n for name, n in rows_to_add(seen, strategy).items()}
-        rarest, reached, sizes = self._rarest(self.marks), self.counts.astype(float), {}
+        rarest, reached = self._rarest(self.marks), self.counts.astype(float)
+        sizes: dict[Hashable, int] = {}
         for j in np.argsort(self.counts, kind="stable"):
-            rows, added = self.rows[rarest == j], round(goals.get(self.names[j], 0) - reached[j])
-            if added > 0 and len(rows):
-                sizes[self.names[j]] = int(rows.sum()) + added
-                reached += added * rows @ self.marks[rarest == j] / rows.sum()
+            if not self.counts[j] or (lacking := goals.get(self.names[j], 0) - reached[j]) <= 0:
+                continue
+            # A label that is no row's rarest grows through the classes that carry it.
+            carriers = rarest == j if j in rarest else self.marks[:, j]
+            for k in np.unique(rarest[carriers]):
+                rows, name = self.rows[rarest == k], self.names[k]
+                if added := round(lacking * rows.sum() / self.rows[carriers].sum()):
+                    sizes[name] = sizes.get(name, int(rows.sum())) + added
+                    reached += added * rows @ self.marks[rarest == k] / rows.sum()
         return sizes
 
 
 def as_classes(y: ArrayLike, strategy: Strategy = "auto") -> tuple[ArrayLike, Strategy]:
     """A multi-label target and its strategy in terms of classes. Any other is left as it is."""
-    if not (target := label_marks(y)) or (target[1].sum(axis=1) == 1).all():
+    if not (target := label_marks(y)):
+        return y, strategy
+    if (target[1].sum(axis=1) == 1).all():  # One-hot, so the classes are the columns' numbers.
+        if isinstance(strategy, Mapping):
+            numbers = {name: j for j, name in enumerate(target[0])}
+            strategy = {numbers.get(name, name): size for name, size in strategy.items()}
         return y, strategy
     sets = LabelSets(*target, np.ones(len(target[1]), np.intp))
     return sets.classes(sets.marks), sets.sizes(strategy)

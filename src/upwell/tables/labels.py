@@ -1,7 +1,7 @@
 """Class labels, whatever their container."""
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,7 +62,7 @@ class Labels:
                 codes = (np.cumsum(tally > 0) - 1)[codes]
             names, tally = list(classes.tolist()), tally[classes]
         else:
-            codes, names = _factorize(values, first_row)
+            codes, names = _factorize(_values(values), first_row)
             tally = np.bincount(codes)
         check_class_count(len(names))
         return cls(names, codes, dict(zip(names, tally.tolist(), strict=True)))
@@ -129,21 +129,32 @@ def _values(y: Any) -> NDArray[Any]:
         values = native.to_numpy(y)
     elif native.is_frame(y):
         values = np.column_stack([native.to_numpy(series) for series in native.split_columns(y)])
-    elif isinstance(y, list) and y and isinstance(y[0], list | tuple | set) and _are_sets(y):
-        raise ValueError("y holds lists of labels. MultiLabelBinarizer gives them a column each.")
+    elif isinstance(y, list) and y and _differ_in_length(y):
+        values = np.fromiter(y, object)
     else:
         values = np.asarray(y)
         if values.dtype.kind == "U":  # NumPy has turned any NaN or number into text
             values = np.asarray(y, dtype=object)
     if values.ndim == 2 and values.shape[1] == 1:
-        return values[:, 0]
+        values = values[:, 0]
     if values.ndim == 0:
         raise ValueError(f"y must hold one label per row, not the single value {y!r}.")
+    if values.ndim == 1 and len(values) and _are_sets(values):
+        raise ValueError(
+            "The target holds lists of labels. Give each label a column of 0 and 1, as "
+            "MultiLabelBinarizer does."
+        )
     return values
 
 
-def _are_sets(rows: list[Any]) -> bool:
-    return isinstance(rows[0], set) or len({len(np.atleast_1d(row)) for row in rows}) > 1
+def _are_sets(values: NDArray[Any]) -> bool:
+    """Tuples of one length can be classes."""
+    return isinstance(values[0], list | Set | np.ndarray) or _differ_in_length(values)
+
+
+def _differ_in_length(rows: list[Any] | NDArray[Any]) -> bool:
+    listed = isinstance(rows[0], list | tuple | np.ndarray)
+    return listed and len({len(np.atleast_1d(row)) for row in rows}) > 1
 
 
 def _factorize(values: NDArray[Any], first_row: int) -> tuple[NDArray[np.intp], list[Hashable]]:
