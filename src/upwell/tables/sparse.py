@@ -201,8 +201,9 @@ class _SparseSink:
         data = tail.data.take(sources, mode="clip") if tail.nnz else np.empty(count, tail.dtype)
         data[sources < 0] = head.take(np.flatnonzero(filled))
         columns = columns[:count].copy()
+        emptied = not lengths.all() and np.diff(codec.sample.indptr).all()  # as no real row is
         # Bounds and rules come first, and a parent or a rescaled row may break them.
-        if (codec.order or not lengths.all()) and not (codec.bounded or self.rules.steps):
+        if (codec.order or emptied) and not (codec.bounded or self.rules.steps):
             starts = np.r_[0, lengths].cumsum(dtype=columns.dtype)
             new = sp.csr_array((data, columns, starts), (len(z), tail.shape[1]))
             new = codec.with_parents_form(new, seeds)
