@@ -11,6 +11,7 @@ import pandas as pd
 
 FEWEST = 15
 STEPS = (0.05, 0.25, 0.5, 2, 5, 10, 25, 50, 100, 500, 1000)
+SIGNS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 PARTS = ("year", "month", "day", "hour", "minute", "day_of_week")
 
 
@@ -23,7 +24,7 @@ def find_rules(real):
     across = {
         **dict(orders(numbers, dates)),
         **dict(formulas(real, numbers, dates)),
-        **dict(level_rules(real, numbers)),
+        **dict(level_rules(real, shuffled, numbers)),
     }
     probe = real.iloc[:: 1 + len(real) // 40]
     rules = {
@@ -62,16 +63,14 @@ def formulas(real, numbers, dates):
         places = (d for d in range(9) if np.allclose(column, column.round(d), 0, 1e-10, True))
         return 0.5001 * 10.0 ** -next(places, 8)
 
-    for c in numbers:
+    probe = real[numbers].iloc[:: 1 + len(real) // 40].to_numpy(float)
+    results = {sign: f(probe[:, :, None], probe[:, None]) for sign, f in SIGNS.items()}
+    for c, own in zip(numbers, probe.T, strict=True):
         slack = half_step(real[c])
-        for a, b in permutations([name for name in numbers if name != c], 2):
-            for sign, f in (
-                ("+", np.add),
-                ("-", np.subtract),
-                ("*", np.multiply),
-                ("/", np.divide),
-            ):
-                if sign in "-/" or a < b:
+        for sign, f in SIGNS.items():
+            refuted = (abs(results[sign] - own[:, None, None]) > slack).any(axis=0)
+            for a, b in ((numbers[i], numbers[j]) for i, j in np.argwhere(~refuted)):
+                if len({a, b, c}) == 3 and (sign in "-/" or a < b):
                     yield (
                         f"formula: {c} = {a} {sign} {b}",
                         lambda t, a=a, b=b, c=c, f=f, s=slack: (
@@ -94,13 +93,13 @@ def formulas(real, numbers, dates):
                 )
 
 
-def level_rules(real, numbers):
+def level_rules(real, shuffled, numbers):
+    """Pairs and ranges are many, so those that shuffling hardly breaks are passed over here."""
     sizes = real.nunique()
     levels = [name for name in real if 1 < sizes[name] <= (12 if name in numbers else 40)]
     for a, b in permutations(real, 2):
-        present = real[[a, b]].dropna()
-        if sizes[a] < 0.9 * len(real) and not present.drop_duplicates().duplicated(a).any():
-            table = present.drop_duplicates().set_index(a)[b]
+        if sizes[a] < 0.9 * len(real) and (real.groupby(a)[b].nunique() <= 1).all():
+            table = real[[a, b]].dropna().drop_duplicates().set_index(a)[b]
             yield (
                 f"decides: {a}, {b}",
                 lambda t, a=a, b=b, m=table: (
@@ -109,10 +108,13 @@ def level_rules(real, numbers):
             )
     for a, b in combinations(levels, 2):
         counts = pd.crosstab(real[a], real[b]).stack()
-        for x, y in counts.index[counts == 0]:
+        by_chance = shuffled.groupby([a, b]).size().reindex(counts.index)
+        for x, y in counts.index[(counts == 0) & (by_chance >= FEWEST)]:
             yield f"pair: {a} {x}, {b} {y}", lambda t, a=a, b=b, x=x, y=y: (t[a] == x) & (t[b] == y)
     for a in levels:
         for x, rows in real.groupby(a):
+            if len(rows) < FEWEST:
+                continue
             for b in real.columns[real.isna().any()]:
                 yield (
                     f"missing: {b} if {a} {x}",

@@ -13,19 +13,15 @@ from upwell.tables.rules.variables import DATE, NUMBER, Number, Variable
 
 _FALSE_ALARMS = 0.001
 """For each of the seven searches, the share of tables in which chance may pass for a rule."""
+_FALSE_SHARE, _FEWEST_BREACHES = 0.1, 6
 DIRTY_SHARE, FEWEST_REPEATS = 0.02, 30
+WIDEST = 256
+"""Of a wider matrix, only so many columns at its ends are searched for rules across columns."""
 
 
 def needed_evidence(candidates: float) -> float:
     """The -log p that the best of so many candidates must reach, by Bonferroni's correction."""
     return log(max(candidates, 1) / _FALSE_ALARMS)
-
-
-def convincing(evidence: Floats, candidates: float) -> Mask:
-    """Which candidates pass. Where some are certain, 1 in 100 of those that pass may be false, as
-    for Benjamini and Hochberg."""
-    certain = np.count_nonzero(evidence >= (needed := needed_evidence(candidates)))
-    return evidence >= needed - log(10 * certain or 1)
 
 
 @kernel()
@@ -41,11 +37,11 @@ class Rule:
 
     variables: Sequence[int]
     targets: Sequence[int]
-    """The variables that a repair can change."""
+    """The variables that a repair can change. A rule that derives one changes only the first."""
     derives = False
     """Whether the other variables decide the first."""
     exempt: Mask | None = None
-    """The rows of the evidence on whose new rows it is not imposed."""
+    """The rows of the sample on whose new rows it is not imposed."""
     note = ""
 
     def broken(self, cells: Cells, parents: Cells) -> Mask:
@@ -55,8 +51,12 @@ class Rule:
         """Values of `target` that should mend each row. They are rounded and checked later."""
         return parents[target]
 
-    def reconcile(self, cells: Cells, real: Cells) -> Iterator[tuple[int, Floats]]:
-        """Move inputs towards the drawn value of what they decide, lest its signal be lost."""
+    def study(self, search: "Search") -> None:
+        """Learn from the real rows what `reconcile` needs."""
+
+    def reconcile(self, cells: Cells, wholly: bool) -> Iterator[tuple[int, Floats]]:
+        """Move inputs towards the value of what they decide: a drawn one, lest its signal be lost,
+        or `wholly` to one that a limit has set."""
         return iter(())
 
     def describe(self, variables: Mapping[int, Variable]) -> str:
@@ -69,7 +69,7 @@ class Search:
 
     variables: list[Variable]
     cells: Floats
-    """The evidence: each variable's values in the real rows that are no copies."""
+    """The evidence: each variable's values in the sample, or in its rows that are no copies."""
     twins: Indices
     """For each row of the sample, the row of the evidence that equals it."""
     classes: Indices
@@ -83,6 +83,8 @@ class Search:
     def __post_init__(self) -> None:
         self.size = len(self.classes)
         self.dirty = int(DIRTY_SHARE * self.size)  # how many rows may break a rule
+        self.share = len(self.twins) / self.table_rows
+        self.fewest = _FEWEST_BREACHES * self.share  # what chance must give, lest a rule be idle
         self.parents = np.isin(self.classes, list(self.growing))  # never taken for dirty rows
         self.numbers = {
             k: each
@@ -92,6 +94,17 @@ class Search:
         }
         self.dates = {k: each for k, each in self.numbers.items() if each.role == DATE}
         self.measurements = [k for k, each in self.numbers.items() if len(each.choices) != 2]
+
+    def threshold(self, evidence: Floats, candidates: float) -> float:
+        """The -log p that a limit must reach. A table's first rule must be certain. Of further
+        ones a share may be false, as for Benjamini and Hochberg, which grows with their number."""
+        needed = needed_evidence(candidates)
+        best = -np.sort(-evidence[evidence >= self.fewest])
+        if not len(best) or not (self.rules or best[0] >= needed):
+            return needed
+        counts = np.arange(1, len(best) + 1)
+        false = counts * np.minimum(_FALSE_ALARMS * counts**2, _FALSE_SHARE)
+        return float(best[best >= np.log(candidates / false)].min(initial=needed))
 
     def operand(self, k: int) -> Expression:
         """A variable to compare or subtract. Clocks in zones jump, so their instants are used."""
@@ -106,15 +119,15 @@ class Search:
         circular = any(target in self.inputs.get(k, ()) for k in sources)
         return not (circular or target in self.inputs or self.variables[target].carried)
 
-    def accept(self, rule: Rule, broken: Mask | None = None) -> bool:
+    def accept(self, rule: Rule) -> bool:
         """Add the rule, unless many rows break it. A class that often does so is spared it."""
-        broken = rule.broken(self.cells, self.cells) if broken is None else broken
+        broken = rule.broken(self.cells, self.cells)
         if count := np.count_nonzero(broken):
             often = np.bincount(self.classes, broken) > DIRTY_SHARE * np.bincount(self.classes)
             spared = [code for code in self.growing if often[code]]
             if count > self.dirty or len(spared) == len(self.growing):
                 return False
-            rule.exempt = broken | np.isin(self.classes, spared) if spared else broken
+            rule.exempt = (broken | np.isin(self.classes, spared))[self.twins]
             labels = " and ".join(repr(self.growing[code]) for code in spared)
             rule.note = f" (not in class {labels})" * bool(spared)
         self.add(rule)
@@ -127,6 +140,6 @@ class Search:
             upstream = set(sources).union(*(self.inputs.get(k, ()) for k in sources))
             for inputs in self.inputs.values():
                 inputs |= upstream if target in inputs else set()
-            self.inputs[target] = upstream
+            self.inputs[target], rule.targets = upstream, (target,)
         elif rule.derives:
-            rule.targets = ()
+            rule.targets = rule.targets[1:]

@@ -42,12 +42,16 @@ class Calendar(Rule):
         self.targets = self.variables
 
     def _marks(self, times: Floats) -> tuple[Floats, Floats]:
-        day, hour = np.divmod(np.floor(np.nan_to_num(times) / HOUR).astype(int), 24)
-        return self.days.take(day - int(self.first_day), mode="clip"), self.hours[hour]
+        hours = np.floor(times / HOUR).astype(int)  # nonsense where missing, which is not used
+        days = hours // 24
+        return self.days.take(days - int(self.first_day), mode="clip"), self.hours[
+            hours - 24 * days
+        ]
 
     def broken(self, cells: Cells, parents: Cells) -> Mask:
-        times, own = cells[self.targets[0]], parents[self.targets[0]]
-        return np.not_equal(self._marks(times), self._marks(own)).any(axis=0) & ~np.isnan(times)
+        times = cells[self.targets[0]]
+        (day, hour), own = self._marks(times), self._marks(parents[self.targets[0]])
+        return ((day != own[0]) | (hour != own[1])) & (times == times)
 
     def repair(self, target: int, variable: Variable, cells: Cells, parents: Cells) -> Floats:
         """The nearest day with the parent's mark. A time at a wrong hour moves to the parent's."""

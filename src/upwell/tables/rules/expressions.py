@@ -27,6 +27,11 @@ def _calendar(part: Callable[[pa.Array], pa.Array]) -> Callable[[Floats], Floats
     return of
 
 
+def _in_cycle(seconds: Floats, unit: float, length: int) -> Floats:
+    count = np.floor(seconds / unit)
+    return count - length * np.floor(count / length)
+
+
 def _utc(seconds: Floats, zone: str) -> Floats:
     whole = np.nan_to_num(seconds).astype(np.int64)
     clocks = pa.array(whole, pa.timestamp("s"))
@@ -44,8 +49,11 @@ def _local(seconds: Floats, zone: str) -> Floats:
 
 DATE_PARTS: dict[str, Callable[[Floats], Floats]] = {
     **{name: _calendar(getattr(pc, name)) for name in ("year", "quarter", "month")},
-    "weekday": _calendar(pc.day_of_week),
-    **{name: _calendar(getattr(pc, name)) for name in ("day", "hour", "minute", "day_of_year")},
+    "weekday": lambda t: _in_cycle(t + 3 * DAY, DAY, 7),  # 1970 began on a Thursday.
+    "day": _calendar(pc.day),
+    "hour": lambda t: _in_cycle(t, HOUR, 24),
+    "minute": lambda t: _in_cycle(t, 60, 60),
+    "day_of_year": _calendar(pc.day_of_year),
     "week": _calendar(pc.iso_week),
     "date": lambda t: np.floor(t / DAY) * DAY,
 }

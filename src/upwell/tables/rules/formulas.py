@@ -4,7 +4,7 @@ A sum is a linear dependence among the columns, and a product is one among their
 A Cholesky factor shows all dependences at once, however many terms each has.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -29,6 +29,8 @@ from upwell.tables.rules.variables import NUMBER, Number, Variable, words
 _FIRST_ROWS, _FEWEST_SPARE_ROWS, _SMALL_SUBSETS, _MOST_MISSES = 192, 8, 5, 8
 _RIDGE, _MOST_UNEXPLAINED = 1e-13, 0.05
 _HALF, _YEAR = 0.4999999, 365.25 * DAY
+_DAYS = {"year": 365, "quarter": 91, "month": 30, "week": 7, "hour": 1 / 24, "minute": 1 / 1440}
+_LENGTHS = {part: _DAYS.get(part, 1) * DAY for part in DATE_PARTS} | {"date": 1}
 ROUNDINGS = ((0.0, False), (-_HALF, False), (_HALF, False), (0.0, True))
 """The bias in steps, and whether the inputs were rounded too: nearest, down, up, each by itself."""
 
@@ -65,7 +67,9 @@ class Formula(Rule):
             allowed = allowed + np.abs(self._value(moved) - value)
         if (defined := np.isfinite(value)).all():  # no missing cell, or division by zero
             return ~(gap <= allowed)
-        return np.where(defined, ~(gap <= allowed), np.isfinite(self._value(parents)))
+        usual = self._value(parents)
+        alike = (value == usual) | (np.isnan(value) & np.isnan(usual))
+        return ~np.where(defined, gap <= allowed, alike)
 
     def repair(self, target: int, variable: Variable, cells: Cells, parents: Cells) -> Floats:
         """The formula's value, and the parent's own cell where the inputs are the parent's."""
@@ -75,31 +79,49 @@ class Formula(Rule):
             value = value + np.where(kept & np.isfinite(usual), parents[target] - usual, 0)
         return np.where(kept & (value == usual), parents[target], value)
 
-    def reconcile(self, cells: Cells, real: Cells) -> Iterator[tuple[int, Floats]]:
-        """Share the gap to the drawn target among the variables, as least squares would.
-
-        Computed from freely drawn inputs, a ratio or a difference would leave its class.
-        """
-        own = {k: real[k][:_FIRST_ROWS] for k in self.variables}
-        weights, step = {}, self.numbers[self.target].step
+    def study(self, search: Search) -> None:
+        """How much each variable moves the gap between the two sides, as a variance."""
+        own = {k: search.cells[k, :_FIRST_ROWS] for k in self.variables}
+        self.weights = {}
         for k, number in self.numbers.items():
             other, solved = own[k][::-1], solve(self.target, self.value, k)
             # Levels, spikes and heaps stay as they are.
-            free = number.levels is None and not number.carried and np.mean(own[k] == other) < 0.05
+            free = number.levels is None and not number.carried and np.mean(own[k] == other) < 0.1
+            free = free and search.inputs.get(k, set()).isdisjoint(own)  # A tax follows its sum.
             if k == self.target or (free and solved is not None):
                 gaps = np.abs(self._value(moved := own | {k: other}) - moved[self.target])
-                weights[k] = np.mean(np.where(np.isfinite(gaps), gaps, 0)) ** 2
+                self.weights[k] = np.mean(np.where(np.isfinite(gaps), gaps, 0)) ** 2
+
+    def reconcile(self, cells: Cells, wholly: bool) -> Iterator[tuple[int, Floats]]:
+        """Share the gap to the target among the variables, as least squares would.
+
+        Computed from freely drawn inputs, a ratio or a difference would leave its class.
+        """
+        step = self.numbers[self.target].step
+        weights = self.weights | ({self.target: 0} if wholly else {})
         for k in sorted(weights.keys() - {self.target}, key=lambda k: -weights[k]):
-            gap = (cells[self.target] - self._value(cells)) * weights[k] / sum(weights.values())
-            wanted = evaluate(self.value, cells) + (np.rint(gap / step) * step if step else gap)
+            value = evaluate(self.value, cells)
+            gap = (
+                (cells[self.target] - value - self.bias * step) * weights[k] / sum(weights.values())
+            )
+            wanted = value + (np.rint(gap / step) * step if step else gap)
             values = {j: cells[j] for j in self.variables} | {self.target: wanted}
-            yield k, evaluate(solve(self.target, self.value, k) or 0, values)
+            value = evaluate(solve(self.target, self.value, k) or 0, values)
+            yield k, np.clip(value, *self.numbers[k].ends) if wholly else value
             del weights[k]
 
     def describe(self, variables: Mapping[int, Variable]) -> str:
         how = {-_HALF: ", rounded down", _HALF: ", rounded up"}.get(self.bias, "")
         how = ", to rounding" if self.loose else how
         return self.text or f"{variables[self.target].name} = {words(self.value, variables)}{how}"
+
+
+class DatePart(Formula):
+    def reconcile(self, cells: Cells, wholly: bool) -> Iterator[tuple[int, Floats]]:
+        """A drawn date is noise within its day, where the drawn hour is not."""
+        date = self.variables[1]
+        if (length := _LENGTHS[self.value[0]]) < DAY or wholly:  # type: ignore[index]
+            yield date, cells[date] + (cells[self.target] - self._value(cells)) * length
 
 
 def candidates(search: Search, solved: dict[int, Expression | None]) -> Iterator[Formula]:
@@ -123,7 +145,7 @@ def find_date_parts(search: Search) -> None:
             equal, unequal = np.sum([probes == values, np.abs(probes - values) > 0], axis=2)
             for k in np.flatnonzero(equal > 4 * unequal).tolist():
                 if k in numbers and k != date and search.can_derive(k, [date]):
-                    formula = Formula(k, (part, date), {k: numbers[k]})
+                    formula = DatePart(k, (part, date), {k: numbers[k]})
                     _try(search, formula, len(numbers) * len(DATE_PARTS) * len(search.dates))
 
 
@@ -154,7 +176,7 @@ def find_formulas(search: Search) -> None:
 
 
 def _search_window(
-    search: Search, window: Indices, product: bool, tried: dict[int, tuple[float, list[int]]]
+    search: Search, window: Indices, product: bool, tried: dict[Hashable, tuple[float, list[int]]]
 ) -> None:
     """One dirty row hides a dependence, so small sets of rows are tried where one may be near.
 
@@ -197,7 +219,8 @@ def _search_window(
         unexplained = np.square(factor.diagonal())
         if failed or unexplained.min() > _MOST_UNEXPLAINED:
             continue
-        relative = noise * len(rows) / np.square(size * length) + 1e-11
+        spread = size * length / np.sqrt(len(rows))
+        relative = noise / np.square(spread) + 1e-11
         rounding = np.square(lapack.dtrtri(factor, lower=True)[0]) @ relative
         near = np.flatnonzero((rounding > 0.4) & (unexplained < _MOST_UNEXPLAINED))
         for last in near[unexplained[near].argsort()]:
@@ -215,6 +238,28 @@ def _search_window(
                 tried = {k: each for k, each in tried.items() if derived[0] not in each[1]}
                 _search_window(search, window[window != derived[0]], product, tried)
                 return
+        for at in _plain_triples(gram * np.outer(spread, spread), noise, near):
+            if (triple := tuple(sorted(keys[at].tolist()))) not in tried:
+                tried[triple] = 0, []
+                _adopt(search, keys[at].tolist(), part[:, at], product)
+
+
+def _plain_triples(covariance: Floats, noise: Floats, lasts: Indices) -> Indices:
+    """Each of `lasts` with two earlier columns of which it is the sum or the difference.
+
+    Correlated columns stand in for the terms of a regression, but not for these.
+    """
+    own, found = covariance.diagonal(), []
+    noise = noise + 1e-11 * own
+    for sign in (1, -1):
+        across = 2 * covariance[lasts]
+        left = (own[:, None] + own + 2 * sign * covariance) + own[lasts, None, None]
+        left -= across[:, :, None] + sign * across[:, None]
+        at, a, b = np.nonzero(left < 3 * (noise[lasts, None, None] + noise[:, None] + noise))
+        triples = np.column_stack([a, b, lasts[at]])
+        telling = left[at, a, b] < _MOST_UNEXPLAINED * own[triples].min(axis=1)
+        found.append(triples[telling & (np.maximum(a, b) < lasts[at]) & ((a < b) | (sign < 0))])
+    return np.concatenate(found)[:WINDOW]
 
 
 def _complete(absent: Mask, attempt: int) -> tuple[Indices, Mask]:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from upwell.runtime.random import MIXER
 from upwell.runtime.types import Floats, Indices
 from upwell.tables.inference import Setting
 from upwell.tables.order import RowOrder
-from upwell.tables.rules.base import Rule, Search
+from upwell.tables.rules.base import WIDEST, Rule, Search
 from upwell.tables.rules.calendars import find_calendars
 from upwell.tables.rules.declared import BrokenRuleWarning, column_values, declare
 from upwell.tables.rules.formulas import find_date_parts, find_formulas
@@ -30,8 +31,6 @@ from upwell.tables.rules.variables import (
 )
 from upwell.tables.validity import ValidValues
 
-_END_COLUMNS = 128
-"""Of a wider matrix, so many columns at each end are searched for rules across columns."""
 _FEWEST_ROWS, _ROWS_SHOWN = 12, 10
 
 
@@ -48,11 +47,11 @@ def learn_rules(
     """The rules of the sample whose matrix is `raw`, and those that `texts` declare."""
     columns = np.arange(raw.shape[1])
     labels = ["" if name is None else label_of(name) for name in layout.names] if texts else []
-    if len(columns) > 2 * _END_COLUMNS:
+    if len(columns) > WIDEST:
         named = [j for j, name in enumerate(labels) if name and any(name in t for t in texts)]
         wanted = np.isin(valid.cells, valid.cells[named]) if named else columns < 0
-        wanted[:_END_COLUMNS] = wanted[-_END_COLUMNS:] = True
-        wanted[list(layout.clocks)[:_END_COLUMNS]] = True
+        wanted[: WIDEST // 2] = wanted[-WIDEST // 2 :] = True
+        wanted[list(layout.clocks)[: WIDEST // 2]] = True
         columns = columns[wanted]
     searching = setting.find_rules and _worth_searching(raw, valid, layout, columns)
     if not (searching or texts or len(valid.steps.columns) or valid.heaps):
@@ -63,22 +62,14 @@ def learn_rules(
         gaps = np.flatnonzero(np.isnan(real).any(axis=1))
         variables += [Variable(variables[k].name, GAPS, levels=np.arange(2.0)) for k in gaps]
         real = np.vstack([real, np.isnan(real[gaps])])
-    rows, twins = _without_copies(real, variables, classes)
-    cells = real.take(rows, axis=1)
-    search = Search(variables, cells, twins, classes[rows], growing, setting.table_rows)
+    search = Search(variables, real, np.arange(len(classes)), classes, growing, setting.table_rows)
     for text in texts:
         rules = declare(search, text, column_values(variables, labels))
         broken = np.any([rule.broken(real, real) for rule in rules], axis=0)
         _report(text, np.sort(order.positions[broken]), len(raw), setting.table_rows)
     first_found = len(search.rules)
     if searching and search.size >= _FEWEST_ROWS:
-        find_calendars(search)
-        find_date_parts(search)
-        find_lookups(search, among_levels=True)
-        find_formulas(search)
-        find_lookups(search, among_levels=False)
-        find_orders(search)
-        find_level_limits(search)
+        _find_rules(search)
     # Formulas and lookups say most, and what relates a column to its own inputs least.
     ranked: list[tuple[int, str | Rule]] = [(0, f"{t} (declared)") for t in dict.fromkeys(texts)]
     ranked += [(2, text) for text in _steps(valid, variables)]
@@ -95,24 +86,41 @@ def _worth_searching(raw: Floats, valid: ValidValues, layout: Layout, columns: I
     if nearly_empty(cells := probe(raw, varied)):
         return False
     has_levels = len(valid.few_valued) or len(valid.blocks.columns) or len(valid.inherited)
-    return bool(has_levels) or may_hold_rules(cells, valid.grid[varied] > 0)
+    return bool(has_levels) or may_hold_rules(cells)
 
 
-def _without_copies(
-    real: Floats, variables: list[Variable], classes: Indices
-) -> tuple[Indices, Indices]:
-    """The rows that are evidence, and which of them each row equals.
+def _find_rules(search: Search) -> None:
+    distinct = _without_copies(search)
+    find_calendars(distinct)
+    find_date_parts(distinct)
+    find_lookups(distinct, among_levels=True)
+    find_formulas(distinct)
+    find_lookups(distinct, among_levels=False)
+    # Copies cannot show that a table has rules. Where it has, they show which rows are usual.
+    trial = replace(distinct, rules=[*search.rules])
+    for find in (find_orders, find_level_limits) if distinct is not search else ():
+        if not trial.rules:
+            find(trial)
+    if trial.rules or distinct is search:
+        find_orders(search)
+        find_level_limits(search)
 
-    A copy would confirm any rule that its row keeps. Among levels alone, rows repeat by chance.
-    """
-    hashes, free = classes.astype(np.uint64), [k for k, v in enumerate(variables) if not v.carried]
-    if any(variables[k].levels is None for k in free):
-        for bits in real[free].view(np.uint64):
-            hashes = hashes * MIXER + (bits ^ (bits >> 32))
+
+def _without_copies(search: Search) -> Search:
+    """A copy would confirm any rule that its row keeps. Among levels, rows repeat by chance."""
+    free = [k for k, each in enumerate(search.variables) if not each.carried]
+    if all(search.variables[k].levels is not None for k in free):
+        return search
+    hashes = search.classes.astype(np.uint64)
+    for bits in search.cells[free].view(np.uint64):
+        hashes = hashes * MIXER + (bits ^ (bits >> 32))
     _, first, twins = np.unique(hashes, return_index=True, return_inverse=True)
-    if len(first) <= 64:
-        first = twins = np.arange(len(classes))
-    return np.sort(first), first.argsort().argsort()[twins]
+    if not 64 < len(first) < search.size:
+        return search
+    rows, twins = np.sort(first), first.argsort().argsort()[twins]
+    return replace(
+        search, cells=search.cells.take(rows, 1), twins=twins, classes=search.classes[rows]
+    )
 
 
 def _steps(valid: ValidValues, variables: Sequence[Variable]) -> list[str]:

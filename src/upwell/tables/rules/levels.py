@@ -5,14 +5,15 @@ from math import exp, log, sqrt
 
 import numpy as np
 from numba.extending import register_jitable
+from scipy.special import chdtrc
 
 from upwell.runtime.compiler import kernel
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.rules.base import (
     DIRTY_SHARE,
     FEWEST_REPEATS,
+    WIDEST,
     Search,
-    convincing,
     needed_evidence,
     surprise,
 )
@@ -20,8 +21,8 @@ from upwell.tables.rules.limits import Breach, Limit
 from upwell.tables.rules.sweep import PAIRS, RANGES, codes_of
 from upwell.tables.rules.variables import CATEGORY, GAPS, Category, Number
 
-_MOST_COLUMN_PAIRS, _FEWEST_GROUPINGS = 8000, 24
-_MOST_RULES, _MOST_PAIRS, _EDGE_ROWS = 1000, 100_000, 10
+_MOST_GROUPINGS, _GROUPINGS_IF_WIDE, _MOST_KEY_VALUES = 128, 24, 64
+_MOST_RULES, _MOST_PAIRS, _MOST_CELLS, _EDGE_ROWS = 3000, 100_000, 2_000_000, 10
 _APART = 0.14  # the share of all rows that may lie in the range of a level which is not theirs
 
 Findings = Iterator[tuple[float, Limit]]
@@ -35,77 +36,89 @@ def find_level_limits(search: Search) -> None:
         k: each.levels
         for k, each in enumerate(variables)
         if each.levels is not None and 1 < len(each.levels) <= 0.75 * search.size
-        if not (isinstance(each, Number) and each.decides)
+        if not (isinstance(each, Number) and each.decides and len(each.levels) > _MOST_KEY_VALUES)
     }
     for k, sources in search.inputs.items():  # Another name for each level would repeat its rules.
         sizes = [len(levels[j]) for j in sources if j in levels and not variables[j].carried]
         if k in levels and len(levels[k]) in sizes:
             del levels[k]
     keys = sorted(levels, key=lambda k: (variables[k].role != CATEGORY, len(levels[k])))
-    keys = keys[: max(_MOST_COLUMN_PAIRS // len(variables), _FEWEST_GROUPINGS)]
+    keys = keys[: _MOST_GROUPINGS if len(variables) < WIDEST else _GROUPINGS_IF_WIDE]
     codes = {k: codes_of(levels[k], search.cells[k]) for k in keys}
-    found = [*_pairs(search, codes), *_ranges(search, codes, search.cells)] if codes else []
+    if not codes:
+        return
+    found = [*_pairs(search, codes)]
+    paired = {frozenset(rule.variables) for _, rule in found if rule.closed}
+    ranges = _ranges(search, codes, search.cells)
+    found += [each for each in ranges if frozenset(each[1].variables) not in paired]
     derivations = search.derivations()
     for _, rule in sorted(found, key=lambda pair: -pair[0])[:_MOST_RULES]:
         a, b = rule.variables
         if {a, b} not in derivations:
-            second = codes[b] if rule.kind == PAIRS else search.cells[b]
-            search.accept(rule, rule.excludes(codes[a], second))
+            search.add(rule)  # Only dirty rows break it, and no parent is taken for one.
     if named := {k: codes[k] for k in codes if isinstance(variables[k], Category)}:
         _find_breaches(search, named)
 
 
 def _find_breaches(search: Search, named: dict[int, Indices]) -> None:
     """Limits that the other classes keep, and at least half of a growing class breaks."""
-    cells = np.where(search.parents, np.nan, search.cells)
+    cells = search.cells.copy()
+    cells[:, search.parents] = np.nan
     codes = {k: np.where(search.parents, len(search.variables[k].choices), named[k]) for k in named}
-    classes = np.equal.outer(list(search.growing), search.classes)
-    for _, limit in (*_pairs(search, codes, unseen=True), *_ranges(search, named, cells)):
-        broken = classes & limit.broken(search.cells, search.cells)
+    classes = np.equal.outer(list(search.growing), search.classes[search.parents])
+    parents = search.cells[:, search.parents]
+    for _, limit in (*_pairs(search, codes), *_ranges(search, named, cells)):
+        broken = classes & limit.broken(parents, parents)
         if (broken.sum(axis=1) >= np.maximum(classes.sum(axis=1) / 2, 3)).any():
             search.add(Breach(limit))
 
 
-def _pairs(search: Search, coded: dict[int, Indices], unseen: bool = False) -> Findings:
-    """The pairs that chance would have given, or with `unseen` all that never meet."""
+def _pairs(search: Search, coded: dict[int, Indices]) -> Findings:
+    """The pairs of levels that never meet, in columns where that is no accident."""
     keys, codes = list(coded), np.array(list(coded.values()))
     levels = [search.variables[k].choices for k in keys]
     sizes = np.array([len(each) for each in levels])
     carried = np.array([search.variables[k].carried for k in keys])
-    scales = np.array([search.variables[k].role != CATEGORY for k in keys]) & (sizes > 2)
     tried = np.triu(~np.outer(carried, carried) & (np.outer(sizes, sizes) <= _MOST_PAIRS), 1)
-    candidates, parents = np.argwhere(tried).copy(), codes[:, search.parents]
-    scratch = np.empty((2, (sizes[candidates] + 1).prod(axis=1).max(initial=0)))
-    _weigh_pairs(codes, sizes, candidates, scratch, figures := np.zeros((len(candidates), 5)))
+    candidates = np.argwhere(tried)
+    lengths = (sizes[candidates] + 1).prod(axis=1)
+    if not len(lengths := lengths[lengths.cumsum() <= _MOST_CELLS]):
+        return
+    candidates, starts = candidates[: len(lengths)].copy(), lengths.cumsum() - lengths
+    tables, figures = np.zeros((2, lengths.sum())), np.zeros((len(lengths), 5))
+    _weigh_pairs(codes, sizes, candidates, starts, tables, figures)
     best, chi, tested, lacking, variance = figures.T
-    # One pair may be evidence enough. Otherwise the columns must be clearly related, or have far
-    # fewer pairs than chance gives, by the tail bounds of Laurent and Massart, and of Bernstein.
-    needed = needed_evidence(len(keys) ** 2)
-    related = (best >= 4) & (chi >= tested + 2 * np.sqrt(tested * needed) + 2 * needed)
-    sparse = lacking >= np.sqrt(2 * variance * needed) + 2 * needed / 3
-    # Between two scales, a correlation alone leaves the far corners empty.
-    linked = (related | sparse) & ~scales[candidates].all(axis=1)
-    for at in np.flatnonzero(linked | convincing(best, sizes.sum() ** 2 / 2)):
-        a, b = candidates[at]
-        _weigh_pairs(codes, sizes, candidates[at : at + 1], scratch, np.zeros((1, 5)))
-        height, width = sizes[[a, b]] + 1
-        counts, expected = scratch[:, : height * width].reshape(2, height, width)
-        stray = counts <= np.minimum(expected / 25, search.dirty / 2)
-        stray = stray if counts[stray].sum() <= search.dirty else counts == 0
-        stray[parents[a], parents[b]] = False
-        # The empty pairs at an end of a scale count together.
-        telling = expected
-        for axis in np.flatnonzero(scales[[a, b]]):
-            before = counts.cumsum(axis)
-            for end in (before == 0, before - counts == before.take([-1], axis)):
-                telling = np.maximum(telling, end * (end * expected).sum(axis, keepdims=True))
-        # By Good and Turing, unseen pairs are as likely as those that were seen once.
-        if not (unseen and 1 + np.sum(counts == 1) < DIRTY_SHARE * counts.sum()):
-            # The whole table would have shown pairs that its sample is too small for.
-            stray &= telling >= 2 * search.size / search.table_rows
-        if (table := expected * stray).any():
-            rule = Limit(PAIRS, (keys[a], keys[b]), table, (levels[a], levels[b]))
-            yield max(best[at], lacking[at]), rule
+    # One pair of levels may be evidence enough. Otherwise the columns must be related, or have far
+    # fewer pairs than chance gives, by Bernstein's bound.
+    needed, related = needed_evidence(len(keys) ** 2), -np.log(chdtrc(tested + 1, chi) + 1e-300)
+    linked = best >= search.threshold(best, tested.sum())
+    linked |= lacking >= np.sqrt(2 * variance * needed) + 2 * needed / 3
+    linked |= (related >= search.threshold(related, len(related))) & (best >= search.fewest / 2)
+    if not linked.any():
+        return
+
+    def total(cells: Floats | Mask) -> Floats:
+        return np.add.reduceat(cells, starts, dtype=float)
+
+    counts, expected = tables
+    stray = counts <= np.minimum(expected / 25, search.dirty / 2)
+    parents = codes[:, search.parents]
+    for at in np.flatnonzero(total(counts * stray)):  # dirty rows, unless many or parents
+        (a, b), own = candidates[at], slice(starts[at], starts[at] + lengths[at])
+        stray[own] &= (counts[own] == 0) | (counts[own] @ stray[own] <= search.dirty)
+        stray[starts[at] + parents[a] * (sizes[b] + 1) + parents[b]] = False
+    expected *= stray
+    # By Good and Turing, unseen pairs are as likely as those that were seen once. All are forbidden
+    # if that is rare, or far less than by chance. Else only those that the whole table would show.
+    closed = 1 + total(counts == 1) < np.maximum(DIRTY_SHARE * total(counts), total(expected) / 4)
+    expected *= closed.repeat(lengths) | (expected >= 2 * search.share)
+    # A sample cannot tell which further gaps the whole table has. Beside sure ones, all are kept.
+    for at in np.flatnonzero((linked | (best >= max(search.fewest, 1))) & (total(expected) > 0)):
+        a, b = candidates[at].tolist()
+        table = expected[starts[at] : starts[at] + lengths[at]].reshape(sizes[a] + 1, -1).copy()
+        rule = Limit(PAIRS, (keys[a], keys[b]), table, (levels[a], levels[b]), closed[at])
+        rule.note = "" if linked[at] else " (perhaps by chance)"
+        yield max(best[at], lacking[at]), rule
 
 
 def _ranges(search: Search, codes: dict[int, Indices], cells: Floats) -> Findings:
@@ -127,21 +140,23 @@ def _ranges(search: Search, codes: dict[int, Indices], cells: Floats) -> Finding
             _find_edges(values, rows, slots, starts, kept, search.parents, *scratch, side)
     limits, evidence = edges[:, :, 0], edges[:, :, 1]
     evidence[:, :, starts[1:] - 1] = 0
-    evidence *= np.not_equal.outer(measured, np.repeat(keys, np.diff(starts)))[:, None]
+    news = ~np.eye(len(variables), dtype=bool)
+    for a, b in (each for each in search.derivations() if len(each) == 2):
+        news[a, b] = news[b, a] = False
+    evidence *= news[measured][:, np.repeat(keys, np.diff(starts))][:, None]
     # Further real rows would pass the ends of a few. Unless these stand apart, they set no limit.
     intruders = np.exp(-evidence / counts).sum(axis=1, keepdims=True) - 1 - counts / search.size
     apart = (intruders <= _APART) & (counts >= _EDGE_ROWS) & (evidence > 0)
     apart |= limits[:, :1] == limits[:, 1:]
     small = counts < DIRTY_SHARE * search.size  # Its limits cost little variety.
-    evidence *= apart | small | (counts * search.table_rows / search.size >= FEWEST_REPEATS)
-    if not (found := convincing(evidence, evidence.size)).any():
-        return
+    evidence *= apart | small | (counts / search.share >= FEWEST_REPEATS)
+    needed = search.threshold(evidence, evidence.size)
     best = np.maximum.reduceat(evidence.max(axis=1), starts[:-1], axis=1)
     # Once one level has shown that two columns are related, the others need less.
-    limited = evidence >= max(5 * search.size / search.table_rows, 1)
+    limited = evidence >= max(5 * search.share, 1)
     limited |= apart & limited.any(axis=1, keepdims=True)
     limits = np.where(limited, limits, [[-np.inf], [np.inf]])
-    for j, at in np.argwhere(best >= evidence[found].min()):
+    for j, at in np.argwhere(best >= needed):
         ends = limits[j, :, starts[at] : starts[at + 1]].T
         levels = variables[keys[at]].choices
         yield best[j, at], Limit(RANGES, (keys[at], measured[j]), ends, (levels,))
@@ -149,41 +164,45 @@ def _ranges(search: Search, codes: dict[int, Indices], cells: Floats) -> Finding
 
 @kernel(_nrt=False, error_model="numpy")
 def _weigh_pairs(
-    codes: Indices, sizes: Indices, candidates: Indices, tables: Floats, out: Floats
+    codes: Indices,
+    sizes: Indices,
+    candidates: Indices,
+    starts: Indices,
+    tables: Floats,
+    out: Floats,
 ) -> None:
     """For each two columns: the surprise of their most telling pair of levels, chi-squared with its
     degrees of freedom, and how many more pairs never meet than by chance, with its variance.
 
-    The `tables` are left with how often each pair of the last two meets, and would by chance.
+    The `tables` get how often each pair meets, and how often it would by chance.
     """
     for at in range(len(candidates)):
         a, b = candidates[at, 0], candidates[at, 1]
+        counts, expected = tables[0][starts[at] :], tables[1][starts[at] :]
         height, width, total = sizes[a], sizes[b] + 1, 1e-9
         end = height * width  # where the line for missing cells begins
-        for cell in range(end + width):
-            tables[0, cell] = tables[1, cell] = 0
         for i in range(codes.shape[1]):
-            tables[0, np.uintp(codes[a, i] * width + codes[b, i])] += 1
+            counts[np.uintp(codes[a, i] * width + codes[b, i])] += 1
         for i in range(height):  # The totals stand for a while in the places of missing cells.
             for j in range(width - 1):
-                tables[1, i * width + width - 1] += tables[0, i * width + j]
-                tables[1, end + j] += tables[0, i * width + j]
-            total += tables[1, i * width + width - 1]
+                expected[i * width + width - 1] += counts[i * width + j]
+                expected[end + j] += counts[i * width + j]
+            total += expected[i * width + width - 1]
         for i in range(height):
-            share = tables[1, i * width + width - 1] / total
-            tables[0, i * width + width - 1] = tables[1, i * width + width - 1] = 0
+            share = expected[i * width + width - 1] / total
+            counts[i * width + width - 1] = expected[i * width + width - 1] = 0
             for j in range(width - 1):
-                seen, mean = tables[0, i * width + j], share * tables[1, end + j]
-                tables[1, i * width + j], empty = mean, exp(-mean)
+                seen, mean = counts[i * width + j], share * expected[end + j]
+                expected[i * width + j], empty = mean, exp(-mean)
                 if seen <= mean / 25:
-                    out[at, 0] = max(out[at, 0], surprise(mean, int(seen)))
+                    out[at, 0] = max(out[at, 0], surprise(mean, int(seen)) if seen else mean)
                 if mean >= 4:
                     out[at, 1] += (sqrt(seen + 0.375) - sqrt(mean + 0.375)) ** 2.0 * 4
                     out[at, 2] += 1
                 out[at, 3] += (seen == 0) - empty
                 out[at, 4] += empty * (1 - empty)
         for cell in range(end, end + width):
-            tables[0, cell] = tables[1, cell] = 0
+            counts[cell] = expected[cell] = 0
 
 
 @kernel(_nrt=False, error_model="numpy")
@@ -230,7 +249,9 @@ def _find_edges(
             gap, x = before[first] - before[stray], values[order[first]]
             sharp = gap >= max(3 * (before[fifth] - before[first]), 8 / share)
             sharp |= abs(x - values[order[stray]]) > 4 * abs(values[order[fifth]] - x) > 0
-            if sharp and before[first] * share >= 15 * dirty:
+            # A level that has a band to itself needs no wide gap to show a stray.
+            alone = fifth - first <= 5 and first - stray > 2 and gap > 0
+            if alone or (sharp and before[first] * share >= 15 * dirty):
                 edge = dirty
         if wanted:
             out[0, slot] = values[order[own[edge]]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from upwell.runtime.types import Floats, Indices, Mask
+from upwell.runtime.types import Floats, Mask
 from upwell.tables.rules.base import Rule
 from upwell.tables.rules.expressions import Cells
 from upwell.tables.rules.sweep import ORDER_OR_ZERO, PAIRS, RANGES, codes_of
@@ -27,24 +27,21 @@ class Limit(Rule):
     variables: tuple[int, int]
     table: Floats
     levels: tuple[Floats, ...] = ()
+    closed: bool = False
+    """Whether it forbids all unseen pairs, which implies each level's range."""
 
     def __post_init__(self) -> None:
         self.targets = self.variables
 
     def broken(self, cells: Cells, parents: Cells) -> Mask:
         x, y = (cells[k] for k in self.variables)
-        if self.levels:
-            second = codes_of(self.levels[1], y) if self.kind == PAIRS else y
-            return self.excludes(codes_of(self.levels[0], x), second)
+        if self.kind == PAIRS:
+            return self.table[codes_of(self.levels[0], x), codes_of(self.levels[1], y)] > 0
+        if self.kind == RANGES:
+            low, high = self.table[codes_of(self.levels[0], x)].T
+            return (y < low) | (y > high)
         outside = (y - x < self.table[0]) | (y - x > self.table[1])
         return outside & (y != 0) if self.kind == ORDER_OR_ZERO else outside
-
-    def excludes(self, codes: Indices, second: Floats | Indices) -> Mask:
-        """As `broken`, given the first variable's codes and the second's codes or values."""
-        if self.kind == PAIRS:
-            return self.table.take(codes * self.table.shape[1] + second.astype(np.intp)) > 0
-        low, high = self.table.T.take(codes, axis=1)
-        return (second < low) | (second > high)
 
     def describe(self, variables: Mapping[int, Variable]) -> str:
         first, second = (variables[k] for k in self.variables)

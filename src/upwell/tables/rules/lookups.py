@@ -27,27 +27,38 @@ class Lookup(Rule):
     """For each level and then for any other, the follower's value or NaN."""
     scores: bool = False
     """Whether it gives a category's levels a number, which puts them on a scale."""
-    derives = True
+    derives: bool = True
+    """If not, the key is free to take new values, which decide nothing."""
 
     def __post_init__(self) -> None:
-        self.variables, self.targets = (self.follower, *variables_in(self.by)), (self.follower,)
+        self.variables = self.follower, *variables_in(self.by)
+        self.targets = self.variables if self.derives else ()
 
     def broken(self, cells: Cells, parents: Cells) -> Mask:
         by, follower = evaluate(self.by, cells), cells[self.follower]
-        return (self.values[codes_of(self.levels, by)] != follower) & ~np.isnan(by + follower)
+        usual = self.values[codes_of(self.levels, by)]
+        return (usual != follower) & ~np.isnan((by if self.derives else usual) + follower)
 
     def repair(self, target: int, variable: Variable, cells: Cells, parents: Cells) -> Floats:
+        """Where another rule has decided the follower, the key goes back to the parent's."""
+        if target != self.follower:
+            return parents[target]
         return self.values[codes_of(self.levels, evaluate(self.by, cells))]
 
-    def reconcile(self, cells: Cells, real: Cells) -> Iterator[tuple[int, Floats]]:
+    def study(self, search: Search) -> None:
+        if self.scores:
+            scores, levels = search.cells[list(self.variables)]
+            self.by_score = levels[order := scores.argsort()], scores[order]
+
+    def reconcile(self, cells: Cells, wholly: bool) -> Iterator[tuple[int, Floats]]:
         """Where a level's score is far from the drawn one, take a nearer real row's level."""
         if self.scores:
-            by, drawn, scores = self.variables[1], cells[self.follower], real[self.follower]
-            order, reach = scores.argsort(), np.nanstd(scores) / 2
-            first, stop = (scores[order].searchsorted(drawn + side) for side in (-reach, reach))
+            by, drawn, (levels, scores) = self.variables[1], cells[self.follower], self.by_score
+            reach = np.nanstd(scores) / 2
+            first, stop = (scores.searchsorted(drawn + side) for side in (-reach, reach))
             # Multiples of the golden ratio spread the choices evenly.
             chosen = first + (stop - first) * (np.arange(len(drawn)) * 0.618034 % 1)
-            level = real[by][order.take(chosen.astype(int), mode="clip")]
+            level = levels.take(chosen.astype(int), mode="clip")
             far = np.abs(self.values[codes_of(self.levels, cells[by])] - drawn) > reach
             yield by, np.where(far & (first < stop), level, cells[by])
 
@@ -69,8 +80,7 @@ def find_lookups(search: Search, among_levels: bool) -> None:
     deciders: list[Expression] = [*sorted(coded[:_MOST_DECIDERS], key=rank.__getitem__)]
     if not among_levels:
         deciders = [(part, k) for k in list(search.dates)[:8] for part in DATE_PARTS]
-        taken = {*coded, *search.inputs}
-        deciders += [k for k, each in search.numbers.items() if each.step and k not in taken]
+        deciders += [k for k in search.numbers if k not in coded]
     if not (deciders := deciders[:_MOST_DECIDERS]):
         return
     keys = np.array([evaluate(by, cells) for by in deciders])
@@ -88,11 +98,14 @@ def find_lookups(search: Search, among_levels: bool) -> None:
             continue
         spaced = isinstance(by, int) and not among_levels
         changes = np.count_nonzero(np.diff(values[~np.isnan(values)]))
-        if spaced and follower.levels is not None and changes < len(follower.levels):
+        strays = min(2 * search.dirty, len(levels) // 8)
+        if spaced and follower.levels is not None and changes < len(follower.levels) + strays:
             continue  # Bands of a number are ranges, which leave it free between the seen values.
         scores = leader.role == CATEGORY and not leader.carried and k in search.measurements
-        accepted = search.accept(Lookup(by, levels, k, values, scores))
-        if accepted and spaced and isinstance(leader, Number):
+        # Kept to its seen values, a computed or hardly repeated number would only give copies.
+        closed = not spaced or (source not in search.inputs and 2 * len(levels) < search.size)
+        accepted = search.accept(Lookup(by, levels, k, values, scores, closed))
+        if accepted and spaced and closed and isinstance(leader, Number):
             leader.keep_to(levels)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from upwell.runtime.compiler import kernel
 from upwell.runtime.types import Floats, Indices
-from upwell.tables.rules.base import Search, convincing, surprise
+from upwell.tables.rules.base import Search, surprise
 from upwell.tables.rules.declared import Condition
 from upwell.tables.rules.expressions import Expression, evaluate, variables_in
 from upwell.tables.rules.limits import Limit
@@ -12,7 +12,7 @@ from upwell.tables.rules.screen import likely_orders
 from upwell.tables.rules.sweep import ORDER, ORDER_OR_ZERO
 from upwell.tables.rules.variables import NUMBER
 
-_MOST_TRIED, _SHUFFLES = 1000, 8
+_MOST_TRIED, _SHUFFLES = 4000, 8
 
 
 def find_orders(search: Search) -> None:
@@ -25,7 +25,7 @@ def find_orders(search: Search) -> None:
     operands: list[Expression] = [search.operand(k) if zoned else k for k in numbers]
     if years := [k for k, n in numbers.items() if n.role == NUMBER and 1900 < n.high < 2200]:
         operands += [("year", k) for k in search.dates if k in numbers]
-    first_nonzero, zeros = len(operands), (cells[:, :256] == 0).mean(axis=1) > 0.1
+    first_nonzero, zeros = len(operands), (cells == 0).any(axis=1)
     operands += [("nonzero", k) for k, each in numbers.items() if zeros[k] and each.low == 0]
     keys = [next(variables_in(operand)) for operand in operands]
     roles = np.array([numbers[k].role for k in keys])
@@ -33,10 +33,11 @@ def find_orders(search: Search) -> None:
     values = np.array([evaluate(operand, cells) for operand in operands])
     pairs = np.column_stack(likely_orders(values))
     low, high = pairs.T
-    pairs = pairs[(low < first_nonzero) & (roles[low] == roles[high])]
+    overlap = np.fmax.reduce(values, axis=1)[low] > np.fmin.reduce(values, axis=1)[high]
+    pairs = pairs[overlap & (low < first_nonzero) & (roles[low] == roles[high])]
     pairs = pairs[np.abs(pairs @ [1, -1]).argsort(kind="stable")[:_MOST_TRIED]]
     _weigh_orders(values, pairs, search.dirty, evidence := np.zeros(len(pairs)))
-    if not len(pairs := pairs[convincing(evidence, len(keys) ** 2)]):
+    if not len(pairs := pairs[evidence >= search.threshold(evidence, len(pairs) + len(keys))]):
         return
     # Near pairs come first, so that those which follow from them can be passed over.
     missing = np.isnan(values).sum(axis=1)
@@ -53,10 +54,14 @@ def find_orders(search: Search) -> None:
         gaps = np.array([gap.min() * (gap.min() > slack) - slack, gap.max() + slack])
         rule = Limit(ORDER_OR_ZERO if b >= first_nonzero else ORDER, (j, k), gaps)
         plain = isinstance(operands[a], int) and (operands[b] == k or b >= first_nonzero)
-        if search.accept(rule if plain else Condition(("<=", operands[a], operands[b]))):
-            below = np.arange(len(cells)) == j if missing[a] else implied[:, j]
-            above = np.arange(len(cells)) == k if missing[b] else implied[k]
-            implied |= below[:, None] & above
+        kept = rule if plain else Condition(("<=", operands[a], operands[b]))
+        # Nothing follows through a cell that may be missing or 0, or from a rule with exceptions.
+        if search.accept(kept):
+            implied[j, k] = True
+            if kept.exempt is None or not kept.exempt[search.parents[search.twins]].any():
+                below = np.arange(len(cells)) == j if missing[a] else implied[:, j]
+                above = np.arange(len(cells)) == k if missing[b] else implied[k]
+                implied |= below[:, None] & above
 
 
 @kernel(_nrt=False, error_model="numpy")

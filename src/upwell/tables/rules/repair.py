@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.rules import sweep
 from upwell.tables.rules.base import Rule, Search
+from upwell.tables.rules.formulas import Formula
 from upwell.tables.rules.limits import Limit
 from upwell.tables.rules.sweep import OTHER, Block, codes_of
 from upwell.tables.rules.variables import CATEGORY, DATE, Number
 
-_HALVINGS = 2
+_HALVINGS, _LAST_PASSES = 2, 4
 
 
 class RuleSet:
@@ -29,25 +30,28 @@ class RuleSet:
         self.variables = {k: search.variables[k] for k in used}
         self.places = {k: at for at, k in enumerate(used)}
         self.others = [r for r, (rule, _) in enumerate(self.steps) if not isinstance(rule, Limit)]
-        self.limits = self._as_arrays(search.twins)
-        self.real = search.cells[used].take(search.twins, axis=1)
+        self.limits = self._as_arrays(search.size)
+        self.real = search.cells[used]
+        for r in self.others:
+            self.steps[r][0].study(search)
         for values, each in zip(self.real, self.variables.values(), strict=True):
             if isinstance(each, Number) and not each.carried:
                 values.clip(*each.valid[:2], out=values)  # The user's bounds may exclude a parent.
 
-    def _as_arrays(self, twins: Indices) -> sweep.Limits:
+    def _as_arrays(self, size: int) -> sweep.Limits:
         tables = [each.choices for each in self.variables.values()]
         tables += [np.ravel(r.table if isinstance(r, Limit) else []) for r, _ in self.steps]
         starts = np.cumsum([0, *map(len, tables)]).tolist()
         valid = [(*v.valid, *starts[at : at + 2]) for at, v in enumerate(self.variables.values())]
-        rules, exempt = [], np.zeros((len(self.steps), len(twins)), bool)
+        rules, exempt = [], np.zeros((len(self.steps), size), bool)
         first: dict[int, int] = {}
         for r, (rule, target) in enumerate(self.steps):
             kind, shape = (rule.kind, rule.table.shape) if isinstance(rule, Limit) else (OTHER, ())
             a, b = self.places[rule.variables[0]], self.places[rule.variables[-1]]
             k, start = self.places.get(target, -1), starts[len(valid) + r]
-            rules.append((kind, a, b, start, sum(shape[1:]), k, first.setdefault(k, r)))
-            exempt[r] = rule.exempt is not None and rule.exempt[twins]
+            since = -1 if target in self.inputs else first.setdefault(k, r)
+            rules.append((kind, a, b, start, sum(shape[1:]), k, since))
+            exempt[r] = rule.exempt is not None and rule.exempt
         records = np.array(rules, sweep.RULE), np.array(valid, sweep.VALID)
         return sweep.Limits(*records, np.concatenate(tables), exempt)
 
@@ -65,16 +69,20 @@ class RuleSet:
         with np.errstate(all="ignore"):
             drawn = np.array([v.read(rows, own) for v, own in zip(variables, parents, strict=True)])
             codes, nowhere = np.zeros(drawn.shape, np.intp), np.zeros(drawn.shape, bool)
-            block = Block(drawn.copy(), codes, parents, sample_rows, nowhere.copy())
+            block = Block(
+                drawn.copy(), codes, parents, sample_rows, nowhere.copy(), sample_rows.copy()
+            )
             for at, choices in enumerate(each.choices for each in variables):
                 codes[at] = codes_of(choices, drawn[at]) if len(choices) else 0
             # A number that decides another keeps to its seen values.
             sizes = self._sizes()[:, None]
             sweep.store(self.limits, block, (codes == sizes) & (sizes > 0), drawn, 0)
-            cells, real = self._named(block.cells), self._named(self.real)
+            cells = self._named(block.cells)
             for r in reversed(self.others):
                 rule, target = self.steps[r]
-                for k, values in rule.reconcile(cells, real) if target >= 0 else ():
+                for k, values in (
+                    rule.reconcile(cells, wholly=False) if _derives(rule, target) else ()
+                ):
                     self._store(block, k, values, ~self.limits.exempt[r, sample_rows])
             self._mend(block, nowhere, 0)
             for variable, new, old in zip(variables, block.cells, drawn, strict=True):
@@ -107,25 +115,41 @@ class RuleSet:
             at_parents |= part.blame & (not early)
             self._mend(part._replace(blame=np.zeros_like(at_parents)), at_parents, depth + 1)
         else:
-            self._repair(part, sweep.MOVE, False)  # for parents that break a declared rule
+            for _ in range(_LAST_PASSES):  # for parents that break a declared rule
+                self._repair(part, sweep.MOVE, False)
         block.cells[:, failed] = part.cells
 
     def _repair(self, block: Block, mode: int, only_derived: bool) -> None:
         """One pass. The limits between two other rules are mended in one sweep."""
         cells, parents = self._named(block.cells), self._named(block.parents)
+        computed = {}
         for before, r in pairwise([-1, *self.others, len(self.steps)]):
             if before + 1 < r and not only_derived:
                 sweep.sweep(self.limits, block, before + 1, r, mode)
             rule, target = self.steps[r] if r < len(self.steps) else (Rule(), -1)
-            if target >= 0 and (rule.derives or not only_derived):
+            derived = _derives(rule, target)
+            if derived or (target >= 0 and not only_derived):
                 # A formula is computed in every row, as its check allows for rounding.
                 where = ~self.limits.exempt[r, block.sample_rows]
-                if (where := where & (rule.derives or rule.broken(cells, parents))).any():
+                if (where := where & (derived or rule.broken(cells, parents))).any():
                     values = rule.repair(target, self.variables[target], cells, parents)
                     self._store(block, target, values, where)
+                if derived and isinstance(rule, Formula):
+                    computed[r] = cells[target].copy()
+        # Where a limit has moved a computed cell, its inputs follow.
+        stale = False
+        for r in reversed(computed):
+            rule, target = self.steps[r]
+            if (moved := np.abs(cells[target] - computed[r]) > 0).any():
+                stale = True
+                for k, values in rule.reconcile(cells, wholly=True):
+                    self._store(block, k, values, moved)
+        if stale:
+            self._repair(block, mode, True)
 
     def _store(self, block: Block, k: int, values: Floats, where: Mask) -> None:
-        sweep.store(self.limits, block, where[None], np.array([values], float), self.places[k])
+        where = where & (values != block.cells[at := self.places[k]])
+        sweep.store(self.limits, block, where[None], np.array([values], float), at)
 
     def _sizes(self) -> Indices:
         """How many choices each variable has."""
@@ -133,6 +157,10 @@ class RuleSet:
 
     def _named(self, cells: Floats) -> dict[int, Floats]:
         return dict(zip(self.variables, cells, strict=True))
+
+
+def _derives(rule: Rule, target: int) -> bool:
+    return rule.derives and target == rule.variables[0]
 
 
 def _in_order(search: Search, used: list[int]) -> list[tuple[Rule, int]]:
@@ -152,8 +180,13 @@ def _in_order(search: Search, used: list[int]) -> list[tuple[Rule, int]]:
     latest = {k: [place[j] for j in inputs.get(k, [k]) if j not in inputs] for k in used}
     rank = {k: (max(latest[k], default=-1), len(inputs.get(k, ())), k) for k in used}
     rank[-1] = len(used), 0, 0
-    steps, settled = [], {k for k in used if variables[k].carried or k in inputs}
+    computed = {k for rule in search.rules if isinstance(rule, Formula) for k in rule.targets}
+    steps, settled = [], {k for k in used if variables[k].carried} | (inputs.keys() - computed)
     for rule in search.rules:
-        free = [k for k in rule.targets if rule.derives or k not in settled]
+        free = [k for k in rule.targets if k not in settled or _derives(rule, k)]
+        if isinstance(rule, Limit):  # Against its own input, a computed cell would move in vain.
+            free = [k for k in free if inputs.get(k, set()).isdisjoint(rule.variables)]
         steps.append((rule, max(free, key=rank.__getitem__, default=-1)))
-    return sorted(steps, key=lambda step: (rank[step[1]], isinstance(step[0], Limit)))
+    return sorted(
+        steps, key=lambda step: (rank[step[1]], not _derives(*step), isinstance(step[0], Limit))
+    )

@@ -28,20 +28,21 @@ def nearly_empty(cells: Floats) -> bool:
     return bool(fullest <= min(0.25, len(cells) / 100) * cells.shape[1])
 
 
-def may_hold_rules(cells: Floats, stepped: Mask) -> bool:
+def may_hold_rules(cells: Floats) -> bool:
     """Whether a `probe` of varied, complete numbers hints at an order, a lookup or a formula."""
-    zeros = cells == 0
-    if cells.shape[1] < _ROWS or (zeros.any() and zeros.sum(axis=1).max() > _ROWS // 12):
+    zeros, few = cells == 0, cells.shape[1] // 12
+    if zeros.any() and zeros.sum(axis=1).max() > few:
         return True
     low, high = likely_orders(cells)
     if len(low):
         below, above = cells[low], cells[high]
         overlap = below.max(axis=1) > above.min(axis=1)
-        if (overlap & ((below > above).sum(axis=1) <= _ROWS // 12)).any():
+        if (overlap & ((below > above).sum(axis=1) <= few)).any():
             return True
-    if stepped.any():
-        likely = likely_lookups(cells[stepped], cells, _PAIRS)
-        if (likely > np.eye(len(cells), dtype=bool)[stepped]).any():
+    ordered = np.sort(cells.astype(np.float32), axis=1)
+    if (repeating := (ordered[:, 1:] == ordered[:, :-1]).sum(axis=1) >= 3).any():
+        likely = likely_lookups(cells[repeating], cells, _PAIRS)
+        if (likely > np.eye(len(cells), dtype=bool)[repeating]).any():
             return True
     logs = np.log(np.abs(np.where(zeros, cells.max(axis=1)[:, None] / 4, cells), dtype="f"))
     return not (independent(cells, np.True_) and independent(logs, cells.min(axis=1) >= 0))

@@ -20,7 +20,8 @@ _PARTNERS = 32
 RULE = np.dtype(
     [(name, np.intp) for name in ("kind", "a", "b", "start", "width", "target", "first")]
 )
-"""A rule's variables, its place in the tables, its target or -1, and that target's first rule."""
+"""A rule's variables, its place in the tables, its target or -1, and that target's first rule, or
+-1 if rows may not exchange it."""
 VALID = np.dtype(
     [*((name, float) for name in Valid._fields), ("start", np.intp), ("stop", np.intp)]
 )
@@ -44,29 +45,25 @@ class Block(NamedTuple):
     parents: Floats
     sample_rows: Indices
     blame: Mask
-
-
-@register_jitable(_nrt=False)
-def _last_up_to(levels: Floats, at: Any, span: int, value: float) -> int:
-    while span > 1:
-        at += (span >> 1) * (levels[at + (span >> 1)] <= value)
-        span -= span >> 1
-    return at
+    suspects: Indices  # room for a list of rows
 
 
 @kernel(_nrt=False)
 def _fill_codes(levels: Floats, values: Floats, codes: Indices) -> None:
+    """A binary search that takes each step for all values, so that none waits for the last."""
+    span = len(levels)
+    while span > 1:
+        half = span >> 1
+        for i in range(len(values)):
+            codes[i] += half * (levels[np.uintp(codes[i] + half)] <= values[i])
+        span -= half
     for i in range(len(values)):
-        # A category's values are their own codes, which spares the search.
-        at = np.intp(values[i]) if 0 <= values[i] < len(levels) else 0
-        if levels[at] != values[i]:
-            at = _last_up_to(levels, np.intp(0), len(levels), values[i])
-        codes[i] = at if levels[at] == values[i] else len(levels)
+        codes[i] = codes[i] if levels[np.uintp(codes[i])] == values[i] else len(levels)
 
 
 def codes_of(levels: Floats, values: Floats) -> Indices:
     """Each value's place among the levels, or their number if it is missing or not among them."""
-    _fill_codes(levels, np.ascontiguousarray(values), codes := np.empty(len(values), np.intp))
+    _fill_codes(levels, np.ascontiguousarray(values), codes := np.zeros(len(values), np.intp))
     return codes
 
 
@@ -80,7 +77,10 @@ def _nearest(valid: Any, tables: Floats, x: float, own: float) -> tuple[float, i
     x = np.float64(np.float32(x)) if valid.single else x
     code = valid.stop - valid.start
     if code:
-        at = _last_up_to(tables, valid.start, valid.stop - valid.start, x)
+        at, span = valid.start, code
+        while span > 1:
+            at += (span >> 1) * (tables[at + (span >> 1)] <= x)
+            span -= span >> 1
         if x != own and x == x:
             at += at + 1 < valid.stop and tables[at] + tables[at + 1] < 2 * x
             x = tables[at]
@@ -112,16 +112,36 @@ def _excess(rule: Any, tables: Floats, cells: Floats, codes: Indices, i: int, j:
     return tables[at] - y if y < tables[at] else tables[at + 1] - y if y > tables[at + 1] else 0.0
 
 
+@register_jitable(_nrt=False)
+def _list_suspects(rule: Any, table: Floats, cells: Floats, codes: Indices, out: Indices) -> int:
+    """The rows that may break the rule, and their number. Most rows pass only these loops."""
+    a, b, width, count = rule.a, rule.b, rule.width, np.uintp(0)
+    if rule.kind == PAIRS:
+        for i in range(len(out)):
+            out[count] = i
+            count += np.uintp(table[np.uintp(width * codes[a, i] + codes[b, i])] > 0)
+    elif rule.kind == RANGES:
+        for i in range(len(out)):
+            out[count], at, y = i, 2 * codes[a, i], cells[b, i]
+            count += np.uintp((y < table[np.uintp(at)]) | (y > table[np.uintp(at + 1)]))
+    elif rule.kind != OTHER:
+        low, high = table[0], table[1]
+        for i in range(len(out)):
+            out[count], gap = i, cells[b, i] - cells[a, i]
+            count += np.uintp((gap < low) | (gap > high))
+    return np.intp(count)  # type: ignore[return-value]
+
+
 @kernel(_nrt=False, error_model="numpy")
 def sweep(limits: Limits, block: Block, start: int, stop: int, mode: int) -> None:
     """Mend the rows that break a run of the rules, or mark the cells that are to blame."""
     rules, valid, tables, exempt = limits
-    cells, codes, parents, sample_rows, blame = block
-    size = len(sample_rows)
+    cells, codes, parents, sample_rows, blame, suspects = block
     for r in range(start, stop):
         rule = rules[r]
         a, b, ranged = rule.a, rule.b, rule.kind == RANGES
-        for i in range(size * (rule.kind != OTHER)):
+        for at in range(_list_suspects(rule, tables[rule.start :], cells, codes, suspects)):
+            i = suspects[at]
             excess, k = _excess(rule, tables, cells, codes, i, i), rule.target
             if excess == 0 or exempt[r, sample_rows[i]]:
                 continue
@@ -133,7 +153,7 @@ def sweep(limits: Limits, block: Block, start: int, stop: int, mode: int) -> Non
             if mode >= BLAME or k < 0:
                 continue
             # Unlike a move, an exchange leaves the column's values, and so its mean, as drawn.
-            if mode == EXCHANGE and rule.kind != PAIRS:
+            if mode == EXCHANGE and rule.kind != PAIRS and rule.first >= 0:
                 j = _partner(rules, r, tables, cells, codes, i, valid[k].high)
                 cells[k, i], cells[k, j] = cells[k, j], cells[k, i]
                 codes[k, i], codes[k, j] = codes[k, j], codes[k, i]

@@ -13,6 +13,7 @@ from upwell.runtime.types import Floats, Indices
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import distinct_patterns
 from upwell.tables.compact_dates import CompactDates
+from upwell.tables.profile import grids
 from upwell.tables.rules.expressions import DAY, Expression, show
 from upwell.tables.validity import ValidValues
 
@@ -217,6 +218,11 @@ def read_variables(
     facts = np.column_stack([valid.low, valid.high, valid.epsilon, valid.steps.lattices])[kept]
     variables: list[Variable] = []
     cells = np.ascontiguousarray(raw.T[kept])
+    # In 32 bits, only a column's small values show to how many decimals it was rounded.
+    if (blurred := (facts[:, 3] == 0) & (facts[:, 2] > 1e-10)).any():
+        sizes = np.abs(cells[blurred, :256])
+        small = np.sort(np.where(sizes > 0, sizes, np.inf))[:, :16].max(axis=1)
+        facts[blurred, 3] = grids(np.ascontiguousarray(cells[blurred].T), small, facts[blurred, 2])
     for k, (j, (low, high, epsilon, *lattice)) in enumerate(zip(kept, facts.tolist(), strict=True)):
         clock, dates = layout.clocks.get(j, Clock()), compact.get(j)
         number = Number(
