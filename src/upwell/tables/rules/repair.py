@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.rules import sweep
 from upwell.tables.rules.base import Rule, Search
+from upwell.tables.rules.declared import Condition
 from upwell.tables.rules.formulas import Formula
 from upwell.tables.rules.limits import Limit
 from upwell.tables.rules.sweep import OTHER, Block, codes_of
@@ -184,9 +185,7 @@ def _in_order(search: Search, used: list[int]) -> list[tuple[Rule, int]]:
     steps, settled = [], {k for k in used if variables[k].carried} | (inputs.keys() - computed)
     for rule in search.rules:
         free = [k for k in rule.targets if k not in settled or _derives(rule, k)]
-        if isinstance(rule, Limit):  # Against its own input, a computed cell would move in vain.
-            free = [k for k in free if inputs.get(k, set()).isdisjoint(rule.variables)]
         steps.append((rule, max(free, key=rank.__getitem__, default=-1)))
-    return sorted(
-        steps, key=lambda step: (rank[step[1]], not _derives(*step), isinstance(step[0], Limit))
-    )
+    # A variable is computed first, and what the user declared has the last word on it.
+    stage = {Limit: 2, Condition: 3}
+    return sorted(steps, key=lambda s: (rank[s[1]], stage.get(type(s[0]), not _derives(*s))))
