@@ -14,7 +14,7 @@ from upwell.tables.rules.variables import DATE, NUMBER, Number, Variable
 _FALSE_ALARMS = 0.001
 """For each of the seven searches, the share of tables in which chance may pass for a rule."""
 _FALSE_SHARE, _FEWEST_BREACHES = 0.1, 6
-DIRTY_SHARE, FEWEST_REPEATS = 0.02, 30
+DIRTY_SHARE = 0.02
 WIDEST = 256
 """Of a wider matrix, only so many columns at its ends are searched for rules across columns."""
 
@@ -50,9 +50,6 @@ class Rule:
     def repair(self, target: int, variable: Variable, cells: Cells, parents: Cells) -> Floats:
         """Values of `target` that should mend each row. They are rounded and checked later."""
         return parents[target]
-
-    def study(self, search: "Search") -> None:
-        """Learn from the real rows what `reconcile` needs."""
 
     def reconcile(self, cells: Cells, wholly: bool) -> Iterator[tuple[int, Floats]]:
         """Move inputs towards the value of what they decide: a drawn one, lest its signal be lost,

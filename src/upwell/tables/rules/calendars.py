@@ -10,8 +10,9 @@ from scipy.special import gammaln
 
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.rules.base import Rule, Search, needed_evidence, surprise
+from upwell.tables.rules.declared import Condition
 from upwell.tables.rules.expressions import DATE_PARTS, DAY, HOUR, Cells
-from upwell.tables.rules.variables import Variable
+from upwell.tables.rules.variables import NUMBER, Variable
 
 _PARTS = {"month end": lambda t: DATE_PARTS["day"](t + DAY) == 1} | DATE_PARTS
 _CYCLES = {"month end": 62, "day": 62, "weekday": 14, "month": 400, "hour": 2}
@@ -71,6 +72,13 @@ class Calendar(Rule):
 
 def find_calendars(search: Search) -> None:
     """Keep a part to its seen values, if dates spread over the range would have had others."""
+    for k, number in search.numbers.items():  # In a time such as 1745, chance would give 1785.
+        if number.role == NUMBER and number.step >= 1 and number.low + 300 <= number.high <= 2400:
+            minutes = np.unique(search.cells[k]) % 100
+            evidence = surprise(0.3 * len(minutes), np.count_nonzero(minutes >= 60))
+            if evidence >= needed_evidence(len(search.numbers)) and len(set(minutes)) > 3:
+                text = f"{number.name} is a time of day, with minutes below 60"
+                search.accept(Condition(("<", ("%", k, 100.0), 60.0), text))
     for k, date in search.dates.items():
         times = search.cells[k][present := ~np.isnan(search.cells[k])]
         ends = np.floor(np.array([times.min(), times.max()]) / DAY)

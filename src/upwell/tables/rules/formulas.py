@@ -101,9 +101,8 @@ class Formula(Rule):
         weights = self.weights | ({self.target: 0} if wholly else {})
         for k in sorted(weights.keys() - {self.target}, key=lambda k: -weights[k]):
             value = evaluate(self.value, cells)
-            gap = (
-                (cells[self.target] - value - self.bias * step) * weights[k] / sum(weights.values())
-            )
+            share = weights[k] / sum(weights.values())
+            gap = (cells[self.target] - value - self.bias * step) * share
             wanted = value + (np.rint(gap / step) * step if step else gap)
             values = {j: cells[j] for j in self.variables} | {self.target: wanted}
             value = evaluate(solve(self.target, self.value, k) or 0, values)
@@ -226,7 +225,7 @@ def _search_window(
         for last in near[unexplained[near].argsort()]:
             if 4 * unexplained[last] > tried.get(keys[last], (1,))[0] or misses >= _MOST_MISSES:
                 continue
-            at = _needed_terms(gram, last, len(rows), unexplained[last])
+            at = _needed_terms(gram, last, len(rows))
             terms = keys[at].tolist()
             tried[keys[last]] = unexplained[last], terms
             if len(terms) < 2 or not _adopt(search, terms, part[:, at], product):
@@ -329,15 +328,9 @@ def _adopt(search: Search, terms: list[int], part: Floats, product: bool) -> boo
     return holds([search.operand(k) for k in terms], weights)
 
 
-def _needed_terms(gram: Floats, last: int, rows: int, unexplained: float) -> Indices:
+def _needed_terms(gram: Floats, last: int, rows: int) -> Indices:
     """Backward elimination in the regression of column `last` on those before it."""
     terms = np.arange(last)
-    if last > 2:  # Two columns that do nearly as well as all are taken first, lest others stand in.
-        across, among = gram[last, :last], gram[:last, :last]
-        apart = np.abs(1 - among**2) + _RIDGE
-        left = 1 - across[:, None] ** 2 - (across - among * across[:, None]) ** 2 / apart
-        if left.min() / (rows - 2) < 4 * max(unexplained, 10 * _RIDGE) / (rows - last):
-            terms = np.unique(np.unravel_index(left.argmin(), left.shape))
     while len(terms):
         among, across = gram[terms][:, terms], gram[last, terms]
         factor, weights, _ = lapack.dposv(among + 10 * _RIDGE * np.eye(len(terms)), across)

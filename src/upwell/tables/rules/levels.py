@@ -1,6 +1,7 @@
 """What a level rules out in another column: numbers beyond its own range, and other levels."""
 
 from collections.abc import Iterator
+from functools import partial
 from math import exp, log, sqrt
 
 import numpy as np
@@ -9,20 +10,14 @@ from scipy.special import chdtrc
 
 from upwell.runtime.compiler import kernel
 from upwell.runtime.types import Floats, Indices, Mask
-from upwell.tables.rules.base import (
-    DIRTY_SHARE,
-    FEWEST_REPEATS,
-    WIDEST,
-    Search,
-    needed_evidence,
-    surprise,
-)
+from upwell.tables.rules.base import DIRTY_SHARE, WIDEST, Search, needed_evidence, surprise
 from upwell.tables.rules.limits import Breach, Limit
 from upwell.tables.rules.sweep import PAIRS, RANGES, codes_of
 from upwell.tables.rules.variables import CATEGORY, GAPS, Category, Number
 
 _MOST_GROUPINGS, _GROUPINGS_IF_WIDE, _MOST_KEY_VALUES = 128, 24, 64
 _MOST_RULES, _MOST_PAIRS, _MOST_CELLS, _EDGE_ROWS = 3000, 100_000, 2_000_000, 10
+_MANY_ROWS = 30
 _APART = 0.14  # the share of all rows that may lie in the range of a level which is not theirs
 
 Findings = Iterator[tuple[float, Limit]]
@@ -44,8 +39,7 @@ def find_level_limits(search: Search) -> None:
             del levels[k]
     keys = sorted(levels, key=lambda k: (variables[k].role != CATEGORY, len(levels[k])))
     keys = keys[: _MOST_GROUPINGS if len(variables) < WIDEST else _GROUPINGS_IF_WIDE]
-    codes = {k: codes_of(levels[k], search.cells[k]) for k in keys}
-    if not codes:
+    if not (codes := {k: codes_of(levels[k], search.cells[k]) for k in keys}):
         return
     found = [*_pairs(search, codes)]
     paired = {frozenset(rule.variables) for _, rule in found if rule.closed}
@@ -53,8 +47,7 @@ def find_level_limits(search: Search) -> None:
     found += [each for each in ranges if frozenset(each[1].variables) not in paired]
     derivations = search.derivations()
     for _, rule in sorted(found, key=lambda pair: -pair[0])[:_MOST_RULES]:
-        a, b = rule.variables
-        if {a, b} not in derivations:
+        if set(rule.variables) not in derivations:
             search.add(rule)  # Only dirty rows break it, and no parent is taken for one.
     if named := {k: codes[k] for k in codes if isinstance(variables[k], Category)}:
         _find_breaches(search, named)
@@ -84,9 +77,9 @@ def _pairs(search: Search, coded: dict[int, Indices]) -> Findings:
     lengths = (sizes[candidates] + 1).prod(axis=1)
     if not len(lengths := lengths[lengths.cumsum() <= _MOST_CELLS]):
         return
-    candidates, starts = candidates[: len(lengths)].copy(), lengths.cumsum() - lengths
+    candidates, starts = candidates[: len(lengths)], lengths.cumsum() - lengths
     tables, figures = np.zeros((2, lengths.sum())), np.zeros((len(lengths), 5))
-    _weigh_pairs(codes, sizes, candidates, starts, tables, figures)
+    _weigh(codes, sizes, np.column_stack([candidates, starts]).copy(), tables, figures)
     best, chi, tested, lacking, variance = figures.T
     # One pair of levels may be evidence enough. Otherwise the columns must be related, or have far
     # fewer pairs than chance gives, by Bernstein's bound.
@@ -96,11 +89,7 @@ def _pairs(search: Search, coded: dict[int, Indices]) -> Findings:
     linked |= (related >= search.threshold(related, len(related))) & (best >= search.fewest / 2)
     if not linked.any():
         return
-
-    def total(cells: Floats | Mask) -> Floats:
-        return np.add.reduceat(cells, starts, dtype=float)
-
-    counts, expected = tables
+    (counts, expected), total = tables, partial(np.add.reduceat, indices=starts, dtype=float)
     stray = counts <= np.minimum(expected / 25, search.dirty / 2)
     parents = codes[:, search.parents]
     for at in np.flatnonzero(total(counts * stray)):  # dirty rows, unless many or parents
@@ -149,7 +138,7 @@ def _ranges(search: Search, codes: dict[int, Indices], cells: Floats) -> Finding
     apart = (intruders <= _APART) & (counts >= _EDGE_ROWS) & (evidence > 0)
     apart |= limits[:, :1] == limits[:, 1:]
     small = counts < DIRTY_SHARE * search.size  # Its limits cost little variety.
-    evidence *= apart | small | (counts / search.share >= FEWEST_REPEATS)
+    evidence *= apart | small | (counts / search.share >= _MANY_ROWS)
     needed = search.threshold(evidence, evidence.size)
     best = np.maximum.reduceat(evidence.max(axis=1), starts[:-1], axis=1)
     # Once one level has shown that two columns are related, the others need less.
@@ -163,22 +152,15 @@ def _ranges(search: Search, codes: dict[int, Indices], cells: Floats) -> Finding
 
 
 @kernel(_nrt=False, error_model="numpy")
-def _weigh_pairs(
-    codes: Indices,
-    sizes: Indices,
-    candidates: Indices,
-    starts: Indices,
-    tables: Floats,
-    out: Floats,
-) -> None:
+def _weigh(codes: Indices, sizes: Indices, pairs: Indices, tables: Floats, out: Floats) -> None:
     """For each two columns: the surprise of their most telling pair of levels, chi-squared with its
     degrees of freedom, and how many more pairs never meet than by chance, with its variance.
 
     The `tables` get how often each pair meets, and how often it would by chance.
     """
-    for at in range(len(candidates)):
-        a, b = candidates[at, 0], candidates[at, 1]
-        counts, expected = tables[0][starts[at] :], tables[1][starts[at] :]
+    for at in range(len(pairs)):
+        a, b, start = pairs[at, 0], pairs[at, 1], pairs[at, 2]
+        counts, expected = tables[0][start:], tables[1][start:]
         height, width, total = sizes[a], sizes[b] + 1, 1e-9
         end = height * width  # where the line for missing cells begins
         for i in range(codes.shape[1]):

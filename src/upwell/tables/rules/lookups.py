@@ -7,13 +7,13 @@ from math import log
 import numpy as np
 
 from upwell.runtime.types import Floats, Indices, Mask
-from upwell.tables.rules.base import FEWEST_REPEATS, Rule, Search, needed_evidence
+from upwell.tables.rules.base import Rule, Search, needed_evidence
 from upwell.tables.rules.expressions import DATE_PARTS, Cells, Expression, evaluate, variables_in
 from upwell.tables.rules.screen import likely_lookups
 from upwell.tables.rules.sweep import codes_of
 from upwell.tables.rules.variables import CATEGORY, GAPS, Number, Variable, words
 
-_MOST_DECIDERS, _MOST_DECIDED, _PROBED_PAIRS = 128, 256, 96
+_MOST_DECIDERS, _MOST_DECIDED, _PROBED_PAIRS, _FEWEST_REPEATS = 128, 256, 96, 30
 
 
 @dataclass
@@ -25,8 +25,8 @@ class Lookup(Rule):
     follower: int
     values: Floats
     """For each level and then for any other, the follower's value or NaN."""
-    scores: bool = False
-    """Whether it gives a category's levels a number, which puts them on a scale."""
+    scale: Floats | None = None
+    """If it gives a category's levels a score: the real rows' levels and scores, in that order."""
     derives: bool = True
     """If not, the key is free to take new values, which decide nothing."""
 
@@ -45,15 +45,10 @@ class Lookup(Rule):
             return parents[target]
         return self.values[codes_of(self.levels, evaluate(self.by, cells))]
 
-    def study(self, search: Search) -> None:
-        if self.scores:
-            scores, levels = search.cells[list(self.variables)]
-            self.by_score = levels[order := scores.argsort()], scores[order]
-
     def reconcile(self, cells: Cells, wholly: bool) -> Iterator[tuple[int, Floats]]:
         """Where a level's score is far from the drawn one, take a nearer real row's level."""
-        if self.scores:
-            by, drawn, (levels, scores) = self.variables[1], cells[self.follower], self.by_score
+        if self.scale is not None:
+            by, drawn, (levels, scores) = self.variables[1], cells[self.follower], self.scale
             reach = np.nanstd(scores) / 2
             first, stop = (scores.searchsorted(drawn + side) for side in (-reach, reach))
             # Multiples of the golden ratio spread the choices evenly.
@@ -93,18 +88,20 @@ def find_lookups(search: Search, among_levels: bool) -> None:
         if related or (leader.carried and follower.carried):
             continue
         levels = np.unique(keys[at][~np.isnan(keys[at])])
-        values, evidence = _usual_values(codes_of(levels, keys[at]), cells[k], len(levels))
+        values, evidence = _usual_values(codes := codes_of(levels, keys[at]), cells[k], len(levels))
         if evidence < needed_evidence(2 * len(keys) * len(variables)):
             continue
         spaced = isinstance(by, int) and not among_levels
-        changes = np.count_nonzero(np.diff(values[~np.isnan(values)]))
-        strays = min(2 * search.dirty, len(levels) // 8)
-        if spaced and follower.levels is not None and changes < len(follower.levels) + strays:
+        # A key that is seen once may be dirty, and does not interrupt a band.
+        agreeing = np.bincount(codes, np.bincount(search.twins) * (values[codes] == cells[k]))
+        changes = np.count_nonzero(np.diff(values[np.flatnonzero(agreeing > 1)]))
+        if spaced and changes < len(follower.choices):
             continue  # Bands of a number are ranges, which leave it free between the seen values.
         scores = leader.role == CATEGORY and not leader.carried and k in search.measurements
+        scale = cells[[source, k]][:, cells[k].argsort()] if scores else None
         # Kept to its seen values, a computed or hardly repeated number would only give copies.
         closed = not spaced or (source not in search.inputs and 2 * len(levels) < search.size)
-        accepted = search.accept(Lookup(by, levels, k, values, scores, closed))
+        accepted = search.accept(Lookup(by, levels, k, values, scale, closed))
         if accepted and spaced and closed and isinstance(leader, Number):
             leader.keep_to(levels)
 
@@ -123,6 +120,6 @@ def _usual_values(codes: Indices, values: Floats, size: int) -> tuple[Floats, fl
     # Repeats of the commonest value say little, since a nearly constant column gives them too.
     dirty = exceptions > 0.05 * repeats[value != totals.argmax()].sum()
     # A key that hardly repeats is a row's name, and would only make new rows copies.
-    if dirty or repeats.sum() < min(FEWEST_REPEATS, counts.sum() / 4):
+    if dirty or repeats.sum() < min(_FEWEST_REPEATS, counts.sum() / 4):
         return table, 0.0
     return table, -repeats @ np.log(totals[value] / counts.sum()) - exceptions * log(len(values))

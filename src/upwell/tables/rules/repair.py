@@ -32,9 +32,11 @@ class RuleSet:
         self.places = {k: at for at, k in enumerate(used)}
         self.others = [r for r, (rule, _) in enumerate(self.steps) if not isinstance(rule, Limit)]
         self.limits = self._as_arrays(search.size)
+        self.sizes = np.array([[len(each.choices)] for each in self.variables.values()])
         self.real = search.cells[used]
-        for r in self.others:
-            self.steps[r][0].study(search)
+        self.derived = [r for r in self.others if _derives(*self.steps[r])]
+        for formula in (rule for rule, _ in self.steps if isinstance(rule, Formula)):
+            formula.study(search)
         for values, each in zip(self.real, self.variables.values(), strict=True):
             if isinstance(each, Number) and not each.carried:
                 values.clip(*each.valid[:2], out=values)  # The user's bounds may exclude a parent.
@@ -62,33 +64,25 @@ class RuleSet:
             r if isinstance(r, str) else r.describe(self.variables) + r.note for r in self.listed
         ]
 
+    @np.errstate(all="ignore")
     def impose(self, rows: NDArray[np.floating], sample_rows: Indices) -> None:
         """Mend new `rows` of the matrix in place, given their parents' rows in the sample."""
         if not self.steps:
             return
         parents, variables = self.real.take(sample_rows, axis=1), self.variables.values()
-        with np.errstate(all="ignore"):
-            drawn = np.array([v.read(rows, own) for v, own in zip(variables, parents, strict=True)])
-            codes, nowhere = np.zeros(drawn.shape, np.intp), np.zeros(drawn.shape, bool)
-            block = Block(
-                drawn.copy(), codes, parents, sample_rows, nowhere.copy(), sample_rows.copy()
-            )
-            for at, choices in enumerate(each.choices for each in variables):
-                codes[at] = codes_of(choices, drawn[at]) if len(choices) else 0
-            # A number that decides another keeps to its seen values.
-            sizes = self._sizes()[:, None]
-            sweep.store(self.limits, block, (codes == sizes) & (sizes > 0), drawn, 0)
-            cells = self._named(block.cells)
-            for r in reversed(self.others):
-                rule, target = self.steps[r]
-                for k, values in (
-                    rule.reconcile(cells, wholly=False) if _derives(rule, target) else ()
-                ):
-                    self._store(block, k, values, ~self.limits.exempt[r, sample_rows])
-            self._mend(block, nowhere, 0)
-            for variable, new, old in zip(variables, block.cells, drawn, strict=True):
-                if len(changed := np.flatnonzero(np.abs(new - old) > 0)):
-                    variable.write(rows, changed, new[changed])
+        drawn = np.array([v.read(rows, own) for v, own in zip(variables, parents, strict=True)])
+        codes, nowhere = np.zeros(drawn.shape, np.intp), np.zeros(drawn.shape, bool)
+        block = Block(drawn.copy(), codes, parents, sample_rows, nowhere.copy(), sample_rows.copy())
+        for at, choices in enumerate(each.choices for each in variables):
+            codes[at] = codes_of(choices, drawn[at]) if len(choices) else 0
+        # A number that decides another keeps to its seen values.
+        sweep.store(self.limits, block, (codes == self.sizes) & (self.sizes > 0), drawn, 0)
+        for r in reversed(self.derived):
+            self._reconcile(block, r, ~self.limits.exempt[r, sample_rows], wholly=False)
+        self._mend(block, nowhere, 0)
+        for variable, new, old in zip(variables, block.cells, drawn, strict=True):
+            if len(changed := np.flatnonzero(np.abs(new - old) > 0)):
+                variable.write(rows, changed, new[changed])
 
     def _mend(self, block: Block, at_parents: Mask, depth: int) -> None:
         """Repair the rows. In those that still fail, the cells to blame near the parent's.
@@ -96,7 +90,10 @@ class RuleSet:
         They go half way at first, and then all the way and for good, so that the passes must end.
         """
         early = depth < _HALVINGS
-        self._repair(block, sweep.MOVE if depth else sweep.EXCHANGE, depth > _HALVINGS)
+        if depth > _HALVINGS:
+            self._compute(block)
+        else:
+            self._repair(block, sweep.MOVE if depth else sweep.EXCHANGE)
         mode = sweep.BLAME if early else sweep.BLAME_BOTH
         sweep.sweep(self.limits, block, 0, len(self.steps), mode)
         cells, parents = self._named(block.cells), self._named(block.parents)
@@ -110,51 +107,52 @@ class RuleSet:
         for k, inputs in self.inputs.items():
             part.blame[[self.places[j] for j in inputs]] |= part.blame[self.places[k]]
         if (part.blame > (at_parents := at_parents.take(failed, axis=1))).any():
-            share = np.where(early & (self._sizes() == 0), 0.5, 0)[:, None]
+            share = np.where(early & (self.sizes == 0), 0.5, 0)
             nearer = part.parents + share * (part.cells - part.parents)
             sweep.store(self.limits, part, part.blame, nearer, 0)
             at_parents |= part.blame & (not early)
             self._mend(part._replace(blame=np.zeros_like(at_parents)), at_parents, depth + 1)
         else:
             for _ in range(_LAST_PASSES):  # for parents that break a declared rule
-                self._repair(part, sweep.MOVE, False)
+                self._repair(part, sweep.MOVE)
         block.cells[:, failed] = part.cells
 
-    def _repair(self, block: Block, mode: int, only_derived: bool) -> None:
+    def _repair(self, block: Block, mode: int) -> None:
         """One pass. The limits between two other rules are mended in one sweep."""
-        cells, parents = self._named(block.cells), self._named(block.parents)
-        computed = {}
+        cells, computed = self._named(block.cells), {}
         for before, r in pairwise([-1, *self.others, len(self.steps)]):
-            if before + 1 < r and not only_derived:
-                sweep.sweep(self.limits, block, before + 1, r, mode)
-            rule, target = self.steps[r] if r < len(self.steps) else (Rule(), -1)
-            derived = _derives(rule, target)
-            if derived or (target >= 0 and not only_derived):
-                # A formula is computed in every row, as its check allows for rounding.
-                where = ~self.limits.exempt[r, block.sample_rows]
-                if (where := where & (derived or rule.broken(cells, parents))).any():
-                    values = rule.repair(target, self.variables[target], cells, parents)
-                    self._store(block, target, values, where)
-                if derived and isinstance(rule, Formula):
-                    computed[r] = cells[target].copy()
+            sweep.sweep(self.limits, block, before + 1, r, mode)
+            if r < len(self.steps) and (target := self.steps[r][1]) >= 0:
+                self._apply(block, r)
+                computed[r] = cells[target].copy()
         # Where a limit has moved a computed cell, its inputs follow.
         stale = False
-        for r in reversed(computed):
-            rule, target = self.steps[r]
-            if (moved := np.abs(cells[target] - computed[r]) > 0).any():
+        for r in reversed(self.derived):
+            if (moved := np.abs(cells[self.steps[r][1]] - computed[r]) > 0).any():
+                self._reconcile(block, r, moved, wholly=True)
                 stale = True
-                for k, values in rule.reconcile(cells, wholly=True):
-                    self._store(block, k, values, moved)
         if stale:
-            self._repair(block, mode, True)
+            self._compute(block)
+
+    def _compute(self, block: Block) -> None:
+        for r in self.derived:
+            self._apply(block, r)
+
+    def _apply(self, block: Block, r: int) -> None:
+        """A formula is computed in every row, as its check allows for rounding."""
+        cells, parents = self._named(block.cells), self._named(block.parents)
+        (rule, target), where = self.steps[r], ~self.limits.exempt[r, block.sample_rows]
+        if (where := where & (_derives(rule, target) or rule.broken(cells, parents))).any():
+            values = rule.repair(target, self.variables[target], cells, parents)
+            self._store(block, target, values, where)
+
+    def _reconcile(self, block: Block, r: int, where: Mask, wholly: bool) -> None:
+        for k, values in self.steps[r][0].reconcile(self._named(block.cells), wholly):
+            self._store(block, k, values, where)
 
     def _store(self, block: Block, k: int, values: Floats, where: Mask) -> None:
         where = where & (values != block.cells[at := self.places[k]])
         sweep.store(self.limits, block, where[None], np.array([values], float), at)
-
-    def _sizes(self) -> Indices:
-        """How many choices each variable has."""
-        return self.limits.valid["stop"] - self.limits.valid["start"]
 
     def _named(self, cells: Floats) -> dict[int, Floats]:
         return dict(zip(self.variables, cells, strict=True))

@@ -67,7 +67,7 @@ def codes_of(levels: Floats, values: Floats) -> Indices:
     return codes
 
 
-@register_jitable(_nrt=False, error_model="numpy")
+@kernel(_nrt=False, error_model="numpy")
 def _nearest(valid: Any, tables: Floats, x: float, own: float) -> tuple[float, int]:
     """The nearest valid value and its code. NaN if that is out of range, or the cell is missing."""
     # The parent's value may be off the step, and so may the lowest, as 0 among prices in .99.
