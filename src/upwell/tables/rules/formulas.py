@@ -171,16 +171,11 @@ def find_formulas(search: Search) -> None:
         converted = {rule.target for rule in pairs if isinstance(rule, Formula)}
         columns = [k for k in keys if not (product and k in converted)]
         for window in windows(len(columns), width):
-            _search_window(search, np.array(columns[window]), product, {})
+            _search_window(search, np.array(columns[window]), product)
 
 
-def _search_window(
-    search: Search, window: Indices, product: bool, tried: dict[Hashable, tuple[float, list[int]]]
-) -> None:
-    """One dirty row hides a dependence, so small sets of rows are tried where one may be near.
-
-    `tried` has how much of a column some terms left unexplained. Only far less is worth a new try.
-    """
+def _search_window(search: Search, window: Indices, product: bool) -> None:
+    """One dirty row hides a dependence, so small sets of rows are tried where one may be near."""
     # The logarithms of a column that crosses 0 have outliers by nature.
     telling = np.array([not (product and search.numbers[k].low < 0) for k in window.tolist()])
     latest = search.cells[:, : -5 * _FIRST_ROWS : -1]
@@ -196,6 +191,7 @@ def _search_window(
     steps = np.array([search.numbers[k].step for k in window.tolist()])
     absent = ~(np.abs(values) > 0) if product else np.isnan(values)
     small, misses = len(window) + SPARE_ROWS, 0
+    tried: dict[Hashable, float] = {}  # what was left unexplained: only far less is worth a new try
     for attempt in range(1 + _SMALL_SUBSETS):
         rows, used = _complete(absent, attempt)
         subset = np.arange(small)[: len(rows)] + small * attempt
@@ -223,23 +219,14 @@ def _search_window(
         rounding = np.square(lapack.dtrtri(factor, lower=True)[0]) @ relative
         near = np.flatnonzero((rounding > 0.4) & (unexplained < _MOST_UNEXPLAINED))
         for last in near[unexplained[near].argsort()]:
-            if 4 * unexplained[last] > tried.get(keys[last], (1,))[0] or misses >= _MOST_MISSES:
+            if 4 * unexplained[last] > tried.get(keys[last], 1) or misses >= _MOST_MISSES:
                 continue
             at = _needed_terms(gram, last, len(rows))
-            terms = keys[at].tolist()
-            tried[keys[last]] = unexplained[last], terms
-            if len(terms) < 2 or not _adopt(search, terms, part[:, at], product):
-                misses += 1
-                continue
-            derived = [k for k in terms if search.inputs.get(k, set()) >= set(terms) - {k}]
-            if derived and unexplained[last] < 1e-9 and rounding[last] > 10 and len(window) > 2:
-                # An exact result would only stand in for its inputs in other formulas.
-                tried = {k: each for k, each in tried.items() if derived[0] not in each[1]}
-                _search_window(search, window[window != derived[0]], product, tried)
-                return
+            tried[keys[last]] = unexplained[last]
+            misses += len(at) < 2 or not _adopt(search, keys[at].tolist(), part[:, at], product)
         for at in _plain_triples(gram * np.outer(spread, spread), noise, near):
             if (triple := tuple(sorted(keys[at].tolist()))) not in tried:
-                tried[triple] = 0, []
+                tried[triple] = 0
                 _adopt(search, keys[at].tolist(), part[:, at], product)
 
 
