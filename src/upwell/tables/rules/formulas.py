@@ -166,12 +166,8 @@ def find_formulas(search: Search) -> None:
     factors = [k for k in plain if (numbers[k].low, numbers[k].high, numbers[k].step) != (0, 1, 1)]
     terms = sorted(numbers, key=lambda k: k not in search.dates)
     for product, keys in ((False, terms), (True, factors)):
-        # A column that only converts another would stand in for it.
-        pairs = [rule for rule in search.rules if len(rule.variables) == 2]
-        converted = {rule.target for rule in pairs if isinstance(rule, Formula)}
-        columns = [k for k in keys if not (product and k in converted)]
-        for window in windows(len(columns), width):
-            _search_window(search, np.array(columns[window]), product)
+        for window in windows(len(keys), width):
+            _search_window(search, np.array(keys[window]), product)
 
 
 def _search_window(search: Search, window: Indices, product: bool) -> None:
