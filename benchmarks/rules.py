@@ -1,6 +1,6 @@
-"""The rules of six real tables in new rows, and false rules in simulated independent columns.
+"""The rules of real tables in new rows, and false rules in simulated independent columns.
 
-python benchmarks/rules.py DATA [tables|chance]
+python benchmarks/rules.py DATA [tables|others|chance]
 """
 
 import argparse
@@ -22,11 +22,21 @@ TABLES = {
     "credit": ("Status", "bad"),
     "titanic": ("Survived", 1),
 }
+# Numeric tables. Those set aside played no part in designing the search.
+OTHERS = {
+    "tuning": "caravan donors campaign aid362 pc4 pizza_cutter abalone dmft page_blocks vehicle_0",
+    "set aside": "shuttle htru2 ada_agnostic forest_cover spambase piechart thoracic wine_white "
+    "wisconsin ecoli heart_statlog ionosphere letter segmentation yeast satlog chess",
+}
 MOST_COMMON_ROWS = 5000
 
 
-def load(data, name, m, seed=0):
-    """m rare rows, and the common ones or a sample of them."""
+def read(data, name):
+    """A table, and which of its rows are of the rare class."""
+    if name not in TABLES:
+        arrays = np.load(min(data.glob(f"*/*{name}*.npz")))
+        y = pd.Series(arrays["y"])
+        return pd.DataFrame(arrays["X"]).add_prefix("x"), y == y.value_counts().idxmin()
     if name == "flights":
         table = pd.read_parquet(data / "tables" / "flights.parquet")
     else:
@@ -35,28 +45,43 @@ def load(data, name, m, seed=0):
     if "date" in table:
         table["date"] = pd.to_datetime(table["date"])
     target, rare = TABLES[name]
-    y = table.pop(target) == rare
+    return table, table.pop(target) == rare
+
+
+def load(data, name, m, seed=0):
+    """Up to m rare rows, and the common ones or a sample of them."""
+    table, y = read(data, name)
     common = table[~y].sample(min(MOST_COMMON_ROWS, np.sum(~y)), random_state=seed)
-    X = pd.concat([common, table[y].sample(m, random_state=seed)], ignore_index=True)
+    rare = table[y].sample(min(m, y.sum()), random_state=seed)
+    X = pd.concat([common, rare], ignore_index=True)
     return X, np.arange(len(X)) >= len(common)
 
 
+@np.errstate(all="ignore")
+def measure(data, name, m):
+    X, y = load(data, name, m)
+    rules = find_rules(X)
+    row = {"table": name, "m": m, "rules_checked": len(rules)}
+    for column, search in (("broken_without_search", False), ("broken", True)):
+        new = Oversampler(random_state=0, find_rules=search).fit_resample(X, y)[0][len(X) :]
+        broken = [np.asarray(test(new)) for test in rules.values()]
+        row[column] = np.any([[False] * len(new), *broken], 0).mean()
+    return row | {"copies": pd.concat([X, new]).duplicated()[len(X) :].mean()}
+
+
 def tables(data):
-    rows = []
-    for name in TABLES:
-        for m in (4, 25):
-            X, y = load(data, name, m)
-            with np.errstate(all="ignore"):
-                rules = find_rules(X)
-            row = {"table": name, "m": m, "rules_checked": len(rules)}
-            for column, search in (("broken_without_search", False), ("broken", True)):
-                sampler = Oversampler(random_state=0, find_rules=search)
-                new = sampler.fit_resample(X, y)[0][len(X) :]
-                with np.errstate(all="ignore"):
-                    broken = [np.asarray(test(new)) for test in rules.values()]
-                row[column] = np.any([[False] * len(new), *broken], 0).mean()
-            rows.append(row | {"copies": pd.concat([X, new]).duplicated()[len(X) :].mean()})
+    rows = [measure(data, name, m) for name in TABLES for m in (4, 25)]
     write_results("rules", pd.DataFrame(rows), trials=1)
+
+
+def others(data):
+    rows = [
+        {"tables": group, **measure(data, name, m)}
+        for group, names in OTHERS.items()
+        for name in names.split()
+        for m in (4, 25)
+    ]
+    write_results("other_rules", pd.DataFrame(rows), trials=1)
 
 
 def independent_table(rng):
@@ -94,12 +119,14 @@ def chance(count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("part", nargs="?", choices=["tables", "chance"])
+    parser.add_argument("part", nargs="?", choices=["tables", "others", "chance"])
     parser.add_argument("--count", type=int, default=1000)
     options = parser.parse_args()
-    if options.part != "chance":
+    if options.part in (None, "tables"):
         tables(options.data)
-    if options.part != "tables":
+    if options.part in (None, "others"):
+        others(options.data)
+    if options.part in (None, "chance"):
         chance(options.count)
 
 

@@ -183,3 +183,18 @@ def test_the_search_over_samplers_passes_rules_on(X):
         rules=["end > start"], find_rules=False, random_state=0,
     )  # fmt: skip
     assert search.fit(X, Y).rules_ == ["end > start (declared)"]
+
+
+@pytest.mark.parametrize("limit", ["gross <= 900", "net > 400", "gross + count < 1500"])
+def test_a_limit_on_a_computed_column_moves_its_inputs(limit):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"count": rng.integers(1, 30, N), "price": rng.uniform(3, 200, N).round(2)})
+    X["net"] = (X["count"] * X.price).round(2)
+    X["tax"] = (0.08 * X.net).round(2)
+    X["gross"] = (X.net + X.tax).round(2)
+    assert not X[Y].eval(limit).all()
+    with pytest.warns(BrokenRuleWarning):
+        new = Oversampler(rules=[limit], random_state=0).fit_resample(X, Y)[0][N:]
+    assert new.eval(limit).all() and new.gross.nunique() > 200
+    np.testing.assert_allclose(new.net, new["count"] * new.price, atol=0.00501)
+    np.testing.assert_allclose(new.gross, new.net + new.tax, atol=1e-9)

@@ -171,3 +171,57 @@ def test_a_dirty_row_does_not_open_the_gap_between_two_levels():
     running[-1], speed[-1] = True, 895
     new, _ = new_rows(pd.DataFrame({"state": np.where(running, "run", "idle"), "speed": speed}))
     assert ((new.state == "run") == (new.speed >= 1500)).all()
+
+
+def test_a_dirty_row_just_inside_the_next_band_does_not_widen_its_own():
+    score = np.random.default_rng(0).integers(0, 350, N)
+    score[Y], score[-1] = np.arange(90, 100), 106
+    grade = np.append(score[:-1], 99) // 50
+    new, _ = new_rows(pd.DataFrame({"score": score, "grade": [f"grade {k}" for k in grade]}))
+    assert (new.score // 50 == new.grade.str[6:].astype(int)).all()
+
+
+def test_a_row_that_is_often_repeated_is_not_mixed_with_others():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"size": rng.integers(0, 5, N) * 1.0, "a": money(rng), "b": money(rng)})
+    X = X.assign(total=(X.a + X.b).round(2))
+    X.iloc[M // 2 : N // 4] = [2.5, 60.0, 70.0, 130.0]  # as when gaps are filled with means
+    new, _ = new_rows(X)
+    assert (new.a[new["size"] == 2.5] == 60).all() and new.a.nunique() > 5 * M
+
+
+def test_a_ratio_is_found_among_correlated_counts():
+    rng = np.random.default_rng(0)
+    size = rng.lognormal(3, 1, (N, 1))
+    X = pd.DataFrame(1 + rng.poisson(size * rng.uniform(1, 9, 30))).add_prefix("count ")
+    X["ratio"] = (X["count 3"] / X["count 17"]).round(2)
+    new, _ = new_rows(X)
+    assert near(new.ratio, new["count 3"] / new["count 17"], 0.005001).all()
+
+
+def test_a_rounded_formula_is_found_in_32_bits_beside_large_values():
+    effort = np.random.default_rng(0).lognormal(8, 2, N)
+    X = np.column_stack([effort.round(2), (effort / 18).round(2)]).astype(np.float32)
+    new, _ = new_rows(X)
+    np.testing.assert_allclose(new[:, 1], new[:, 0] / 18, rtol=1e-6, atol=0.006)
+
+
+def test_a_repeated_number_without_decimals_decides_another():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 2))[rng.integers(0, 30, N)]
+    new, _ = new_rows(np.column_stack([X, rng.normal(size=N)]))
+    assert {*map(tuple, new[:, :2])} <= {*map(tuple, X)}
+
+
+def test_the_empty_corners_of_correlated_scales_stay_empty():
+    rng, y = np.random.default_rng(0), np.arange(2000) < 25
+    X = (rng.normal(4, 2, (2000, 1)) + rng.normal(0, 0.6, (2000, 2))).round().clip(0, 9)
+    new, _ = new_rows(X, y, spread=2)
+    assert {*map(tuple, new)} <= {*map(tuple, X)}
+
+
+def test_a_time_of_day_written_as_a_number_stays_one():
+    minutes = np.random.default_rng(0).integers(300, 1440, N)
+    X = pd.DataFrame({"leaves": minutes // 60 * 100 + minutes % 60})
+    new, _ = new_rows(X)
+    assert (new.leaves % 100 < 60).all() and new.leaves.nunique() > 10 * M

@@ -107,3 +107,14 @@ def test_a_duration_holds_in_the_hour_that_the_clock_repeats():
     X["end"] = X.start + pd.to_timedelta(X.hours, "h")
     new, _ = new_rows(X)
     assert (new.end - new.start == pd.to_timedelta(new.hours, "h")).all()
+
+
+def test_a_limit_on_the_hour_leaves_the_day_free():
+    rng = np.random.default_rng(0)
+    shift = rng.integers(0, 8, N)
+    start = days(rng) + pd.to_timedelta(180 * shift + rng.integers(0, 120, N), "min")
+    X = pd.DataFrame({"shift": [f"shift {k}" for k in shift], "start": start})
+    new, _ = new_rows(X.assign(hour=start.dt.hour))
+    assert (new.hour == new.start.dt.hour).all() and (new.hour % 3 < 2).all()
+    assert (new.hour // 3 == new["shift"].str[-1].astype(int)).all()
+    assert new.start.isin(start).mean() < 0.02

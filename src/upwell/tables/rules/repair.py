@@ -183,6 +183,8 @@ def _in_order(search: Search, used: list[int]) -> list[tuple[Rule, int]]:
     steps, settled = [], {k for k in used if variables[k].carried} | (inputs.keys() - computed)
     for rule in search.rules:
         free = [k for k in rule.targets if k not in settled or _derives(rule, k)]
+        if rule.derives:  # A key gives way only to a follower that is settled before it.
+            free = [k for k in free if rank[k] >= rank[rule.variables[0]]]
         steps.append((rule, max(free, key=rank.__getitem__, default=-1)))
     # A variable is computed first, and what the user declared has the last word on it.
     stage = {Limit: 2, Condition: 3}

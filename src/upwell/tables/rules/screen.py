@@ -33,6 +33,9 @@ def may_hold_rules(cells: Floats) -> bool:
     zeros, few = cells == 0, cells.shape[1] // 12
     if zeros.any() and zeros.sum(axis=1).max() > few:
         return True
+    times = cells[(np.ptp(cells, axis=1) >= 300) & (cells.max(axis=1) <= 2400)]
+    if ((times % 100 >= 60).sum(axis=1) <= few).any():  # of day, such as 1745
+        return True
     low, high = likely_orders(cells)
     if len(low):
         below, above = cells[low], cells[high]
