@@ -75,7 +75,7 @@ def find_calendars(search: Search) -> None:
     for k, number in search.numbers.items():  # In a time such as 1745, chance would give 1785.
         if number.role == NUMBER and number.step >= 1 and number.low + 300 <= number.high <= 2400:
             minutes = np.unique(search.cells[k]) % 100
-            evidence = surprise(0.3 * len(minutes), np.count_nonzero(minutes >= 60))
+            evidence = surprise(0.3 * len(minutes), int(np.sum(minutes >= 60)))
             if evidence >= needed_evidence(len(search.numbers)) and len(set(minutes)) > 3:
                 text = f"{number.name} is a time of day, with minutes below 60"
                 search.accept(Condition(("<", ("%", k, 100.0), 60.0), text))
