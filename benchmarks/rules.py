@@ -81,7 +81,14 @@ def others(data):
         for name in names.split()
         for m in (4, 25)
     ]
-    write_results("other_rules", pd.DataFrame(rows), trials=1)
+    print((cases := pd.DataFrame(rows)).round(4).to_string(index=False))
+    summary = cases.groupby("tables", as_index=False).agg(
+        cases=("m", "size"),
+        cases_with_a_broken_row=("broken", np.count_nonzero),
+        broken_without_search=("broken_without_search", "mean"),
+        worst_broken=("broken", "max"),
+    )
+    write_results("other_rules", summary, trials=1)
 
 
 def independent_table(rng):

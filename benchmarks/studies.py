@@ -39,6 +39,7 @@ LABELS = {
     "recall": "Recall at 1% false alarms",
     "broken_without_search": "Search off",
     "broken": "Default",
+    "worst_broken": "Worst share broken",
     "csv": "CSV",
     "parquet": "Parquet",
     "input_gb": "Input, GB",
@@ -146,6 +147,8 @@ SECTIONS = {
     "rules": [
         Table("rules", "rules.py DATA tables", "table", "broken_without_search, broken, copies",
               "This is the share of new rows, from four minority rows, that break a rule which a separate brute-force search finds. Tight rules force copies.", only={"m": [4]}),
+        Table("other_rules", "rules.py DATA others", "tables", "cases, cases_with_a_broken_row, worst_broken",
+              "On numeric tables, a rule that few sampled rows show can be missed."),
         Table("false_rules", "rules.py DATA chance", "trials", "tables_given_a_rule",
               "Simulated tables of independent columns should get no rule."),
     ],

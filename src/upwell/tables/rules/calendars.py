@@ -45,9 +45,8 @@ class Calendar(Rule):
     def _marks(self, times: Floats) -> tuple[Floats, Floats]:
         hours = np.floor(times / HOUR).astype(int)  # nonsense where missing, which is not used
         days = hours // 24
-        return self.days.take(days - int(self.first_day), mode="clip"), self.hours[
-            hours - 24 * days
-        ]
+        day_marks = self.days.take(days - int(self.first_day), mode="clip")
+        return day_marks, self.hours[hours - 24 * days]
 
     def broken(self, cells: Cells, parents: Cells) -> Mask:
         times = cells[self.targets[0]]
@@ -70,15 +69,19 @@ class Calendar(Rule):
         return self.text
 
 
-def find_calendars(search: Search) -> None:
-    """Keep a part to its seen values, if dates spread over the range would have had others."""
-    for k, number in search.numbers.items():  # In a time such as 1745, chance would give 1785.
+def find_clock_numbers(search: Search) -> None:
+    """Times of day such as 1745, among which chance would give 1785."""
+    for k, number in search.numbers.items():
         if number.role == NUMBER and number.step >= 1 and number.low + 300 <= number.high <= 2400:
             minutes = np.unique(search.cells[k]) % 100
             evidence = surprise(0.3 * len(minutes), int(np.sum(minutes >= 60)))
             if evidence >= needed_evidence(len(search.numbers)) and len(set(minutes)) > 3:
                 text = f"{number.name} is a time of day, with minutes below 60"
                 search.accept(Condition(("<", ("%", k, 100.0), 60.0), text))
+
+
+def find_calendars(search: Search) -> None:
+    """Keep a part to its seen values, if dates spread over the range would have had others."""
     for k, date in search.dates.items():
         times = search.cells[k][present := ~np.isnan(search.cells[k])]
         ends = np.floor(np.array([times.min(), times.max()]) / DAY)

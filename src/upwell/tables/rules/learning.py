@@ -11,7 +11,7 @@ from upwell.runtime.types import Floats, Indices
 from upwell.tables.inference import Setting
 from upwell.tables.order import RowOrder
 from upwell.tables.rules.base import WIDEST, Rule, Search
-from upwell.tables.rules.calendars import find_calendars
+from upwell.tables.rules.calendars import find_calendars, find_clock_numbers
 from upwell.tables.rules.declared import BrokenRuleWarning, column_values, declare
 from upwell.tables.rules.formulas import find_date_parts, find_formulas
 from upwell.tables.rules.levels import find_level_limits
@@ -92,6 +92,7 @@ def _worth_searching(raw: Floats, valid: ValidValues, layout: Layout, columns: I
 def _find_rules(search: Search) -> None:
     distinct = _without_copies(search)
     find_calendars(distinct)
+    find_clock_numbers(distinct)
     find_date_parts(distinct)
     find_lookups(distinct, among_levels=True)
     find_formulas(distinct)
@@ -117,10 +118,8 @@ def _without_copies(search: Search) -> Search:
     _, first, twins = np.unique(hashes, return_index=True, return_inverse=True)
     if not 64 < len(first) < search.size:
         return search
-    rows, twins = np.sort(first), first.argsort().argsort()[twins]
-    return replace(
-        search, cells=search.cells.take(rows, 1), twins=twins, classes=search.classes[rows]
-    )
+    cells, classes = search.cells.take(rows := np.sort(first), axis=1), search.classes[rows]
+    return replace(search, cells=cells, twins=first.argsort().argsort()[twins], classes=classes)
 
 
 def _steps(valid: ValidValues, variables: Sequence[Variable]) -> list[str]:
