@@ -53,7 +53,8 @@ def german(table, path, **more):
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     table = german(machines(400, 8, 0), folder / "known.csv")
-    return upwell.train_file(table, folder / "model.upwell", "state"), folder / "model.upwell"
+    model, kinds = folder / "model.upwell", {"day": "datetime"}  # so that dates must be read
+    return upwell.train_file(table, model, "state", column_kinds=kinds), model
 
 
 @pytest.fixture
@@ -185,9 +186,9 @@ def test_the_report(tmp_path, capsys):
     hidden = int(table["heat"].where(table["state"] == "fault").idxmax())
     table.loc[hidden, "state"] = "ok"
     table.to_csv(path := tmp_path / "known.csv", index=False)
-    found = upwell.train_file(path, tmp_path / "m.upwell", "state")
+    found = upwell.train_file(path, tmp_path / "m.upwell", "state", groups="none")
     assert found.suspects[0][:3] == (hidden + 1, f"U4-{hidden}", "fault")
-    assert found.left_out == {"unit_id": "id", "same": "constant", "blank": "empty"}
+    assert found.left_out == {"unit_id": "id", "day": "time", "same": "constant", "blank": "empty"}
     assert next(iter(found.important)) == "heat" and not found.giveaways
     for rate, count in ((found.recall["fault"], 5), (found.false_alarms, 295)):
         exact = binomtest(round(rate.value * count), count).proportion_ci()
@@ -389,5 +390,6 @@ def test_the_report_says_when_recall_rests_on_a_date():
     table = machines(300, 8, 0)
     fault = table["state"] == "fault"
     X = table[["load"]].assign(day=table["day"].mask(fault, pd.Timestamp("2024-12-24")))
-    report = upwell.assess(upwell.RareClassifier(random_state=0).fit(X, fault), X, fault)
+    model = upwell.RareClassifier(column_kinds={"day": "datetime"}, random_state=0)
+    report = upwell.assess(model.fit(X, fault), X, fault)
     assert "On later dates 'day' cannot help" in str(report)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import beta
+from scipy.stats import beta, t
 
 from upwell.evaluation.leaks import giveaway_columns, giveaway_note
-from upwell.models.copies import COPIES_NOTE
+from upwell.models.periods import TIME_NOTE
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rare.sampling import Drawn
 from upwell.models.rows import LabelledRows
@@ -23,7 +23,7 @@ from upwell.tables.series import split_columns, to_text
 from upwell.tables.table import take_rows
 
 _EXPLAINED_ROWS, _MOST_COLUMNS, _MOST_SUSPECTS, _FEW = 60, 6, 5, 10
-_WHY = {"id": "ids", "text": "serial numbers, or text in which no word recurs"}
+_WHY = {"id": "ids", "time": TIME_NOTE, "text": "serial numbers, or text in which no word recurs"}
 
 
 class Rate(NamedTuple):
@@ -87,13 +87,12 @@ class Assessment:
 
     def _lines(self) -> Iterator[str]:
         common = self.model.classes_.tolist()[self.model.majority_]
-        unit = "group" if self.grouped else "row"
+        in_time = self.model.group_column_ in self.model.time_columns_
+        unit = "period" if in_time else "group" if self.grouped else "row"
         sizes = ", ".join(f"{count:,} of class {label!r}" for label, count in self.counts.items())
         yield f"Trained on {sum(self.counts.values()):,} rows: {sizes}."
-        if (name := self.model.group_column_) is not None:
-            yield f"The id {name!r} repeats, so the rows that share one count as one group."
-        if self.model.has_copies_:
-            yield COPIES_NOTE
+        if self.model.grouping_:
+            yield self.model.grouping_
         yield ""
         yield f"What to expect on new rows like these, judged on {unit}s that were held out:"
         for label, rate in self.recall.items():
@@ -108,6 +107,8 @@ class Assessment:
         judged = [rate for rate in self.recall.values() if rate is not None]
         if judged and self.false_alarms and max(r.low for r in judged) <= self.false_alarms.value:
             yield "  That is not shown to beat flagging rows at random. Do not rely on it yet."
+        if in_time:
+            yield "  A season or a change that these periods lack can move both rates."
         if any(rate.units < _FEW for rate in judged):
             yield f"  So few rare {unit}s say little. Go by the range, and train again with more."
         yield ""
@@ -119,13 +120,13 @@ class Assessment:
         yield f"What matters most: {shares or 'no column stands out'}."
         encoder, names = self.model.features_.encoder, list(self.model.columns_)
         dated = {self.model.name_of(names[j]) for j in encoder.owners[list(encoder.date_spans_)]}
-        if dates := [
-            name for name, share in self.important.items() if name in dated and share > 0.1
-        ]:
+        if dates := [name for name in dated if self.important.get(name, 0) > 0.1]:
             yield f"On later dates {listed(dates)} cannot help, so expect a lower recall there."
         for kind in dict.fromkeys(self.left_out.values()):
             names = [name for name, each in self.left_out.items() if each == kind]
             yield f"Left out as {_WHY.get(kind, kind)}: {listed(names)}."
+        if self.model.time_columns_:
+            yield "To learn from a time all the same: --kind COLUMN=datetime, or =integer."
         if self.suspects:
             yield ""
             yield f"These rows of class {common!r} look most like rare ones. Check their labels:"
@@ -206,22 +207,26 @@ def _assess(model: RareClassifier, drawn: Drawn) -> Assessment:
         raise ValueError("assess needs a model that was fitted here, and not loaded from a file.")
     held_out, units, majority = model.held_out_, model.held_out_groups_, model.majority_
     features, labels = model.features_, model.classes_.tolist()
-    rows = drawn.read(features.kinds, features.domain, grouped=False)
+    in_time = model.group_column_ in model.time_columns_
+    kinds = {name: kind for name, kind in features.kinds.items() if name not in model.time_columns_}
+    rows = drawn.read(kinds, features.domain, grouped=in_time)
     held = rows.positions.searchsorted(model.held_out_rows_)
     if not np.array_equal(rows.codes.take(held, mode="clip"), held_out.codes):
         raise ValueError("X and y are not the rows that the model was fitted on.")
-    groups = np.arange(len(rows)) + units.max(initial=0) + 1
-    groups.put(held, units, "clip")
-    rows = replace(rows, per_row={**rows.per_row, "groups": groups})
+    if not in_time:  # A leak shows in each of a period's rows, which are not one subject's.
+        groups = np.arange(len(rows)) + units.max(initial=0) + 1
+        groups.put(held, units, "clip")
+        rows = rows.grouped(groups)
     predicted = (held_out.logits + model.offsets_).argmax(axis=1)
 
     def rate(code: int, hits: Mask) -> Rate | None:
         own = held_out.codes == code
-        return _rate(hits[own], held_out.weights[own], units[own]) if own.any() else None
+        return _rate(hits[own], held_out.weights[own], units[own], in_time) if own.any() else None
 
     # A dark corner or an empty channel is no column that the user would miss.
     by_column = features.domain.shown_by_column and not model.layout_.spectra
-    left_out = features.unused if by_column else []
+    left_out = {name: features.encoder.left_out_[name] for name in features.unused if by_column}
+    left_out |= dict.fromkeys(model.time_columns_, "time")
     return Assessment(
         model,
         rows.by_class(rows.table_counts),
@@ -229,16 +234,28 @@ def _assess(model: RareClassifier, drawn: Drawn) -> Assessment:
         rate(majority, predicted != majority),
         len(np.unique(units)) < len(units),
         _important(model, rows),
-        {model.name_of(name): features.encoder.left_out_[name] for name in left_out},
+        {model.name_of(name): kind for name, kind in left_out.items()},
         [model.name_of(name) for name in giveaway_columns(rows)] if by_column else [],
         _suspects(model, rows, held),
     )
 
 
-def _rate(hits: Mask, weights: Floats, units: Indices) -> Rate:
-    """Clopper and Pearson's interval, on Kish's effective number of units."""
-    totals = np.bincount(np.unique(units, return_inverse=True)[1], weights)
-    share, size = float(np.average(hits, weights=weights)), totals.sum() ** 2 / (totals @ totals)
+def _rate(hits: Mask, weights: Floats, units: Indices, in_time: bool) -> Rate:
+    """Clopper and Pearson's interval, on Kish's effective number of units.
+
+    A period's rows are far from copies of one another, so periods count for as much as their rates
+    agree (Korn and Graubard, 1998).
+    """
+    units, share = (
+        np.unique(units, return_inverse=True)[1],
+        float(np.average(hits, weights=weights)),
+    )
+    totals, surpluses = np.bincount(units, weights), np.bincount(units, weights * (hits - share))
+    size, of_rows = (each.sum() ** 2 / (each @ each) for each in (totals, weights))
+    if in_time and size > 2 and surpluses.any():
+        variance = (surpluses @ surpluses) / totals.sum() ** 2 * size / (size - 1)
+        widening = (t.ppf(0.975, size - 1) / t.ppf(0.975, of_rows - 1)) ** 2
+        size = np.clip(share * (1 - share) / variance / widening, size, of_rows)
     low = beta.ppf(0.025, share * size, (1 - share) * size + 1) if hits.any() else 0
     high = 1 if hits.all() else beta.ppf(0.975, share * size + 1, (1 - share) * size)
     return Rate(share, float(low), float(high), len(totals))
@@ -260,8 +277,9 @@ def _suspects(model: RareClassifier, rows: LabelledRows, held: Indices) -> list[
     common = common[(others[common] > np.log(model.class_shares_)).any(axis=1)]
     worst = common[np.argsort(logits[common, majority], kind="stable")[:_MOST_SUSPECTS]]
     positions, ids = model.held_out_rows_[worst], [None] * len(worst)
-    if rows.ids and len(worst) and (names := model.features_.columns.names):
-        column = split_columns(rows.X)[names.index(rows.ids[0])]
+    named_by = [name for name in rows.ids if name not in model.time_columns_]
+    if named_by and len(worst) and (names := model.features_.columns.names):
+        column = split_columns(rows.X)[names.index(named_by[0])]
         ids = to_text(take_rows(column, held[worst])).to_pylist()
     labels = model.classes_[others[worst].argmax(axis=1)].tolist()
     chances = np.exp(others[worst].max(axis=1)).tolist()

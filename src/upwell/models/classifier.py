@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from upwell.models.arguments import needs_encoding
 from upwell.models.base import Arguments
-from upwell.models.copies import grouped_by_copies
+from upwell.models.copies import by_copies
 from upwell.models.folds import internal_splits, majority_splits
+from upwell.models.periods import by_period
 from upwell.models.pipeline import ResamplingPipeline, SamplingClassifier, read_rows
 from upwell.models.rows import Groups, LabelledRows
 from upwell.models.training import (
@@ -133,10 +134,12 @@ class ResampledClassifier(SamplingClassifier):
         if in_columns or per_row_taken(sampler, rows.domain_values):
             rows.domain.check_training(rows.y, rows.domain_values)
             rows, _ = rows.prepared(seed)
-        rows, splits = internal_splits(rows, self.cv, seed, pooled=True)
-        apart = self.false_alarm_rate and groups is None and isinstance(self.cv, Integral)
-        if apart and (grouped := grouped_by_copies(rows)):
-            splits = internal_splits(grouped, self.cv, seed, pooled=True)[1] or splits
+        encode = needs_encoding(self.estimator, rows)
+        regroup = groups is None and isinstance(self.cv, Integral)
+        rows = by_period(rows, regroup) if encode else rows
+        grouped = by_copies(rows) if regroup and self.false_alarm_rate else rows
+        grouped, splits = internal_splits(grouped, self.cv, seed, pooled=True)
+        rows = rows if grouped.has_copies else grouped  # The estimator is not told of copies.
         calibrated = bool(splits)
         if self.false_alarm_rate and not splits:
             splits = majority_splits(rows, seed)
@@ -144,7 +147,6 @@ class ResampledClassifier(SamplingClassifier):
         self.ids_, self.held_out_ = rows.ids, None
         self._offsets_for(self._rule())  # One that does not suit the classes is refused now.
 
-        encode = needs_encoding(self.estimator, rows)
         pipeline = partial(ResamplingPipeline, self.estimator, unseeded(sampler), encode=encode)
         # One draw's scores have longer tails than an average's, which would waste the budget.
         per_fold = 1 if self.false_alarm_rate is None else self.n_draws

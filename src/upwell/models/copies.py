@@ -1,7 +1,5 @@
 """Find rows that were entered more than once. One whose copy was trained on is not held out."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
@@ -11,7 +9,6 @@ from upwell.runtime.types import Indices, Matrix
 from upwell.scoring.splits import units_per_class
 from upwell.tables.encoding import Encoder
 
-COPIES_NOTE = "Some rows are copies of others, so a row and its copies count as one group."
 _HARMLESS_SHARE = 0.05
 """Of a class's rows. So few copies hardly move its score."""
 _FEWEST_FILLED_CELLS = 5
@@ -41,13 +38,14 @@ def find_copies(matrix: Matrix | sp.csr_array, codes: Indices) -> Indices | None
     return units if repeats > 4 * shuffled_repeats else None
 
 
-def grouped_by_copies(rows: LabelledRows) -> LabelledRows | None:
+def by_copies(rows: LabelledRows, matrix: Matrix | sp.csr_array | None = None) -> LabelledRows:
     """The rows with their copies as groups, if they have copies and no other groups."""
     if rows.groups is not None or rows.timeline is not None:
-        return None
-    encoder = Encoder.learn(rows.X, rows.kinds, rows.domain.feature_validity)
-    copies = find_copies(encoder.encode(rows.X), rows.codes)
-    return None if copies is None else replace(rows, per_row={**rows.per_row, "groups": copies})
+        return rows
+    if matrix is None:
+        matrix = Encoder.learn(rows.X, rows.kinds, rows.domain.feature_validity).encode(rows.X)
+    copies = find_copies(matrix, rows.codes)
+    return rows if copies is None else rows.grouped(copies, has_copies=True)
 
 
 def _distinct(matrix: Matrix) -> Indices:

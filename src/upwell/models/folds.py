@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from numbers import Integral
 from typing import TypeVar
 
@@ -113,24 +112,23 @@ def majority_splits(rows: LabelledRows, seed: int) -> list[Split]:
 
 
 def _groupings(rows: LabelledRows) -> Iterator[LabelledRows]:
-    """By the id, then with scarce classes ungrouped, then not at all. A user's groups hold."""
+    """As they are, then with scarce classes ungrouped, then not at all. A user's groups hold."""
     yield rows
+    if rows.has_copies:
+        yield rows.grouped(None, has_copies=False)
     if rows.group_column is None:
         return
     units, name = rows.units, repr(rows.group_column)
     scarce = units_per_class(rows.codes, units) < 3
-    freed = np.where(scarce[rows.codes], len(rows) + np.arange(len(rows)), units)
     if scarce.any() and not scarce.all():
-        yield replace(
-            rows,
-            per_row={**rows.per_row, "groups": freed},
+        yield rows.grouped(
+            np.where(scarce[rows.codes], len(rows) + np.arange(len(rows)), units),
             group_caveat=f"Class {rows.classes[scarce].tolist()[0]!r} has too few values of "
             f"{name} to keep its rows together in the splits, as the other classes' are. "
             f"Its scores may be too good for a new {name}.",
         )
-    yield replace(
-        rows,
-        per_row={key: values for key, values in rows.per_row.items() if key != "groups"},
+    yield rows.grouped(
+        None,
         group_column=None,
         group_caveat=f"The id {name} repeats, but keeping its rows together leaves too little "
         f"to train and test on. The splits ignore it, so scores may be too good for a new "

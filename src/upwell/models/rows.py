@@ -1,7 +1,7 @@
 """Training rows, checked once, with their ids, groups and the arguments that go with them."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -46,10 +46,16 @@ class LabelledRows:
     """The arguments of `fit` that have a value for each row, groups and weights among them."""
     arguments: Mapping[str, Any]
     """The other arguments of `fit`."""
+    dates: Sequence[Hashable]
+    """The columns that may hold dates."""
+    times: Sequence[Hashable] = ()
+    """Those that `by_period` found to say when a row was recorded, and made ids."""
     group_column: Hashable = None
-    """The id that set the groups, if the user gave none."""
+    """The id or the time that set the groups, if the user gave none."""
     group_caveat: str = ""
-    """Why that id's rows could not all be kept together, if they could not."""
+    """Why its rows could not all be kept together, if they could not."""
+    has_copies: bool = False
+    """The groups are rows that repeat one another."""
     stated_domain: str | Domain = "auto"
     """The user's `domain` argument, or a layout that a part of the rows might not show."""
     timeline: Indices | None = None
@@ -110,6 +116,7 @@ class LabelledRows:
             domain=found,
             per_row=per_row,
             arguments=others,
+            dates=ids.dates,
             group_column=group_column,
             stated_domain=found if found.derives_features else domain,
             timeline=None if groups is False else found.timeline(X),
@@ -159,9 +166,14 @@ class LabelledRows:
     @property
     def group_note(self) -> str:
         """What a result should say about groups that the user did not give."""
-        if self.group_caveat or self.group_column is None:
+        name = self.group_column
+        if self.has_copies:
+            return "Some rows are copies of others, so a row and its copies count as one group."
+        if self.group_caveat or name is None:
             return self.group_caveat or _OVERLAP_NOTE * (self.timeline is not None)
-        return f"The id {self.group_column!r} repeats, so its rows stay together in every split."
+        if name in self.times:
+            return f"Rows that are near in {name!r} are alike, so whole periods were held out."
+        return f"The id {name!r} repeats, so its rows stay together in every split."
 
     @property
     def ids(self) -> list[Hashable]:
@@ -170,6 +182,12 @@ class LabelledRows:
     @property
     def domain_values(self) -> PerRow:
         return {name: self.per_row[name] for name in self.domain.per_row if name in self.per_row}
+
+    def grouped(self, groups: Indices | None, **changes: Any) -> Self:
+        """The same rows in other groups, or in none."""
+        per_row = {name: values for name, values in self.per_row.items() if name != "groups"}
+        per_row |= {} if groups is None else {"groups": groups}
+        return replace(self, per_row=per_row, **changes)
 
     def take(self, rows: Indices) -> Self:
         """Some of the rows, with their per-row values."""

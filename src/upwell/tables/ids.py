@@ -12,9 +12,26 @@ from scipy.special import bdtrc, gammaln
 
 from upwell.runtime.types import Floats, Indices
 from upwell.tables.inference import Setting, Validity
-from upwell.tables.kinds import CARRIED, CATEGORY, FEW_VALUED, ID, INTEGER, TEXT, Kinds, Wishes
+from upwell.tables.kinds import (
+    CARRIED,
+    CATEGORY,
+    DATETIME,
+    FEW_VALUED,
+    ID,
+    INTEGER,
+    TEXT,
+    Kinds,
+    Wishes,
+)
 from upwell.tables.labels import Labels
-from upwell.tables.names import are_numbered, named_like_code, named_like_id, named_like_subject
+from upwell.tables.names import (
+    are_numbered,
+    named_like_code,
+    named_like_id,
+    named_like_subject,
+    named_like_time,
+    named_like_year,
+)
 from upwell.tables.order import RowOrder
 from upwell.tables.ranks import column_of, rank_scores
 from upwell.tables.table import Table, take_rows
@@ -34,6 +51,8 @@ class Ids:
 
     kinds: dict[Hashable, str]
     """With the kinds that the user gave."""
+    dates: list[Hashable]
+    """The columns that hold dates or are named so, unless the user made them features."""
     group_column: Hashable | None = None
     groups: Indices | None = None
 
@@ -105,11 +124,17 @@ def find_ids(
             if _looks_like_subjects(values, each, len(table) / table_rows):
                 groups[table.names[j]] = each
                 kinds |= _id_unless_measured(table.names[j], values, len(table) / table_rows)
+    dates = [
+        name
+        for j, name in enumerate(table.names)
+        if read_as[j] == DATETIME or named_like_time(name) or named_like_year(name)
+        if wishes.kinds.get(j, ID) == ID
+    ]
     if not groups:
-        return Ids(kinds)
+        return Ids(kinds, dates)
     # Ids nest, as visits do in patients, and the coarsest keeps all of them together.
     name = min(groups, key=lambda name: (not named_like_subject(name), groups[name].max()))
-    return Ids(kinds, name, groups[name])
+    return Ids(kinds, dates, name, groups[name])
 
 
 def _id_unless_measured(name: Hashable, values: pd.Series, share: float) -> dict[Hashable, str]:
@@ -217,7 +242,7 @@ def _looks_like_subjects(values: pd.Series, groups: Indices, share: float) -> bo
 
 def _is_counted(low: float, high: float, count: float) -> bool:
     """Whether `count` whole numbers fill their range, or are long and of one length."""
-    return high - low < 2 * count or (low >= 10**5 and high < 10 * low)
+    return high - low < 2 * count or (low >= 10**5 and high / 10 < low)
 
 
 def _log_orders(classes: Indices) -> float:

@@ -36,6 +36,12 @@ _CODE = re.compile(
     r"|(?<!\bof )(?<!\bloc )(?<!\blines )(?<!\bl o )(zip|post|postal|pin|area|bar)?code)"
     r"( (no|number|cd))?"
 )
+_TIME = re.compile(r"(.* )?(date|datetime|time|timestamp|ts|epoch|unixtime|\w+ed at)( .*)?")
+_YEAR = re.compile(r"((fiscal|calendar|financial|report|survey|sale) )?(year|yr)|jahr|année|a[nñ]o")
+_MILESTONE = re.compile(
+    r"birth|\b(dob|born|bday|built|first|last|since|due|prev\w*)\b|geburt|naissance|nacimiento"
+    r"|\b(install|manufactur|sign ?up|join|hire|regist|enrol|expir|subscri|found|member)"
+)
 
 
 def loosely(name: str) -> str:
@@ -75,3 +81,18 @@ def named_like_subject(name: Hashable) -> bool:
 def named_like_code(name: Hashable) -> bool:
     """Whether the column's numbers are labels, as postcodes are."""
     return bool(_CODE.fullmatch(_words(name)))
+
+
+@lru_cache(maxsize=2**17)
+def named_like_time(name: Hashable) -> bool:
+    return bool(_TIME.fullmatch(_words(name)))
+
+
+@lru_cache(maxsize=2**17)
+def named_like_year(name: Hashable) -> bool:
+    return bool(_YEAR.fullmatch(_words(name)))
+
+
+def named_like_milestone(name: Hashable) -> bool:
+    """Whether a date is one in the life of a row's subject, and so tells its age."""
+    return bool(_MILESTONE.search(_words(name)))

@@ -204,7 +204,8 @@ def test_a_bad_last_week_is_not_carried_on_to_later_rows(written, tmp_path):
 
     (X, y), (new, truth) = simulated(1000, 10, shift=1.5), simulated(2000, 100, 1, shift=1.5)
     known = dated(X, "2024-01-01", np.where(y, 99, np.arange(len(y)) % 100))
-    RareClassifier(false_alarm_rate=0.01, random_state=0).fit(known, y).save(tmp_path / "model")
+    model = RareClassifier(false_alarm_rate=0.01, column_kinds={"day": "datetime"}, random_state=0)
+    model.fit(known, y).save(tmp_path / "model")
     later = dated(new, "2024-05-01", np.arange(len(new)) % 100)
     alarms = load_model(tmp_path / "model").predict(later)
     assert alarms[truth == 0].mean() < 0.02
@@ -215,7 +216,7 @@ def test_a_column_that_is_written_otherwise_than_in_training_is_named():
     X, y = simulated(200, 8)
     days = pd.Timestamp("2024") + pd.to_timedelta(np.arange(len(y)) % 90, "D")
     known = pd.DataFrame(X).assign(day=days.strftime("%d/%m/%Y"), ward=np.resize([*"abc"], len(y)))
-    model = fitted(known, y)
+    model = RareClassifier(column_kinds={"day": "datetime"}).fit(known, y)
     with pytest.warns(UserWarning, match="'day' is empty, or is not written as"):
         model.predict(known.assign(day=days.strftime("%Y-%m-%d")))
     with pytest.warns(UserWarning, match="values of column 'ward' are new"):

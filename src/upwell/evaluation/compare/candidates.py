@@ -21,6 +21,7 @@ from upwell.models.training import Sampler
 from upwell.samplers.methods import make_sampler
 from upwell.scoring.metrics import Metric
 from upwell.scoring.thresholds import TUNABLE
+from upwell.tables.kinds import Kinds
 
 Samplers = Sampler | Sequence[Sampler] | Mapping[str, Sampler]
 Classifiers: TypeAlias = BaseEstimator | Sequence[BaseEstimator] | Mapping[str, BaseEstimator]
@@ -107,15 +108,20 @@ def build_pipelines(
     classifiers: Mapping[str, BaseEstimator],
     metric: Metric,
     metric_name: str,
+    kinds: Kinds,
     **settings: Any,
 ) -> dict[Candidate, Model]:
-    """Each method with each classifier that offers what it needs. RareClassifier stands alone."""
+    """Each method with each classifier that offers what it needs. RareClassifier stands alone.
+
+    The pipelines' `kinds` leave out the times, which RareClassifier finds by itself.
+    """
     models: dict[Candidate, Model] = {}
     for name, given in classifiers.items():
         if isinstance(given, RareClassifier):
             own = {k: v for k, v in given.get_params().items() if v not in (None, "auto")}
             own = {**settings, "false_alarm_rate": metric.rate, **own}
             models[Candidate(FAVOURITE, name)] = clone(given).set_params(**own)
+    settings["column_kinds"] = kinds or None
     tuned = metric.function or (metric_name if metric_name in TUNABLE else "balanced_accuracy")
     methods: dict[str, dict[str, Any]] = {
         NOTHING: {},

@@ -76,7 +76,7 @@ def compare(
         better. Seven metrics are reported besides.
     groups : a label per row, or False, optional
         Such as the patient. A group is never both learned from and tested. By default an id that
-        repeats sets the groups, or else copies of a row do, and False turns that off.
+        repeats, periods of time or copies of a row set the groups, and False turns that off.
     time : a sortable value per row, optional
         Models are tested only on rows later than those they learned from.
     live_time : seconds per row, optional
@@ -131,12 +131,12 @@ def compare(
     for name in per_row.keys() - whole.per_row.keys():
         raise ValueError(f"{name} is missing in every row, or domain={domain!r} has no use for it.")
     domain = shortest_name(whole.domain, whole.X, per_row)
-    design = Design(whole, time, cv, max_rows, seed, group_copies=groups is None)
+    design = Design(whole, time, cv, max_rows, seed, regroup=groups is None)
     name, deciding = "custom" if callable(metric) else metric, _deciding_metric(metric, design)
     samplers = choose_samplers(samplers, design.rows)
     classifiers = choose_classifiers(classifiers, design)
     settings = {"column_kinds": whole.kinds or None, "domain": domain, "random_state": seed}
-    models = build_pipelines(samplers, classifiers, deciding, name, **settings)
+    models = build_pipelines(samplers, classifiers, deciding, name, design.rows.kinds, **settings)
     folder = None if checkpoint is None else Path(checkpoint).resolve()
     answers = fit_all(design, models, n_jobs, folder, progress)
     outcome = Outcome(design, models, answers, ALWAYS_REPORTED | {name: deciding}, name)

@@ -1,8 +1,6 @@
 """The rows of a study and their splits: everything that is fixed before a model is fitted."""
 
 from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Literal
@@ -13,8 +11,9 @@ from scipy import sparse
 
 from upwell.evaluation.compare.sharing import SharedTrainingSet
 from upwell.evaluation.leaks import giveaway_columns
-from upwell.models.copies import COPIES_NOTE, grouped_by_copies
+from upwell.models.copies import by_copies
 from upwell.models.folds import split_rows, with_workable_groups
+from upwell.models.periods import by_period
 from upwell.models.rows import LabelledRows
 from upwell.models.training import Fold
 from upwell.runtime.types import Indices, Mask
@@ -53,7 +52,7 @@ class Design:
         cv: CV | None,
         max_rows: MaxRows,
         seed: int,
-        group_copies: bool,
+        regroup: bool,
     ) -> None:
         moments = None if time is None else ranks(time, len(whole), "time")
         if moments is not None and not isinstance(cv, Integral | None):
@@ -64,6 +63,8 @@ class Design:
         kept = _sample(whole.codes, None if given_rows else max_rows, cells, rng)
         rows = whole if len(kept) == len(whole) else whole.take(kept)
         rows, self.domain_note = rows.prepared(seed)
+        regroup = regroup and isinstance(cv, Integral | None)
+        undated, rows = rows, by_period(rows, regroup and time is None)
 
         folds, repeats, offered = 2 if cv is None else cv, 1, []
         if not isinstance(folds, Integral):
@@ -76,11 +77,8 @@ class Design:
                     raise ValueError(f"Split {number} of cv tests on groups that it trains on.")
         moments = None if moments is None else moments[kept]
         split = partial(_split, offered or folds, repeats, moments, seed, rng)
-        found = with_workable_groups(rows, split)
-        if group_copies and not offered and (grouped := grouped_by_copies(rows)):
-            with suppress(NoSplitError):
-                found = replace(grouped, group_caveat=COPIES_NOTE), split(grouped)
-        self.rows, (self.splits, self.parts, self.tested_units) = found
+        rows = by_copies(rows) if regroup else rows
+        self.rows, (self.splits, self.parts, self.tested_units) = with_workable_groups(rows, split)
 
         self.skipped_splits = max(len(offered) - len(self.splits), 0)
         self.in_time_order = time is not None
@@ -89,7 +87,9 @@ class Design:
         self.minority = [c for c in minority_classes(rows.table_counts) if c in self.scored]
         self.weights = (rows.table_counts / rows.counts)[rows.codes]
         self.left_out = Encoder.learn(rows.X, rows.kinds, rows.domain.feature_validity).left_out_
-        self.giveaways = giveaway_columns(self.rows)
+        self.giveaways = giveaway_columns(
+            undated if self.rows.group_column in rows.times else self.rows
+        )
 
     def fold(self, split: int) -> Fold:
         return Fold(self.rows, self.splits[split], encode=True, kind=SharedTrainingSet)

@@ -11,6 +11,7 @@ from upwell.evaluation.compare.intervals import Gain
 from upwell.evaluation.compare.rows_and_splits import Design
 from upwell.evaluation.compare.score_table import Outcome
 from upwell.evaluation.leaks import giveaway_note, listed
+from upwell.models.periods import TIME_NOTE
 from upwell.report.text import names_by_kind
 from upwell.tables.kinds import CONSTANT, TEXT
 
@@ -171,7 +172,8 @@ def _limits(design: Design) -> Iterator[str]:
 
 
 def _left_out(outcome: Outcome) -> str:
-    by_kind = names_by_kind(outcome.design.left_out)
+    design = outcome.design
+    by_kind = names_by_kind(design.left_out | dict.fromkeys(design.rows.times, TIME_NOTE))
     # A wide table can have hundreds of constant columns, and those hide nothing.
     lists = [
         f"{listed(names) if kind == CONSTANT else listed(names, len(names))} ({kind})"

@@ -16,8 +16,9 @@ from sklearn.utils import Tags
 from upwell.distributed.batches import Batch, is_lazy
 from upwell.domains.registry import domain_named, stacked
 from upwell.models.base import Arguments, BaseClassifier, Conversion
-from upwell.models.copies import find_copies
+from upwell.models.copies import by_copies
 from upwell.models.lazy import scan_of, scored
+from upwell.models.periods import by_period
 from upwell.models.rare import sampling
 from upwell.models.rare.arrays import Rows
 from upwell.models.rare.blend import Blend
@@ -70,8 +71,11 @@ class RareClassifier(BaseClassifier):
         of one row or group, which cannot be held out.
     columns_ : dict
         How each column was read.
-    has_copies_ : bool
-        Whether rows that repeat one another were held out together, for want of other groups.
+    time_columns_ : list
+        The columns that say when a row was recorded. They cannot help on later rows, so they are
+        no features unless `column_kinds` names them.
+    grouping_ : str
+        Which rows were held out together, if `groups` did not say.
 
     Examples
     --------
@@ -111,19 +115,20 @@ class RareClassifier(BaseClassifier):
         if unknown := {*rows.per_row, *rows.arguments} - known:
             raise TypeError(f"RareClassifier.fit does not take {min(unknown)}.")
         rows, rng = rows.prepared(seed)[0], np.random.default_rng(seed)
+        rows = by_period(rows, grouped)
         self._learn_classes(rows)
         with serial_blas(), config_context(skip_parameter_validation=True):
             self.features_ = features = BlendFeatures.learn(rows)
-            matrix, units = features.of(rows.X, rows.domain_values), units_of(rows)
-            ungrouped = grouped and rows.groups is None and rows.timeline is None
-            copies = find_copies(matrix, rows.codes) if ungrouped else None
-            units, self.has_copies_ = units if copies is None else copies, copies is not None
+            matrix = features.of(rows.X, rows.domain_values)
+            rows = by_copies(rows, matrix) if grouped else rows
+            units = units_of(rows)
             has_numbers = len(features.encoder.scale_) > 0
             new_rows = partial(synthesise, rows, features) if has_numbers else None
             self.blend_, self.held_out_, held = Blend.fit(
                 matrix, rows.codes, rows.weights, units, rows.apart, new_rows, rng
             )
         self.held_out_rows_, self.held_out_groups_ = rows.positions[held], units[held]
+        self.time_columns_, self.grouping_ = list(rows.times), rows.group_note
         self.typical_ = typical_row(matrix[rows.codes == self.majority_])
         usual = {name: float(np.median(each)) for name, each in rows.domain_values.items()}
         self.layout_ = InputLayout(Table.open(rows.X).shape, live_time=usual.get("live_time"))

@@ -1,0 +1,77 @@
+"""Make held-out rows as new as later rows are.
+
+A model is nearly always used on later rows. Their date cannot help it, and it has seen no other
+row of their day, which would share a storm or an outbreak with them.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.stats import f
+
+from upwell.models.rows import LabelledRows
+from upwell.runtime.types import Floats, Indices
+from upwell.tables.kinds import ID
+from upwell.tables.ranks import rank_scores
+from upwell.tables.table import Table
+from upwell.tables.times import DAY, find_times
+
+TIME_NOTE = "times, which cannot help on later rows"
+_PERIODS, _FEWEST_PERIODS = 25, 5
+_CHANCE = 0.002
+"""Of holding out periods, by either test, where time is of no account."""
+_NESTED_SHARE = 0.8
+
+
+def by_period(rows: LabelledRows, regroup: bool) -> LabelledRows:
+    """The rows without their time as a feature. With `regroup`, periods may become their groups.
+
+    They do if time matters, unless the user gave groups.
+    """
+    if not rows.dates or rows.domain.derives_features:
+        return rows
+    table = Table.open(rows.X)
+    if not (times := find_times(table, rows.dates)):
+        return rows
+    rows = replace(rows, kinds={**rows.kinds, **dict.fromkeys(times, ID)}, times=list(times))
+    regroup = regroup and (rows.groups is None or rows.group_column is not None)
+    periods = _matching_groups(rows, _periods(times[rows.times[0]]), table) if regroup else None
+    if periods is None or len(np.unique(periods)) < _FEWEST_PERIODS:
+        return rows
+    return rows.grouped(periods, group_column=rows.times[0])
+
+
+def _periods(seconds: Floats) -> Indices:
+    """Stretches with about as many rows each. In a record of many days, none splits a day."""
+    if np.nanmax(seconds) - np.nanmin(seconds) >= 2 * _FEWEST_PERIODS * DAY:
+        seconds = seconds // DAY
+    earlier = pd.Series(seconds).rank(method="min", na_option="bottom").to_numpy(np.intp) - 1
+    return np.unique(earlier * _PERIODS // len(earlier), return_inverse=True)[1]
+
+
+def _matching_groups(rows: LabelledRows, periods: Indices, table: Table) -> Indices | None:
+    """The periods, with an id's rows kept together. None if the groups are better as they are."""
+    rare = (rows.codes != rows.counts.argmax())[:, None]
+    in_time, chance = _likeness(rare, periods)
+    if rows.groups is not None:
+        first = pd.Series(periods).groupby(rows.groups).transform("min").to_numpy()
+        if np.mean(first == periods) < _NESTED_SHARE:
+            # Subjects that recur all the time, such as routes, cannot be kept apart as well.
+            closer = chance[0] < _CHANCE and in_time[0] > _likeness(rare, rows.groups)[0][0]
+            return periods if closer else None
+        periods = first
+    unused = [j for j, name in enumerate(table.names) if name in rows.ids]
+    of_columns = _likeness(rank_scores(table, np.arange(len(rows)), unused), periods)[1]
+    return periods if min(chance[0], of_columns.min() * len(of_columns)) < _CHANCE else None
+
+
+def _likeness(columns: Floats, units: Indices) -> tuple[Floats, Floats]:
+    """Each column's intraclass correlation, and the chance of one as high, by an F test."""
+    means = pd.DataFrame(columns).groupby(units).transform("mean").to_numpy()
+    freedom = len(np.unique(units)) - 1, len(units) - len(np.unique(units))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        between = len(units) * means.var(axis=0) / freedom[0]
+        within = len(units) * (columns - means).var(axis=0) / freedom[1]
+        correlation = (between - within) / (between + within * freedom[1] / (freedom[0] + 1))
+        return correlation, np.nan_to_num(f.sf(between / within, *freedom), nan=1)

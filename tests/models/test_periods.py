@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.ensemble import ExtraTreesClassifier
+
+import upwell
+from upwell.models.periods import by_period
+from upwell.models.rows import LabelledRows
+
+START = pd.Timestamp("2022-01-01")
+
+
+def storms(days, first=0, seed=0, clustered=True):
+    """Simulated. A day's rows share its weather, and one day in ten has most of the rare rows."""
+    rng = np.random.default_rng(seed)
+    day = np.arange(days).repeat(12)
+    X = rng.normal(size=(len(day), 5))
+    y = rng.random(len(day)) < 0.05
+    if clustered:
+        X[:, 1:] = 0.1 * X[:, 1:] + rng.normal(size=(days, 4))[day]
+        y = rng.random(len(day)) < np.where(rng.random(days) < 0.1, 0.5, 0.002)[day]
+    X[:, 0] += 1.5 * y
+    return pd.DataFrame(X).add_prefix("x").assign(date=START + pd.to_timedelta(first + day, "D")), y
+
+
+def found(X, y, **arguments):
+    return by_period(LabelledRows.read(X, y, **arguments), regroup=True)
+
+
+def test_the_report_holds_on_later_rows():
+    (X, y), (later, truth) = storms(120), storms(600, first=120, seed=1)
+    model = upwell.RareClassifier(false_alarm_rate=0.02, random_state=0).fit(X, y)
+    report, alarms = upwell.assess(model, X, y), model.predict(later)
+    assert report.recall[True].low < alarms[truth].mean() < report.recall[True].high
+    assert alarms[~truth].mean() < report.false_alarms.high < 0.06
+    assert "judged on periods" in str(report) and report.left_out == {"date": "time"}
+    at_random = upwell.RareClassifier(false_alarm_rate=0.02, random_state=0).fit(X, y, groups=False)
+    assert at_random.recall_[1] > at_random.predict(later)[truth].mean() + 0.25
+
+
+def test_a_study_holds_on_later_rows():
+    (X, y), (later, truth) = storms(120), storms(600, first=120, seed=1)
+    forest = ExtraTreesClassifier(20, min_samples_leaf=3)
+    result = upwell.compare(X, y, samplers=[], classifiers=forest, metric="roc_auc")
+    summary = result.summary.set_index(["method", "classifier", "metric"])
+    _, low, high = summary.loc[(*result.winner, "roc_auc")]
+    scores = result.best_estimator_.decision_function(later.drop(columns="date"))
+    assert low < np.mean(scores[truth][:, None] > scores[~truth]) < high
+    assert "whole periods" in result.verdict and "'date' (times" in result.verdict
+
+
+def test_where_time_is_of_no_account_the_model_is_that_without_it():
+    X, y = storms(40, clustered=False)
+    dated, plain = (
+        upwell.RareClassifier(random_state=0).fit(each, y) for each in (X, X.drop(columns="date"))
+    )
+    assert dated.group_column_ is None and dated.time_columns_ == ["date"]
+    np.testing.assert_array_equal(dated.held_out_groups_, plain.held_out_groups_)
+    assert np.corrcoef(dated.decision_function(X), plain.decision_function(X))[0, 1] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("when", lambda date: date),
+        ("when", lambda date: date.dt.strftime("%d/%m/%Y")),
+        ("when", lambda date: date.dt.strftime("%Y%m%d").astype(int)),
+        ("created_at", lambda date: date.dt.as_unit("s").astype("int64")),
+        ("timestamp", lambda date: date.dt.as_unit("ms").astype("int64")),
+        ("timestamp", lambda date: date.dt.as_unit("ns").astype("int64")),
+        ("Year", lambda date: 2010 + date.dt.day_of_year // 12),
+    ],
+)
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas])
+def test_a_time_is_found_however_it_is_written(name, write, container):
+    X, y = storms(120)
+    order = np.random.default_rng(0).permutation(len(y))
+    X = X.assign(**{name: write(X.pop("date"))}).iloc[order]
+    rows = found(container(X), y[order])
+    assert rows.times == rows.ids == [name] and rows.group_column == name
+    assert pd.Series(rows.groups).groupby(X[name].to_numpy()).nunique().max() == 1
+
+
+def test_times_that_describe_a_subject_stay_features():
+    X, y = storms(120)
+    ago = np.random.default_rng(0).integers(0, 1000, len(y))
+    others = {
+        "signup_date": START - pd.to_timedelta(ago, "D"),
+        "d": START - pd.to_timedelta(20 * ago, "D"),
+        "year": 1950 + ago // 20,
+        "response_time": np.sort(ago) / 7,
+    }
+    assert not found(X.drop(columns="date").assign(**others), y).times
+    X = X.assign(**others, older=others["signup_date"], end=X["date"] + pd.Timedelta("1D"))
+    assert found(X, y).times == ["end", "date"]
+    assert not found(X[["x0", "date"]], y, column_kinds={"date": "datetime"}).times
+
+
+def test_periods_and_subjects():
+    X, y = storms(120)
+    row = np.arange(len(y))
+    stays = found(X.assign(patient_id=row // 7), y)
+    assert stays.group_column == "date"
+    assert pd.Series(stays.groups).groupby(row // 7).nunique().max() == 1
+    assert found(X.assign(route_id=row % 50), y).group_column == "date"
+    assert found(X.assign(patient_id=row % 50), row % 50 < 4).group_column == "patient_id"
+    np.testing.assert_array_equal(found(X, y, groups=row % 50).groups, row % 50)
