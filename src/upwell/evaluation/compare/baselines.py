@@ -1,6 +1,7 @@
 """The oversamplers to beat. They take a matrix of numbers and grow every class to the largest."""
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
@@ -8,18 +9,20 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
+from sklearn.metrics import euclidean_distances, pairwise_distances_argmin_min
 from sklearn.utils import check_X_y
 
 from upwell.generators.manifolds.interpolation import fit_interpolation
 from upwell.runtime.random import KEY_LIMIT
-from upwell.runtime.types import Indices, Mask
+from upwell.runtime.types import Floats, Indices, Mask
 
 Resampled = tuple[Any, NDArray[Any]]
 
+_SEARCHED_AT_ONCE = 128
 _imblearn = partial(import_module, "imblearn.over_sampling")
 
 
@@ -61,9 +64,9 @@ class SMOTETomek(SMOTE):
     """SMOTE, then both rows of each Tomek link are removed."""
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
-        X, y = super().fit_resample(X, y)
-        kept = ~in_tomek_link(X, y)
-        return X[kept], y[kept]
+        X, grown = super().fit_resample(X, y)
+        kept = ~in_tomek_link(X, grown, grown != _largest(y))
+        return X[kept], grown[kept]
 
 
 class SMOTEOneSided(SMOTE):
@@ -71,26 +74,41 @@ class SMOTEOneSided(SMOTE):
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
         X, grown = super().fit_resample(X, y)
-        thinned = grown == Counter(np.asarray(y)).most_common(1)[0][0]
-        kept = ~thinned
-        kept[np.random.default_rng(self.random_state).choice(np.flatnonzero(thinned))] = True
-        kept[~kept] = ~KNeighborsClassifier(1).fit(X[kept], thinned[kept]).predict(X[~kept])
-        kept[kept] = ~(thinned[kept] & in_tomek_link(X[kept], grown[kept]))
+        thinned = grown == _largest(y)
+        seed = np.random.default_rng(self.random_state).choice(np.flatnonzero(thinned))
+        to_seed, kept = euclidean_distances(X[[seed]], X)[0], ~thinned
+        # A row stays if another class is nearer than the seed. The few real rows settle most.
+        for others in np.split(np.flatnonzero(~thinned), [np.sum(~thinned[: np.size(y)])]):
+            if len(others):
+                kept[~kept] = pairwise_distances_argmin_min(X[~kept], X[others])[1] < to_seed[~kept]
+        kept[seed] = True
+        kept[kept] = ~(thinned[kept] & in_tomek_link(X[kept], grown[kept], ~thinned[kept]))
         return X[kept], grown[kept]
 
 
-def in_tomek_link(X: Any, y: NDArray[Any]) -> Mask:
+def in_tomek_link(X: Any, y: NDArray[Any], grew: Mask) -> Mask:
     """The rows of different classes that are each other's nearest.
 
-    The search takes quadratic time. It starts outside the largest class, where each link has an
-    end, and so takes about half as long as imbalanced-learn's.
+    Each link has an end in a class that `grew`. A row that is searched from also clears those of
+    its class within half its distance to any other, as they are nearer to it than to those. New
+    rows lie close together, so the number of searches follows that of the real minority rows.
     """
-    search, linked = NearestNeighbors(n_neighbors=2).fit(X), np.zeros(len(y), bool)
-    starts = np.flatnonzero(y != Counter(y).most_common(1)[0][0])
-    ends = search.kneighbors(X[starts])[1][:, 1]
-    if (differ := y[starts] != y[ends]).any():
-        pairs = np.column_stack([starts, ends])[differ]
-        linked[pairs[search.kneighbors(X[pairs[:, 1]])[1][:, 1] == pairs[:, 0]]] = True
+    X, codes, linked = X.astype(float), pd.factorize(y)[0], np.zeros(len(y), bool)
+
+    def distances(rows: Indices) -> Floats:
+        squares = euclidean_distances(X[rows], X, squared=True)
+        squares[np.arange(len(rows)), rows] = np.inf
+        return squares
+
+    left = np.random.default_rng(0).permutation(np.flatnonzero(grew))
+    while len(left):
+        starts, left = np.split(left, [_SEARCHED_AT_ONCE])
+        squares, alike = distances(starts), codes[starts, None] == codes
+        to_others = np.where(alike, np.inf, squares).min(axis=1, keepdims=True)
+        left = left[~(alike & (squares < to_others / 4)).any(axis=0)[left]]
+        pairs = np.column_stack([starts, squares.argmin(axis=1)])
+        if len(pairs := pairs[codes[pairs[:, 0]] != codes[pairs[:, 1]]]):
+            linked[pairs[distances(pairs[:, 1]).argmin(axis=1) == pairs[:, 0]]] = True
     return linked
 
 
@@ -115,6 +133,10 @@ class KernelJitter(Duplication):
 
     def fit_resample(self, X: Any, y: ArrayLike) -> Resampled:
         return _imblearn().RandomOverSampler(shrinkage=1, **self.get_params()).fit_resample(X, y)
+
+
+def _largest(y: ArrayLike) -> Hashable:
+    return Counter(np.asarray(y)).most_common(1)[0][0]
 
 
 def _neighbours(y: ArrayLike) -> int:

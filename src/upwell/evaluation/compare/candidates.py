@@ -38,8 +38,8 @@ Model: TypeAlias = ResamplingPipeline | RareClassifier
 
 SVM_ROWS, SVM_CELLS = 3000, 300_000
 """An SVM's time grows with the square of the rows, so larger tables go without."""
-BOOSTING_COLUMNS = 100
-"""Boosting tries every column at every node, so wider tables keep extra trees."""
+BOOSTING_COLUMNS, BOOSTING_CLASSES = 100, 3
+"""Boosting tries every column at every node, for every class. With more, extra trees stay."""
 
 
 class Candidate(NamedTuple):
@@ -87,7 +87,8 @@ def choose_classifiers(given: Classifiers | None, design: Design) -> dict[str, B
     small = rows <= SVM_ROWS and rows * columns <= SVM_CELLS
     if small:
         chosen["SVM"] = SVC()
-    if small or sparse.issparse(design.rows.X) or columns > BOOSTING_COLUMNS:
+    slow = columns > BOOSTING_COLUMNS or len(design.rows.classes) > BOOSTING_CLASSES
+    if small or slow or sparse.issparse(design.rows.X):
         chosen["extra trees"] = ExtraTreesClassifier(n_estimators=30, min_samples_leaf=3)
     else:
         # The usual 20 rows per leaf would keep a tiny class from ever getting a leaf of its own.
