@@ -104,3 +104,11 @@ def test_mistakes_are_named_and_leave_nothing(options, message, tmp_path, capsys
     assert run([*COMMAND, *options]) != 0
     assert message in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["visits.csv"]
+
+
+def test_an_archive_s_columns_have_the_names_that_options_take(tmp_path):
+    X, y = np.random.default_rng(0).normal(size=(200, 2)), np.arange(200) % 10 == 0
+    np.savez("rows.npz", X=np.c_[X, np.ones(200), y], y=y)
+    assert run(["compare", "rows.npz", *COMMAND[4:], "--scores", "s.json"]) == 0
+    saved = json.loads((tmp_path / "s.json").read_text())
+    assert saved["giveaways"] == ["X_3"] and saved["left_out"][0]["name"] == "X_2"

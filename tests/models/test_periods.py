@@ -47,7 +47,7 @@ def test_a_study_holds_on_later_rows():
     _, low, high = summary.loc[(*result.winner, "roc_auc")]
     scores = result.best_estimator_.decision_function(later.drop(columns="date"))
     assert low < np.mean(scores[truth][:, None] > scores[~truth]) < high
-    assert "whole periods" in result.verdict and "'date' (times" in result.verdict
+    assert "whole periods" in result.verdict and result.left_out == {"date": "time"}
 
 
 def test_where_time_is_of_no_account_the_model_is_that_without_it():

@@ -72,7 +72,7 @@ def compare(
     samplers = [make_sampler(name) for name in dict.fromkeys(method)] if method else None
     folder = checkpoint or (Path(f"{outputs[0]}.partial") if outputs else None)
     result = comparison.compare(
-        data.X,
+        data.table,
         data.y,
         samplers=samplers,
         metric=metric,

@@ -35,20 +35,17 @@ def diagnose(
 
     from upwell.evaluation.diagnose import diagnosis, sections
     from upwell.files.loading import load_dataset
-    from upwell.files.table import TableFile
     from upwell.report.pages import new_axes
 
     data = load_dataset(path, target, **vars(reading))
-    array = data.origin.source.array if isinstance(data.origin, TableFile) else None
     result = diagnosis.diagnose(
-        data.X,
+        data.table,
         data.y,
         estimators=estimator or "quick",
         max_factors=max_factors,
         column_kinds=data.column_kinds,
         domain=data.domain,
         all_real=True,  # load_dataset has checked
-        feature_names=array.names if array else (),
         random_state=seed,
         **data.per_row,
     )

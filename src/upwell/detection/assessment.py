@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import beta, t
 
 from upwell.evaluation.leaks import giveaway_columns, giveaway_note
-from upwell.models.periods import TIME_NOTE
+from upwell.models.periods import TIME
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rare.sampling import Drawn
 from upwell.models.rows import LabelledRows
@@ -23,7 +23,11 @@ from upwell.tables.series import split_columns, to_text
 from upwell.tables.table import take_rows
 
 _EXPLAINED_ROWS, _MOST_COLUMNS, _MOST_SUSPECTS, _FEW = 60, 6, 5, 10
-_WHY = {"id": "ids", "time": TIME_NOTE, "text": "serial numbers, or text in which no word recurs"}
+_WHY = {
+    "id": "ids",
+    TIME: "times, which cannot help on later rows",
+    "text": "serial numbers, or text in which no word recurs",
+}
 
 
 class Rate(NamedTuple):
@@ -119,7 +123,10 @@ class Assessment:
         shares = ", ".join(f"{name!r} {share:.0%}" for name, share in self.important.items())
         yield f"What matters most: {shares or 'no column stands out'}."
         encoder, names = self.model.features_.encoder, list(self.model.columns_)
-        dated = {self.model.name_of(names[j]) for j in encoder.owners[list(encoder.date_spans_)]}
+        dated = {
+            self.model.features_.columns.called(names[j])
+            for j in encoder.owners[list(encoder.date_spans_)]
+        }
         if dates := [name for name in dated if self.important.get(name, 0) > 0.1]:
             yield f"On later dates {listed(dates)} cannot help, so expect a lower recall there."
         for kind in dict.fromkeys(self.left_out.values()):
@@ -195,7 +202,7 @@ def assess(
 
 def assess_rows(model: RareClassifier, drawn: Drawn) -> Assessment | Assessments:
     """As `assess`, from any part of the table that holds the rows which the model drew."""
-    if model._members and (target := label_marks(drawn.y)):
+    if hasattr(model, "per_label_") and (target := label_marks(drawn.y)):
         marks = dict(zip(model.labels_, target[1].T.astype(int), strict=True))
         models = model.per_label_.items()
         return Assessments((k, _assess(each, replace(drawn, y=marks[k]))) for k, each in models)
@@ -226,7 +233,7 @@ def _assess(model: RareClassifier, drawn: Drawn) -> Assessment:
     # A dark corner or an empty channel is no column that the user would miss.
     by_column = features.domain.shown_by_column and not model.layout_.spectra
     left_out = {name: features.encoder.left_out_[name] for name in features.unused if by_column}
-    left_out |= dict.fromkeys(model.time_columns_, "time")
+    left_out |= dict.fromkeys(model.time_columns_, TIME)
     return Assessment(
         model,
         rows.by_class(rows.table_counts),
@@ -234,8 +241,8 @@ def _assess(model: RareClassifier, drawn: Drawn) -> Assessment:
         rate(majority, predicted != majority),
         len(np.unique(units)) < len(units),
         _important(model, rows),
-        {model.name_of(name): kind for name, kind in left_out.items()},
-        [model.name_of(name) for name in giveaway_columns(rows)] if by_column else [],
+        {features.columns.called(name): kind for name, kind in left_out.items()},
+        [features.columns.called(name) for name in giveaway_columns(rows)] if by_column else [],
         _suspects(model, rows, held),
     )
 

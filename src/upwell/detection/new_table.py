@@ -19,6 +19,7 @@ from upwell.files.output import Output
 from upwell.files.reading import Reading
 from upwell.files.source import MOST_COLUMNS, Source
 from upwell.files.table import TableFile
+from upwell.models.predictions import by_label
 from upwell.models.rare.classifier import RareClassifier
 from upwell.runtime.types import Indices, TableLike
 from upwell.synthesis.domain import PerRow
@@ -37,7 +38,8 @@ class NewTable:
     def __init__(
         self, model: RareClassifier, source: Source, reading: Reading, format: str | None
     ) -> None:
-        self.model, (self.names, self.readers) = model._models()[0], _inputs(model)
+        self.model, *_ = by_label(model).values()
+        self.names, self.readers = _inputs(model)
         self.format, layout = format or source.format.replace("libsvm", "csv"), self.model.layout_
         if not source.has_header:
             source = _renamed(source, self._names_by_position(source))
@@ -105,7 +107,7 @@ class NewTable:
                 f"The input lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}, which "
                 "the model was trained on." + f" It has, unused: {listed(others)}." * bool(others)
             )
-        if source.array and layout.array_names:
+        if source.array and self.model.features_.columns.labels:
             raise ValueError(
                 f"The array has {len(source.array.names):,} features, and the model takes "
                 f"{len(self.names):,}."
@@ -167,8 +169,9 @@ def _long_axes(shape: tuple[int, ...]) -> list[int]:
 
 def _inputs(model: RareClassifier) -> tuple[list[str], dict[int, Column]]:
     """The names of training's columns, and by position how those in use are read."""
-    columns = (models := model._models())[0].features_.columns
-    names = [str(models[0].name_of(name)) for name in columns.names or range(columns.count)]
+    models = list(by_label(model).values())
+    columns = models[0].features_.columns
+    names = [str(columns.called(name)) for name in columns.names or range(columns.count)]
     return names, {j: reader for each in models for j, reader in _readers(each).items()}
 
 

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import logsumexp
 
 from upwell.detection.new_media import NewMedia
 from upwell.detection.new_table import NewTable, open_new_table
@@ -22,14 +22,13 @@ from upwell.files.formats import check_room, output_format, write_table
 from upwell.files.media import is_media
 from upwell.files.output import Misfit
 from upwell.files.reading import STANDARD_STREAM, Reading
-from upwell.models.base import CERTAIN
-from upwell.models.new_columns import free_prefix, new_columns, predictions
+from upwell.models.predictions import Predictions, by_label, free_prefix
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.saved.model import load_model
-from upwell.runtime.types import Floats, Indices
+from upwell.runtime.types import Indices
 
-_Scored = tuple[pa.Table, Indices, Floats]
-"""Rows as they are stored, their positions, and log probabilities as the model gives them."""
+_Scored = tuple[pa.Table, Indices, Predictions]
+"""Rows as they are stored, their positions, and what the model says of them."""
 _MOST_REASONS, _LEAST_OF_STRONGEST = 3, 0.25
 
 
@@ -107,16 +106,16 @@ def predict_file(
         counts.clear()
         for stored in new.batches():
             rows = counts.total() + np.arange(len(stored))
-            logits = model._all_logits(*new.features(stored, rows))
-            counts.update(predictions(model, logits).tolist())
+            said = Predictions.of(model, *new.features(stored, rows))
+            counts.update(said.names.tolist())
             advance(len(stored))
-            yield stored, rows, logits
+            yield stored, rows, said
         if not counts:
             raise ValueError("The input holds nothing to predict.")
 
     def write() -> None:
-        parts = scored() if top is None else [_likeliest(scored(), model.majority_, top)]
-        tables = (_with_predictions(model, new, *part, explain) for part in parts)
+        parts = scored() if top is None else [_likeliest(scored(), top)]
+        tables = (_with_predictions(model, new, part, explain) for part in parts)
         write_table(output, new.format, tables, new.source)
 
     with _opened(model, path, reading, format) as new:
@@ -127,55 +126,46 @@ def predict_file(
             assert isinstance(new, NewTable)
             new.output.allow_for_all_rows()
             write()
-    classes = dict.fromkeys([] if model._members else model.classes_.tolist(), 0)
+    classes = dict.fromkeys(model.classes_.tolist() if None in by_label(model) else [], 0)
     return classes | dict(counts.most_common())
 
 
 def _opened(
     model: RareClassifier, path: Path, reading: Reading, format: str | None
 ) -> AbstractContextManager[NewTable | NewMedia]:
-    layout, suffix = model._models()[0].layout_, path.suffix.lower()
+    layout, suffix = next(iter(by_label(model).values())).layout_, path.suffix.lower()
     if is_media(path) or suffix in PICTURE_SUFFIXES or (layout.spectra and suffix in TEXT_SUFFIXES):
-        if layout.columns or model._members:
+        if layout.columns or None not in by_label(model):
             raise ValueError(f"The model was trained on a table, but {path} is not one.")
         return nullcontext(NewMedia(model, path, format or "csv"))
     return open_new_table(model, path, reading, format)
 
 
-def _likeliest(scored: Iterator[_Scored], majority: int, top: int) -> _Scored:
+def _likeliest(scored: Iterator[_Scored], top: int) -> _Scored:
     best: list[_Scored] = []
     for part in scored:
-        tables, *arrays = zip(*best, part, strict=True)
-        rows, logits = map(np.concatenate, arrays)
-        # Log odds tell apart rows whose probabilities all round to 1. Constant labels cannot.
-        odds = logsumexp(np.delete(logits, majority, -1), axis=-1) - logits[..., majority]
-        odds = np.where(odds == CERTAIN, -np.inf, odds).reshape(len(rows), -1).max(axis=1)
-        kept = np.argsort(-odds, kind="stable")[:top]
-        best = [(pa.concat_tables(tables).take(kept), rows[kept], logits[kept])]
+        tables, rows, said = zip(*best, part, strict=True)
+        both = replace(said[0], logits=np.concatenate([each.logits for each in said]))
+        kept = np.argsort(-both.log_odds, kind="stable")[:top]
+        stored = pa.concat_tables(tables).take(kept)
+        best = [(stored, np.concatenate(rows)[kept], replace(both, logits=both.logits[kept]))]
     return best[0]
 
 
 def _with_predictions(
-    model: RareClassifier,
-    new: NewTable | NewMedia,
-    stored: pa.Table,
-    rows: Indices,
-    logits: Floats,
-    explain: bool,
+    model: RareClassifier, new: NewTable | NewMedia, scored: _Scored, explain: bool
 ) -> pa.Table:
-    added = new_columns(model, logits)
+    stored, rows, said = scored
+    added = said.columns()
     for name in list(added)[1:] if new.has_decimal_comma else ():
         added[name] = pc.replace_substring(added[name].cast(pa.string()), ".", ",")
-    if explain:
-        raised = (logits + model.offsets_).argmax(axis=-1) != model.majority_
-        alarms = np.flatnonzero(raised.reshape(len(rows), -1).any(axis=1))
-        suffixes = [f"_{label}" for label in model.per_label_] if model._members else [""]
-        for suffix, each in zip(suffixes, model._models(), strict=True):
-            reasons = np.full(len(rows), None)
-            if len(alarms):
-                X, per_row = new.features(stored.take(alarms), rows[alarms])
-                reasons[alarms] = list(map(_strongest, each.explain(X, **per_row)))
-            added[f"explanation{suffix}"] = pa.array(reasons, pa.string())
+    for label, each in by_label(model).items() if explain else ():
+        reasons = np.full(len(rows), None)
+        if len(alarms := said.alarms):
+            X, per_row = new.features(stored.take(alarms), rows[alarms])
+            reasons[alarms] = list(map(_strongest, each.explain(X, **per_row)))
+        name = "explanation" if label is None else f"explanation_{label}"
+        added[name] = pa.array(reasons, pa.string())
     table = new.as_written(stored)
     prefix = free_prefix(table.column_names, added)
     for name, cells in added.items():

@@ -16,6 +16,7 @@ from upwell.files.media import is_media
 from upwell.files.media_sets import PictureSet, SpectrumSet
 from upwell.files.reading import Reading
 from upwell.files.table import TableFile
+from upwell.models.predictions import by_label
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rare.sampling import Drawn
 from upwell.models.saved.layout import InputLayout
@@ -103,12 +104,12 @@ def train_file(
         counted = weights_in(data.aside, weights) if weights else None
         per_row: dict[str, Any] = {**data.per_row, "sample_weight": counted}
         drawn = Drawn(data.X, data.y, per_row)
-        model.fit(data.X, data.y, groups=False if ungrouped else held_together, **per_row)
+        model.fit(data.table, data.y, groups=False if ungrouped else held_together, **per_row)
     else:
         drawn = replace(drawn, per_row={**drawn.per_row, "groups": held_together})
         rows = drawn.read(model.column_kinds, domain_named(data.domain), not ungrouped)
         model._fit_rows(rows, not ungrouped, seed)
-    for each in model._models():
+    for each in by_label(model).values():
         each.layout_ = _layout(each, data)
 
     stage("Checking", None)
@@ -146,6 +147,5 @@ def _layout(model: RareClassifier, data: Dataset) -> InputLayout:
         header=source.has_header,
         separator=getattr(source.details, "separator", None),
         notations={name: each.notation for name, each in origin.written.items() if name in used},
-        array_names=source.array.names if source.array else (),
         libsvm_indices=source.array.indices if isinstance(source.array, SparseRows) else None,
     )

@@ -19,6 +19,7 @@ from upwell.synthesis.summary import Summary
 from upwell.synthesis.synthesiser import Chunk, Synthesiser
 from upwell.tables import kinds
 from upwell.tables.labels import Labels, check_classes
+from upwell.tables.table import labelled
 
 Advance = Callable[[int], None]
 Stage = Callable[[str, int | None], Advance]
@@ -82,8 +83,9 @@ class StreamedTable:
             recipe = replace(recipe, sampling_strategy=sizes)
         names = getattr(self.summary.rows, "column_names", file.column_kinds)
         wishes = {name: kind for name, kind in file.column_kinds.items() if name in names}
-        recipe = replace(recipe, labels=file.source.array.names if file.source.array else ())
-        return Synthesiser.learn(self.summary, replace(recipe, column_kinds=wishes, bounds=bounds))
+        rows = labelled(self.summary.rows, getattr(file.source.array, "names", ()), wishes)
+        recipe = replace(recipe, column_kinds=wishes, bounds=bounds)
+        return Synthesiser.learn(replace(self.summary, rows=rows), recipe)
 
     def write(
         self, synthesiser: Synthesiser, path: Path, format: str, provenance: bool, stage: Stage

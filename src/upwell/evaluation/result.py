@@ -53,8 +53,8 @@ class Comparison:
     group_column : str or None
         The id that repeats and set the groups, if none were given.
     left_out : dict
-        The columns that were left out, with their kinds: "id", "constant" or "text", which
-        only `RareClassifier` reads.
+        The columns that were left out, with their kinds: "id", "time", "constant" or "text",
+        which only `RareClassifier` reads.
     giveaways : list
         The columns that each alone give a class away. That does not leave them out.
     samplers, classifiers : dict

@@ -22,6 +22,7 @@ from upwell.runtime.types import Indices
 from upwell.synthesis.domain import Domain
 from upwell.tables.labels import Labels, check_classes
 from upwell.tables.provenance import find_new_rows
+from upwell.tables.table import labelled
 
 if TYPE_CHECKING:
     from upwell.files.media_sets import PictureSet, SpectrumSet
@@ -59,6 +60,12 @@ class Dataset:
     per_row: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     domain: str | Domain = "auto"
     origin: "TableFile | PictureSet | SpectrumSet | None" = field(default=None, repr=False)
+
+    @property
+    def table(self) -> Any:
+        """`X` for a study or a model, which then names an array's columns as the file does."""
+        array = self.origin.source.array if isinstance(self.origin, TableFile) else None
+        return labelled(self.X, array.names if array else ())
 
 
 def load_dataset(

@@ -19,7 +19,6 @@ from upwell.models.rows import Groups, LabelledRows
 from upwell.runtime.types import Floats, TableLike
 from upwell.scoring import thresholds
 from upwell.tables.labels import label_marks
-from upwell.tables.matching import as_rows
 
 Arguments = Mapping[str, Any]
 Conversion = Callable[[Any, Floats], NDArray[Any]]
@@ -131,7 +130,6 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         self._rule()  # A bad rule is refused before the fits.
         self._members, arguments = None, {"sample_weight": sample_weight, **params}
         if not is_lazy(X):
-            X = as_rows(X)
             if self._multi_label and (target := label_marks(y)):
                 return self._fit_labels(X, *target, {**arguments, "groups": groups})
             y = column_or_1d(y, warn=True) if np.asarray(y).ndim == 2 else y
@@ -311,9 +309,8 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
             delattr(self, name)
         self._members, self.labels_ = members, list(members)
         self.classes_, self.majority_ = np.arange(len(members)), 0
-        self.__dict__.update(
-            {k: v for k, v in vars(self._models()[0]).items() if k.endswith("_in_")}
-        )
+        first = next(iter(self.per_label_.values()))
+        self.__dict__.update({k: v for k, v in vars(first).items() if k.endswith("_in_")})
         return self
 
     @property
@@ -322,10 +319,6 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
             raise AttributeError("per_label_ needs a model that was fitted on several labels.")
         members = self._members.items()
         return {k: self._with_rule(each, k) for k, each in members if not isinstance(each, bool)}
-
-    def _models(self) -> list[Self]:
-        """Those of the labels, or else this one."""
-        return [*self.per_label_.values()] if self._members else [self]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_offsets") or self._members is not None

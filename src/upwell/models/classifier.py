@@ -33,7 +33,6 @@ from upwell.scoring.predictions import Outputs
 from upwell.scoring.splits import CV, Split
 from upwell.scoring.thresholds import HeldOut, Threshold
 from upwell.tables.kinds import Kinds
-from upwell.tables.matching import TrainingColumns
 
 
 @dataclass(eq=False, repr=False)
@@ -130,7 +129,7 @@ class ResampledClassifier(SamplingClassifier):
         state = self.random_state
         seed = draw_seed(getattr(sampler, "random_state", None) if state is None else state)
         rows = read_rows(self, X, y, groups, arguments)
-        in_columns = rows.domain.per_row_columns(TrainingColumns.of(rows.X).names or ())
+        in_columns = rows.domain.per_row_columns(rows.columns.names or ())
         if in_columns or per_row_taken(sampler, rows.domain_values):
             rows.domain.check_training(rows.y, rows.domain_values)
             rows, _ = rows.prepared(seed)

@@ -36,7 +36,7 @@ class Features:
             table = rows.domain.features(rows.X, values, rows.kinds)
             kinds = None if rows.domain.derives_features else rows.kinds or None
             encoder = Encoder.learn(table, kinds, rows.domain.feature_validity)
-        return cls(TrainingColumns.of(rows.X), rows.kinds, rows.domain, tuple(values), encoder)
+        return cls(rows.columns, rows.kinds, rows.domain, tuple(values), encoder)
 
     @property
     def unused(self) -> Collection[Hashable]:

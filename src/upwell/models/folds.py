@@ -118,7 +118,7 @@ def _groupings(rows: LabelledRows) -> Iterator[LabelledRows]:
         yield rows.grouped(None, has_copies=False)
     if rows.group_column is None:
         return
-    units, name = rows.units, repr(rows.group_column)
+    units, name = rows.units, repr(rows.columns.called(rows.group_column))
     scarce = units_per_class(rows.codes, units) < 3
     if scarce.any() and not scarce.all():
         yield rows.grouped(

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from upwell.distributed import dask
 from upwell.distributed.batches import Scan
 from upwell.models.base import BaseClassifier, Conversion
-from upwell.models.new_columns import free_prefix, new_columns
+from upwell.models.predictions import Predictions, free_prefix
 from upwell.tables.kinds import Kinds
 
 
@@ -34,7 +34,7 @@ def scan_of(
 
 
 def scored(model: BaseClassifier, convert: Conversion, X: Any, per_row: Collection[str]) -> Any:
-    """One of the model's outputs, made on the workers. Spark gets `new_columns` in its place."""
+    """One of the model's outputs, made on the workers. Spark gets new columns in its place."""
     check_is_fitted(model)
     _refuse(per_row)
     if dask.is_dask(X):
@@ -43,7 +43,7 @@ def scored(model: BaseClassifier, convert: Conversion, X: Any, per_row: Collecti
     from upwell.distributed import spark
 
     def columns(rows: pa.Table) -> pa.Table:
-        return pa.table(new_columns(model, model._all_logits(rows, {})))
+        return pa.table(Predictions.of(model, rows, {}).columns())
 
     return spark.scored(X, columns, set(getattr(model, "feature_names_in_", ())), free_prefix)
 

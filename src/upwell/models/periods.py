@@ -17,7 +17,8 @@ from upwell.tables.ranks import rank_scores
 from upwell.tables.table import Table
 from upwell.tables.times import DAY, find_times
 
-TIME_NOTE = "times, which cannot help on later rows"
+TIME = "time"
+"""The kind that reports give such a column."""
 _PERIODS, _FEWEST_PERIODS = 25, 5
 _CHANCE = 0.002
 """Of holding out periods, by either test, where time is of no account."""

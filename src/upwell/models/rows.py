@@ -16,8 +16,8 @@ from upwell.synthesis.domain import Domain, PerRow
 from upwell.tables.ids import find_ids
 from upwell.tables.kinds import ID, Kinds
 from upwell.tables.labels import Labels, check_classes, label_array
-from upwell.tables.matching import as_rows
-from upwell.tables.table import Table, take_rows
+from upwell.tables.matching import TrainingColumns, as_rows
+from upwell.tables.table import Table, labels_of, take_rows
 
 Groups = ArrayLike | Literal[False] | None
 """A label per row. None takes them from an id that repeats, and False keeps rows independent."""
@@ -48,6 +48,8 @@ class LabelledRows:
     """The other arguments of `fit`."""
     dates: Sequence[Hashable]
     """The columns that may hold dates."""
+    labels: Sequence[str]
+    """Those of the `Table` that X came as."""
     times: Sequence[Hashable] = ()
     """Those that `by_period` found to say when a row was recorded, and made ids."""
     group_column: Hashable = None
@@ -77,6 +79,7 @@ class LabelledRows:
 
         Rows that are a sample have `positions` in their table.
         """
+        column_labels = labels_of(X)
         X, asked, _ = stacked(as_rows(X), domain_named(domain))
         table = Table.open(X, column_kinds)
         table.refuse_infinities()
@@ -117,6 +120,7 @@ class LabelledRows:
             per_row=per_row,
             arguments=others,
             dates=ids.dates,
+            labels=column_labels,
             group_column=group_column,
             stated_domain=found if found.derives_features else domain,
             timeline=None if groups is False else found.timeline(X),
@@ -124,6 +128,10 @@ class LabelledRows:
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    @property
+    def columns(self) -> TrainingColumns:
+        return TrainingColumns.of(self.X, self.labels)
 
     @property
     def counts(self) -> Indices:
@@ -166,12 +174,12 @@ class LabelledRows:
     @property
     def group_note(self) -> str:
         """What a result should say about groups that the user did not give."""
-        name = self.group_column
+        name = self.columns.called(self.group_column)
         if self.has_copies:
             return "Some rows are copies of others, so a row and its copies count as one group."
         if self.group_caveat or name is None:
             return self.group_caveat or _OVERLAP_NOTE * (self.timeline is not None)
-        if name in self.times:
+        if self.group_column in self.times:
             return f"Rows that are near in {name!r} are alike, so whole periods were held out."
         return f"The id {name!r} repeats, so its rows stay together in every split."
 

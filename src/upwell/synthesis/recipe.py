@@ -34,8 +34,6 @@ class Recipe:
     """A limit on their cells, if they are flat rows."""
     per_row: Mapping[str, ArrayLike | None] = field(default_factory=dict)
     """Per-row values by position in the table. The domain picks those that it takes."""
-    labels: Sequence[str] = ()
-    """What rules call an array's columns, if its file names them."""
 
     def rows_needed(self, counts: Counts, to_add: Counts, table: Table) -> Counts:
         """How many rows of each class the fit reads."""

@@ -138,7 +138,7 @@ class Synthesiser:
         if search or recipe.rules:
             codes = {label: code for code, label in enumerate(spans)}
             growing = {codes[label]: label for label in modelled}
-            layout = codec.layout(raw, recipe.labels or sample.names)
+            layout = codec.layout(raw, sample.labels or sample.names)
             with serial_blas():
                 rules = learn_rules(raw, valid, layout, setting, order, recipe.rules, growing)
         matrix = valid.standardise(raw)

@@ -1,6 +1,6 @@
 """Give a fitted model the columns that it was fitted on, whatever their order in new rows."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from math import prod
 from os import PathLike
@@ -13,12 +13,15 @@ import scipy.sparse as sp
 
 from upwell.tables.names import listed
 from upwell.tables.series import column_names, is_frame
+from upwell.tables.table import Table, restore
 
 
 def as_rows(X: Any) -> Any:
     """`X` in a container whose rows can be taken, and whose columns can be found by name."""
     if isinstance(X, str | PathLike):
         raise ValueError("X is a path. Use load_dataset, or train_file and predict_file.")
+    if isinstance(X, Table):
+        return restore(X.core, X.steps_back)
     if sp.issparse(X):
         return X.tocsr()
     if isinstance(X, np.ndarray) and X.dtype.names:
@@ -34,10 +37,16 @@ class TrainingColumns:
     names: list[Hashable] | None
     """None for an array."""
     count: int
+    labels: Sequence[str] = ()
+    """Those of their `Table`."""
 
     @classmethod
-    def of(cls, X: Any) -> Self:
-        return cls(column_names(X) if is_frame(X) else None, _width(X))
+    def of(cls, X: Any, labels: Sequence[str] = ()) -> Self:
+        return cls(column_names(X) if is_frame(X) else None, _width(X), labels)
+
+    def called(self, column: Hashable) -> Hashable:
+        """A column's name or position as a report gives it, such as X_3 for position 3."""
+        return self.labels[column] if self.labels and isinstance(column, int) else column
 
     def match(self, X: Any, owner: str, unused: Collection[Hashable] = ()) -> Any:
         """A frame's columns by name, where the `unused` may be absent. Others go by position."""

@@ -30,6 +30,8 @@ class Table:
     names: Sequence[Hashable]
     shape: tuple[int, ...]
     """The axes of one row, where X has three or more."""
+    labels: Sequence[str] = ()
+    """What rules and reports call an array's columns, if its file names them."""
 
     @classmethod
     def open(cls, X: Any, column_kinds: Any = None) -> "Table":
@@ -113,6 +115,15 @@ def _infinite_cells(core: Any) -> Iterator[tuple[int, int]]:
         run_all(lambda rows: found.add(np.isinf(lines[rows]).any()), row_slices(*lines.shape))
         if any(found):
             yield divmod(int(np.isinf(core).argmax()), core.shape[1])
+
+
+def labelled(X: Any, labels: Sequence[str], column_kinds: Any = None) -> Any:
+    """An array as a table whose columns have `labels`, if there are any."""
+    return replace(Table.open(X, column_kinds), labels=labels) if labels else X
+
+
+def labels_of(X: Any) -> Sequence[str]:
+    return X.labels if isinstance(X, Table) else ()
 
 
 def restore(core: Any, steps_back: Steps) -> Any:

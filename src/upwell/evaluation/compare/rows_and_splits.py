@@ -13,7 +13,7 @@ from upwell.evaluation.compare.sharing import SharedTrainingSet
 from upwell.evaluation.leaks import giveaway_columns
 from upwell.models.copies import by_copies
 from upwell.models.folds import split_rows, with_workable_groups
-from upwell.models.periods import by_period
+from upwell.models.periods import TIME, by_period
 from upwell.models.rows import LabelledRows
 from upwell.models.training import Fold
 from upwell.runtime.types import Indices, Mask
@@ -86,10 +86,13 @@ class Design:
         self.scored = np.flatnonzero(self.tested_units)
         self.minority = [c for c in minority_classes(rows.table_counts) if c in self.scored]
         self.weights = (rows.table_counts / rows.counts)[rows.codes]
-        self.left_out = Encoder.learn(rows.X, rows.kinds, rows.domain.feature_validity).left_out_
-        self.giveaways = giveaway_columns(
-            undated if self.rows.group_column in rows.times else self.rows
-        )
+        called, validity = rows.columns.called, rows.domain.feature_validity
+        left_out = Encoder.learn(rows.X, rows.kinds, validity).left_out_
+        left_out |= dict.fromkeys(rows.times, TIME)
+        self.left_out = {called(name): kind for name, kind in left_out.items()}
+        # A leak shows in each of a period's rows, which are not one subject's.
+        judged = undated if self.rows.group_column in rows.times else self.rows
+        self.giveaways = list(map(called, giveaway_columns(judged)))
 
     def fold(self, split: int) -> Fold:
         return Fold(self.rows, self.splits[split], encode=True, kind=SharedTrainingSet)

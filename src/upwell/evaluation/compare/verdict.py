@@ -11,7 +11,7 @@ from upwell.evaluation.compare.intervals import Gain
 from upwell.evaluation.compare.rows_and_splits import Design
 from upwell.evaluation.compare.score_table import Outcome
 from upwell.evaluation.leaks import giveaway_note, listed
-from upwell.models.periods import TIME_NOTE
+from upwell.models.periods import TIME
 from upwell.report.text import names_by_kind
 from upwell.tables.kinds import CONSTANT, TEXT
 
@@ -172,8 +172,7 @@ def _limits(design: Design) -> Iterator[str]:
 
 
 def _left_out(outcome: Outcome) -> str:
-    design = outcome.design
-    by_kind = names_by_kind(design.left_out | dict.fromkeys(design.rows.times, TIME_NOTE))
+    by_kind = names_by_kind(outcome.design.left_out)
     # A wide table can have hundreds of constant columns, and those hide nothing.
     lists = [
         f"{listed(names) if kind == CONSTANT else listed(names, len(names))} ({kind})"
@@ -181,6 +180,7 @@ def _left_out(outcome: Outcome) -> str:
     ]
     reads = TEXT in by_kind and outcome.on_side(FAVOURITE)
     exception = f" Only {FAVOURITE} reads the text." if reads else ""
+    exception += " A time cannot help on later rows." * (TIME in by_kind)
     return f"Columns left out: {'; '.join(lists)}.{exception}" if lists else ""
 
 

@@ -1,6 +1,6 @@
 """What to use on a table, and why, without running a classifier."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, cast
@@ -48,7 +48,6 @@ def diagnose(
     domain: str | Domain = "auto",
     live_time: ArrayLike | None = None,
     all_real: bool = False,
-    feature_names: Sequence[str] = (),
     random_state: Seed = 0,
 ) -> Diagnosis:
     """Say what to use on a table, and describe its imbalance and dimension. No model is fitted.
@@ -65,8 +64,6 @@ def diagnose(
         The largest dimension to consider. By default only the table limits it.
     column_kinds, domain, live_time, all_real
         As for `compare`. The advised code passes them on.
-    feature_names : list of str, optional
-        What to call an array's columns, in place of their positions.
     random_state : int, RandomState, Generator or None, default=0
         Seeds the simulations, and the sample of rows if the table is too large to use whole.
 
@@ -89,9 +86,7 @@ def diagnose(
     rows = LabelledRows.read(X, y, column_kinds=column_kinds, domain=domain, arguments=per_row)
     if not all_real:
         refuse_synthetic_rows(rows)
-    called: dict[Hashable, Hashable] = dict(enumerate(feature_names))
-    giveaways = [called.get(column, column) for column in giveaway_columns(rows)]
-    return diagnose_rows(rows, giveaways, requested, max_factors, random_state, feature_names)
+    return diagnose_rows(rows, giveaway_columns(rows), requested, max_factors, random_state)
 
 
 def diagnose_rows(
@@ -100,15 +95,16 @@ def diagnose_rows(
     requested: Collection[str] = (),
     max_factors: int | None = None,
     random_state: Seed = 0,
-    names: Sequence[str] = (),
 ) -> Diagnosis:
     """`diagnose`, for rows whose ids and leaks are already known."""
-    table, labels = Table.open(rows.X, rows.kinds), Labels.read(rows.y)
+    table, labels = replace(Table.open(rows.X, rows.kinds), labels=rows.labels), Labels.read(rows.y)
+    called = rows.columns.called
+    giveaways = list(map(called, giveaways))
     warnings = [giveaway_note(giveaways)] if giveaways else []
     if rows.group_column is not None:
         warnings.append(
-            f"The id {rows.group_column!r} repeats. Keep its rows together in every split, as "
-            "compare and ResampledClassifier do, or scores will be too good."
+            f"The id {called(rows.group_column)!r} repeats. Keep its rows together in every "
+            "split, as compare and ResampledClassifier do, or scores will be too good."
         )
     # ManifoldOversampler is fitted up to its choice, so that the diagnosis cannot disagree with it.
     sampler = ManifoldOversampler(
@@ -117,7 +113,7 @@ def diagnose_rows(
     sampler.domain = "auto" if rows.domain.per_row else rows.stated_domain
     recipe = replace(sampler.recipe(), fit=lambda own, rest, _: cast(Any, choose(own, rest)))
     try:
-        reading = Synthesiser.learn_table(table, labels, replace(recipe, labels=names))
+        reading = Synthesiser.learn_table(table, labels, recipe)
         codec, rules = reading.codec, list(reading.rules.descriptions)
         choice = cast(Choice, next(iter(reading.models.values())))
     except ValueError as error:
@@ -139,7 +135,7 @@ def diagnose_rows(
     return Diagnosis(
         class_counts=labels.counts,
         imbalance=measure_imbalance(labels.counts),
-        columns=dict(zip(names or table.names, codec.kinds, strict=True)),
+        columns=dict(zip(map(called, table.names), codec.kinds, strict=True)),
         rules=rules,
         estimates=estimates,
         whole=whole,

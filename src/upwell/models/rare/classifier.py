@@ -3,7 +3,7 @@
 import os
 from collections.abc import Hashable
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -35,7 +35,8 @@ from upwell.scoring.thresholds import HeldOut, recalls
 from upwell.synthesis.domain import Domain, PerRow
 from upwell.tables.kinds import Kinds
 from upwell.tables.labels import label_array
-from upwell.tables.table import Table, take_rows
+from upwell.tables.matching import as_rows
+from upwell.tables.table import Table, labels_of, take_rows
 
 _EXPLAINED_AT_ONCE = 256
 
@@ -99,16 +100,17 @@ class RareClassifier(BaseClassifier):
         kinds, grouped, seed = self.column_kinds, groups is not False, draw_seed(self.random_state)
         given = {**arguments, "groups": groups} if grouped and groups is not None else arguments
         domain = domain_named(self.domain, time_axis=self.time_axis)
+        labels = labels_of(X)
         if is_lazy(X):
             scan, kinds = scan_of(X, y, given, kinds)
             drawn = draw(scan, kinds, domain, seed)
         else:
-            y, (X, domain, _) = label_array(y), stacked(X, domain)
+            y, (X, domain, _) = label_array(y), stacked(as_rows(X), domain)
             drawn = Drawn(X, y, given)
             if len(y) > sampling.MOST_ROWS:
                 batch = Batch(X, y, one_per_row(given, len(y)), 0)
                 drawn = draw(lambda summarise: summarise(batch), kinds, domain, seed)
-        self._fit_rows(drawn.read(kinds, domain, grouped), grouped, seed)
+        self._fit_rows(replace(drawn.read(kinds, domain, grouped), labels=labels), grouped, seed)
 
     def _fit_rows(self, rows: LabelledRows, grouped: bool, seed: int) -> None:
         known = {"sample_weight", "groups", *rows.domain.per_row}
@@ -152,8 +154,11 @@ class RareClassifier(BaseClassifier):
 
     def _logits(self, X: TableLike, per_row: Arguments) -> Floats:
         X = self.features_.match(X, type(self).__name__)
-        self.features_.warn_of_lost_columns(X)
-        return self.features_.score(self._log_probabilities, len(self.classes_), X, per_row)
+        scores, sample = self.features_.score(
+            self._log_probabilities, len(self.classes_), X, per_row
+        )
+        self.features_.warn_of_lost_columns(sample)
+        return scores
 
     def _log_probabilities(self, matrix: Rows, per_row: PerRow) -> Floats:
         if usual := self.layout_.live_time:
@@ -196,7 +201,7 @@ class RareClassifier(BaseClassifier):
         features, codes = self.features_, matches.argmax(axis=1)
         X, domain, owners = features.match(X), features.domain, features.owners
         values = domain.check_per_row(per_row, len(codes), X)
-        columns = map(self.name_of, self.columns_)
+        columns = map(features.columns.called, self.columns_)
         names = self.layout_.parts(domain, features.columns)
         parts, part_names = pd.factorize(np.fromiter(names or columns, object))
         found: list[dict[Hashable, float]] = [{} for _ in codes]
@@ -218,11 +223,6 @@ class RareClassifier(BaseClassifier):
         with serial_blas():
             run_all(fill, range(0, len(alarms), _EXPLAINED_AT_ONCE))
         return found
-
-    def name_of(self, column: Hashable) -> Hashable:
-        """What the training file called a key of `columns_`, such as X_3 for position 3."""
-        names = self.layout_.array_names
-        return names[column] if names and isinstance(column, int) else column
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model, whole or not at all, for `load_model` and `upwell predict`.

@@ -23,8 +23,6 @@ class InputLayout:
     separator: str | None = None
     notations: Mapping[str, Notation] = field(default_factory=dict)
     """How the columns that the model uses were written, where they were text."""
-    array_names: Sequence[str] = ()
-    """The names of the features, where the file held them as one array."""
     libsvm_indices: Indices | None = None
     pixel_bits: int | None = None
     spectra: bool = False

@@ -55,7 +55,7 @@ _BLEND = {
     "blend/ranks": "ranks",
 }
 """Each array's name in the file, which never changes, and in a `Blend`, which may."""
-_FILE = ("columns", "target", "header", "separator", "array_names", "spectra", "pixel_bits")
+_FILE = ("columns", "target", "header", "separator", "spectra", "pixel_bits")
 """The fields of the layout that the document holds as they are."""
 
 
@@ -103,7 +103,11 @@ def _written(model: RareClassifier) -> tuple[Json, Arrays]:
             "text_columns": [each.position for each in features.vocabularies],
         },
         "file": {name: getattr(layout, name) for name in _FILE}
-        | {"notations": notations, "live_time": layout.live_time},
+        | {
+            "array_names": features.columns.labels,
+            "notations": notations,
+            "live_time": layout.live_time,
+        },
     }
     if derived:
         document["domain"]["layout"] = write_value(list(vars(features.domain).items()))
@@ -214,8 +218,12 @@ def _positions(arrays: Arrays, name: str, end: int) -> Indices:
 
 def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
     given, encoding = document["input"], document["encoding"]
+    labels = document["file"]["array_names"]
     names, kinds = read_value(given["names"]), list(map(str, encoding["kinds"]))
-    columns = TrainingColumns(None if names is None else list(names), int(given["count"]))
+    columns = TrainingColumns(None if names is None else list(names), int(given["count"]), labels)
+    require(
+        len(labels) in (0, columns.count) and all(type(n) is str for n in labels), "array_names"
+    )
     domain, needs = domain_named(document["domain"]["name"]), tuple(document["domain"]["per_row"])
     require(domain is not None and set(needs) <= set(domain.per_row), "domain")
     assert domain is not None
@@ -263,12 +271,11 @@ def _read_layout(document: Json, arrays: Arrays) -> InputLayout:
     shape = tuple(map(int, document["input"]["row_shape"]))
     require(not shape or (min(shape) > 0 and np.prod(shape, dtype=float) == count), "row_shape")
     require(file["pixel_bits"] in ((None, 8, 16) if len(shape) in (2, 3) else (None,)), "pixels")
-    require(len(file["array_names"]) in (0, count), "array_names")
     for name, dtype, size in (("libsvm_indices", np.int64, 0), ("energy_edges", np.float64, 1)):
         if (rising := arrays.get(f"file/{name}")) is not None:
             check(name, rising, dtype, count + size)
             require((np.diff(rising) > 0).all(), name)
-    require(all(type(name) is str for name in file["columns"] + file["array_names"]), "columns")
+    require(all(type(name) is str for name in file["columns"]), "columns")
     notations = {name: read_notation(each) for name, each in file["notations"].items()}
     return InputLayout(
         shape,
