@@ -106,3 +106,10 @@ def test_periods_and_subjects():
     assert found(X.assign(route_id=row % 50), y).group_column == "date"
     assert found(X.assign(patient_id=row % 50), row % 50 < 4).group_column == "patient_id"
     np.testing.assert_array_equal(found(X, y, groups=row % 50).groups, row % 50)
+
+
+def test_an_index_of_dates_sets_the_periods_too():
+    X, y = storms(120)
+    indexed = found(X.set_index("date"), y)
+    np.testing.assert_array_equal(indexed.groups, found(X, y).groups)
+    assert not indexed.kinds

@@ -60,7 +60,9 @@ def giveaway_columns(rows: LabelledRows) -> list[Hashable]:
         for j, column in enumerate(split_columns(core)):
             reader = learn_column(column, table.names[j], rows.kinds.get(table.names[j]), len(rows))
             if rows.kinds.get(table.names[j]) not in CARRIED:
-                levels[j] = pd.factorize(to_numpy(column).astype(str))[0]
+                cells = to_numpy(column)
+                cells = cells.astype(str) if cells.dtype == object else cells
+                levels[j] = pd.factorize(cells, use_na_sentinel=False)[0]
             if isinstance(reader, NumberColumn):
                 ordered[j] = reader.numbers(column)[:, 0]
         numeric, numbers = np.array(list(ordered), int), np.array(list(ordered.values())).T

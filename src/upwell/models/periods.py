@@ -23,6 +23,7 @@ _PERIODS, _FEWEST_PERIODS = 25, 5
 _CHANCE = 0.002
 """Of holding out periods, by either test, where time is of no account."""
 _NESTED_SHARE = 0.8
+_INDEX = "the index"
 
 
 def by_period(rows: LabelledRows, regroup: bool) -> LabelledRows:
@@ -30,12 +31,16 @@ def by_period(rows: LabelledRows, regroup: bool) -> LabelledRows:
 
     They do if time matters, unless the user gave groups.
     """
-    if not rows.dates or rows.domain.derives_features:
+    index = getattr(rows.X, "index", None)
+    if rows.domain.derives_features or not (rows.dates or isinstance(index, pd.DatetimeIndex)):
         return rows
-    table = Table.open(rows.X)
-    if not (times := find_times(table, rows.dates)):
+    times = find_times(table := Table.open(rows.X), rows.dates)
+    kinds = {**rows.kinds, **dict.fromkeys(times, ID)}
+    if not times and isinstance(index, pd.DatetimeIndex):
+        times = find_times(Table.open(pd.DataFrame({_INDEX: index})), [_INDEX])
+    if not times:
         return rows
-    rows = replace(rows, kinds={**rows.kinds, **dict.fromkeys(times, ID)}, times=list(times))
+    rows = replace(rows, kinds=kinds, times=list(times))
     regroup = regroup and (rows.groups is None or rows.group_column is not None)
     periods = _matching_groups(rows, _periods(times[rows.times[0]]), table) if regroup else None
     if periods is None or len(np.unique(periods)) < _FEWEST_PERIODS:

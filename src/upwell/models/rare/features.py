@@ -102,7 +102,7 @@ class BlendFeatures(Features):
             vocabularies = [Vocabulary.learn(rows.X, j) for j in texts]
             vocabularies = [each for each in vocabularies if len(each.hashes)]
         if not matrix.shape[1] and not vocabularies:
-            raise ValueError("No column is left to learn from: all are ids or constant.")
+            raise ValueError("No column is left to learn from: all are ids, times or constant.")
         return cls(**vars(encoded), flagged=flagged, vocabularies=vocabularies)
 
     @cached_property
