@@ -2,11 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from importlib import import_module
 
-from upwell.runtime.types import TableLike
-from upwell.samplers.base import BaseOversampler
-from upwell.synthesis.domain import Domain
 from upwell.synthesis.strategy import rarest
 
 # Bellinger's definition of extreme imbalance: a ratio beyond 1:100, and under 15 rare rows.
@@ -74,11 +70,6 @@ def action_for(smallest: int, largest: int) -> str:
     if largest < IMBALANCED_RATIO * smallest or smallest >= ENOUGH_ROWS:
         return "leave"
     return "oversample" if smallest < FEW_ROWS else "compare"
-
-
-def sampler_for(domain: Domain, X: TableLike) -> BaseOversampler:
-    """The sampler that suits the data."""
-    return getattr(import_module("upwell"), domain.sampler_name(X))()
 
 
 def lead_needed(rows: int) -> float:

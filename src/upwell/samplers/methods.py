@@ -1,10 +1,11 @@
 """The samplers by name. This module imports nothing heavy, since `upwell --help` lists them."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from upwell.samplers.base import BaseOversampler
+    from upwell.synthesis.domain import Domain
 
 DEFAULT_METHOD = "default"
 METHODS: dict[str, tuple[str, dict[str, str]]] = {
@@ -36,3 +37,8 @@ def make_sampler(method: str | None, **settings: object) -> "BaseOversampler":
                 f"The method {method} has no setting {name!r}. It has {', '.join(known)}."
             )
     return sampler.set_params(**settings)
+
+
+def sampler_for(domain: "Domain", X: Any) -> "BaseOversampler":
+    """The sampler that suits the data."""
+    return getattr(import_module("upwell"), domain.sampler_name(X))()

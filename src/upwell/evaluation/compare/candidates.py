@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
-from upwell.evaluation.advice import FAVOURITE, sampler_for
+from upwell.evaluation.advice import FAVOURITE
 from upwell.evaluation.compare.baselines import SMOTE, Duplication, variants
 from upwell.evaluation.compare.rows_and_splits import Design, grown_rows
 from upwell.models.arguments import weight_route
@@ -18,7 +18,7 @@ from upwell.models.pipeline import ResamplingPipeline
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rows import LabelledRows
 from upwell.models.training import Sampler
-from upwell.samplers.methods import make_sampler
+from upwell.samplers.methods import make_sampler, sampler_for
 from upwell.scoring.metrics import Metric
 from upwell.scoring.thresholds import TUNABLE
 from upwell.tables.kinds import Kinds

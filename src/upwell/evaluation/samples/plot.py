@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import has_fit_parameter
 
 from upwell.domains.registry import domain_named, find_domain, per_row_names, stacked
-from upwell.evaluation.advice import sampler_for
 from upwell.evaluation.samples.rows import (
     Group,
     added_rows,
@@ -22,6 +21,7 @@ from upwell.evaluation.samples.rows import (
 from upwell.models.training import Sampler
 from upwell.runtime.types import TableLike
 from upwell.samplers.base import BaseOversampler
+from upwell.samplers.methods import sampler_for
 from upwell.samplers.seeding import seeded
 from upwell.synthesis.strategy import Counts, rarest
 from upwell.synthesis.summary import Summary

@@ -1,7 +1,6 @@
 """What the blend needs of the training rows: the units of its folds, and synthetic rows."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from upwell.models.rows import LabelledRows
 from upwell.models.training import per_row_taken
 from upwell.runtime.types import Indices
 from upwell.samplers.default import Oversampler
-from upwell.samplers.methods import METHODS, make_sampler
+from upwell.samplers.methods import sampler_for
 from upwell.scoring.splits import units_per_class
 from upwell.tables.table import take_rows
 
@@ -31,15 +30,12 @@ def synthesise(
 ) -> tuple[Rows, Indices]:
     part = rows.take(training)
     sizes = {int(code): int(part.counts[code] + added[code]) for code in np.flatnonzero(added)}
-    settings: dict[str, Any] = {"sampling_strategy": sizes, "column_kinds": rows.kinds or None}
-    if part.domain_values:  # Only the domain's own sampler takes them.
-        suited = rows.domain.sampler_name(rows.X)
-        method = next(name for name, (kind, _) in METHODS.items() if kind == suited)
-        sampler = make_sampler(method, random_state=seed, **settings)
-    else:
-        sampler = Oversampler(domain=rows.domain, random_state=seed, **settings)
-    taken = {name: part.per_row[name] for name in per_row_taken(sampler, part.domain_values)}
+    # Only the domain's own sampler takes per-row values.
+    own = part.domain_values
+    sampler = sampler_for(rows.domain, rows.X) if own else Oversampler(domain=rows.domain)
+    sampler.set_params(sampling_strategy=sizes, column_kinds=rows.kinds or None, random_state=seed)
+    taken = {name: part.per_row[name] for name in per_row_taken(sampler, own)}
     X, _ = sampler.fit_resample(part.X, part.codes, **taken)
     new = np.flatnonzero(sampler.synthetic_mask_)
-    values = {name: sampler.follow_seeds(each)[new] for name, each in part.domain_values.items()}
+    values = {name: sampler.follow_seeds(each)[new] for name, each in own.items()}
     return features.of(take_rows(X, new), values), sampler.seed_indices_[new]
