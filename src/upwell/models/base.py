@@ -117,7 +117,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
             How many rows each row stands for. A new row gets its parent's weight.
         groups : array-like or False, optional
             Rows of one group are held out together. By default an id that repeats sets the
-            groups, or else overlapping windows do, and False turns that off.
+            groups, or else periods of time or overlapping windows do. False turns that off.
         **params
             What the domain takes for each row, such as the `live_time` of spectra, and further
             arguments of the sampler's or the estimator's `fit`, such as `eval_set`. One with a
