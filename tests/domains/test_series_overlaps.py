@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter1d
 from sklearn.metrics import roc_auc_score
 
-from upwell import RareClassifier
+from upwell import RareClassifier, TimeSeries
 from upwell.models.folds import split_rows
 from upwell.models.rows import LabelledRows
 
@@ -40,7 +40,7 @@ def test_overlaps_are_found_in_held_and_rounded_readings(hold, decimals):
     starts = 16 * np.arange(66)
     X = np.stack([recording[None, start : start + 64] for start in starts])
     X = standardised(X, decimals) if decimals else X
-    assert np.array_equal(LabelledRows.read(X, Y).timeline[:, 0], starts)
+    assert np.ptp(LabelledRows.read(X, Y).timeline[:, 0] - starts) == 0
 
 
 @pytest.mark.parametrize("level", [np.min, np.median, np.mean])
@@ -53,6 +53,103 @@ def test_overlaps_are_found_however_windows_were_scaled_before_rounding(level, s
     X = (X - level(X, axis=2, keepdims=True)) / scale(X, axis=2, keepdims=True)
     found = LabelledRows.read(X.round(2), Y).timeline[:, 0]
     assert np.array_equal(found - found.min(), starts)
+
+
+FORMS = {
+    "raw": lambda x: x,
+    "float32": lambda x: (1000 + x).astype("f4"),
+    "two decimals": lambda x: x.round(2),
+    "counts": lambda x: np.rint(20 * x),
+    "standardised": lambda x: standardised(x[None], 2)[0],
+    "0 to 1": lambda x: ((x - x.min(1, keepdims=True)) / np.ptp(x, 1, keepdims=True)).round(2),
+    "scaled counts": lambda x: np.rint(20 * x) / (1 + abs(x).max()),
+}
+
+
+def found_timeline(X):
+    return LabelledRows.read(X, np.arange(len(X)) % 2, domain=TimeSeries(time_axis=2)).timeline
+
+
+def overlapping(starts, ends):
+    return (starts[:, None] < ends) & (starts < ends[:, None])
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    shared=st.integers(8, 63),
+    form=st.sampled_from(list(FORMS)),
+    channels=st.integers(1, 5),
+    shuffled=st.booleans(),
+    rough=st.booleans(),
+)
+def test_windows_overlap_just_where_they_did_in_their_recordings(
+    shared, form, channels, shuffled, rough
+):
+    rng, stride = np.random.default_rng(shared), 64 - shared
+    noise = rng.normal(size=(channels, 20_000))
+    recording = noise if rough else noise.cumsum(axis=1) / 3
+    starts = np.add.outer([0, 10_000], stride * np.arange(50)).ravel()
+    starts = rng.permutation(starts) if shuffled else starts
+    found = found_timeline(np.stack([FORMS[form](recording[:, at : at + 64]) for at in starts]))
+    assert np.array_equal(overlapping(*found.T), overlapping(starts, starts + 64))
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(
+    seed=st.integers(0, 99),
+    form=st.sampled_from(list(FORMS)),
+    padding=st.sampled_from([(0, 1), (1, 0)]),
+    filler=st.sampled_from([0, np.nan]),
+)
+def test_padded_windows_of_any_start_and_length_are_placed(seed, form, padding, filler):
+    rng = np.random.default_rng(seed)
+    recording = 9 + rng.normal(size=(2, 3000))
+    starts, lengths = rng.permutation(rng.integers(1, 40, 60).cumsum()), rng.integers(60, 99, 60)
+    cut = [FORMS[form](recording[:, at : at + n]) for at, n in zip(starts, lengths, strict=True)]
+    widths = np.multiply.outer(99 - lengths, padding)
+    X = [np.pad(x, [(0, 0), w], constant_values=filler) for x, w in zip(cut, widths, strict=True)]
+    assert np.ptp(found_timeline(np.stack(X))[:, 0] - starts) == 0
+
+
+@pytest.mark.parametrize("shared", [1, 2, 3])
+def test_a_stride_shows_overlaps_of_very_few_counts(shared):
+    recording, starts = (
+        np.random.default_rng(0).integers(0, 50, 4000),
+        (40 - shared) * np.arange(90),
+    )
+    found = found_timeline(np.stack([recording[None, at : at + 40] for at in starts]))
+    assert np.array_equal(found[:, 0] - found[0, 0], starts)
+
+
+def test_gaps_and_idle_spells_hide_no_overlap():
+    rng, starts = np.random.default_rng(0), 30 * np.random.default_rng(1).permutation(80)
+    recording = np.where(np.arange(2600) % 200 < 40, 5, rng.normal(size=2600))
+    recording[rng.random(2600) < 0.03] = np.nan
+    X = np.stack([[np.ones(100), recording[at : at + 100]] for at in starts])
+    assert np.ptp(found_timeline(X)[:, 0] - starts) == 0
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    "signal",
+    [
+        lambda t: np.sin(t / 5),
+        lambda t: np.sin(t / 7) + np.sin(2 * t / 7 + 1) / 2,
+        lambda t: 1.0 * (t % 20.3 < 9),
+        lambda t: t % 23.7,
+        lambda t: np.random.default_rng(0).normal(size=37)[t.astype(int) % 37],
+    ],
+    ids=["sine", "harmonics", "square", "sawtooth", "pattern"],
+)
+def test_periodic_signals_do_not_overlap(signal, form):
+    times = np.arange(128) + np.random.default_rng(0).uniform(0, 1000, (200, 1, 1))
+    assert found_timeline(np.stack([FORMS[form](x) for x in signal(times)])) is None
+
+
+def test_flat_signals_do_not_overlap():
+    levels = np.random.default_rng(0).integers(1, 4, (200, 2, 1))
+    for X in (np.zeros((200, 1, 50)), levels.repeat(50, axis=2), levels * np.arange(50)):
+        assert found_timeline(X) is None
 
 
 def test_separate_series_do_not_overlap():

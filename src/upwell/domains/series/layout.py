@@ -85,10 +85,10 @@ def padded_side(series: Floats) -> str:
     zeros = zeros[~zeros.all(axis=1)]
     before, after = (np.cumprod(each, axis=1).sum(axis=1) for each in (zeros, zeros[:, ::-1]))
     outer = before.sum() + after.sum()
-    if zeros.sum() - outer >= _MOST_IDLE * (zeros.size - outer):
+    # One zero is no run: many signals start from 0. Scaled to 0-1, a few end on their minimum.
+    inner, start, end = zeros.sum() - outer, *((each - 1).clip(0).sum() for each in (before, after))
+    if inner >= _MOST_IDLE * (zeros.size - outer) or start + end < _MOST_IDLE * inner:
         return "nowhere"
-    # One zero is no run: many signals start from 0.
-    start, end = ((each - 1).clip(0).sum() for each in (before, after))
     return "start" if _MOST_IDLE * start > end else "end" if _MOST_IDLE * end > start else "nowhere"
 
 
