@@ -152,6 +152,12 @@ def test_flat_signals_do_not_overlap():
         assert found_timeline(X) is None
 
 
+def test_spells_of_work_between_idle_ones_do_not_overlap():
+    rng = np.random.default_rng(0)
+    since = np.arange(60) - rng.integers(8, 13, (300, 1, 1))
+    assert found_timeline(((since >= 0) & (since < 20)) * rng.normal(100, 1, since.shape)) is None
+
+
 def test_separate_series_do_not_overlap():
     walks = np.random.default_rng(0).normal(size=(66, 1, 99)).cumsum(axis=2)
     for X in (waves(), walks, walks.cumsum(axis=2), walks.repeat(5, axis=2)):

@@ -97,10 +97,13 @@ def evidence(windows: Windows, pairs: Indices, scaled: bool) -> Floats:
             exact = error <= slack
             noise = max(error, step / 12**0.5 if exact else rounding)
             least = 0.0 if exact else 1.5 * step
-            for t in range(2 * scaled, n):  # Level and scale use up two readings.
+            most = 0.0
+            for t in range(scaled, n):
                 if a[t] == a[t] and (t == 0 or abs(b[t] - b[t - 1]) > least) and step:
                     surprise = windows.surprises[j, c, there + t] / noise
-                    bits[row] += np.log2(1 + 3 * surprise**2) / 2 - _BITS_OF_NOISE
+                    own = np.log2(1 + 3 * surprise**2) / 2 - _BITS_OF_NOISE
+                    bits[row], most = bits[row] + own, max(most, own)
+            bits[row] -= scaled * most  # The level used up the first reading, and the scale this.
     return bits
 
 
@@ -115,7 +118,7 @@ def _mismatch(a: Floats, b: Floats, scaled: bool) -> tuple[float, float, float]:
             n, x, y, apart = n + 1, x + u, y + v, apart + (a[t] - b[t]) ** 2
             xx, yy, xy = xx + u * u, yy + v * v, xy + u * v
     n = max(n, 1.0)
-    xx, yy, xy = max(xx - x * x / n, 1e-300), max(yy - y * y / n, 0.0), xy - x * y / n
-    scale = (yy / xx) ** 0.5 if scaled else 1.0
-    squares = max(2 * (yy - scale * xy), 0.0) if scaled else apart
+    xx, yy, xy = max(xx - x * x / n, 0.0), max(yy - y * y / n, 0.0), xy - x * y / n
+    scale = (yy / xx) ** 0.5 if scaled and xx and yy else 1.0  # None makes a curve flat.
+    squares = max(yy - 2 * scale * xy + scale**2 * xx, 0.0) if scaled else apart
     return (squares / n) ** 0.5, scale, (yy / n) ** 0.5
