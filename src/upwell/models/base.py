@@ -19,6 +19,7 @@ from upwell.models.rows import Groups, LabelledRows
 from upwell.runtime.types import Floats, TableLike
 from upwell.scoring import thresholds
 from upwell.tables.labels import label_marks
+from upwell.tables.matching import as_rows
 
 Arguments = Mapping[str, Any]
 Conversion = Callable[[Any, Floats], NDArray[Any]]
@@ -130,6 +131,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         self._rule()  # A bad rule is refused before the fits.
         self._members, arguments = None, {"sample_weight": sample_weight, **params}
         if not is_lazy(X):
+            as_rows(X)  # A path is refused before its y is.
             if self._multi_label and (target := label_marks(y)):
                 return self._fit_labels(X, *target, {**arguments, "groups": groups})
             y = column_or_1d(y, warn=True) if np.asarray(y).ndim == 2 else y

@@ -26,6 +26,8 @@ class Recipe:
     bounds: Bounds = None
     rules: Sequence[str] = ()
     find_rules: bool = True
+    across_columns: bool = True
+    """If not, the search finds only each column's steps and heaps."""
     spread: float = 1.0
     """For the domain's own method."""
     majority_rows: int = 2048

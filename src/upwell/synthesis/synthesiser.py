@@ -135,7 +135,7 @@ class Synthesiser:
         valid = codec.valid
         domain.check_values(raw, summary.positions, valid)
         rules, modelled = RuleSet(), modelled_classes(counts, to_add)
-        if search or recipe.rules:
+        if (search and recipe.across_columns) or recipe.rules:
             codes = {label: code for code, label in enumerate(spans)}
             growing = {codes[label]: label for label in modelled}
             layout = codec.layout(raw, sample.labels or sample.names)

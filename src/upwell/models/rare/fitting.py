@@ -1,6 +1,7 @@
 """What the blend needs of the training rows: the units of its folds, and synthetic rows."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,15 @@ from upwell.runtime.types import Indices
 from upwell.samplers.default import Oversampler
 from upwell.samplers.methods import sampler_for
 from upwell.scoring.splits import units_per_class
+from upwell.synthesis.recipe import Recipe
 from upwell.tables.table import take_rows
+
+
+class _InnerSampler(Oversampler):
+    """Nobody reads its rows, and mending them to rules across columns blurs the class."""
+
+    def recipe(self) -> Recipe:
+        return replace(super().recipe(), across_columns=False)
 
 
 def units_of(rows: LabelledRows) -> Indices:
@@ -32,7 +41,7 @@ def synthesise(
     sizes = {int(code): int(part.counts[code] + added[code]) for code in np.flatnonzero(added)}
     # Only the domain's own sampler takes per-row values.
     own = part.domain_values
-    sampler = sampler_for(rows.domain, rows.X) if own else Oversampler(domain=rows.domain)
+    sampler = sampler_for(rows.domain, rows.X) if own else _InnerSampler(domain=rows.domain)
     sampler.set_params(sampling_strategy=sizes, column_kinds=rows.kinds or None, random_state=seed)
     taken = {name: part.per_row[name] for name in per_row_taken(sampler, own)}
     X, _ = sampler.fit_resample(part.X, part.codes, **taken)
