@@ -118,3 +118,16 @@ def test_a_limit_on_the_hour_leaves_the_day_free():
     assert (new.hour == new.start.dt.hour).all() and (new.hour % 3 < 2).all()
     assert (new.hour // 3 == new["shift"].str[-1].astype(int)).all()
     assert new.start.isin(start).mean() < 0.02
+
+
+def test_a_months_figures_move_together_and_keep_the_minoritys_signal():
+    rng = np.random.default_rng(0)
+    month, figures = rng.integers(30, size=N), rng.normal(size=(30, 3))
+    month[Y] = rng.choice(figures[:, 1].argsort()[-6:], M)
+    X = pd.DataFrame(figures[month], columns=["prices", "mood", "jobs"])
+    X["rate"] = X.jobs + 0.05 * rng.random(N)
+    new, _ = new_rows(X)
+    real, made = (set(map(tuple, rows.iloc[:, :3].to_numpy())) for rows in (X, new))
+    assert made <= real
+    assert (new.rate - new.jobs).between(0, 0.05).all()
+    assert new.mood.mean() - X.mood.mean() > 0.5 * (X.mood[Y].mean() - X.mood.mean())

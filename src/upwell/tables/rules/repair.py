@@ -13,6 +13,7 @@ from upwell.tables.rules.declared import Condition
 from upwell.tables.rules.formulas import Formula
 from upwell.tables.rules.limits import Limit
 from upwell.tables.rules.sweep import OTHER, Block, codes_of
+from upwell.tables.rules.ties import Tie, find_ties
 from upwell.tables.rules.variables import CATEGORY, DATE, Number
 
 _HALVINGS, _LAST_PASSES = 2, 4
@@ -33,7 +34,7 @@ class RuleSet:
         self.others = [r for r, (rule, _) in enumerate(self.steps) if not isinstance(rule, Limit)]
         self.limits = self._as_arrays(search.size)
         self.sizes = np.array([[len(each.choices)] for each in self.variables.values()])
-        self.real = search.cells[used]
+        self.real, self.ties = search.cells[used], list(find_ties(search))
         self.derived = [r for r in self.others if _derives(*self.steps[r])]
         for formula in (rule for rule, _ in self.steps if isinstance(rule, Formula)):
             formula.study(search)
@@ -75,14 +76,26 @@ class RuleSet:
         block = Block(drawn.copy(), codes, parents, sample_rows, nowhere.copy(), sample_rows.copy())
         for at, choices in enumerate(each.choices for each in variables):
             codes[at] = codes_of(choices, drawn[at]) if len(choices) else 0
+        for tie in self.ties:
+            self._move_together(block, tie)
         # A number that decides another keeps to its seen values.
-        sweep.store(self.limits, block, (codes == self.sizes) & (self.sizes > 0), drawn, 0)
+        sweep.store(self.limits, block, (codes == self.sizes) & (self.sizes > 0), block.cells, 0)
         for r in reversed(self.derived):
             self._reconcile(block, r, ~self.limits.exempt[r, sample_rows], wholly=False)
         self._mend(block, nowhere, 0)
         for variable, new, old in zip(variables, block.cells, drawn, strict=True):
             if len(changed := np.flatnonzero(np.abs(new - old) > 0)):
                 variable.write(rows, changed, new[changed])
+
+    def _move_together(self, block: Block, tie: Tie) -> None:
+        """Give each row the nearest real combination that suits its other cells."""
+        waiting = ~tie.exempt[block.sample_rows]
+        for values in tie.nearest(self._named(block.cells)):
+            for k, own in zip(tie.variables, values, strict=True):
+                self._store(block, k, own, waiting)
+            sweep.sweep(self.limits, block, 0, len(self.steps), sweep.BLAME_BOTH)
+            waiting &= block.blame[[self.places[k] for k in tie.variables]].any(axis=0)
+            block.blame[:] = False
 
     def _mend(self, block: Block, at_parents: Mask, depth: int) -> None:
         """Repair the rows. In those that still fail, the cells to blame near the parent's.
