@@ -135,12 +135,12 @@ def read_numbers(frame: Any, readers: Mapping[int, Column]) -> Floats:
 def _matrix(frame: Any, readers: Mapping[int, Column], blocks: Iterable[_Block]) -> Floats:
     """As `read_numbers`, given the columns that need no reader."""
     ends = [0, *accumulate(reader.width for reader in readers.values())]
-    lines, starts = np.empty((ends[-1], len(frame))), dict(zip(readers, ends, strict=False))
+    lines, starts = np.empty((len(frame), ends[-1])).T, dict(zip(readers, ends, strict=False))
     for positions, block in blocks:
         lines[[starts.pop(j) for j in positions]] = block
     for j, start in starts.items():
         lines[start : start + readers[j].width] = readers[j].numbers(native.column_at(frame, j)).T
-    return np.ascontiguousarray(lines.T)
+    return lines.T
 
 
 def _plain_blocks(sample: Any, names: Sequence[Hashable], setting: Setting) -> Iterator[_Block]:

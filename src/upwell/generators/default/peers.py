@@ -25,20 +25,21 @@ def nearest_in_class(rows: Matrix, edges: Indices, run: int, count: int) -> Indi
         near = rows.take(members[part], axis=0, mode="clip")
         near -= near[:, :1].copy()  # Far from the origin, float32 would lose the distances.
         distances = near @ near.mT
-        # This makes it distance² / 2, up to a term that is the same along a row.
-        halves = np.where(inside[part], distances[:, own, own] / 2, np.float32(2e38))
+        halves = np.where(inside[part], distances[:, own, own] / 2, np.float32(1e38))
         np.subtract(halves[:, None], distances, out=distances)
-        distances[:, own, own] = 1e38
+        distances += halves[:, :, None]  # half the squared distance
+        distances[:, own, own] = 1e37
         nearest[part] = _smallest(distances, count)
     return (start[:, :, None] + nearest)[(first <= members) & inside]
 
 
 def _smallest(values: Matrix, count: int) -> Indices:
-    """The positions of the least values along the last axis, which are overwritten."""
-    lines = values.reshape(-1, values.shape[-1])
-    found = np.empty((min(count, lines.shape[1]), len(lines)), np.intp)
-    starts = np.arange(0, lines.size, lines.shape[1])
-    for positions in found:  # For a few, this is several times as quick as `argpartition`.
-        lines.argmin(axis=1, out=positions)
-        lines.ravel()[starts + positions] = np.inf
-    return found.T.reshape(*values.shape[:-1], -1)
+    """The positions of the least of up to 256 values along the last axis, which are overwritten."""
+    if count == 1:
+        return values.argmin(axis=-1)[..., None]
+    # Positions replace the last bits, since a sort is several times as quick as `argpartition`.
+    bits = values.view(np.int32)
+    bits &= ~255
+    bits |= np.arange(bits.shape[-1], dtype=np.int32)
+    bits.sort()
+    return bits[..., :count].astype(np.intp) & 255

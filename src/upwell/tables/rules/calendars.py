@@ -72,7 +72,8 @@ class Calendar(Rule):
 def find_clock_numbers(search: Search) -> None:
     """Times of day such as 1745, among which chance would give 1785."""
     for k, number in search.numbers.items():
-        if number.role == NUMBER and number.step >= 1 and number.low + 300 <= number.high <= 2400:
+        spans_hours = 300 <= number.low + 300 <= number.high <= 2400
+        if number.role == NUMBER and number.step >= 1 and spans_hours:
             minutes = np.unique(search.cells[k]) % 100
             evidence = surprise(0.3 * len(minutes), int(np.sum(minutes >= 60)))
             if evidence >= needed_evidence(len(search.numbers)) and len(set(minutes)) > 3:

@@ -33,7 +33,9 @@ def may_hold_rules(cells: Floats) -> bool:
     zeros, few = cells == 0, cells.shape[1] // 12
     if zeros.any() and zeros.sum(axis=1).max() > few:
         return True
-    times = cells[(np.ptp(cells, axis=1) >= 300) & (cells.max(axis=1) <= 2400)]
+    ordered = np.sort(cells.astype(np.float32), axis=1)
+    least, most = ordered[:, 0], ordered[:, -1]
+    times = ordered[(least >= 0) & (least + 300 <= most) & (most <= 2400)].astype(np.uint16)
     if ((times % 100 >= 60).sum(axis=1) <= few).any():  # of day, such as 1745
         return True
     low, high = likely_orders(cells)
@@ -42,13 +44,12 @@ def may_hold_rules(cells: Floats) -> bool:
         overlap = below.max(axis=1) > above.min(axis=1)
         if (overlap & ((below > above).sum(axis=1) <= few)).any():
             return True
-    ordered = np.sort(cells.astype(np.float32), axis=1)
     if (repeating := (ordered[:, 1:] == ordered[:, :-1]).sum(axis=1) >= 3).any():
         likely = likely_lookups(cells[repeating], cells, _PAIRS)
         if (likely > np.eye(len(cells), dtype=bool)[repeating]).any():
             return True
-    logs = np.log(np.abs(np.where(zeros, cells.max(axis=1)[:, None] / 4, cells), dtype="f"))
-    return not (independent(cells, np.True_) and independent(logs, cells.min(axis=1) >= 0))
+    logs = np.log(np.abs(np.where(zeros, most[:, None] / 4, cells), dtype="f"))
+    return not (independent(cells, np.True_) and independent(logs, least >= 0))
 
 
 def likely_orders(cells: Floats) -> tuple[Indices, Indices]:
