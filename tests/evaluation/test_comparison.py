@@ -155,13 +155,20 @@ def test_groups_remove_the_leak_between_repeated_measurements():
     assert "Only 10 groups" in grouped.verdict
 
 
-def test_time_order_shows_that_a_rule_has_flipped():
+@pytest.mark.parametrize(
+    "write", [np.asarray, lambda days: pd.to_datetime(days, unit="D").strftime("%d/%m/%Y")]
+)
+def test_time_order_shows_that_a_rule_has_flipped(write):
     X, _ = table(rows=400, columns=1, shift=0)
     y = np.arange(400) % 10 == 0
     X[y] += np.where(np.arange(400) < 200, 4, -4)[y, None]
     shuffled = np.random.default_rng(0).permutation(400)
     result = compare(
-        X[shuffled], y[shuffled], time=shuffled, samplers=[], classifiers=LogisticRegression()
+        X[shuffled],
+        y[shuffled],
+        time=write(shuffled),
+        samplers=[],
+        classifiers=LogisticRegression(),
     )
     areas = value(result, "no resampling", "roc_auc")
     assert areas[0] > 0.9 and areas[2] < 0.1

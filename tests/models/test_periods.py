@@ -69,7 +69,6 @@ def test_where_time_is_of_no_account_the_model_is_that_without_it():
         ("created_at", lambda date: date.dt.as_unit("s").astype("int64")),
         ("timestamp", lambda date: date.dt.as_unit("ms").astype("int64")),
         ("timestamp", lambda date: date.dt.as_unit("ns").astype("int64")),
-        ("Year", lambda date: 2010 + date.dt.day_of_year // 12),
     ],
 )
 @pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas])
@@ -113,3 +112,33 @@ def test_an_index_of_dates_sets_the_periods_too():
     indexed = found(X.set_index("date"), y)
     np.testing.assert_array_equal(indexed.groups, found(X, y).groups)
     assert not indexed.kinds
+
+
+def test_a_year_is_a_time_only_in_a_sorted_record_or_beside_a_date():
+    X, y = storms(120)
+    year, order = 2010 + X["date"].dt.day_of_year // 12, np.random.default_rng(0).permutation(1440)
+    X, undated = X.assign(year=year), X.drop(columns="date").assign(year=year)
+    assert found(undated, y).group_column == "year"
+    assert found(X.iloc[order], y[order]).times == ["date", "year"]
+    assert not found(undated.iloc[order], y[order]).times
+    assert not found(undated.assign(year=5 * year - 8100), y).times
+
+
+def test_a_model_year_is_learned_and_its_trend_is_not_carried_on():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=1000), "year": rng.integers(2005, 2024, 1000)})
+    y = rng.random(1000) < np.where(X["year"] > 2020, 0.3, 0.003)
+    model = upwell.RareClassifier(random_state=0).fit(X, y)
+    assert model.predict(pd.DataFrame({"x": 0.0, "year": [2010, 2022, 2030]})).tolist() == [0, 1, 0]
+
+
+def test_a_date_that_is_the_only_column_stays():
+    X, y = storms(120)
+    assert not upwell.RareClassifier(random_state=0).fit(X[["date"]], y).time_columns_
+
+
+def test_the_report_on_several_labels_names_a_time_that_was_left_out():
+    X, y = storms(20, clustered=False)
+    Y = np.c_[y, X["x1"] > 1.5]
+    report = upwell.assess(upwell.RareClassifier(random_state=0).fit(X, Y), X, Y)
+    assert "Left out as times" in str(report)

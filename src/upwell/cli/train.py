@@ -114,9 +114,8 @@ def predict(
     if not quiet:
         total = sum(counts.values())
         rows = [(label, f"{n:,}", f"{n / total:.1%}") for label, n in counts.items()]
-        rows[_MOST_LINES:] = [(f"({len(rows) - _MOST_LINES} more)", "", "")] * (
-            len(rows) > _MOST_LINES
-        )
+        if len(rows) > _MOST_LINES:
+            rows[_MOST_LINES:] = [(f"({len(rows) - _MOST_LINES} more)", "", "")]
         print(table(["prediction", "rows", "share"], rows, {1, 2}), file=stream)
         written = f"the {top:,} likeliest of {total:,}" if top and top < total else f"{total:,}"
         print(f"\nWrote {written} row{'s' * (total > 1)} to {where}.", file=stream)

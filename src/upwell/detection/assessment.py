@@ -15,7 +15,7 @@ from upwell.models.periods import TIME
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rare.sampling import Drawn
 from upwell.models.rows import LabelledRows
-from upwell.report.text import table
+from upwell.report.text import names_by_kind, table
 from upwell.runtime.types import Floats, Indices, Mask, TableLike
 from upwell.tables.labels import label_marks
 from upwell.tables.names import listed
@@ -25,7 +25,7 @@ from upwell.tables.table import take_rows
 _EXPLAINED_ROWS, _MOST_COLUMNS, _MOST_SUSPECTS, _FEW = 60, 6, 5, 10
 _WHY = {
     "id": "ids",
-    TIME: "times, which cannot help on later rows",
+    TIME: "times, which later rows lie beyond",
     "text": "serial numbers, or text in which no word recurs",
 }
 
@@ -129,11 +129,7 @@ class Assessment:
         }
         if dates := [name for name in dated if self.important.get(name, 0) > 0.1]:
             yield f"On later dates {listed(dates)} cannot help, so expect a lower recall there."
-        for kind in dict.fromkeys(self.left_out.values()):
-            names = [name for name, each in self.left_out.items() if each == kind]
-            yield f"Left out as {_WHY.get(kind, kind)}: {listed(names)}."
-        if self.model.time_columns_:
-            yield "To learn from a time all the same: --kind COLUMN=datetime, or =integer."
+        yield from _left_out_lines(self.left_out)
         if self.suspects:
             yield ""
             yield f"These rows of class {common!r} look most like rare ones. Check their labels:"
@@ -156,8 +152,17 @@ class Assessments(dict[Hashable, Assessment]):
             leaks |= dict.fromkeys(each.giveaways)
         header = ["label", "rows", "recall", "false alarms", "what matters most"]
         lines = ["What to expect on new rows like these, judged on rows that were held out:"]
-        lines.append(table(header, rows, {1}))
-        return "\n\n".join(lines + [giveaway_note([*leaks])] * bool(leaks))
+        first, *others = (each.left_out for each in self.values())
+        left_out = {name: first[name] for name in first if all(name in each for each in others)}
+        lines += [table(header, rows, {1}), giveaway_note([*leaks]), *_left_out_lines(left_out)]
+        return "\n\n".join(filter(None, lines))
+
+
+def _left_out_lines(left_out: dict[Hashable, str]) -> Iterator[str]:
+    for kind, names in names_by_kind(left_out).items():
+        yield f"Left out as {_WHY.get(kind, kind)}: {listed(names)}."
+    if TIME in left_out.values():
+        yield "An hour or weekday needs its own column. To keep a time: --kind COLUMN=datetime."
 
 
 def _percents(rate: Rate) -> list[str]:

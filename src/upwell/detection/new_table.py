@@ -58,10 +58,8 @@ class NewTable:
         for name in self.source.written:  # For an output that has types.
             words = as_words(sample[name].combine_chunks(), MISSING)
             file.written[name] = words if name in file.as_text else written.get(name, words)
-        self.output, notations = (
-            Output(file, self.format),
-            [w.notation for w in file.written.values()],
-        )
+        self.output = Output(file, self.format)
+        notations = [each.notation for each in file.written.values()]
         self.has_decimal_comma = self.format in ("csv", "tsv") and decimal_marks(notations) == {","}
         if self.sparse and len(self.sparse.indices) > MOST_COLUMNS:
             warnings.warn("The features are too many to write, and are left out.", stacklevel=3)

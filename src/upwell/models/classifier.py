@@ -28,11 +28,14 @@ from upwell.runtime.types import Floats, Seed, TableLike
 from upwell.samplers.checks import check_positive
 from upwell.samplers.default import Oversampler
 from upwell.samplers.seeding import draw_seed, unseeded
-from upwell.scoring.calibration import Calibration, evidence
+from upwell.scoring.calibration import Calibration
 from upwell.scoring.predictions import Outputs
 from upwell.scoring.splits import CV, Split
 from upwell.scoring.thresholds import HeldOut, Threshold
 from upwell.tables.kinds import Kinds
+
+_SOFTENING = 0.01
+"""Keeps a tree's 0 and 1 finite without changing the order of any scores."""
 
 
 @dataclass(eq=False, repr=False)
@@ -196,4 +199,5 @@ def _score_fold(pipelines: list[ResamplingPipeline], rows: LabelledRows, split: 
 
 
 def _mean_evidence(outputs: list[Outputs]) -> Floats:
-    return evidence(np.mean([each.scores for each in outputs], axis=0), outputs[0].probabilities)
+    scores = np.mean([each.scores for each in outputs], axis=0)
+    return np.log(scores + _SOFTENING) if outputs[0].probabilities else scores

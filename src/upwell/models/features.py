@@ -13,6 +13,7 @@ from upwell.synthesis.domain import Domain, PerRow
 from upwell.tables.encoding import Encoder
 from upwell.tables.kinds import CARRIED, ID, Kinds
 from upwell.tables.matching import TrainingColumns
+from upwell.tables.names import named_like_year
 from upwell.tables.table import count_rows
 
 
@@ -36,6 +37,11 @@ class Features:
             table = rows.domain.features(rows.X, values, rows.kinds)
             kinds = None if rows.domain.derives_features else rows.kinds or None
             encoder = Encoder.learn(table, kinds, rows.domain.feature_validity)
+            # A year may be when its row was recorded. Like a date's, its trend is not carried on.
+            years = [name in rows.dates and named_like_year(name) for name in encoder.columns_]
+            for j in np.flatnonzero(np.take(years, encoder.owners)).tolist():
+                column = encoder.encode(table)[:, j]
+                encoder.date_spans_[j] = float(column.min()), float(column.max())
         return cls(rows.columns, rows.kinds, rows.domain, tuple(values), encoder)
 
     @property

@@ -85,8 +85,6 @@ def internal_splits(
     rows: LabelledRows, cv: CV, seed: int, repeats: int = 1, pooled: bool = False
 ) -> tuple[LabelledRows, list[Split]]:
     """An estimator's own splits, which are none if a class is too small to be held out."""
-    if isinstance(cv, Integral) and int(cv) < 2:
-        raise ValueError(f"cv must be 2 or more folds, a splitter or a list of splits, not {cv}.")
     listed = list(cv) if isinstance(cv, Iterator) else cv
     try:
         rows, splits = with_workable_groups(
@@ -130,7 +128,6 @@ def _groupings(rows: LabelledRows) -> Iterator[LabelledRows]:
     yield rows.grouped(
         None,
         group_column=None,
-        group_caveat=f"The id {name} repeats, but keeping its rows together leaves too little "
-        f"to train and test on. The splits ignore it, so scores may be too good for a new "
-        f"{name}.",
+        group_caveat=f"Keeping rows together by {name} leaves too little to train and test on. "
+        f"The splits ignore it, so scores may be too good for a new {name}.",
     )

@@ -29,7 +29,7 @@ _INDEX = "the index"
 def by_period(rows: LabelledRows, regroup: bool) -> LabelledRows:
     """The rows without their time as a feature. With `regroup`, periods may become their groups.
 
-    They do if time matters, unless the user gave groups.
+    They do if time matters, unless the user gave groups. A time that is all there is stays.
     """
     index = getattr(rows.X, "index", None)
     if rows.domain.derives_features or not (rows.dates or isinstance(index, pd.DatetimeIndex)):
@@ -38,7 +38,7 @@ def by_period(rows: LabelledRows, regroup: bool) -> LabelledRows:
     kinds = {**rows.kinds, **dict.fromkeys(times, ID)}
     if not times and isinstance(index, pd.DatetimeIndex):
         times = find_times(Table.open(pd.DataFrame({_INDEX: index})), [_INDEX])
-    if not times:
+    if not times or all(kinds.get(name) == ID for name in table.names):
         return rows
     rows = replace(rows, kinds=kinds, times=list(times))
     regroup = regroup and (rows.groups is None or rows.group_column is not None)

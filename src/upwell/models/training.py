@@ -24,12 +24,12 @@ from upwell.models.boosting import (
     with_validation_sets,
 )
 from upwell.models.features import Features
-from upwell.models.folds import split_rows, with_workable_groups
+from upwell.models.folds import internal_splits
 from upwell.models.rows import LabelledRows
 from upwell.samplers.base import BaseOversampler, allowed_to_add_nothing
 from upwell.samplers.seeding import seeded
 from upwell.scoring.predictions import Outputs
-from upwell.scoring.splits import NoSplitError, Split
+from upwell.scoring.splits import Split
 from upwell.synthesis.strategy import Strategy, rows_to_add
 from upwell.tables.labels import label_array
 from upwell.tables.table import take_rows
@@ -68,12 +68,7 @@ class TrainingSet:
 
     def folds(self, seed: int, resampled: bool) -> list["Fold"]:
         """Folds to tune a threshold on. There are none if a class is too small to be split."""
-        try:
-            rows, splits = with_workable_groups(
-                self.rows, lambda grouped: split_rows(grouped, TUNING_FOLDS, seed)
-            )
-        except NoSplitError:
-            return []
+        rows, splits = internal_splits(self.rows, TUNING_FOLDS, seed)
         encode = self.features.encoder is not None
         # The encoding uses no label, so it serves every fold unless something needs raw rows.
         if not (resampled or rows.arguments):

@@ -9,15 +9,8 @@ from scipy.special import log_softmax
 from upwell.runtime.types import Floats
 from upwell.scoring.metrics import Codes
 
-# Keeps a tree's 0 and 1 finite without changing the order of any scores.
-_SOFTENING = 0.01
 # A handful of rare rows cannot fix a slope alone. This is the width of a prior on its log.
 _SLOPE_PRIOR_WIDTH = 0.5
-
-
-def evidence(scores: Floats, probabilities: bool) -> Floats:
-    """Scores on the scale of log probabilities."""
-    return np.log(scores + _SOFTENING) if probabilities else scores
 
 
 @dataclass(frozen=True)

@@ -36,8 +36,8 @@ def make_splits(
     There are fewer folds where a class has too few rows or groups to put one in each. With `time`,
     each split trains on earlier rows and tests on the next, in up to max(folds, repeats) steps.
     """
-    if folds < 2 or repeats < 1:
-        raise ValueError(f"Splits need 2 or more folds and a repeat; got {folds} and {repeats}.")
+    if folds < 2:
+        raise ValueError(f"cv must be 2 or more folds, a splitter or listed splits, not {folds}.")
     labels, codes = np.unique(np.asarray(y), return_inverse=True)
     units = np.arange(len(codes)) if groups is None else ranks(groups, len(codes), "groups")
     available = units_per_class(codes, units)

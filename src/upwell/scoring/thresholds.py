@@ -7,6 +7,7 @@ plus offset. An offset is thus the logarithm of the cost of missing that class.
 import warnings
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from inspect import signature
 from numbers import Real
 from typing import Any
@@ -30,6 +31,12 @@ class HeldOut:
     logits: Floats
     codes: Codes
     weights: Floats
+
+    def tally(self, predicted: Codes) -> tuple[Floats, Floats, Floats]:
+        """The weight of each class's actual, predicted and correct rows, as a `Tally` has them."""
+        count, right = partial(np.bincount, minlength=self.logits.shape[1]), predicted == self.codes
+        actual, called = (count(each, self.weights)[None] for each in (self.codes, predicted))
+        return actual, called, count(predicted, self.weights * right)[None]
 
 
 def needs_tuning(threshold: Threshold) -> bool:
@@ -122,11 +129,8 @@ def offsets_for_rate(rate: float, offsets: Floats, majority: int, held_out: Held
 
 def recalls(offsets: Floats, held_out: HeldOut) -> Floats:
     """The share of each class's held-out rows that the rule gets right. NaN without any."""
-    right = (held_out.logits + offsets).argmax(axis=1) == held_out.codes
-    found, total = (
-        np.bincount(held_out.codes, held_out.weights * part, len(offsets)) for part in (right, 1)
-    )
-    return np.divide(found, total, out=np.full(len(offsets), np.nan), where=total > 0)
+    total, _, found = held_out.tally((held_out.logits + offsets).argmax(axis=1))
+    return (found / np.where(total > 0, total, np.nan))[0]
 
 
 def _scorer(
@@ -141,15 +145,7 @@ def _scorer(
         return lambda codes: metric(classes[truth], classes[codes], **options)
     formula = METRICS[str(metric)].of_decisions
     assert formula is not None
-
-    def score(codes: Codes) -> float:
-        counted = (truth, weights), (codes, weights), (truth, weights * (codes == truth))
-        actual, predicted, correct = (
-            np.array([np.bincount(of, by, len(classes))], float) for of, by in counted
-        )
-        return float(formula(Tally(actual, predicted, correct, minority))[0])
-
-    return score
+    return lambda codes: float(formula(Tally(*held_out.tally(codes), minority))[0])
 
 
 def _best_shift(logits: Floats, truth: Codes, code: int, score: Callable[[Codes], float]) -> float:

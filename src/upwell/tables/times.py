@@ -23,18 +23,20 @@ _LEAST_FILLED, _LEAST_CORRELATION = 0.95, 0.8
 
 def find_times(table: Table, suspects: Collection[Hashable]) -> dict[Hashable, Floats]:
     """Such columns among the `suspects`, in seconds: the latest, and then those that follow it."""
-    found = {}
+    found, sure = {}, []
     for j, name in enumerate(table.names):
         if name in suspects and not named_like_milestone(name):
             seconds = pd.Series(_seconds(table, j))
-            varies = seconds.nunique() > 1 and seconds.notna().mean() >= _LEAST_FILLED
-            if varies and (_is_sorted(seconds) or seconds.max() - seconds.min() <= _LONGEST_RECORD):
+            if seconds.nunique() > 1 and seconds.notna().mean() >= _LEAST_FILLED:
+                signs = _is_sorted(seconds), seconds.max() - seconds.min() <= _LONGEST_RECORD
+                # A mere year is as often that of a car's model or of a film.
+                sure += [name] if (all if named_like_year(name) else any)(signs) else []
                 found[name] = seconds
-    names = sorted(found, key=lambda name: -found[name].median())
+    latest = sorted(sure, key=lambda name: -found[name].median())[:1]
     return {
         name: found[name].to_numpy()
-        for name in names
-        if found[name].corr(found[names[0]]) >= _LEAST_CORRELATION
+        for name in (*latest, *found)
+        if latest and found[name].corr(found[latest[0]]) >= _LEAST_CORRELATION
     }
 
 

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
@@ -27,6 +28,7 @@ from upwell.scoring.splits import (
     ranks,
     units_per_class,
 )
+from upwell.tables.columns import NumberColumn, learn_column
 from upwell.tables.encoding import Encoder
 from upwell.tables.table import Table
 
@@ -54,7 +56,7 @@ class Design:
         seed: int,
         regroup: bool,
     ) -> None:
-        moments = None if time is None else ranks(time, len(whole), "time")
+        moments = None if time is None else _moments(time, len(whole))
         if moments is not None and not isinstance(cv, Integral | None):
             raise ValueError("Give either time or a cv splitter: each of them decides the splits.")
         rng, self.columns = np.random.default_rng(seed), len(Table.open(whole.X).names)
@@ -96,6 +98,14 @@ class Design:
 
     def fold(self, split: int) -> Fold:
         return Fold(self.rows, self.splits[split], encode=True, kind=SharedTrainingSet)
+
+
+def _moments(time: ArrayLike, rows: int) -> Indices:
+    """Dates that are text go by the calendar, where 15/12/2024 is before 02/01/2025."""
+    moments, cells = ranks(time, rows, "time"), pd.Series(time)
+    reader = learn_column(cells, "time", None, rows)
+    written = isinstance(reader, NumberColumn) and reader.notation
+    return ranks(reader.numbers(cells)[:, 0], rows, "time") if written else moments
 
 
 def _split(

@@ -102,10 +102,7 @@ def diagnose_rows(
     giveaways = list(map(called, giveaways))
     warnings = [giveaway_note(giveaways)] if giveaways else []
     if rows.group_column is not None:
-        warnings.append(
-            f"The id {called(rows.group_column)!r} repeats. Keep its rows together in every "
-            "split, as compare and ResampledClassifier do, or scores will be too good."
-        )
+        warnings.append(f"{rows.group_note} Group your own splits too, or scores will be too good.")
     # ManifoldOversampler is fitted up to its choice, so that the diagnosis cannot disagree with it.
     sampler = ManifoldOversampler(
         sampling_strategy="minority", column_kinds=rows.kinds, random_state=random_state

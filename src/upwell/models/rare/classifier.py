@@ -73,7 +73,7 @@ class RareClassifier(BaseClassifier):
     columns_ : dict
         How each column was read.
     time_columns_ : list
-        The columns that say when a row was recorded. They cannot help on later rows, so they are
+        The columns that say when a row was recorded. Later rows lie beyond them, so they are
         no features unless `column_kinds` names them.
     grouping_ : str
         Which rows were held out together, if `groups` did not say.
@@ -154,10 +154,8 @@ class RareClassifier(BaseClassifier):
 
     def _logits(self, X: TableLike, per_row: Arguments) -> Floats:
         X = self.features_.match(X, type(self).__name__)
-        scores, sample = self.features_.score(
-            self._log_probabilities, len(self.classes_), X, per_row
-        )
-        self.features_.warn_of_lost_columns(sample)
+        scores = self.features_.score(self._log_probabilities, len(self.classes_), X, per_row)
+        self.features_.warn_of_lost_columns(X)
         return scores
 
     def _log_probabilities(self, matrix: Rows, per_row: PerRow) -> Floats:

@@ -14,10 +14,10 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 
 from upwell.models.features import Features
-from upwell.models.rare.arrays import Rows, dense
+from upwell.models.rare.arrays import Rows
 from upwell.models.rows import LabelledRows
 from upwell.runtime.threads import run_all, serial_blas
-from upwell.runtime.types import Floats, Indices, Matrix, TableLike, Vector
+from upwell.runtime.types import Floats, Indices, TableLike, Vector
 from upwell.synthesis.domain import PerRow
 from upwell.tables.columns import CategoryColumn
 from upwell.tables.encoding import Encoder
@@ -117,11 +117,12 @@ class BlendFeatures(Features):
         words = [np.full(len(each.hashes), each.position) for each in self.vocabularies]
         return np.concatenate([own := self.encoder.owners, own[self.flagged], *words])
 
-    def warn_of_lost_columns(self, matrix: Matrix) -> None:
+    def warn_of_lost_columns(self, X: TableLike) -> None:
         """One row's empty cell or new level is normal. A whole column's is a fault in the input."""
-        encoder = self.encoder
-        if len(matrix) < _MANY_ROWS or encoder.sparse_ or not self.domain.shown_by_column:
+        encoder, rows = self.encoder, count_rows(X)
+        if rows < _MANY_ROWS or encoder.sparse_ or not self.domain.shown_by_column:
             return
+        matrix = encoder.encode(take_rows(X, np.arange(0, rows, 1 + rows // _CHECKED_ROWS)))
         names, owners = list(encoder.columns_), encoder.owners
         for j in np.setdiff1d(owners, [*owners[matrix.any(axis=0)], *owners[self.flagged]]):
             message = f"Column {names[j]!r} is empty, or is not written as in training."
@@ -136,27 +137,19 @@ class BlendFeatures(Features):
 
     def score(
         self, score: Callable[[Rows, PerRow], Floats], width: int, X: TableLike, per_row: PerRow
-    ) -> tuple[Floats, Matrix]:
-        """Encode and score a chunk at a time, so that memory does not grow with the rows.
-
-        It also gives the encoder's columns of rows from all over `X`, for `warn_of_lost_columns`.
-        """
+    ) -> Floats:
+        """Encode and score a chunk at a time, so that memory does not grow with the rows."""
         scores = np.empty((count_rows(X), width))
         values = self.domain.check_per_row(per_row, len(scores), X)
-        step = 1 + len(scores) // _CHECKED_ROWS
-        encoded = 0 if self.encoder.sparse_ else len(self.encoder.scale_)
-        sample = np.empty((len(scores[::step]), encoded), np.float32)
 
         def fill(start: int) -> None:
             chunk = np.arange(start, min(start + _CHUNK_ROWS, len(scores)))
             own = {name: each[chunk] for name, each in values.items()}
-            matrix, sampled = self.of(take_rows(X, chunk), own), chunk[chunk % step == 0]
-            sample[sampled // step] = dense(matrix[sampled - start][:, :encoded])
-            scores[chunk] = score(matrix, own)
+            scores[chunk] = score(self.of(take_rows(X, chunk), own), own)
 
         with serial_blas():
             run_all(fill, range(0, len(scores), _CHUNK_ROWS))
-        return scores, sample
+        return scores
 
     def of(self, X: Any, per_row: PerRow, owner: str = "the model") -> Rows:
         """`X` must have been through `match`, or have the training rows' columns."""

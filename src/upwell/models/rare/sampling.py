@@ -107,7 +107,7 @@ class _Pilot:
         return cls(features, forest, _by_class(even, rows))
 
     def errors(self, batch: Batch, codes: Indices) -> Floats:
-        shares, _ = self.features.score(
+        shares = self.features.score(
             lambda matrix, _: self.forest.predict(matrix), len(self.even), batch.X, batch.per_row
         )
         return 1 - shares[np.arange(len(codes)), codes]
