@@ -32,7 +32,7 @@ class HeldOut:
     codes: Codes
     weights: Floats
 
-    def tally(self, predicted: Codes) -> tuple[Floats, Floats, Floats]:
+    def tally(self, predicted: Codes) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         """The weight of each class's actual, predicted and correct rows, as a `Tally` has them."""
         count, right = partial(np.bincount, minlength=self.logits.shape[1]), predicted == self.codes
         actual, called = (count(each, self.weights)[None] for each in (self.codes, predicted))
