@@ -3,9 +3,11 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.metrics import roc_auc_score
 
 import upwell
 from upwell.models.periods import by_period
+from upwell.models.rare.timings import find_timings
 from upwell.models.rows import LabelledRows
 
 START = pd.Timestamp("2022-01-01")
@@ -142,3 +144,44 @@ def test_the_report_on_several_labels_names_a_time_that_was_left_out():
     Y = np.c_[y, X["x1"] > 1.5]
     report = upwell.assess(upwell.RareClassifier(random_state=0).fit(X, Y), X, Y)
     assert "Left out as times" in str(report)
+
+
+def orders(cause):
+    """Simulated. The rare rows come at night, on Sundays, or after a long wait."""
+    rng = np.random.default_rng(0)
+    time = START + pd.to_timedelta(np.sort(rng.integers(0, 300 * 86_400, 2000)), "s")
+    wait = pd.to_timedelta(rng.exponential(5 * 86_400, 2000).round(), "s")
+    risky = {"night": time.hour < 4, "day": time.day_of_week == 6, "wait": wait.days > 10}[cause]
+    X = pd.DataFrame({"x": rng.normal(size=2000), "placed_at": time, "sent": time + wait})
+    return X, rng.random(2000) < np.where(risky, 0.3, 0.002)
+
+
+@pytest.mark.parametrize(
+    ("cause", "write"),
+    [
+        ("night", lambda time: time.dt.as_unit("ms").astype("int64")),
+        ("day", lambda time: time.dt.strftime("%d/%m/%Y")),
+        ("wait", lambda time: time),
+    ],
+)
+def test_the_hour_the_weekday_and_a_wait_help_on_later_rows(cause, write, tmp_path):
+    X, y = orders(cause)
+    X["placed_at"] = write(X["placed_at"])
+    X[:1000].assign(y=y[:1000]).to_csv(known := tmp_path / "known.csv", index=False)
+    X[1000:].to_csv(new := tmp_path / "new.csv", index=False)
+    report = upwell.train_file(known, saved := tmp_path / "model.upwell", "y")
+    assert next(iter(report.important)) == "placed_at" and "placed_at" not in report.left_out
+    upwell.predict_file(saved, new, tmp_path / "out.csv", explain=True)
+    scores = pd.read_csv(tmp_path / "out.csv")["probability"]
+    assert roc_auc_score(y[1000:], scores) > 0.85
+
+    upwell.RareClassifier(random_state=0).fit(pl.from_pandas(X[:1000]), y[:1000]).save(saved)
+    assert roc_auc_score(y[1000:], upwell.load_model(saved).decision_function(X[1000:])) > 0.85
+    with pytest.raises(ValueError, match="lacks the column 'placed_at'"):
+        upwell.load_model(saved).predict(X.drop(columns="placed_at"))
+
+
+def test_no_timing_comes_from_an_id_or_from_storms():
+    X, y = orders("night")
+    assert not find_timings(found(X, y, column_kinds={"placed_at": "id"}))
+    assert sum(len(find_timings(found(*storms(120, seed=seed)))) for seed in range(10)) <= 1

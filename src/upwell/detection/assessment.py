@@ -25,7 +25,7 @@ from upwell.tables.table import take_rows
 _EXPLAINED_ROWS, _MOST_COLUMNS, _MOST_SUSPECTS, _FEW = 60, 6, 5, 10
 _WHY = {
     "id": "ids",
-    TIME: "times, which later rows lie beyond",
+    TIME: "times, which cannot help on later rows",
     "text": "serial numbers, or text in which no word recurs",
 }
 
@@ -130,6 +130,8 @@ class Assessment:
         if dates := [name for name in dated if self.important.get(name, 0) > 0.1]:
             yield f"On later dates {listed(dates)} cannot help, so expect a lower recall there."
         yield from _left_out_lines(self.left_out)
+        if timed := [name for name in self.model.time_columns_ if name in self.important]:
+            yield f"Of {listed(timed)} only the hour, weekday or gap to another date is used."
         if self.suspects:
             yield ""
             yield f"These rows of class {common!r} look most like rare ones. Check their labels:"
@@ -162,7 +164,7 @@ def _left_out_lines(left_out: dict[Hashable, str]) -> Iterator[str]:
     for kind, names in names_by_kind(left_out).items():
         yield f"Left out as {_WHY.get(kind, kind)}: {listed(names)}."
     if TIME in left_out.values():
-        yield "An hour or weekday needs its own column. To keep a time: --kind COLUMN=datetime."
+        yield "To learn from a time all the same: --kind COLUMN=datetime, or =integer."
 
 
 def _percents(rate: Rate) -> list[str]:
@@ -238,7 +240,7 @@ def _assess(model: RareClassifier, drawn: Drawn) -> Assessment:
     # A dark corner or an empty channel is no column that the user would miss.
     by_column = features.domain.shown_by_column and not model.layout_.spectra
     left_out = {name: features.encoder.left_out_[name] for name in features.unused if by_column}
-    left_out |= dict.fromkeys(model.time_columns_, TIME)
+    left_out |= {name: TIME for name in model.time_columns_ if name in left_out}
     return Assessment(
         model,
         rows.by_class(rows.table_counts),

@@ -23,8 +23,7 @@ from upwell.models.predictions import by_label
 from upwell.models.rare.classifier import RareClassifier
 from upwell.runtime.types import Indices, TableLike
 from upwell.synthesis.domain import PerRow
-from upwell.tables.columns import CarriedColumn, Column, NumberColumn
-from upwell.tables.kinds import TEXT
+from upwell.tables.columns import Column, NumberColumn
 from upwell.tables.names import listed, loosely
 from upwell.tables.notations.inference import MISSING, as_words
 from upwell.tables.notations.numerals import decimal_marks
@@ -180,8 +179,7 @@ def _readers(model: RareClassifier) -> dict[int, Column]:
         return {j: number for j, name in enumerate(names) if name not in features.ids}
     readers = features.encoder.readers_ or dict.fromkeys(features.encoder.owners.tolist(), number)
     per_row = {j: number for name, j in features.per_row_columns.items() if name in features.needs}
-    texts = {each.position: CarriedColumn(TEXT) for each in features.vocabularies}
-    return readers | per_row | texts
+    return readers | per_row | features.further_readers
 
 
 def _renamed(source: Source, names: list[str]) -> Source:

@@ -38,17 +38,18 @@ def by_period(rows: LabelledRows, regroup: bool) -> LabelledRows:
     kinds = {**rows.kinds, **dict.fromkeys(times, ID)}
     if not times and isinstance(index, pd.DatetimeIndex):
         times = find_times(Table.open(pd.DataFrame({_INDEX: index})), [_INDEX])
+    dates = [name for name in rows.dates if name not in rows.ids]
     if not times or all(kinds.get(name) == ID for name in table.names):
-        return rows
-    rows = replace(rows, kinds=kinds, times=list(times))
+        return replace(rows, dates=dates)
+    rows = replace(rows, kinds=kinds, dates=dates, times=list(times))
     regroup = regroup and (rows.groups is None or rows.group_column is not None)
-    periods = _matching_groups(rows, _periods(times[rows.times[0]]), table) if regroup else None
+    periods = _matching_groups(rows, periods_of(times[rows.times[0]]), table) if regroup else None
     if periods is None or len(np.unique(periods)) < _FEWEST_PERIODS:
         return rows
     return rows.grouped(periods, group_column=rows.times[0])
 
 
-def _periods(seconds: Floats) -> Indices:
+def periods_of(seconds: Floats) -> Indices:
     """Stretches with about as many rows each. In a record of many days, none splits a day."""
     if np.nanmax(seconds) - np.nanmin(seconds) >= 2 * _FEWEST_PERIODS * DAY:
         seconds = seconds // DAY

@@ -47,7 +47,7 @@ class LabelledRows:
     arguments: Mapping[str, Any]
     """The other arguments of `fit`."""
     dates: Sequence[Hashable]
-    """The columns that may hold dates."""
+    """The columns that may hold dates. After `by_period`, none that came as an id."""
     labels: Sequence[str]
     """Those of the `Table` that X came as."""
     times: Sequence[Hashable] = ()

@@ -180,7 +180,7 @@ def _left_out(outcome: Outcome) -> str:
     ]
     reads = TEXT in by_kind and outcome.on_side(FAVOURITE)
     exception = f" Only {FAVOURITE} reads the text." if reads else ""
-    exception += " A time's hour or weekday needs its own column." * (TIME in by_kind)
+    exception += " A time cannot help on later rows." * (TIME in by_kind)
     return f"Columns left out: {'; '.join(lists)}.{exception}" if lists else ""
 
 

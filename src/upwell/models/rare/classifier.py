@@ -73,8 +73,8 @@ class RareClassifier(BaseClassifier):
     columns_ : dict
         How each column was read.
     time_columns_ : list
-        The columns that say when a row was recorded. Later rows lie beyond them, so they are
-        no features unless `column_kinds` names them.
+        The columns that say when a row was recorded. Unless `column_kinds` names them, only their
+        hour, weekday and gap to other dates can be features, since later rows have those too.
     grouping_ : str
         Which rows were held out together, if `groups` did not say.
 

@@ -15,16 +15,17 @@ from sklearn.preprocessing import normalize
 
 from upwell.models.features import Features
 from upwell.models.rare.arrays import Rows
+from upwell.models.rare.timings import Timing, find_timings
 from upwell.models.rows import LabelledRows
 from upwell.runtime.threads import run_all, serial_blas
 from upwell.runtime.types import Floats, Indices, TableLike, Vector
 from upwell.synthesis.domain import PerRow
-from upwell.tables.columns import CategoryColumn
+from upwell.tables.columns import CarriedColumn, CategoryColumn, Column
 from upwell.tables.encoding import Encoder
 from upwell.tables.forms import to_core
 from upwell.tables.kinds import TEXT
 from upwell.tables.series import split_columns, to_arrow, to_text
-from upwell.tables.table import count_rows, take_rows
+from upwell.tables.table import Table, count_rows, take_rows
 
 HASHED_WORDS = 2**20
 # Model files hold these hashes, so no setting may change, or be left to a default that might.
@@ -80,12 +81,13 @@ def _cells(X: Any, position: int) -> list[str]:
 
 @dataclass(frozen=True)
 class BlendFeatures(Features):
-    """The encoder's columns, then flags for missing cells, then each text column's words."""
+    """The encoder's columns, then flags for missing cells, timings and each text's words."""
 
     encoder: Encoder
     flagged: Indices
     """The encoder's columns that get a flag. It makes a missing cell exactly 0."""
     vocabularies: list[Vocabulary]
+    timings: list[Timing]
 
     @classmethod
     def learn(cls, rows: LabelledRows, encode: bool = True) -> Self:
@@ -103,19 +105,28 @@ class BlendFeatures(Features):
             vocabularies = [each for each in vocabularies if len(each.hashes)]
         if not matrix.shape[1] and not vocabularies:
             raise ValueError("No column is left to learn from: all are ids, times or constant.")
-        return cls(**vars(encoded), flagged=flagged, vocabularies=vocabularies)
+        return cls(
+            **vars(encoded), flagged=flagged, vocabularies=vocabularies, timings=find_timings(rows)
+        )
+
+    @property
+    def further_readers(self) -> dict[int, Column]:
+        """By position, the columns that are read beside the encoder's."""
+        times = {each.position: each.reader for timing in self.timings for each in timing.columns}
+        return {**times, **{each.position: CarriedColumn(TEXT) for each in self.vocabularies}}
 
     @cached_property
     def unused(self) -> list[Hashable]:
         names = list(self.encoder.columns_)
-        used = [names[each.position] for each in self.vocabularies]
+        used = [names[j] for j in self.further_readers]
         return [name for name in super().unused if name not in used]
 
     @property
     def owners(self) -> Indices:
         """For each feature, the position of the column that it comes from."""
         words = [np.full(len(each.hashes), each.position) for each in self.vocabularies]
-        return np.concatenate([own := self.encoder.owners, own[self.flagged], *words])
+        times = [[each.columns[-1].position] * (2 if each.cycle else 1) for each in self.timings]
+        return np.concatenate([own := self.encoder.owners, own[self.flagged], *times, *words])
 
     def warn_of_lost_columns(self, X: TableLike) -> None:
         """One row's empty cell or new level is normal. A whole column's is a fault in the input."""
@@ -159,6 +170,7 @@ class BlendFeatures(Features):
             parts = [matrix @ sp.diags_array(self.encoder.scale_.clip(max=_LARGEST_SCALE))]
         else:
             parts = [matrix, matrix[:, self.flagged] == 0]
+            parts += [np.nan_to_num(each.transform(Table.open(X))) for each in self.timings]
             if not self.vocabularies:
                 return np.ascontiguousarray(np.hstack(parts), np.float32)
             parts += [each.transform(X) for each in self.vocabularies]

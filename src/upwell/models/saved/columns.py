@@ -12,11 +12,13 @@ import pandas as pd
 import pyarrow as pa
 
 from upwell.models.rare.arrays import require
+from upwell.models.rare.timings import Timing
 from upwell.models.saved.archive import Json
 from upwell.tables.columns import CategoryColumn, Column, NumberColumn
 from upwell.tables.notations.base import Boolean, Notation
 from upwell.tables.notations.dates import Date
 from upwell.tables.notations.numerals import Number
+from upwell.tables.times import TimeColumn
 
 _Convert = Callable[[Any], Any]
 _TAGS: dict[str, tuple[Any, _Convert, _Convert]] = {
@@ -107,3 +109,16 @@ def read_reader(stored: Json) -> Column:
     marks = tuple((str(mark), float(number)) for mark, number in read_value(stored["marks"]))
     require(stored["unit"] >= 1, "unit")
     return NumberColumn(dtype, int(stored["origin"]), int(stored["unit"]), notation, marks)
+
+
+def write_timing(timing: Timing) -> Json:
+    readers = [{"column": j, "tick": tick, **write_reader(of)} for j, of, tick in timing.columns]
+    return {"readers": readers, "cycle": timing.cycle, "centre": timing.centre}
+
+
+def read_timing(stored: Json) -> Timing:
+    readers: list[Any] = list(map(read_reader, stored["readers"]))
+    require(list(map(type, readers)) == [NumberColumn] * (1 if stored["cycle"] else 2), "timings")
+    pairs = zip(stored["readers"], readers, strict=True)
+    columns = tuple(TimeColumn(each["column"], of, float(each["tick"])) for each, of in pairs)
+    return Timing(columns, float(stored["cycle"]), float(stored["centre"]))

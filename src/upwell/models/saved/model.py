@@ -19,9 +19,11 @@ from upwell.models.saved.archive import Arrays, Json, read_archive, write_archiv
 from upwell.models.saved.columns import (
     read_notation,
     read_reader,
+    read_timing,
     read_value,
     write_notation,
     write_reader,
+    write_timing,
     write_value,
 )
 from upwell.models.saved.layout import InputLayout
@@ -101,6 +103,7 @@ def _written(model: RareClassifier) -> tuple[Json, Arrays]:
             else [{"column": j, **write_reader(reader)} for j, reader in readers.items()],
             "date_spans": [[j, *ends] for j, ends in encoder.date_spans_.items()],
             "text_columns": [each.position for each in features.vocabularies],
+            "timings": list(map(write_timing, features.timings)),
         },
         "file": {name: getattr(layout, name) for name in _FILE}
         | {
@@ -237,7 +240,9 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
     if encoding["readers"] is not None:
         readers = {each["column"]: read_reader(each) for each in encoding["readers"]}
         cells = sum(reader.width for reader in readers.values())
+    timings = list(map(read_timing, encoding.get("timings", ())))
     positions = [*(readers or ()), *encoding["left_out"], *encoding["text_columns"]]
+    positions += [each.position for timing in timings for each in timing.columns]
     require(all(type(j) is int and 0 <= j < len(kinds) for j in positions), "columns")
     # A complex array has two columns for each cell.
     require(len(kinds) in (seen.count, 2 * seen.count), "count")
@@ -263,7 +268,7 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
         vocabularies.append(Vocabulary(j, hashes, idf))
     stated = dict(read_value(given["stated_kinds"]))
     flagged = _positions(arrays, "encoding/flagged", len(scale))
-    return BlendFeatures(columns, stated, domain, needs, encoder, flagged, vocabularies)
+    return BlendFeatures(columns, stated, domain, needs, encoder, flagged, vocabularies, timings)
 
 
 def _read_layout(document: Json, arrays: Arrays) -> InputLayout:
