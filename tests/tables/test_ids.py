@@ -266,3 +266,9 @@ def test_names_whose_class_varies_set_the_groups_but_towns_do_not():
     X = X.add_prefix("x").assign(town=[*map(word, town)])
     assert not find_ids(X, y, None).kinds
     assert find_ids(X.rename(columns={"town": "PatientName"}), y, None).groups is not None
+
+
+def test_a_subject_is_one_group_however_it_is_typed():
+    ids = [["P{}", "p{}", " P{} "][i % 3].format(i // 6) for i in range(120)]
+    X = pd.DataFrame({"patient": ids, "x": np.sin(np.arange(120))})
+    assert find_ids(X, np.arange(120) < 18, None).groups.tolist() == [i // 6 for i in range(120)]

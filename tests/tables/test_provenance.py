@@ -115,3 +115,13 @@ def test_shuffled_new_rows_are_found_by_the_ids_that_they_copied(spell):
     assert label and X["id"].iloc[row] in set(X["id"].iloc[:row])
     visits = np.random.default_rng(0).integers(1000, 1023, len(y))
     assert find_new_rows(X.assign(id=np.where(y, visits, order)), y) is None
+
+
+@pytest.mark.parametrize("strategy", ["auto", 0.8])
+def test_a_class_that_did_not_double_is_found_by_its_ids(strategy):
+    X, y = simulated("mixed", 0, minority=200)
+    X = pd.DataFrame(X).add_prefix("x").assign(id=np.arange(len(y)))
+    new, labels = Oversampler(sampling_strategy=strategy, random_state=77).fit_resample(X, y)
+    assert find_new_rows(new.reset_index(), labels) == (True, 500)
+    again = np.r_[np.arange(500), np.flatnonzero(y)[:40]]  # Some of the ill came back in turn.
+    assert find_new_rows(X.iloc[again], y[again]) is None

@@ -147,7 +147,9 @@ def _groups(values: pd.Series) -> Indices:
     """A number for each value. A row without one is a group of its own."""
     if values.dtype.kind == "f" and (values % 1).any():
         return np.arange(len(values))
-    codes, distinct = pd.factorize(values.map(str, "ignore") if values.dtype == object else values)
+    if values.dtype.kind == "O":  # "p7 " is the subject "P7".
+        values = values.map(str, "ignore").astype("string").str.strip().str.lower()
+    codes, distinct = pd.factorize(values)
     codes[codes < 0] = len(distinct) + np.arange(np.sum(codes < 0))
     return codes
 

@@ -10,6 +10,7 @@ import re
 from collections.abc import Hashable
 
 import numpy as np
+import pandas as pd
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.spatial.distance import cdist
 from scipy.special import chdtrc, ndtri
@@ -82,22 +83,32 @@ def find_new_rows(
 
 
 def _first_copy(table: Table, codes: Indices) -> int | None:
-    """A row that repeats an id, in a class that is as large as any by using each id equally often.
+    """A row that repeats an id, in a class that uses each id about equally often.
 
-    New rows copy their parent's id, and the largest class gets none. That outlasts shuffling.
+    New rows copy their parent's id, and the largest class gets none. The copies must balance the
+    classes, which outlasts shuffling, or end the table in another order than their parents.
     """
     counts = np.bincount(codes)
-    full = np.flatnonzero(counts == counts.max())
-    if len(full) == 1 or counts.max() <= _FEW_ROWS:
+    balanced = np.flatnonzero(counts == counts.max())
+    if counts.max() <= _FEW_ROWS or (len(balanced) == 1 and np.ptp(codes[-_FEW_ROWS:])):
         return None
-    for cells in some_columns(table, rows := np.flatnonzero(np.isin(codes, full))):
+    for cells in some_columns(table, np.arange(len(codes))):
         if cells.dtype.kind == "f" and (cells % 1).any():
             continue
-        classes = [ids for _, ids in cells.map(str).groupby(codes[rows])]
-        for ids in classes if any(each.is_unique for each in classes) else ():
-            uses = ids.value_counts()
-            if len(uses) > 2 and 1 < uses.min() >= uses.max() - 1:
-                return int(rows[ids.duplicated().idxmax()])
+        ids = pd.factorize(cells.map(str) if cells.dtype == object else cells)[0]
+        if not any(pd.Index(ids[codes == code]).is_unique for code in balanced):
+            continue
+        for code in {codes[-1], *balanced}:
+            rows = np.flatnonzero(codes == code)
+            uses, copies = (
+                np.unique_counts(ids[rows]).counts,
+                rows[pd.Index(ids[rows]).duplicated()],
+            )
+            if len(uses) < 3 or np.ptp(uses) > 1 or (uses.min() < 2 and len(copies) <= _FEW_ROWS):
+                continue
+            last = copies[0] == len(codes) - len(copies)
+            if code in balanced or (last and np.diff(ids[copies[: len(uses)]]).min() < 0):
+                return int(copies[0])
     return None
 
 
