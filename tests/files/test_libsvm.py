@@ -10,6 +10,7 @@ import scipy.io
 import scipy.sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
+from upwell import load_dataset
 from upwell.cli.app import run
 from upwell.files.formats import open_source, write_table
 from upwell.files.reading import Reading
@@ -50,3 +51,19 @@ def test_libsvm_to_and_from_columns():
     np.testing.assert_array_equal(np.load("out.npz")["X"][:ROWS], frame()[["a", "b"]])
     with pytest.raises(ValueError, match="'note' holds string, which libsvm cannot"):
         write("other.libsvm", table(note=["a"] * ROWS))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("sizes", ["", "21 3 2\n"])
+def test_several_labels_after_a_row_that_has_none(sizes, encoding):
+    rows = "".join(f"{'0,1' if i % 4 else 0} 1:{i % 7} 2:.5\n" for i in range(20))
+    Path("in.txt").write_text(f"{sizes} 1:4 2:3\n{rows}", encoding)
+    data = load_dataset("in.txt")
+    assert data.X.shape == (21, 2) and data.y.sum().tolist() == [20, 15]
+
+
+@pytest.mark.parametrize("label", ["spam", "1:0.5"])
+def test_labels_that_libsvm_lacks_are_not_read_as_csv(label):
+    Path("in.txt").write_text(f"{label} 1:4 2:3\n" * 9)
+    with pytest.raises(ValueError, match="libsvm"):
+        load_dataset("in.txt", "1")

@@ -284,3 +284,48 @@ def test_times_as_bigquery_and_sas_write_them(pattern):
     resample_file("in.csv", "out.csv", "y")
     new = pd.to_datetime(pd.read_csv("out.csv")["at"][len(times) :], format=pattern)
     assert new.between(times.min(), times.max()).all() and not new.isin(times).all()
+
+
+def test_arff_is_read_as_it_declares_its_attributes():
+    top = ["@relation r", "@attribute n numeric", "@attribute 'a day' date 'MM/dd/yyyy HH:mm'"]
+    rows = ["007,'01/02/2024 08:05',NA", "012,'03/04/2024 09:00',p"]
+    data = load_dataset(save(*top, "@attribute y {NA,p}", "@data", *rows))
+    assert data.X["n"].tolist() == [7, 12] and data.X["a day"].dt.month.tolist() == [1, 3]
+    assert data.y.tolist() == ["NA", "p"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("edit", ["{},".format, lambda line: line.replace(",", "  ")])
+def test_arff_rows_as_weka_takes_them(edit, encoding):
+    top = ["@relation r", *(f"@attribute {name} real" for name in "abc")]
+    lines = [*top, "@attribute y {positive, negative}", "@data", *map(edit, LINES)]
+    Path("in.arff").write_text("\n".join(lines), encoding)
+    assert_read_whole(load_dataset("in.arff"))
+
+
+@pytest.mark.parametrize(("count", "labels"), [(2, "ab"), (-2, "cd")])
+def test_meka_names_its_labels(count, labels):
+    top = [f"@relation 'r: -C {count}'", *(f"@attribute {name} {{0,1}}" for name in "abcd")]
+    rows = (",".join(map(str, row)) for row in np.random.default_rng(0).integers(0, 2, (40, 4)))
+    data = load_dataset(save(*top, "@data", *rows))
+    assert list(data.y) == list(labels) and not set(data.X) & set(labels)
+
+
+def test_a_header_as_numpy_writes_it_with_commas():
+    np.savetxt("in.csv", np.c_[CLASSES == "positive", NUMBERS], delimiter=",", header="y,a,b,c")
+    assert load_dataset("in.csv", "y").X.to_numpy().tolist() == NUMBERS.tolist()
+
+
+def test_a_control_character_may_be_the_separator():
+    path = save(*(line.replace(",", "\x01") for line in LINES))
+    assert_read_whole(load_dataset(path, "last", separator="\x01"))
+
+
+def test_a_time_at_the_end_of_a_line_is_no_libsvm_pair():
+    rows = (f"{int(i % 9 == 0)},{i % 7},2024-01-{i % 28 + 1:02} 12:{i:02}" for i in range(40))
+    assert load_dataset(save(*rows), "1").X["column 3"].dt.minute.tolist() == list(range(40))
+
+
+def test_a_row_of_means_is_no_row():
+    with pytest.raises(ValueError, match="totals"):
+        load_dataset(save("a,b,c,y", *LINES, "Average,5.5,5,negative"), "y")

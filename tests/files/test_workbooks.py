@@ -6,6 +6,8 @@ import pytest
 import xlsxwriter
 import xlwt
 
+from upwell import load_dataset
+
 from .helpers import ROWS, frame, resample, stored
 
 
@@ -59,3 +61,12 @@ def test_an_old_workbook_is_read():
     pd.testing.assert_frame_equal(
         pd.read_excel("out.xlsx", "Old", engine="openpyxl")[:ROWS], frame(), check_exact=True
     )
+
+
+@pytest.mark.parametrize("target", ["y", "last"])
+def test_empty_and_hidden_sheets_leave_no_doubt(target):
+    book = workbook(frame())
+    book.copy_worksheet(book.active).sheet_state = "hidden"
+    book.create_sheet("Sheet3")
+    book.save("in.xlsx")
+    assert len(load_dataset("in.xlsx", target).y) == ROWS

@@ -211,3 +211,15 @@ def test_a_float_is_stored_only_if_it_has_every_digit(cell, kept):
 def test_dates_as_sas_writes_them():
     written = infer_all({"day": (pa.array(["24JAN2019", "03MAR2020"]), Hints())})["day"]
     assert written.values.to_pylist() == [dt.date(2019, 1, 24), dt.date(2020, 3, 3)]
+
+
+def test_years_of_two_digits_run_from_1940():
+    values, written = read(cells := ["31.01.40", "29.02.68", "31.01.69", "31.01.39"])
+    assert [day.year for day in values.to_pylist()] == [1940, 1968, 1969, 2039]
+    assert rewritten(written) == cells
+
+
+def test_a_share_among_percentages_leaves_doubt():
+    assert read(["45%", "12.5%", "0"])[0].to_pylist() == [45, 12.5, 0]
+    with pytest.raises(Doubt, match="share"):
+        read(["45%", "12.5%", "0.46"])

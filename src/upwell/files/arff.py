@@ -12,23 +12,34 @@ import pyarrow.compute as pc
 from upwell.files.encodings import find_encoding, open_text
 from upwell.files.reading import Reading
 from upwell.files.source import Source
+from upwell.tables.notations.inference import MISSING
 
-_TYPED = re.compile(r"""(?i)^\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(\{.*\})?.*""")
+_TYPED = re.compile(r"""(?im)^\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(\{.*\})?(.*)""")
 _ROLE = re.compile(r"(?im)^\s*@(in|out)puts?\s+(.*?)\s*$")
-_REMARK_OR_TAB = re.compile(r"""((['"])(?:\\.|[^\\])*?\2)|\s+%.*|(?<=[^\s,])(\t+)(?=[^\s,%])""")
+_REMARK_OR_GAP = re.compile(r"""((['"])(?:\\.|[^\\])*?\2)|\s+%.*|(?<=[^\s,])(\s+)(?=[^\s,%])""")
+_MEKA_LABELS = re.compile(r"(?im)^\s*@relation\s[^:\n]*:\s*(?-i:-C) (-?[1-9][0-9]*)")
+_JAVA_FIELDS = {"yyyy": "%Y", "yy": "%y", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
 
 
 def _as_plain_arff(line: str) -> str:
     """Without what liac-arff lacks. Numbers and dates are strings, so that none changes."""
-    if "%" in line or "\t" in line:
+    if "%" in line or "\t" in line or " " in line:
         gap = " " if line.lstrip().startswith(("@", "{")) else ","
-        line = _REMARK_OR_TAB.sub(lambda found: gap if found[3] else found[1] or "", line)
+        line = _REMARK_OR_GAP.sub(lambda found: gap if found[3] else found[1] or "", line)
     line = re.sub(r"(?i)^\s*@relation\b.*", "@relation r", line.replace("<null>", "?"))
-    return _TYPED.sub(lambda found: f"@attribute {found[1]} {found[2] or 'string'}", line)
+    return _TYPED.sub(
+        lambda found: f"@attribute {found[1]} {found[2] or 'string'}", line.rstrip(", \r\n")
+    )
+
+
+def _day_pattern(declared: str) -> str:
+    """The day in a type such as `date "dd/MM/yyyy HH:mm"`, as for `strftime`."""
+    day = re.search(r"[yMd]+\W[yMd]+\W[yMd]+", declared)
+    return re.sub("[yMd]+", lambda run: _JAVA_FIELDS.get(run[0], "%b"), day[0] if day else "")
 
 
 def read_arff(path: Path, reading: Reading, target: str | None) -> Source:
-    """Open a dense or sparse file, whose target is KEEL's output or else the last attribute."""
+    """Open a dense or sparse file, whose target is KEEL's, MEKA's or else the last attribute."""
     encoding = reading.encoding or find_encoding(path)
 
     def items() -> Iterator[list]:
@@ -50,18 +61,29 @@ def read_arff(path: Path, reading: Reading, target: str | None) -> Source:
     def column(name: str, cells: Sequence[str | None]) -> pa.Array:
         """A declared level is a value, even if it is spelled NA."""
         texts = pa.array(cells, pa.string())
+        if re.match("(?i)numeric|real|integer", declared.get(name, "")):  # 007 is no code here.
+            texts = pc.replace_substring_regex(texts, "^0+([0-9])", r"\1")
         if name not in levels:
             return texts.fill_null("?")
         return pa.DictionaryArray.from_arrays(pc.index_in(texts, levels[name]), levels[name])
 
     types = dict(next(items()))
     with open_text(path, encoding) as stream:
-        roles = {role.lower(): names for role, names in _ROLE.findall(stream.read(2**22))}
-    target = roles.get("out", [*types][-1]).strip("'")
+        top = stream.read(2**22).replace("\r", "\n")
+    roles = {role.lower(): names for role, names in _ROLE.findall(top)}
+    declared = {name.strip("'\""): kind for name, _, kind in _TYPED.findall(top)}
+    count = int(meka[1]) if (meka := _MEKA_LABELS.search(top)) else -1
+    target = roles.get("out", ",".join([*types][:count] if count > 0 else [*types][count:])).strip(
+        "'"
+    )
     inputs = set(re.split(r"'?\s*,\s*'?", roles.get("in", "").strip("'")))
-    nominal = (name for name in types if isinstance(types[name], list) and name != target)
-    levels = {name: pa.array(dict.fromkeys(types[name]), pa.string()) for name in nominal}
+    levels = {
+        name: pa.array(dict.fromkeys(each), pa.string())
+        for name, each in types.items()
+        if isinstance(each, list) and (name != target or {*each} & {*MISSING})
+    }
     schema = pa.schema({name: column(name, []).type for name in types})
     written = [name for name in types if name not in levels]
     carried = [name for name in types if inputs <= {*types} - {name} and name != target]
-    return Source("csv", schema, batches, written, carried=carried, target=target)
+    days = {name: _day_pattern(kind) for name, kind in declared.items()}
+    return Source("csv", schema, batches, written, days=days, carried=carried, target=target)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from upwell.files.cells import as_text, cannot_hold, decoded
+from upwell.files.encodings import find_encoding, open_text
 from upwell.files.reading import Reading
 from upwell.files.source import BATCH_BYTES, SEED_ROW, SYNTHETIC, Source
 from upwell.tables.notations.base import join
@@ -59,12 +60,13 @@ def read_libsvm(path: Path, reading: Reading, target: str | None) -> Source:
     """Read a whole file. The labels take the name `target`, or y."""
     from sklearn.datasets import load_svmlight_file
 
-    with pa.input_stream(path) as stream:
-        text = stream.read().removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n")
-    several = bool(re.search(rb"(?m)^[ \t]*[^#\s,:]+,", text))
+    with open_text(path, reading.encoding or find_encoding(path)) as stream:
+        # Sets with many labels start with their numbers of rows, features and labels.
+        text = re.sub(r"\A\d+ \d+ \d+ *\n", "", stream.read().replace("\r", "\n"))
+    several = bool(re.search(r"(?m)^[ \t]*[^#\s,:]+,", text))
     try:
         X, y, queries = load_svmlight_file(
-            io.BytesIO(text), zero_based=True, query_id=True, multilabel=several
+            io.BytesIO(text.encode()), zero_based=True, query_id=True, multilabel=several
         )
     except (ValueError, OverflowError) as error:
         raise ValueError(
@@ -76,7 +78,7 @@ def read_libsvm(path: Path, reading: Reading, target: str | None) -> Source:
     indices = np.unique(X.indices) if X.shape[1] > _MOST_FEATURES else np.arange(first, X.shape[1])
     features = SparseRows(indices.astype(np.int64))
     X = csr_matrix((X.data, np.searchsorted(indices, X.indices), X.indptr), (len(y), len(indices)))
-    ends = re.findall(r"(?m)^[ \t]*[^#\s][^#\n]*#?(.*)", text.decode(errors="replace"))
+    ends = re.findall(r"(?m)^[ \t]*[^#\s][^#\n]*#?(.*)", text)
     comments, marks, _ = np.char.strip(np.char.partition(ends, SYNTHETIC)).T
     carried = {"qid": queries, "comment": comments, SYNTHETIC: marks != ""}
     carried = {name: cells for name, cells in carried.items() if cells.any()}

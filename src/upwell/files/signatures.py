@@ -27,10 +27,11 @@ _REFUSED = {
     rb"version https://git-lfs": "a Git LFS pointer, whose file was never fetched",
     rb"%PDF-": "a PDF",
 }
-_LIBSVM = (
-    _TEXT
-    + rb"((#.*|[-+.,\deE]+)\s*\n)*[-+.,\deE]+([ \t]+(qid|\d+):[-+.\w]+)++[ \t]*([#\n]|[\d:]*$)"
-)
+_LABELS, _PAIR = rb"[-+]?[.\d]++(?:(?:, ?|[eE][-+]?)\d+)*+,?", rb"(?:qid|\d+):[-+.\w]++"
+# Any comments, sizes and rows that lack labels or features, and then a whole row.
+_LIBSVM = _TEXT + rb"((#.*|\d+ \d+ \d+|%b|(%b[ \t]*)++)\s*\n\s*+)*" % (_LABELS, _PAIR)
+_LIBSVM += rb"(%b|[.:\w]+(?=([ \t]+[1-9]\d*:\S+){2}))" % _LABELS
+_LIBSVM += rb"([ \t]+%b)++[ \t]*([#\n]|[\d:]*$)" % _PAIR
 
 
 def input_format(path: Path, reading: Reading) -> str:
@@ -39,6 +40,8 @@ def input_format(path: Path, reading: Reading) -> str:
         return "parquet"
     with pa.input_stream(path) as stream, path.open("rb") as stored:
         head, packed = stream.read(2**16), stored.read(8)
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        head = head.decode("utf-16", "replace").encode()
     if not head.strip():
         raise ValueError("The file is empty.")
     found = next((what for start, what in _REFUSED.items() if re.match(start, head, re.S)), None)
@@ -54,7 +57,9 @@ def input_format(path: Path, reading: Reading) -> str:
         if all(name.endswith(".npy") for name in names):
             return "npz"
         found = "a zip archive that is neither a workbook nor npz"
-    elif not (found or reading.encoding) and re.search(rb"[\0-\x08].*[\0-\x08]", head, re.S):
+    elif not (found or reading.encoding or reading.separator) and re.search(
+        rb"[\0-\x08].*[\0-\x08]", head, re.S
+    ):
         # Text in UTF-16 has such bytes too. chardet knows it, and most archives and pictures.
         kind = chardet.detect(head)["mime_type"]
         odd = len(re.findall(rb"[\0-\x08\x0e-\x1f]", head)) > 8 + len(head) / 20

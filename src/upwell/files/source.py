@@ -29,6 +29,8 @@ class Source:
     """The columns whose text may stand for numbers, dates or booleans."""
     headings: dict[str, str] = field(default_factory=dict)
     """The header cell of each column whose name differs from it, being trimmed or made unique."""
+    days: dict[str, str] = field(default_factory=dict)
+    """How the file says that a column writes its days, as for `strftime`."""
     carried: Sequence[str] = ()
     """Columns that are no features, such as a stored index."""
     rows: int | None = None

@@ -1,5 +1,6 @@
 """A labelled table file: its text read as values, and new rows written like the real ones."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -21,7 +22,7 @@ from upwell.tables.names import listed, loosely
 from upwell.tables.notations.base import Typed, Written, is_text
 from upwell.tables.notations.inference import MISSING, Doubt, Hints, as_words, infer_all
 
-_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"}
+_TOTALS = r"((grand |sub)?total[es]?|totaal|sum|summe|gesamt|average|mean|mittelwert|moyenne):?"
 
 
 class TableFile:
@@ -98,9 +99,8 @@ class TableFile:
             raise ValueError("The table has a header but no rows.")
         for name in set(self.source.written) - self.as_text:
             cell = last[name][-1].as_py() or ""
-            if loosely(cell).rstrip(":") not in _TOTALS:
-                continue
-            if 0 < pc.index(last[name], cell).as_py() == len(last) - 1:  # It is in no other row.
+            totals = re.fullmatch(_TOTALS, loosely(cell))
+            if totals and 0 < pc.index(last[name], cell).as_py() == len(last) - 1:  # Only there.
                 raise ValueError(
                     f"The last row has {cell!r} in column {name!r}, so it seems to hold "
                     f"totals. Delete it, or pass --text {name!r} if it is a real row."
@@ -116,7 +116,8 @@ class TableFile:
             if name in self.as_text or (name == self.target and name not in self.source.written):
                 self.written[name] = as_words(texts, missing)
             else:
-                columns[name] = texts, Hints(missing, reading.decimal, reading.date_format, numeric)
+                day = self.source.days.get(name) or reading.date_format
+                columns[name] = texts, Hints(missing, reading.decimal, day, numeric)
         semicolons = getattr(self.source.details, "separator", None) == ";"
         for name, found in infer_all(columns, point_is_usual=not semicolons).items():
             self.written[name] = self._settle(name, found, columns[name][0], missing)

@@ -11,11 +11,17 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from upwell.files import marks
 from upwell.files.cells import as_text, cannot_hold, decoded
-from upwell.files.header import HEAD_ROWS, Head, read_head
+from upwell.files.header import HEAD_ROWS, POSITION, Head, read_head
 from upwell.files.reading import Reading
 from upwell.files.source import SYNTHETIC, Source, find_name
 from upwell.files.workbook_xml import UNCOMPUTED, repaired
@@ -55,15 +61,17 @@ def _cells(book: CalamineWorkbook, name: str) -> Sequence[Sequence[Cell]]:
 
 
 def _choose_sheet(book: CalamineWorkbook, reading: Reading, target: str | None) -> str:
-    names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names, holding = [sheet.name for sheet in sheets], []
     if reading.sheet is not None or len(names) == 1:
         return find_name(reading.sheet or names[0], names, "sheet")
-    holding = []
     for name in names:
-        with suppress(ValueError):
-            find_name(target or "", _head(_cells(book, name), target, True).names)
-            holding.append(name)
-    if len(holding) == 1:
+        with suppress(ValueError):  # An empty sheet has no head.
+            columns = _head(_cells(book, name), target, True).names
+            if POSITION.fullmatch(target or "") or find_name(target or "", columns):
+                holding.append(name)
+    shown = {sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible}
+    if len(holding := [name for name in holding if name in shown] or holding) == 1:
         return holding[0]
     which = f"The sheets {listed(holding)} each have" if holding else "No sheet has"
     raise ValueError(f"{which} a column {target!r}. Choose from {listed(names)} with --sheet.")

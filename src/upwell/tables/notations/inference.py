@@ -83,6 +83,11 @@ def infer(texts: pa.Array, hints: Hints) -> Written:
             _refuse_mixture(fits[0].notation, rival.notation)
         if usable and len(rival.notation.marks) == len(fits[0].notation.marks):
             _refuse_tie(fits[0], rival, examples)
+    percent = usable and "%" in getattr(fits[0].notation, "suffix", "")
+    if percent and (share := re.search(r"(?m)^-?0?[.,]0*[1-9][0-9]*$", "\n".join(examples))):
+        raise Doubt(
+            f"{share[0]!r} could be a share or a percentage, like the other cells. Correct it"
+        )
     # Beside DE and FR, or EMEA and APAC, NA is Namibia or North America.
     codes = bool(examples) and all(re.fullmatch("[A-Z][A-Z_&/-]{1,7}", each) for each in examples)
     among_words = [*hints.missing, *(each for each in MISSING if each != "NA" or not codes)]
