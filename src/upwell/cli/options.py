@@ -5,8 +5,8 @@ A command that reads a table declares a keyword-only parameter `reading: Reading
 """
 
 import functools
-import inspect
 from collections.abc import Callable
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,36 +33,31 @@ Seed = Annotated[int, option("N", _SEED, "--seed", min=0, max=2**32 - 1)]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no summary and no progress bar.")]
 
 
-def _reading_option(kind: Any, metavar: str | None, text: str, *names: str) -> Any:
-    return Annotated[kind | None, typer.Option(*names, metavar=metavar, help=text)]
-
-
-READING_OPTIONS = {
-    "column_kinds": _reading_option(
+READING_OPTIONS: dict[str, tuple[Any, ...]] = {
+    "column_kinds": (
         list[str],
         "COLUMN=KIND",
         "Read a column as continuous, integer, few-valued, boolean, category, one-hot, datetime, "
         "id or text. Ids are no features, and new rows copy them. Repeatable.",
         "--kind",
     ),
-    "separator": _reading_option(str, "CHAR", "The character between cells, or 'tab'."),
-    "encoding": _reading_option(str, "NAME", "The text encoding, such as cp1250 or shift_jis."),
-    "header": _reading_option(bool, None, "Whether the table's first row holds names."),
-    "decimal": _reading_option(str, "CHAR", "The decimal mark: '.' or ','."),
-    "date_format": _reading_option(str, "FORMAT", "How dates are written, such as %d/%m/%Y."),
-    "missing": _reading_option(
-        list[str], "TEXT", "Marks a missing cell, as ? and NA do. Repeatable."
+    "separator": (str, "CHAR", "The character between cells, or 'tab'."),
+    "encoding": (str, "NAME", "The text encoding, such as cp1250 or shift_jis."),
+    "header": (bool, None, "Whether the table's first row holds names."),
+    "decimal": (str, "CHAR", "The decimal mark: '.' or ','."),
+    "date_format": (str, "FORMAT", "How dates are written, such as %d/%m/%Y."),
+    "missing": (list[str], "TEXT", "Marks a missing cell, as ? and NA do. Repeatable."),
+    "sheet": (str, "NAME", "The sheet of a workbook."),
+    "text": (list[str], "COLUMN", "Take this column as text, whatever it looks like. Repeatable."),
+    "all_real": (
+        bool,
+        None,
+        "Take every row as real, even if the file looks resampled.",
+        "--all-real",
     ),
-    "sheet": _reading_option(str, "NAME", "The sheet of a workbook."),
-    "text": _reading_option(
-        list[str], "COLUMN", "Take this column as text, whatever it looks like. Repeatable."
-    ),
-    "all_real": _reading_option(
-        bool, None, "Take every row as real, even if the file looks resampled.", "--all-real"
-    ),
-    "domain": _reading_option(str, "NAME", "What the rows are: table, series, image or text."),
-    "time_axis": _reading_option(int, "N", "The axis of time in series: 1, or 2 if it is last."),
-    "channels": _reading_option(int, "N", "How many channels each flat row of series holds."),
+    "domain": (str, "NAME", "What the rows are: table, series, image or text."),
+    "time_axis": (int, "N", "The axis of time in series: 1, or 2 if it is last."),
+    "channels": (int, "N", "How many channels each flat row of series holds."),
 }
 
 
@@ -78,8 +73,8 @@ def as_arguments(reading: Reading) -> list[str]:
 
 def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's `reading` parameter, if it has one, by an option for each field."""
-    signature = inspect.signature(command, eval_str=True)
-    if "reading" not in signature.parameters:
+    declared = signature(command, eval_str=True)
+    if "reading" not in declared.parameters:
         return command
 
     @functools.wraps(command)
@@ -88,10 +83,10 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
         given["column_kinds"] = parse_kinds(given["column_kinds"] or ()) or None
         command(**arguments, reading=Reading(**{k: v for k, v in given.items() if v is not None}))
 
-    parameters = [p for p in signature.parameters.values() if p.name != "reading"] + [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=each)
-        for name, each in READING_OPTIONS.items()
-    ]
-    expanded.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    parameters = [p for p in declared.parameters.values() if p.name != "reading"]
+    for name, (kind, metavar, text, *names) in READING_OPTIONS.items():
+        typed = Annotated[kind | None, option(metavar, text, *names)]  # type: ignore[valid-type]
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=typed))
+    expanded.__signature__ = declared.replace(parameters=parameters)  # type: ignore[attr-defined]
     expanded.__annotations__ = {p.name: p.annotation for p in parameters}
     return expanded

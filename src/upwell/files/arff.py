@@ -9,7 +9,7 @@ import arff
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.files.encodings import find_encoding, open_text
+from upwell.files.dialect import open_text
 from upwell.files.reading import Reading
 from upwell.files.source import Source
 from upwell.tables.notations.inference import MISSING
@@ -40,7 +40,8 @@ def _day_pattern(declared: str) -> str:
 
 def read_arff(path: Path, reading: Reading, target: str | None) -> Source:
     """Open a dense or sparse file, whose target is KEEL's, MEKA's or else the last attribute."""
-    encoding = reading.encoding or find_encoding(path)
+    with open_text(path, reading.encoding) as stream:
+        top, encoding = stream.read(2**22).replace("\r", "\n"), stream.encoding
 
     def items() -> Iterator[list]:
         """The attributes, and then each row."""
@@ -68,14 +69,11 @@ def read_arff(path: Path, reading: Reading, target: str | None) -> Source:
         return pa.DictionaryArray.from_arrays(pc.index_in(texts, levels[name]), levels[name])
 
     types = dict(next(items()))
-    with open_text(path, encoding) as stream:
-        top = stream.read(2**22).replace("\r", "\n")
     roles = {role.lower(): names for role, names in _ROLE.findall(top)}
     declared = {name.strip("'\""): kind for name, _, kind in _TYPED.findall(top)}
     count = int(meka[1]) if (meka := _MEKA_LABELS.search(top)) else -1
-    target = roles.get("out", ",".join([*types][:count] if count > 0 else [*types][count:])).strip(
-        "'"
-    )
+    outputs = [*types][:count] if count > 0 else [*types][count:]
+    target = roles.get("out", ",".join(outputs)).strip("'")
     inputs = set(re.split(r"'?\s*,\s*'?", roles.get("in", "").strip("'")))
     levels = {
         name: pa.array(dict.fromkeys(each), pa.string())

@@ -23,14 +23,9 @@ _FORMULA = r"^\s*(=.|[-+@].*([A-Za-z]\(|\|.*!))"
 COMPRESSED = (".gz", ".bz2", ".zst")
 
 
-def read_rows(path: Path) -> list[list[str]]:
-    """The cells of each row of a small text file, whose rows may differ in length."""
-    return list(Dialect.detect(path, Reading()).rows(path))
-
-
 def read_delimited(path: Path, reading: Reading, target: str | None) -> Source:
     """Open a text file of rows."""
-    dialect = Dialect.detect(path, reading, target)
+    dialect = Dialect.detect(path, reading.encoding or "", reading.separator or "", target or "")
     rows = list(islice(dialect.rows(path), min(HEAD_ROWS, 5 + 50_000 // dialect.width)))
     head, dialect = read_head(rows, target, reading.header), replace(dialect, width=len(rows[-1]))
     notes = [f"cells separated by {dialect.separator!r}"] * (dialect.separator != ",")

@@ -1,24 +1,57 @@
-"""How a text file is laid out, and its cells as Arrow parses them."""
+"""How a text file is encoded and laid out, and its cells as Arrow parses them."""
 
+import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as csv
 
-from upwell.files.encodings import find_encoding, open_text
-from upwell.files.reading import Reading
 from upwell.tables.names import loosely
 
+_CANDIDATES = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "koi8-r", "cp874"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp932", "cp949", "euc_jis_2004", "gb18030", "big5hkscs"),
+)
+_BLOCK_BYTES, _BLOCKS_SEARCHED = 2**17, 2048
+_BETWEEN_WORDS = re.compile(
+    rb"(?s)(?<!\0)[\1-?]+(?!\0)|(?<!\0.)\0(?!.\0)|(?<![^\1-~])[\xb0-\xb3\xb5](?![^\1-~])"
+)
+"""Digits, punctuation and the signs of units such as °C, unless zero bytes recur as in UTF-16."""
 _LONGEST_ROW = 8_000_000
 _LINE = re.compile(r'(?:"[^"]*+"|[^\r\n])++[\r\n]*')
 _QUOTED_WORD = re.compile(r'(?m)(^|\t)"[^"\t\r\n]+(?<!\\)"[^"\t\r\n]')
 """A cell such as `"Hi" she said`, which shows that a TSV file was written without quoting."""
+
+
+def _find_encoding(path: Path) -> str:
+    """chardet's choice. Figures and repeats mislead it, so it gets each word of a block once."""
+    with io.BufferedReader(pa.input_stream(path)) as stream:
+        blocks = (stream.read(_BLOCK_BYTES) + stream.readline(999) for _ in range(_BLOCKS_SEARCHED))
+        telling = next((each for each in blocks if b"\0" in each or not each.isascii()), b"")
+    words = b" ".join(dict.fromkeys(_BETWEEN_WORDS.split(telling + b"\n")))
+    found = chardet.detect(words, include_encodings=_CANDIDATES, compat_names=False)
+    plain = "utf-8" if telling.isascii() else "cp1252"
+    return (found["encoding"] or "utf-8").replace("ascii", plain)
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None) -> Iterator[io.TextIOWrapper]:
+    """Open a text file, which may be compressed."""
+    encoding = encoding or _find_encoding(path)
+    try:
+        with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as stream:
+            yield stream
+    except UnicodeError as error:
+        raise ValueError(f"The file is not {encoding} ({error}). Pass --encoding.") from error
 
 
 def _without_backslashes(cell: re.Match[str]) -> str:
@@ -36,25 +69,26 @@ class Dialect:
     width: int = 1
 
     @classmethod
-    def detect(cls, path: Path, reading: Reading, column: str | None = None) -> "Dialect":
+    def detect(cls, path: Path, encoding: str = "", given: str = "", column: str = "") -> "Dialect":
+        """`given` is the user's separator, and `column` a name that the header may have."""
         import clevercsv  # Slow to import, and other formats do not need it.
 
-        with open_text(path, encoding := reading.encoding or find_encoding(path)) as stream:
+        with open_text(path, encoding) as stream:
             text = stream.read(2**16).replace("\0", "")
         # The sniffer is slow on long words and many lines. It gets the first line and a few from
         # past any preamble, but not the last, which may be cut short.
         lines = [*filter(str.strip, _LINE.findall(re.sub(r"[\w.+-]{60,}", "x", text)))] or [","]
         count = min(30, 4 + 2**11 * len(lines) // (len(text) + 1))
         lines = lines if len(lines) <= count else [lines[0], *lines[-count:-1]]
-        sniffed = clevercsv.Sniffer().sniff("".join(lines), list(reading.separator or ",;\t| "))
+        sniffed = clevercsv.Sniffer().sniff("".join(lines), list(given or ",;\t| "))
         # Under a header that is the expected `column` alone, spaces part words and not cells.
         alone = column and loosely(lines[0].strip('"\r\n')) == loosely(column)
         found = sniffed and not (alone and sniffed.delimiter == " ") and sniffed.delimiter
-        separator = reading.separator or found or ","
+        separator = given or found or ","
         newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
         quoted = not (separator == "\t" and _QUOTED_WORD.search(text))
         width = len(lines[-1].split(None if separator == " " else separator))
-        return cls(separator, encoding, newline, quoted, width)
+        return cls(separator, stream.encoding, newline, quoted, width)
 
     @property
     def edges(self) -> str:

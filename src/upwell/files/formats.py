@@ -5,7 +5,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,10 +38,9 @@ def rereadable(path: Path) -> Iterator[Path]:
     if (path.is_file() or path.is_dir()) and path != STANDARD_STREAM:
         yield path
         return
-    with ExitStack() as stack:
-        pipe = sys.stdin.buffer if path == STANDARD_STREAM else stack.enter_context(path.open("rb"))
-        path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="upwell-"))) / "input"
-        with path.open("wb") as copy:
+    opened = nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else path.open("rb")
+    with opened as pipe, tempfile.TemporaryDirectory(prefix="upwell-") as folder:
+        with (path := Path(folder, "input")).open("wb") as copy:
             shutil.copyfileobj(pipe, copy)
         yield path
 

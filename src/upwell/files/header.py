@@ -43,11 +43,8 @@ def read_head(rows: Rows, target: str | None, named: bool | None) -> Head:
     elif len(starts) == len(below) >= 5 and lengths == {len(cells) + 1} == {width}:
         cells, notes = ["", *cells], [*notes, "row names in the first column"]  # As R writes them.
     names = [cell.strip() or f"column {i}" for i, cell in enumerate(cells[:width], 1)]
-    if (
-        re.fullmatch(r"# \S+", names[0])
-        and names[0] != target
-        and all(map(_NUMBER.fullmatch, starts))
-    ):
+    commented = re.fullmatch(r"# \S+", names[0]) and names[0] != target
+    if commented and all(map(_NUMBER.fullmatch, starts)):
         names[0] = names[0][2:]  # NumPy's again, with another separator than a space.
     if named and not cells[0].strip():  # Row names, which pandas reads under this name.
         names[0] = "Unnamed: 0"

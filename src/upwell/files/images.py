@@ -68,15 +68,11 @@ def read_pictures(folder: str | PathLike[str], *, size: tuple[int, int] | None =
     >>> read_pictures(cats.parent).pixels.shape
     (1, 48, 64, 3)
     """
-    return read_picture_folder(ClassFolder(Path(folder)), size)
-
-
-def read_picture_folder(folder: ClassFolder, size: tuple[int, int] | None = None) -> Pictures:
-    """`read_pictures` for a folder that is already listed."""
-    classes = folder.select(lambda path: path.suffix.lower() in PICTURE_SUFFIXES)
+    listed = ClassFolder(Path(folder))
+    classes = listed.select(lambda path: path.suffix.lower() in PICTURE_SUFFIXES)
     if not classes or None in classes.values():
-        raise ValueError(f"{folder.path} needs one subfolder of pictures per class, such as cat/.")
-    folder.check_skipped(classes, "pictures")
+        raise ValueError(f"{folder} needs one subfolder of pictures per class, such as cat/.")
+    listed.check_skipped(classes, "pictures")
     _check_size(len(classes), sum(_checked_bytes(path, size) for path in classes))
     arrays, synthetic = map(list, zip(*(_decode(path, size) for path in classes), strict=True))
     depths = {array.itemsize: path for array, path in zip(arrays, classes, strict=True)}
@@ -85,7 +81,7 @@ def read_picture_folder(folder: ClassFolder, size: tuple[int, int] | None = None
     (height, width), alike = Counter(array.shape[:2] for array in arrays).most_common(1)[0]
     if others := len(arrays) - alike:
         message = f"{others} picture(s) were scaled to the most frequent size, {width} x {height}."
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=2)
 
     richest = max(arrays, key=lambda array: array.shape[2:])
     shape = len(arrays), height, width, *richest.shape[2:]

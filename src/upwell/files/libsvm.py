@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from upwell.files.cells import as_text, cannot_hold, decoded
-from upwell.files.encodings import find_encoding, open_text
+from upwell.files.dialect import open_text
 from upwell.files.reading import Reading
 from upwell.files.source import BATCH_BYTES, SEED_ROW, SYNTHETIC, Source
 from upwell.tables.notations.base import join
@@ -60,7 +60,7 @@ def read_libsvm(path: Path, reading: Reading, target: str | None) -> Source:
     """Read a whole file. The labels take the name `target`, or y."""
     from sklearn.datasets import load_svmlight_file
 
-    with open_text(path, reading.encoding or find_encoding(path)) as stream:
+    with open_text(path, reading.encoding) as stream:
         # Sets with many labels start with their numbers of rows, features and labels.
         text = re.sub(r"\A\d+ \d+ \d+ *\n", "", stream.read().replace("\r", "\n"))
     several = bool(re.search(r"(?m)^[ \t]*[^#\s,:]+,", text))
@@ -97,12 +97,10 @@ def _whole_if_all_are(y: NDArray) -> NDArray:
 
 def _label_columns(label_sets: list[tuple[float, ...]], target: str) -> dict[str, NDArray]:
     """A column of 0 and 1 for each label, whose name ends in the label."""
-    from sklearn.preprocessing import MultiLabelBinarizer
-
-    labels = np.unique(np.concatenate(label_sets))
-    marks = MultiLabelBinarizer(classes=labels, sparse_output=True).fit_transform(label_sets)
-    names = [f"{target}_{label}" for label in _whole_if_all_are(labels)]
-    return dict(zip(names, marks.astype(np.int8).T.toarray("C"), strict=True))
+    labels, which = np.unique(np.concatenate(label_sets), return_inverse=True)
+    marks = np.zeros((len(labels), len(label_sets)), np.int8)
+    marks[which, np.repeat(np.arange(len(label_sets)), [*map(len, label_sets)])] = 1
+    return {f"{target}_{label}": marks[i] for i, label in enumerate(_whole_if_all_are(labels))}
 
 
 def _as_sparse(table: pa.Table, source: Source) -> pa.Table:

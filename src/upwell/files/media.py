@@ -57,4 +57,4 @@ def open_media(path: Path, target: str | None = None) -> "PictureSet | SpectrumS
         return SpectrumSet(reader, target)
     if target is not None:
         raise ValueError("Pictures take their class from their subfolder. Leave out --target.")
-    return PictureSet(folder)
+    return PictureSet(path)

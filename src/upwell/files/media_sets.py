@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import has_fit_parameter
 
 from upwell.files.atomic import atomic_write, check_output
-from upwell.files.class_folders import PICTURE_SUFFIXES, SPECTRUM_SUFFIXES, ClassFolder, folder_name
-from upwell.files.images import read_picture_folder, write_synthetic_picture
+from upwell.files.class_folders import PICTURE_SUFFIXES, SPECTRUM_SUFFIXES, folder_name
+from upwell.files.images import read_pictures, write_synthetic_picture
 from upwell.files.npz import write_arrays
 from upwell.files.spectra import SpectrumReader
 from upwell.files.spectra_n42 import write_n42
@@ -31,10 +31,10 @@ class PictureSet:
 
     domain, groups = "image", None
 
-    def __init__(self, folder: ClassFolder) -> None:
-        pictures = read_picture_folder(folder)
-        real = _real_rows(pictures.synthetic, folder.path)
-        self.path, self.files = folder.path, pictures.files[real]
+    def __init__(self, path: Path) -> None:
+        pictures = read_pictures(path)
+        real = _real_rows(pictures.synthetic, path)
+        self.path, self.files = path, pictures.files[real]
         self.X, self.y = pictures.pixels[real], pictures.labels[real]
         self.per_row: dict[str, NDArray] = {}
 

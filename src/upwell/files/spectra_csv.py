@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from upwell.files.delimited import read_rows
+from upwell.files.dialect import Dialect
 from upwell.files.spectra_records import Record
 from upwell.runtime.types import Floats
 from upwell.tables.notations.inference import MISSING
@@ -22,7 +22,7 @@ _TIME = r"(?im){}[ _]?time\W*(?:s|secs?|seconds)?\W*(\d[\d.,eE+]*?) ?(?:s|secs?|
 def read_channel_csv(path: Path) -> Record:
     """Read a column of counts, beside channel numbers, energies, both or neither."""
     try:
-        rows = ([cell.strip() for cell in row if cell.strip()] for row in read_rows(path))
+        rows = ([*filter(None, map(str.strip, row))] for row in Dialect.detect(path).rows(path))
         return _spectrum(path, {i: r for i, r in enumerate(rows, 1) if r and r[0][0] != "$"})
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None

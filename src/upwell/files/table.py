@@ -20,7 +20,9 @@ from upwell.tables import kinds
 from upwell.tables.labels import plainly
 from upwell.tables.names import listed, loosely
 from upwell.tables.notations.base import Typed, Written, is_text
+from upwell.tables.notations.dates import Date
 from upwell.tables.notations.inference import MISSING, Doubt, Hints, as_words, infer_all
+from upwell.tables.notations.numerals import Number
 
 _TOTALS = r"((grand |sub)?total[es]?|totaal|sum|summe|gesamt|average|mean|mittelwert|moyenne):?"
 
@@ -194,8 +196,11 @@ class TableFile:
         if name not in self.written:
             return ""
         notation = self.written[name].notation
-        marks = f"keeping {listed(notation.marks, 5)}" if notation.marks else ""
-        return ", ".join(filter(None, [notation.describe(), marks]))
+        said = [notation.pattern] if isinstance(notation, Date) else []
+        if isinstance(notation, Number):
+            said += ["decimal comma"] * (notation.point == "," and not notation.whole)
+            said += [f"in {unit}"] if (unit := (notation.prefix + notation.suffix).strip()) else []
+        return ", ".join(said + [f"keeping {listed(notation.marks, 5)}"] * bool(notation.marks))
 
 
 def with_columns(table: pa.Table, columns: Mapping[str, pa.Array]) -> pa.Table:

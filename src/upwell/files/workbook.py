@@ -11,13 +11,8 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from python_calamine import (
-    CalamineError,
-    CalamineWorkbook,
-    CellError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+import python_calamine as calamine
+from python_calamine import CalamineWorkbook, CellError
 
 from upwell.files import marks
 from upwell.files.cells import as_text, cannot_hold, decoded
@@ -25,7 +20,7 @@ from upwell.files.header import HEAD_ROWS, POSITION, Head, read_head
 from upwell.files.reading import Reading
 from upwell.files.source import SYNTHETIC, Source, find_name
 from upwell.files.workbook_xml import UNCOMPUTED, repaired
-from upwell.tables.names import listed
+from upwell.tables.names import listed, loosely
 
 Cell = float | str | dt.date | dt.time | dt.timedelta | CellError
 
@@ -61,16 +56,16 @@ def _cells(book: CalamineWorkbook, name: str) -> Sequence[Sequence[Cell]]:
 
 
 def _choose_sheet(book: CalamineWorkbook, reading: Reading, target: str | None) -> str:
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    names, holding = [sheet.name for sheet in sheets], []
+    sheets = [each for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
+    names, wanted, columns = [each.name for each in sheets], loosely(target or ""), {}
     if reading.sheet is not None or len(names) == 1:
         return find_name(reading.sheet or names[0], names, "sheet")
     for name in names:
         with suppress(ValueError):  # An empty sheet has no head.
-            columns = _head(_cells(book, name), target, True).names
-            if POSITION.fullmatch(target or "") or find_name(target or "", columns):
-                holding.append(name)
-    shown = {sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible}
+            columns[name] = {*map(loosely, _head(_cells(book, name), target, True).names)}
+    holding = [name for name in columns if wanted in columns[name]]
+    holding = holding or ([*columns] if POSITION.fullmatch(wanted) else [])
+    shown = {each.name for each in sheets if each.visible == calamine.SheetVisibleEnum.Visible}
     if len(holding := [name for name in holding if name in shown] or holding) == 1:
         return holding[0]
     which = f"The sheets {listed(holding)} each have" if holding else "No sheet has"
@@ -102,7 +97,7 @@ def read_workbook(path: Path, reading: Reading, target: str | None) -> Source:
             sheet = _choose_sheet(book, reading, target)
             rows, properties = _cells(book, sheet), book.workbook_properties.custom_properties
             others = set(book.sheet_names) - {sheet}
-    except CalamineError as error:
+    except calamine.CalamineError as error:
         raise ValueError(f"The workbook is damaged or has a password ({error}).") from error
     names, headings, start, notes = _head(rows, target, reading.header)
     body = [row for row in rows[start:] if any(str(cell).strip() for cell in row)]

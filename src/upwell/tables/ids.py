@@ -70,7 +70,7 @@ def find_ids(
     """
     table, codes = Table.open(X, column_kinds), Labels.read(y).codes
     positions = np.arange(len(table)) if positions is None else positions
-    table_rows = int(positions[-1]) + 1
+    share = len(table) / (table_rows := int(positions[-1]) + 1)
     # A stride would meet each subject of a sorted table once, and make any column look unique.
     odds = np.minimum(1, _JUDGED_ROWS / 2 / np.bincount(codes))[codes]
     rows = np.flatnonzero(np.random.default_rng(0).random(len(table)) < odds)
@@ -111,9 +111,9 @@ def find_ids(
         if pure[j].max() == len(table) - 1:
             # A small table has too few levels to show that they never repeat, but for their digits.
             kinds |= {name: ID} if read_as[j] == CATEGORY and are_numbered(values) else {}
-        elif _names_subjects(values, pure[j], codes, known, others, len(table) / table_rows):
+        elif _names_subjects(values, pure[j], codes, known, others, share):
             groups[name] = pure[j]
-            kinds |= _id_unless_measured(name, values, len(table) / table_rows)
+            kinds |= _id_unless_measured(name, values, share)
     # Failing those, a subject whose class varies may show in the other columns.
     if mixed := [j for j in suspects if j not in pure and not groups]:
         rows = np.random.default_rng(0).permutation(len(table))[: 4 * _JUDGED_ROWS]
@@ -121,9 +121,9 @@ def find_ids(
         alarms = _FALSE_ALARMS / len(mixed)
         for j in (j for j in mixed if _has_fingerprints(cells(sample, j), scores, alarms)):
             each = _groups(values := cells(table, j))
-            if _looks_like_subjects(values, each, len(table) / table_rows):
+            if _looks_like_subjects(values, each, share):
                 groups[table.names[j]] = each
-                kinds |= _id_unless_measured(table.names[j], values, len(table) / table_rows)
+                kinds |= _id_unless_measured(table.names[j], values, share)
     dates = [
         name
         for j, name in enumerate(table.names)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache
 
 _WORDS = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[^\W\d_A-Z]+|[0-9]+|#")
@@ -20,28 +20,11 @@ _ORDINARY = (
     r"|said|laid|raid|maid|did|kid|lid|eyelid|skid|arid|rigid|rapid|vivid|timid|turbid|squid|orchid"
     r"|pyramid|plasmid|aphid|madrid|david|valladolid|tijd|\w*heid|\w*(chlor|ox|sulf|glycer|am|pept)id"
 )
-_ID = re.compile(
-    rf"(.* )?(ids?|uuid|guid|identifier|(?!({_ORDINARY})$)\w+id)|(id|uuid) .*"
-    r"|unnamed 0( 1)?|rownames|index level \d|index|idx|mrn|ssn"
-    rf"|(.* )?({_SUBJECTS}) ?(no|nr|nbr|num|number|key|idx|index|#)"
-)
-_SUBJECT = re.compile(
+_SUBJECT = (
     rf"(.* )?({_SUBJECTS}) ?(id|no|nr|nbr|num|number|key|#)|patient|subject|participant|u?u?id"
     r"|(patient|participant|customer|client|employee|student|speaker|user) ?name"
 )
 _NUMBERED = re.compile(r"(?![0-9]{1,2}-[0-9]{1,3}$)([^\W\d]+ )?[^\s\d]*[\d@]\S*")
-_CODE = re.compile(
-    r"(.* )?(zip ?[2-59]?|zcta ?5?|postal|plz|postleitzahl|cep|fips|naics|sic|mcc|drg|cpt|tract"
-    r"|icd ?(9|10)?|\w*phone|tel[eé]fono?|iban|isbn|sku|ean|upc|\w+nummer"
-    r"|(?<!\bof )(?<!\bloc )(?<!\blines )(?<!\bl o )(zip|post|postal|pin|area|bar)?code)"
-    r"( (no|number|cd))?"
-)
-_TIME = re.compile(r"(.* )?(date|datetime|time|timestamp|ts|epoch|unixtime|\w+ed at)( .*)?")
-_YEAR = re.compile(r"((fiscal|calendar|financial|report|survey|sale) )?(year|yr)|jahr|année|a[nñ]o")
-_MILESTONE = re.compile(
-    r"birth|\b(dob|born|bday|built|first|last|since|due|prev\w*)\b|geburt|naissance|nacimiento"
-    r"|\b(install|manufactur|sign ?up|join|hire|regist|enrol|expir|subscri|found|member)"
-)
 
 
 def loosely(name: str) -> str:
@@ -61,38 +44,40 @@ def are_numbered(levels: Iterable[Hashable]) -> bool:
     return all(_NUMBERED.fullmatch(str(level).strip()) for level in levels)
 
 
-def _words(name: Hashable) -> str:
-    """ "CustomerID", "customer_id" and "CUSTOMER ID" all give "customer id"."""
-    return " ".join(_WORDS.findall(name)).lower() if isinstance(name, str) else ""
+def _name_test(pattern: str) -> Callable[[Hashable], bool]:
+    """Matches a name's words: "CustomerID" and "customer_id" both give "customer id"."""
+
+    @lru_cache(maxsize=2**17)
+    def test(name: Hashable) -> bool:
+        words = " ".join(_WORDS.findall(name)).lower() if isinstance(name, str) else ""
+        return bool(compiled.fullmatch(words))
+
+    compiled = re.compile(pattern)
+    return test
 
 
-@lru_cache(maxsize=2**17)
-def named_like_id(name: Hashable) -> bool:
-    return bool(_ID.fullmatch(_words(name))) or named_like_subject(name)
-
-
-@lru_cache(maxsize=2**17)
-def named_like_subject(name: Hashable) -> bool:
-    """Whether the column says who or what was measured, however few of them there are."""
-    return bool(_SUBJECT.fullmatch(_words(name)))
-
-
-@lru_cache(maxsize=2**17)
-def named_like_code(name: Hashable) -> bool:
-    """Whether the column's numbers are labels, as postcodes are."""
-    return bool(_CODE.fullmatch(_words(name)))
-
-
-@lru_cache(maxsize=2**17)
-def named_like_time(name: Hashable) -> bool:
-    return bool(_TIME.fullmatch(_words(name)))
-
-
-@lru_cache(maxsize=2**17)
-def named_like_year(name: Hashable) -> bool:
-    return bool(_YEAR.fullmatch(_words(name)))
-
-
-def named_like_milestone(name: Hashable) -> bool:
-    """Whether a date is one in the life of a row's subject, and so tells its age."""
-    return bool(_MILESTONE.search(_words(name)))
+named_like_subject = _name_test(_SUBJECT)
+"""Whether the column says who or what was measured, however few of them there are."""
+named_like_id = _name_test(
+    rf"(.* )?(ids?|uuid|guid|identifier|(?!({_ORDINARY})$)\w+id)|(id|uuid) .*"
+    r"|unnamed 0( 1)?|rownames|index level \d|index|idx|mrn|ssn"
+    rf"|(.* )?({_SUBJECTS}) ?(no|nr|nbr|num|number|key|idx|index|#)|{_SUBJECT}"
+)
+named_like_code = _name_test(
+    r"(.* )?(zip ?[2-59]?|zcta ?5?|postal|plz|postleitzahl|cep|fips|naics|sic|mcc|drg|cpt|tract"
+    r"|icd ?(9|10)?|\w*phone|tel[eé]fono?|iban|isbn|sku|ean|upc|\w+nummer"
+    r"|(?<!\bof )(?<!\bloc )(?<!\blines )(?<!\bl o )(zip|post|postal|pin|area|bar)?code)"
+    r"( (no|number|cd))?"
+)
+"""Whether the column's numbers are labels, as postcodes are."""
+named_like_time = _name_test(
+    r"(.* )?(date|datetime|time|timestamp|ts|epoch|unixtime|\w+ed at)( .*)?"
+)
+named_like_year = _name_test(
+    r"((fiscal|calendar|financial|report|survey|sale) )?(year|yr)|jahr|année|a[nñ]o"
+)
+named_like_milestone = _name_test(
+    r".*(birth|\b(dob|born|bday|built|first|last|since|due|prev\w*)\b|geburt|naissance|nacimiento"
+    r"|\b(install|manufactur|sign ?up|join|hire|regist|enrol|expir|subscri|found|member)).*"
+)
+"""Whether a date is one in the life of a row's subject, and so tells its age."""

@@ -56,10 +56,6 @@ class Notation:
     indent: str = ""
     """What cells start with, as in a file with a space after each comma."""
 
-    def describe(self) -> str:
-        """What a user may want to check, in a few words."""
-        return ""
-
     def cells(self, texts: pa.Array) -> pa.Array:
         """The texts without spaces around them, and null where they are missing."""
         # Cells that all end in a digit, and start with no space, need neither trimming nor lookup.

@@ -41,9 +41,6 @@ class Date(Typed):
     unpadded: tuple[str, ...] = ()
     """The directives, out of %d, %m, %H and %I, that are written without a zero in front."""
 
-    def describe(self) -> str:
-        return self.pattern
-
     def holds_all(self, cells: pa.Array, values: pa.Array) -> bool:
         if self.zone and pc.match_substring_regex(cells, "[-+][0:]*[1-9][0-9:]*$").true_count:
             return False
@@ -57,16 +54,12 @@ class Date(Typed):
         dated = pc.match_substring_regex(encoded.dictionary, "^[0-9]{4}-.*-" if iso else "[0-9]")
         texts = pc.replace_substring(blank_out(encoded.dictionary, pc.invert(dated)), "UTC", "Z")
         pattern = "ISO8601" if iso else self.pattern
-        read = pd.to_datetime(
-            texts.to_numpy(False), "coerce", utc=True, format=pattern, cache=False
-        )
+        at = pd.to_datetime(texts.to_numpy(False), "coerce", utc=True, format=pattern, cache=False)
         if "%y" in pattern:  # pandas would have people born up to 2068.
-            read = read.where(read.year < 2040, read - pd.DateOffset(years=100))
+            at = at.where(at.year < 2040, at - pd.DateOffset(years=100))
         dtype = pa.timestamp("ns" if self.fraction > 6 else "us", "UTC" if self.zone else None)
-        timed = re.search("%[HIM]", self.pattern)
-        return (
-            pa.array(read).cast(dtype if timed else pa.date32(), safe=False).take(encoded.indices)
-        )
+        dtype = dtype if re.search("%[HIM]", self.pattern) else pa.date32()
+        return pa.array(at).cast(dtype, safe=False).take(encoded.indices)
 
     def format(self, values: pa.Array, real: Written) -> pa.Array:
         """With two offsets, as for summer time, a cell takes that of the nearest real instant."""

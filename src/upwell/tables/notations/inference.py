@@ -79,15 +79,18 @@ def infer(texts: pa.Array, hints: Hints) -> Written:
         fits = fit()
     usable = fits and (hints.numeric or _marks_are_few(fits[0], present))
     for rival in (each for each in fits[1:] if type(each.notation) is type(fits[0].notation)):
-        if not hints.numeric:
-            _refuse_mixture(fits[0].notation, rival.notation)
-        if usable and len(rival.notation.marks) == len(fits[0].notation.marks):
+        left, by_rival = set(fits[0].notation.marks), set(rival.notation.marks)
+        if not hints.numeric and 2 * len(left - by_rival) >= len(left) > 0:
+            option = "--date-format" if isinstance(rival.notation, Date) else "--decimal"
+            raise Doubt(
+                f"{min(left - by_rival)!r} is written in another way than the other cells. "
+                f"Correct it, or name the usual way with {option}"
+            )
+        if usable and len(by_rival) == len(left):
             _refuse_tie(fits[0], rival, examples)
     percent = usable and "%" in getattr(fits[0].notation, "suffix", "")
     if percent and (share := re.search(r"(?m)^-?0?[.,]0*[1-9][0-9]*$", "\n".join(examples))):
-        raise Doubt(
-            f"{share[0]!r} could be a share or a percentage, like the other cells. Correct it"
-        )
+        raise Doubt(f"{share[0]!r} could be a share among percentages. Write it like the others")
     # Beside DE and FR, or EMEA and APAC, NA is Namibia or North America.
     codes = bool(examples) and all(re.fullmatch("[A-Z][A-Z_&/-]{1,7}", each) for each in examples)
     among_words = [*hints.missing, *(each for each in MISSING if each != "NA" or not codes)]
@@ -115,15 +118,6 @@ def _marks_are_few(fit: Written, present: pa.Array) -> bool:
     # Whole numbers beside a word, as in 0, 1, 2, 3+, are levels unless there are many.
     least = max(10 if pa.types.is_integer(fit.values.type) else 3, 4 * words - 1)
     return not marks or (words <= _MOST_MARKS and len(present.unique()) >= len(marks) + least)
-
-
-def _refuse_mixture(best: Notation, rival: Notation) -> None:
-    """The cells that the best notation leaves must not be mostly in a rival one."""
-    if 2 * len(rescued := set(best.marks) - set(rival.marks)) >= len(best.marks) > 0:
-        raise Doubt(
-            f"{min(rescued)!r} is written in another way than the other cells. Correct it, or "
-            f"name the usual way with {'--date-format' if isinstance(best, Date) else '--decimal'}"
-        )
 
 
 def _refuse_tie(best: Written, rival: Written, examples: list[str]) -> None:

@@ -51,11 +51,6 @@ class Number(Typed):
     width: int = 0
     """The length to which zeros pad a number, or 0."""
 
-    def describe(self) -> str:
-        unit = (self.prefix + self.suffix).strip()
-        comma = "decimal comma" if self.point == "," and not self.whole else ""
-        return ", ".join(filter(None, [comma, unit and f"in {unit}"]))
-
     def widening(self) -> list[Notation]:
         return [self, replace(self, whole=False)] if self.whole else [self]
 
@@ -123,12 +118,9 @@ class Number(Typed):
             texts = pc.replace_with_mask(texts, extreme, pa.array(plain, pa.string()))
         if not self.decimals:
             return texts
-        # Add the zeros, and perhaps the point, that each number lacks.
-        point = pc.find_substring(texts, ".").fill_null(0).to_numpy()
-        length = pc.binary_length(texts).fill_null(0).to_numpy()
-        lacking = np.where(point < 0, self.decimals + 1, self.decimals + 1 + point - length).clip(0)
-        endings = ["0" * n for n in range(self.decimals + 1)] + ["." + "0" * self.decimals]
-        return join(texts, pa.array(endings).take(lacking))
+        parts = pc.split_pattern(join(texts, "."), ".")
+        whole, fraction = (pc.list_element(parts, i) for i in (0, 1))
+        return join(whole, ".", pc.ascii_rpad(fraction, self.decimals, "0"))
 
 
 def _long_or_padded(cells: pa.Array, most: int) -> np.ndarray:
