@@ -125,3 +125,11 @@ def test_a_class_that_did_not_double_is_found_by_its_ids(strategy):
     assert find_new_rows(new.reset_index(), labels) == (True, 500)
     again = np.r_[np.arange(500), np.flatnonzero(y)[:40]]  # Some of the ill came back in turn.
     assert find_new_rows(X.iloc[again], y[again]) is None
+
+
+def test_a_class_that_grew_by_half_is_found_by_how_near_its_new_rows_lie():
+    X, y = simulated("mixed", 0, minority=190, columns=10)
+    sampler = Oversampler(sampling_strategy={True: 285}, random_state=77)
+    assert find_new_rows(*sampler.fit_resample(X, y))
+    late = np.argsort(y & (np.cumsum(y) > 120), kind="stable")
+    assert find_new_rows(X[late], y[late]) is None

@@ -18,7 +18,8 @@ _TYPED = re.compile(r"""(?im)^\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(\{.*\})?(
 _ROLE = re.compile(r"(?im)^\s*@(in|out)puts?\s+(.*?)\s*$")
 _REMARK_OR_GAP = re.compile(r"""((['"])(?:\\.|[^\\])*?\2)|\s+%.*|(?<=[^\s,])(\s+)(?=[^\s,%])""")
 _MEKA_LABELS = re.compile(r"(?im)^\s*@relation\s[^:\n]*:\s*(?-i:-C) (-?[1-9][0-9]*)")
-_JAVA_FIELDS = {"yyyy": "%Y", "yy": "%y", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
+_JAVA_DAY = re.compile(r"[yMd]+\W[yMd]+\W[yMd]+")
+_FIELDS = {"yyyy": "%Y", "yy": "%y", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
 
 
 def _as_plain_arff(line: str) -> str:
@@ -30,12 +31,6 @@ def _as_plain_arff(line: str) -> str:
     return _TYPED.sub(
         lambda found: f"@attribute {found[1]} {found[2] or 'string'}", line.rstrip(", \r\n")
     )
-
-
-def _day_pattern(declared: str) -> str:
-    """The day in a type such as `date "dd/MM/yyyy HH:mm"`, as for `strftime`."""
-    day = re.search(r"[yMd]+\W[yMd]+\W[yMd]+", declared)
-    return re.sub("[yMd]+", lambda run: _JAVA_FIELDS.get(run[0], "%b"), day[0] if day else "")
 
 
 def read_arff(path: Path, reading: Reading, target: str | None) -> Source:
@@ -83,5 +78,6 @@ def read_arff(path: Path, reading: Reading, target: str | None) -> Source:
     schema = pa.schema({name: column(name, []).type for name in types})
     written = [name for name in types if name not in levels]
     carried = [name for name in types if inputs <= {*types} - {name} and name != target]
-    days = {name: _day_pattern(kind) for name, kind in declared.items()}
+    dated = {name: day[0] for name in declared if (day := _JAVA_DAY.search(declared[name]))}
+    days = {n: re.sub("[yMd]+", lambda run: _FIELDS.get(run[0], "%b"), dated[n]) for n in dated}
     return Source("csv", schema, batches, written, days=days, carried=carried, target=target)

@@ -104,17 +104,14 @@ def write_table(
         check_room(path, format, source.rows or 0, width)
         batches = source.array.spread(batches)
         source = replace(source, details=({"X": Block(names, (width,), np.dtype(float))}, {}))
-    with _to_standard_output() if path == STANDARD_STREAM else atomic_write(path) as draft:
+    piped = path == STANDARD_STREAM
+    with tempfile.TemporaryDirectory(prefix="upwell-") if piped else atomic_write(path) as place:
+        draft = Path(place, "output") if piped else Path(place)
         if format in _TYPED:
             _TYPED[format](draft, batches, source, real_rows)
         else:
             write_delimited(draft, batches, source, format)
-
-
-@contextmanager
-def _to_standard_output() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="upwell-") as folder:
-        yield (draft := Path(folder) / "output")
-        with draft.open("rb") as stream:
-            shutil.copyfileobj(stream, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+        if piped:
+            with draft.open("rb") as stream:
+                shutil.copyfileobj(stream, sys.stdout.buffer)
+            sys.stdout.buffer.flush()

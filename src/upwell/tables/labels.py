@@ -34,21 +34,18 @@ class Labels:
         labels = cls.as_spelled(_one_per_row(y), first_row)
         if rows is not None and len(labels.codes) != rows:
             raise ValueError(f"X has {rows} rows, but y has {len(labels.codes)} labels.")
-        return labels.respelled()
-
-    def respelled(self) -> "Labels":
-        """Join the labels that differ only in spaces around them, under the commonest spelling."""
-        if not isinstance(self.classes[0] if self.classes else None, str):
-            return self
-        by_size = sorted(self.classes, key=self.counts.__getitem__)
+        if not isinstance(labels.classes[0] if labels.classes else None, str):
+            return labels
+        # Labels that differ only in spaces around them are joined under the commonest spelling.
+        by_size = sorted(labels.classes, key=labels.counts.__getitem__)
         usual = {str(name).strip(): name for name in by_size}
-        if len(usual) == len(self.classes):
-            return self
+        if len(usual) == len(by_size):
+            return labels
         stray = next(name for name in by_size if name not in usual.values())
         meant = usual[str(stray).strip()]
-        warnings.warn(f"The label {stray!r} is read as {meant!r}.", stacklevel=2)
-        names = np.array([usual[str(name).strip()] for name in self.classes], object)
-        return self.as_spelled(names[self.codes])
+        warnings.warn(f"The label {stray!r} is read as {meant!r}.", stacklevel=1)
+        names = np.array([usual[str(name).strip()] for name in labels.classes], object)
+        return cls.as_spelled(names[labels.codes])
 
     @classmethod
     def as_spelled(cls, values: NDArray[Any], first_row: int = 0) -> "Labels":
@@ -139,17 +136,13 @@ def _values(y: Any) -> NDArray[Any]:
         values = values[:, 0]
     if values.ndim == 0:
         raise ValueError(f"y must hold one label per row, not the single value {y!r}.")
-    if values.ndim == 1 and len(values) and _are_sets(values):
+    one = values[:1] if values.ndim == 1 else ()  # Tuples of one length can be classes.
+    if any(isinstance(each, list | Set | np.ndarray) or _differ_in_length(values) for each in one):
         raise ValueError(
             "The target holds lists of labels. Give each label a column of 0 and 1, as "
             "MultiLabelBinarizer does."
         )
     return values
-
-
-def _are_sets(values: NDArray[Any]) -> bool:
-    """Tuples of one length can be classes."""
-    return isinstance(values[0], list | Set | np.ndarray) or _differ_in_length(values)
 
 
 def _differ_in_length(rows: list[Any] | NDArray[Any]) -> bool:

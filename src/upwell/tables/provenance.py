@@ -1,9 +1,9 @@
 """Recognise a resampled table that carries no mark of its new rows.
 
 New rows come last, in one block per class, stay within the range of the real ones, and take their
-parents and donors in turn. Each of four signs shows such a block: its rows resemble those parents,
-they resemble those donors, they echo each other, or they stand apart from the rest of their class
-and yet hold nothing new. Once the rows are shuffled, only a column of ids shows them.
+parents and donors in turn. Each of five signs shows such a block: its rows resemble those parents,
+they resemble those donors, they echo each other, they stand apart from the rest of their class and
+yet hold nothing new, or they copy its ids. Once the rows are shuffled, only the ids show them.
 """
 
 import re
@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.spatial.distance import cdist
 from scipy.special import chdtrc, ndtri
+from scipy.stats import mannwhitneyu
 
 from upwell.runtime.random import donor_order, in_turn, priorities, seed_of
 from upwell.runtime.types import Floats, Indices
@@ -61,7 +62,7 @@ def find_new_rows(
         apart = len(earlier) and (length > 3 * earlier.max() or np.sum(classes == largest) == 1)
         # A user may well append some real rows, but hardly enough to treble a class.
         trebled = length > max(2 * earlier.sum(), _FEW_ROWS)
-        apart = apart and (trebled or counts[code] == counts[largest])
+        apart = apart and (trebled or counts[code] == counts[largest] or _hugs(table, rows, length))
         beyond = _share_beyond(table, start, length) if len(earlier) else 0
         if table.shape or len(table.names) >= MOST_COLUMNS:
             # New pictures, spectra and texts may pass a column's range, so only balance tells.
@@ -149,6 +150,18 @@ def _follows_donors(table: Table, block: Indices, donors: Indices) -> bool:
     by_start = irfft((new.conj() * lent).sum(axis=1), count)
     others = np.delete(by_start, by_start.argmax())
     return count > _FEW_ROWS and by_start.max() > -ndtri(_FALSE_ALARMS / count) * others.std() > 0
+
+
+def _hugs(table: Table, rows: Indices, length: int) -> bool:
+    """Whether a class's last rows lie nearer to its earlier ones than those do to each other."""
+    real = min(len(rows) - length, _MOST_ROWS)
+    count = min(length, real, _MOST_DISTANCES // real)
+    scores = rank_scores(table, rows[-length - real :][: real + count])
+    distances = cdist(scores[real - count :], scores[:real], "cityblock")
+    distances[np.arange(count), np.arange(real - count, real)] = np.inf
+    own, new = distances.min(axis=1).reshape(2, -1)
+    in_turn = np.mean(distances[count:].argmin(axis=1) == np.arange(count)) > 0.5  # As in a panel.
+    return not in_turn and mannwhitneyu(new, own, alternative="less").pvalue < _FALSE_ALARMS
 
 
 def _share_beyond(table: Table, start: int, length: int) -> float:
