@@ -174,3 +174,23 @@ def test_overlap_does_not_flatter_the_held_out_scores():
     honest, leaky = (RareClassifier(random_state=0).fit(X, y, groups=g) for g in (None, False))
     scores = [roc_auc_score(m.held_out_.codes, m.held_out_.logits[:, 1]) for m in (honest, leaky)]
     assert scores[0] < 0.8 and scores[1] > 0.9
+
+
+@pytest.mark.parametrize("stride", [10, 50, 92])
+def test_long_idle_spells_join_no_windows_that_lie_apart(stride):
+    rng, steps = np.random.default_rng(0), np.arange(20_000)
+    recording = rng.normal(size=len(steps)) * (steps % 400 < 220)
+    starts = stride * rng.permutation(200)
+    found = found_timeline(np.stack([recording[None, at : at + 100] for at in starts]))
+    worked = np.cumsum(recording != 0)[[starts, starts + 100]]
+    shared = np.minimum.outer(worked[1], worked[1]) - np.maximum.outer(worked[0], worked[0])
+    assert overlapping(*found.T)[shared >= 8].all()
+    assert not overlapping(*found.T)[~overlapping(starts, starts + 100)].any()
+
+
+def test_faint_noise_on_a_hum_shows_overlaps():
+    rng = np.random.default_rng(0)
+    recording = np.sin(np.arange(5000) / 3) + rng.normal(0, 0.003, 5000)
+    starts = rng.permutation(rng.integers(1, 60, 80).cumsum())
+    found = found_timeline(np.stack([recording[None, at : at + 100] for at in starts]))
+    assert np.ptp(found[:, 0] - starts) == 0

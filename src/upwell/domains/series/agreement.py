@@ -57,7 +57,10 @@ class Windows(NamedTuple):
         slope = slope[lag:] + slope[:-lag]
         # The period is seldom a whole number of steps.
         left = change - slope * np.median(change[slope != 0] / slope[slope != 0])
-        return bool(np.quantile(abs(left), 0.8) < self.steps[i, 0] / self.spreads[i, 0] + 0.01)
+        step, misfit = self.steps[i, 0] / self.spreads[i, 0], np.quantile(abs(left), 0.8)
+        # Noise, however faint, tells one stretch from another. It cannot be foretold either.
+        noise = np.median(abs(self.surprises[i, 0, : x.size])) / self.spreads[i, 0]
+        return bool(misfit < step + 0.01 and min(misfit / 2, 2 * noise) < step + _SLACK)
 
 
 @kernel()

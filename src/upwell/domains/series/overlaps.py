@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
@@ -17,6 +18,7 @@ _SPARE_BITS = 4
 """The evidence that two windows must share, beyond what the best of all pairs has by chance."""
 _LEAST_SHARE, _LEAST_ERRORS = 0.3, 4.5
 """A stride must fit this share of the windows, and these standard errors more than by chance."""
+_ENDS = np.array([(1, 0), (0, 0), (1, 1)])
 
 
 class _Way(NamedTuple):
@@ -80,9 +82,10 @@ def _strided_links(windows: Windows, proven: Indices) -> Indices:
     def lead(way: _Way) -> float:
         later = np.flatnonzero(lengths > way.shared)
         later = later[:: 1 + len(later) // _JUDGED]
-        if (real := len(_joined(windows, later, way))) < _LEAST_SHARE * len(later):
+        fitted = (len(set(_joined(windows, later, way, ends)[0][:, 1])) for ends in _ENDS)
+        if (real := next(fitted)) < _LEAST_SHARE * len(later):
             return 0.0
-        chance = max(len(_joined(windows, later, way, (end, end))) for end in (0, 1))
+        chance = max(fitted)
         both = real + chance
         return (real - chance) / np.sqrt(both * (1 - both / (2 * len(later))) + 1)
 
@@ -90,12 +93,14 @@ def _strided_links(windows: Windows, proven: Indices) -> Indices:
         sizes = sorted({*range(1, most), usual} - {0, longest})
         ways = [_Way(n, scaled, in_order) for n in sizes for scaled in (False, True)]
         if ways and lead(best := max(ways, key=lead)) > _LEAST_ERRORS:
-            return _joined(windows, np.flatnonzero(lengths > best.shared), best)
+            links, bits = _joined(windows, np.flatnonzero(lengths > best.shared), best, _ENDS[0])
+            # A head that fits several tails equally, as an idle machine's does, shows nothing.
+            return links[pd.Series(-bits).groupby(links[:, 1]).rank(method="max") == 1]
     return proven[:0]
 
 
-def _joined(windows: Windows, later: Indices, way: _Way, ends: tuple[int, int] = (1, 0)) -> Indices:
-    """Links to the `later` windows from those that agree at these `ends`: 0 is head, 1 is tail."""
+def _joined(windows: Windows, later: Indices, way: _Way, ends: Indices) -> tuple[Indices, Floats]:
+    """Links to `later` windows, and their bits, where these `ends` agree: 0 is head, 1 is tail."""
     n, scaled, in_order = way
     offsets, earlier = windows.lengths - n, later[:, None] - 1
     here, there = (end * offsets for end in ends)
@@ -106,8 +111,7 @@ def _joined(windows: Windows, later: Indices, way: _Way, ends: tuple[int, int] =
     rows, tried = np.nonzero((earlier >= 0) & (earlier != later[:, None]) & (offsets[earlier] > 0))
     i, j = earlier[rows, tried], later[rows]
     bits = evidence(windows, np.column_stack([i, here[i], j, there[j], np.full_like(j, n)]), scaled)
-    links = np.column_stack([i, j, offsets[i]])[np.isfinite(bits)]
-    return links[np.unique(links[:, 1], return_index=True)[1]]
+    return np.column_stack([i, j, offsets[i]])[np.isfinite(bits)], bits[np.isfinite(bits)]
 
 
 @kernel(fastmath=True)
