@@ -111,3 +111,10 @@ common = [tuple(row) for _ in range(10) for X, y in [next(batches)] for row in X
 assert len(set(common)) == 40, "the workers share out the real rows"
 """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=300)
+
+
+def test_a_stream_has_a_length_unless_it_is_endless():
+    rows, labels = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) < 4
+    assert len(iter_batches(rows, labels, n_batches=7)) == 7
+    with pytest.raises(TypeError, match="n_batches"):
+        len(iter_batches(rows, labels))

@@ -115,6 +115,11 @@ class Batches:
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_running": None}  # A generator cannot be sent to a worker.
 
+    def __len__(self) -> int:
+        if self.n_batches is None:
+            raise TypeError("An endless stream has no length. Give iter_batches n_batches.")
+        return self.n_batches
+
     def __iter__(self) -> Iterator[Batch]:
         number, workers, _ = _worker()
         return (next(self) for _ in range(number, self.n_batches or sys.maxsize, workers))
