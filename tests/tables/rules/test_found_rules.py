@@ -225,3 +225,20 @@ def test_a_time_of_day_written_as_a_number_stays_one():
     X = pd.DataFrame({"leaves": minutes // 60 * 100 + minutes % 60})
     new, _ = new_rows(X)
     assert (new.leaves % 100 < 60).all() and new.leaves.nunique() > 10 * M
+
+
+def test_rules_that_follow_from_others_or_from_chance_are_listed_last():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.integers(0, 36, 3000), "town": rng.integers(0, 40, 3000)})
+    X["ward"] = np.where(X.age < 18, "children", rng.choice(["a", "b"], 3000))
+    X["county"], X["land"] = ((X.town // size).map("k{}".format) for size in (4, 20))
+    X["town"], X["weight"] = X.town.map("t{}".format), rng.integers(80, 200, 3000) / 2
+    X["dose"] = rng.normal(size=3000)
+    rules = new_rows(X, np.arange(3000) < 10)[1].rules_
+    assert rules[:3] == [
+        "county decides land",
+        "town decides county",
+        "weight is a multiple of 0.5",
+    ]
+    assert "at least 18 where ward is 'a' or 'b'" in rules[3].replace("'b' or 'a'", "'a' or 'b'")
+    assert rules[4] == "town decides land" and all("by chance" in rule for rule in rules[5:])

@@ -42,7 +42,7 @@ class Rule:
     """Whether the other variables decide the first."""
     exempt: Mask | None = None
     """The rows of the sample on whose new rows it is not imposed."""
-    note = ""
+    text = note = ""
 
     def broken(self, cells: Cells, parents: Cells) -> Mask:
         raise NotImplementedError
@@ -57,7 +57,7 @@ class Rule:
         return iter(())
 
     def describe(self, variables: Mapping[int, Variable]) -> str:
-        raise NotImplementedError
+        return self.text
 
 
 @dataclass

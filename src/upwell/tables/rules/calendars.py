@@ -1,7 +1,6 @@
 """Dates that keep to month starts, working days, office hours and the like."""
 
 import calendar
-from collections.abc import Mapping
 from dataclasses import dataclass
 from math import comb, log
 
@@ -64,9 +63,6 @@ class Calendar(Rule):
         wanted = day - self.first_day + 4 * _MOST_DAYS * day_mark
         nearest = keys[np.searchsorted((keys[1:] + keys[:-1]) / 2, wanted)] % (4 * _MOST_DAYS)
         return (self.first_day + nearest) * DAY + clock
-
-    def describe(self, variables: Mapping[int, Variable]) -> str:
-        return self.text
 
 
 def find_clock_numbers(search: Search) -> None:

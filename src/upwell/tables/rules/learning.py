@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from upwell.runtime.random import MIXER
 from upwell.runtime.types import Floats, Indices
@@ -14,11 +15,13 @@ from upwell.tables.rules.base import WIDEST, Rule, Search
 from upwell.tables.rules.calendars import find_calendars, find_clock_numbers
 from upwell.tables.rules.declared import BrokenRuleWarning, column_values, declare
 from upwell.tables.rules.formulas import find_date_parts, find_formulas
-from upwell.tables.rules.levels import find_level_limits
+from upwell.tables.rules.levels import DOUBTFUL, find_level_limits
+from upwell.tables.rules.limits import Breach, Limit
 from upwell.tables.rules.lookups import find_lookups
 from upwell.tables.rules.orders import find_orders
 from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.screen import may_hold_rules, nearly_empty, probe
+from upwell.tables.rules.sweep import RANGES
 from upwell.tables.rules.variables import (
     GAPS,
     NUMBER,
@@ -70,13 +73,22 @@ def learn_rules(
     first_found = len(search.rules)
     if searching and search.size >= _FEWEST_ROWS:
         _find_rules(search)
-    # Formulas and lookups say most, and what relates a column to its own inputs least.
+    related = DisjointSet(range(len(variables)))
     ranked: list[tuple[int, str | Rule]] = [(0, f"{t} (declared)") for t in dict.fromkeys(texts)]
-    ranked += [(2, text) for text in _steps(valid, variables)]
-    for rule in search.rules[first_found:]:
-        implied = any(search.inputs.get(k, set()) & {*rule.variables} for k in rule.variables)
-        ranked.append((1 if rule.derives else 2 + implied, rule))
+    ranked += [(_rank(rule, related), rule) for rule in search.rules[first_found:]]
+    ranked += [(0, text) for text in _steps(valid, variables)]
     return RuleSet([each for _, each in sorted(ranked, key=lambda pair: pair[0])], search)
+
+
+def _rank(rule: Rule, related: DisjointSet) -> int:
+    """Ranges say less than other rules, and less still does one among columns already `related`."""
+    first, *others = rule.variables
+    if rule.note == DOUBTFUL:
+        return 3
+    repeats = others and not sum(related.merge(first, k) for k in others)
+    if repeats and not (isinstance(rule, Breach) or (rule.derives and first in rule.targets)):
+        return 2
+    return int(isinstance(rule, Limit) and rule.kind == RANGES)
 
 
 def _worth_searching(raw: Floats, valid: ValidValues, layout: Layout, columns: Indices) -> bool:

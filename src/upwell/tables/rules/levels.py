@@ -17,7 +17,7 @@ from upwell.tables.rules.variables import CATEGORY, GAPS, Category, Number
 
 _MOST_GROUPINGS, _GROUPINGS_IF_WIDE, _MOST_KEY_VALUES = 128, 24, 64
 _MOST_RULES, _MOST_PAIRS, _MOST_CELLS, _EDGE_ROWS = 3000, 100_000, 2_000_000, 10
-_MANY_ROWS = 30
+_MANY_ROWS, DOUBTFUL = 30, " (perhaps by chance)"
 _APART = 0.14  # the share of all rows that may lie in the range of a level which is not theirs
 
 Findings = Iterator[tuple[float, Limit]]
@@ -106,7 +106,7 @@ def _pairs(search: Search, coded: dict[int, Indices]) -> Findings:
         a, b = candidates[at].tolist()
         table = expected[starts[at] : starts[at] + lengths[at]].reshape(sizes[a] + 1, -1).copy()
         rule = Limit(PAIRS, (keys[a], keys[b]), table, (levels[a], levels[b]), closed[at])
-        rule.note = "" if linked[at] else " (perhaps by chance)"
+        rule.note = "" if linked[at] else DOUBTFUL
         yield max(best[at], lacking[at]), rule
 
 
@@ -147,8 +147,9 @@ def _ranges(search: Search, codes: dict[int, Indices], cells: Floats) -> Finding
     limits = np.where(limited, limits, [[-np.inf], [np.inf]])
     for j, at in np.argwhere(best >= needed):
         ends = limits[j, :, starts[at] : starts[at + 1]].T
-        levels = variables[keys[at]].choices
-        yield best[j, at], Limit(RANGES, (keys[at], measured[j]), ends, (levels,))
+        rule = Limit(RANGES, (keys[at], measured[j]), ends, (variables[keys[at]].choices,))
+        rule.note = "" if best[j, at] >= needed_evidence(evidence.size) else DOUBTFUL
+        yield best[j, at], rule
 
 
 @kernel(_nrt=False, error_model="numpy")

@@ -1,7 +1,8 @@
 """Rules that test two variables against a table: orders, a level's range, and pairs of levels."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -46,19 +47,22 @@ class Limit(Rule):
     def describe(self, variables: Mapping[int, Variable]) -> str:
         first, second = (variables[k] for k in self.variables)
         if self.kind == PAIRS:
-            i, j = np.unravel_index(self.table.argmax(), self.table.shape)
-            more = int(np.count_nonzero(self.table)) - 1
-            text = f"no row where {_is(first, i)} and {_is(second, j)}"
+            i = self.table.max(axis=1).argmax()
+            never = np.flatnonzero(self.table[i])
+            text = f"no row where {_is(first, [i])} and {_is(second, never)}"
+            more = int(np.count_nonzero(self.table)) - len(never)
             text += f", nor with {more} other such pair{'s' * (more > 1)}" * (more > 0)
         elif self.kind == RANGES:
-            limited, phrases = np.flatnonzero(np.isfinite(self.table).any(axis=1)), []
-            for at in limited[:_SHOWN]:
+            spans: dict[str, list[int]] = {}
+            for at in np.flatnonzero(np.isfinite(self.table).any(axis=1)).tolist():
                 low, high = (second.show(end) if np.isfinite(end) else "" for end in self.table[at])
                 span = f"at least {low}" if low else f"at most {high}"
                 span = f"from {low} to {high}" if low and high else span
-                phrases.append(f"{low if low == high else span} where {_is(first, at)}")
-            more = len(limited) - _SHOWN
-            text = f"{second.name} is {'; '.join(phrases)}" + f"; and {more} more" * (more > 0)
+                spans.setdefault(low if low == high else span, []).append(at)
+            phrases = [f"{span} where {_is(first, codes)}" for span, codes in spans.items()]
+            more = len(phrases) - _SHOWN
+            text = f"{second.name} is {'; '.join(phrases[:_SHOWN])}"
+            text += f"; and {more} more" * (more > 0)
         else:
             text = f"{first.name} {'<' if self.table[0] > 0 else '<='} {second.name}"
             text += f", unless {second.name} is 0" * (self.kind == ORDER_OR_ZERO)
@@ -81,7 +85,8 @@ class Breach(Rule):
         return f"the minority breaks the others' rule: {self.limit.describe(variables)}"
 
 
-def _is(variable: Variable, code: int | np.integer) -> str:
-    if variable.role == GAPS:
-        return f"{variable.name} is {'missing' if code else 'present'}"
-    return f"{variable.name} is {variable.show(variable.choices[code])}"
+def _is(variable: Variable, codes: Collection[int | np.integer]) -> str:
+    show = (lambda gap: "missing" if gap else "present") if variable.role == GAPS else variable.show
+    names = [show(variable.choices[code]) for code in islice(codes, _SHOWN)]
+    more = [f"{len(codes) - _SHOWN} more"] * (len(codes) > _SHOWN)
+    return f"{variable.name} is {' or '.join(names + more)}"
