@@ -1,6 +1,6 @@
 """The colours and the projection that every plot of real and new rows shares."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,8 +10,9 @@ from upwell.runtime.types import Floats, Mask, Matrix
 from upwell.tables.sentinels import without_sentinels
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    import matplotlib.axes
 
+Axes: TypeAlias = "matplotlib.axes.Axes"  # which is slow to import
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#555555")
 """From Okabe and Ito's palette, which colour-blind readers can tell apart."""
 GREY = "#b4bac1"
@@ -38,7 +39,7 @@ def hiding_sentinels(groups: list[Matrix]) -> list[Matrix]:
     return groups
 
 
-def plane(numbers: Matrix | sp.csr_matrix, is_minority: Mask) -> Floats:
+def _plane(numbers: Matrix | sp.csr_matrix, is_minority: Mask) -> Floats:
     """Two directions: towards the minority, which principal components would miss, and across."""
     if not numbers.shape[1]:
         raise ValueError("No column varies, so there is nothing to draw.")
@@ -52,8 +53,11 @@ def plane(numbers: Matrix | sp.csr_matrix, is_minority: Mask) -> Floats:
     return np.column_stack([towards, across[np.std(numbers @ across.T, axis=0).argmax()]])
 
 
-def scatter(ax: "Axes", majority: Floats, minority: Floats, new: Floats) -> None:
-    """Draw points of a `plane`. The real ones alone set the frame, so that samplers compare."""
+def project(ax: Axes, *groups: Matrix | sp.csr_matrix) -> None:
+    """Scatter encoded majority, minority and new rows. Real ones alone set the plane and frame."""
+    real = sp.vstack(groups[:2], "csr") if sp.issparse(groups[0]) else np.vstack(groups[:2])
+    directions = _plane(real, np.arange(real.shape[0]) >= groups[0].shape[0])
+    majority, minority, new = (rows @ directions for rows in groups)
     size = np.clip(70 / len(minority) ** 0.5, 4.5, 7)
     styles = (
         {"markersize": 3, "markeredgewidth": 0, "alpha": 0.8},
@@ -72,17 +76,10 @@ def scatter(ax: "Axes", majority: Floats, minority: Floats, new: Floats) -> None
     if outside := np.sum(((new < limits[:, 0]) | (new > limits[:, 1])).any(axis=1)):
         note = f"{outside:,} new outside the frame"
         ax.text(0.01, 0.01, note, transform=ax.transAxes, color=GROUPS["new"], size="small")
-
-
-def project(ax: "Axes", *groups: Matrix | sp.csr_matrix) -> None:
-    """Scatter the encoded majority, minority and new rows on the `plane` of the real ones."""
-    real = sp.vstack(groups[:2], "csr") if sp.issparse(groups[0]) else np.vstack(groups[:2])
-    directions = plane(real, np.arange(real.shape[0]) >= groups[0].shape[0])
-    scatter(ax, *(rows @ directions for rows in groups))
     add_legend(ax)
 
 
-def add_legend(ax: "Axes") -> None:
+def add_legend(ax: Axes) -> None:
     """Name the groups in a line above the axes, where no row can be hidden."""
     spacing = {"handletextpad": 0.3, "columnspacing": 1, "borderaxespad": 0}
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, **spacing)

@@ -2,12 +2,10 @@
 
 import base64
 import io
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from upwell.domains.plotting import Axes
 
 DPI = 160
 
@@ -25,7 +23,7 @@ def render(template: str, title: str | None, **values: object) -> str:
     return _PAGES.get_template(template).render(values, title=title)
 
 
-def new_axes(size: tuple[float, float] = (4, 3.2), **settings: object) -> "Axes":
+def new_axes(size: tuple[float, float] = (4, 3.2), **settings: object) -> Axes:
     """Axes on a figure of their own, which pyplot does not know of."""
     from matplotlib.figure import Figure
 
@@ -35,7 +33,7 @@ def new_axes(size: tuple[float, float] = (4, 3.2), **settings: object) -> "Axes"
     return axes
 
 
-def axes_url(axes: "Axes", cropped: bool = False) -> str:
+def axes_url(axes: Axes, cropped: bool = False) -> str:
     """A plot as the source of an HTML image."""
     image, box = io.BytesIO(), "tight" if cropped else None
     axes.figure.savefig(image, format="png", bbox_inches=box)  # type: ignore[union-attr]

@@ -1,21 +1,18 @@
 """The domain of pictures."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from upwell.domains.images.method import fit_pictures
 from upwell.domains.images.recognition import are_pictures, as_pictures, picture_axes
-from upwell.domains.plotting import GROUPS
+from upwell.domains.plotting import GROUPS, Axes
 from upwell.generators.base import Fit
 from upwell.runtime.types import Floats
 from upwell.synthesis.domain import Domain, FitContext, Measurements
 from upwell.tables.kinds import Kinds
 from upwell.tables.table import Table
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _PER_LINE, _LINES_OF_NEW, _GAP = 10, 3, 0.06
 _NINTHS = [
@@ -48,12 +45,12 @@ class Images(Domain):
 
     def explained_parts(self, shape: tuple[int, ...], edges: Floats | None) -> list[str]:
         """Each cell's ninth of the picture. Colours may come first or last."""
-        first = int(len(shape) > 2 and shape[0] < shape[-1])
-        down, across = (np.indices(shape)[axis] * 3 // shape[axis] for axis in (first, first + 1))
+        axes = (-2, -1) if picture_axes(shape)[1] else (0, 1)
+        down, across = (np.indices(shape)[axis] * 3 // shape[axis] for axis in axes)
         return [_NINTHS[each] for each in (3 * down + across).flat]
 
     def plot(
-        self, ax: "Axes", majority: Any, minority: Any, new: Any, column_kinds: Kinds | None = None
+        self, ax: Axes, majority: Any, minority: Any, new: Any, column_kinds: Kinds | None = None
     ) -> None:
         """Show a line of each kind of real picture, and a few lines of new ones."""
         lines = [("majority", majority[:_PER_LINE]), ("real minority", minority[:_PER_LINE])]
@@ -63,12 +60,12 @@ class Images(Domain):
         ax.set_yticks(range(len(lines)), [name for name, _ in lines])
 
     def plot_parent(
-        self, ax: "Axes", majority: Any, parent: Any, new: Any, column_kinds: Kinds | None = None
+        self, ax: Axes, majority: Any, parent: Any, new: Any, column_kinds: Kinds | None = None
     ) -> None:
         _show(ax, [[("real minority", parent[0]), *(("new", picture) for picture in new)]])
 
 
-def _show(ax: "Axes", lines: list[list[tuple[str, Any]]]) -> None:
+def _show(ax: Axes, lines: list[list[tuple[str, Any]]]) -> None:
     """Draw pictures on one scale of brightness, each underlined in the colour of its group."""
     cells = np.array([picture for line in lines for _, picture in line], float)
     axes, channels_first = picture_axes(cells.shape[1:])

@@ -112,10 +112,8 @@ def fit_pictures(
 ) -> Model:
     """`context.spread` scales the borrowed deformation and shading."""
     layout = PixelLayout.of(context)
-    small, majority_small = (
-        layout.thumbnails(minority),
-        layout.thumbnails(majority.rows[: 8 * _DONORS]),
-    )
+    small = layout.thumbnails(minority)
+    majority_small = layout.thumbnails(majority.rows[: 8 * _DONORS])
     grid = min(small.shape[1], 24), min(small.shape[2], 24)
 
     candidates = _nearest(small, len(small), np.clip(_MOST_PAIRS // len(minority), 1, _CANDIDATES))
@@ -134,10 +132,8 @@ def fit_pictures(
     deformations, shadings = _align(majority_small, donors, rng.permuted(near, axis=1)[:, 0], grid)
     deformations, shadings = blur(deformations, 0.08), _blur(shadings, 0.08, grid)
     own_shadings = _blur(residuals[:_DONORS], 0.08, grid)
-    deformations, shadings = (
-        scaled_to_minority(deformations, blur(flows[:, 0], 0.08)),
-        scaled_to_minority(shadings, own_shadings),
-    )
+    deformations = scaled_to_minority(deformations, blur(flows[:, 0], 0.08))
+    shadings = scaled_to_minority(shadings, own_shadings)
     if np.abs(deformations).max() < 1e-6:  # the majority pictures are copies of each other
         deformations = blur(rng.normal(0, 0.1, (_DONORS, 2, *grid)).astype(np.float32), 0.15)
         shadings = np.zeros((_DONORS, *shadings.shape[1:]), np.float32)

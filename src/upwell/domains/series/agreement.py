@@ -38,10 +38,8 @@ class Windows(NamedTuple):
         levels = np.nansum(series, axis=2) / np.sum(~np.isnan(series), axis=2).clip(1)
         centred, starts, lengths = filled(series - levels[..., None])
         places = (starts[:, None] + np.arange(series.shape[2])) % series.shape[2]
-        readings, spread = (
-            np.take_along_axis(series, places[:, None], 2),
-            centred.std(axis=2).clip(1e-30),
-        )
+        readings = np.take_along_axis(series, places[:, None], 2)
+        spread = centred.std(axis=2).clip(1e-30)
         gaps = np.diff(np.sort(series))
         steps = np.min(gaps, axis=2, where=gaps > 1e-6 * spread[..., None], initial=np.inf)
         steps[np.isinf(steps)], bridged = 0, centred / spread[..., None]

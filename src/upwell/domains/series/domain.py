@@ -3,14 +3,14 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
 from upwell.domains.numbering import numbered_columns
-from upwell.domains.plotting import GROUPS, add_legend
+from upwell.domains.plotting import GROUPS, Axes, add_legend
 from upwell.domains.series.features import describe, feature_names
 from upwell.domains.series.layout import (
     ends,
@@ -32,9 +32,6 @@ from upwell.tables.names import named_like_id
 from upwell.tables.profile import distinct_values, grids, moments
 from upwell.tables.sentinels import without_sentinels
 from upwell.tables.table import Table
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _PLOTTED, _PLOTTED_CHANNELS = 4, 4
 _LENGTH_MARGIN, _COMMON_GAPS = 0.1, 0.25
@@ -172,7 +169,7 @@ class TimeSeries(Domain):
 
     def plot(
         self,
-        ax: "Axes",
+        ax: Axes,
         majority: TableLike,
         minority: TableLike,
         new: TableLike,

@@ -3,12 +3,11 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from upwell.domains.plotting import COLOURS, GROUPS, add_legend
+from upwell.domains.plotting import COLOURS, GROUPS, Axes, add_legend
 from upwell.domains.spectra import columns, live_times
 from upwell.domains.spectra.method import fit_spectra
 from upwell.domains.spectra.smoothing import window_means
@@ -20,9 +19,6 @@ from upwell.tables.kinds import Kinds
 from upwell.tables.labels import Labels
 from upwell.tables.table import Table, count_rows, take_rows
 from upwell.tables.validity import ValidValues
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _CHECKED_AT_ONCE = 4096
 _PLOTTED, _MOST_POINTS = 20, 256
@@ -146,13 +142,11 @@ class Spectra(Domain):
             return X
         channels = columns.channels_and_lengths(table := Table.open(X), column_kinds)[0]
         ratios = np.median(others["live_time"]) / per_row["live_time"]
-        return columns.with_floats(
-            table, channels, columns.read_cells(table, channels) * ratios[:, None]
-        )
+        return columns.with_floats(table, channels, _channels(X, column_kinds) * ratios[:, None])
 
     def plot(
         self,
-        ax: "Axes",
+        ax: Axes,
         majority: TableLike,
         minority: TableLike,
         new: TableLike,

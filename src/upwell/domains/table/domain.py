@@ -1,17 +1,12 @@
 """The domain of all data that no other recognises."""
 
-from typing import TYPE_CHECKING
-
-from upwell.domains.plotting import hiding_sentinels, project
+from upwell.domains.plotting import Axes, hiding_sentinels, project
 from upwell.generators.default.fit import Borrowing
 from upwell.runtime.types import TableLike
 from upwell.synthesis.domain import Domain, FitContext
 from upwell.tables.encoding import Encoder
 from upwell.tables.kinds import Kinds
 from upwell.tables.table import Table, stack_rows
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class Tables(Domain):
@@ -28,7 +23,7 @@ class Tables(Domain):
 
     def plot(
         self,
-        ax: "Axes",
+        ax: Axes,
         majority: TableLike,
         minority: TableLike,
         new: TableLike,
