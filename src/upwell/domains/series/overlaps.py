@@ -90,7 +90,7 @@ def _strided_links(windows: Windows, proven: Indices) -> Indices:
         return (real - chance) / np.sqrt(both * (1 - both / (2 * len(later))) + 1)
 
     for in_order, most in ((True, longest), (False, min(longest, _SHORT_OVERLAP))):
-        sizes = sorted({*range(1, most), usual} - {0, longest})
+        sizes = sorted({*range(1, most), int(usual)} - {0, longest})
         ways = [_Way(n, scaled, in_order) for n in sizes for scaled in (False, True)]
         if ways and lead(best := max(ways, key=lead)) > _LEAST_ERRORS:
             links, bits = _joined(windows, np.flatnonzero(lengths > best.shared), best, _ENDS[0])
