@@ -194,3 +194,13 @@ def test_faint_noise_on_a_hum_shows_overlaps():
     starts = rng.permutation(rng.integers(1, 60, 80).cumsum())
     found = found_timeline(np.stack([recording[None, at : at + 100] for at in starts]))
     assert np.ptp(found[:, 0] - starts) == 0
+
+
+@pytest.mark.parametrize("fill", [1e20, 9.97e36, -9.9e37])
+def test_an_instruments_fill_value_is_a_gap(fill):
+    X = np.random.default_rng(0).normal(size=(60, 2, 40)).cumsum(axis=2)
+    filled, gapped, y = X.copy(), X.copy(), np.arange(60) < 5
+    filled[::20, 0, 7], gapped[::20, 0, 7] = fill, np.nan
+    model = RareClassifier(time_axis=2, random_state=0)
+    scores = [model.fit(each, y).decision_function(each) for each in (filled, gapped)]
+    np.testing.assert_allclose(*scores, atol=0.5)

@@ -25,3 +25,10 @@ def test_a_new_rows_thin_cells_are_its_parents_or_another_minority_rows(seed, de
     explained = (new == parents)[:, None] | (new[:, None] == cells[:20, thin])
     assert explained.all(axis=2).any(axis=1).all()
     assert 0.75 < np.mean((new == parents)[parents != 0]) < 0.95
+
+
+def test_counts_of_few_words_keep_a_word_though_some_documents_are_empty():
+    X = sp.csr_array(np.random.default_rng(0).poisson(0.03, (2000, 60)))
+    sampler = Oversampler(random_state=0)
+    words = np.diff(sampler.fit_resample(X, np.arange(2000) < 30)[0].indptr)
+    assert not words[:30].all() and words[words[sampler.seed_indices_] > 0].all()

@@ -12,7 +12,7 @@ from upwell.files.reading import Reading
 from upwell.report.progress import progress
 from upwell.report.text import first, names_by_kind, printable, table
 
-MOST_NAMES, MOST_RULES = 100, 10
+MOST_NAMES, MOST_RULES = 30, 20
 
 _OUTPUT = "Ends in .csv, .tsv, .parquet, .xlsx, .npz or .libsvm. Use - for standard output."
 _STRATEGY = (
@@ -52,7 +52,7 @@ def resample(
 
     Example: upwell resample train.csv --target label -o balanced.csv
 
-    Resample training rows only. Scores on new rows, or on their seeds, are too good to be true.
+    Resample training rows only. Scores on new rows, or on their parents, are far too good.
     """
     output, where, stream = destination(path, output)
     parameters = arguments.parse_settings(settings or ()) | {

@@ -145,7 +145,7 @@ class StreamedTable:
         read_as |= zip(names, synthesiser.columns.values(), strict=True)
 
         def described(name: str, kind: str) -> str:
-            remark = "copied from the seed row" if kind in kinds.CARRIED else file.remark(name)
+            remark = "copied from the parent" if kind in kinds.CARRIED else file.remark(name)
             return kind.replace("_", "-") + (f" ({remark})" if remark else "")
 
         shown = read_as if array else file.source.schema.names

@@ -21,7 +21,7 @@ from upwell.tables.notations.inference import Doubt, Hints, as_words, infer
 from upwell.tables.rules.variables import DATE, DURATION, Clock
 
 MOST_CATEGORY_COLUMNS = 32
-"""A category's commonest levels get a column each. The others share one, and stay the seed's."""
+"""A category's commonest levels get a column each. The others share one, and stay the parent's."""
 
 _EXACT = 2**53
 
@@ -210,7 +210,7 @@ class CategoryColumn:
 
 @dataclass(frozen=True)
 class CarriedColumn:
-    """Left out of the geometry. A new row has its seed's value."""
+    """Left out of the geometry. A new row has its parent's value."""
 
     kind: str
     width = 0

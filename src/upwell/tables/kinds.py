@@ -20,7 +20,7 @@ SPARSE = "sparse"
 
 CHOOSABLE = (CONTINUOUS, INTEGER, FEW_VALUED, BOOLEAN, CATEGORY, ONE_HOT, DATETIME, ID, TEXT)
 CARRIED = (ID, TEXT)
-"""Kinds that stay out of the geometry. A new row has its seed's value."""
+"""Kinds that stay out of the geometry. A new row has its parent's value."""
 
 MOST_LEVELS = 20
 """A numeric column with more distinct values than this is not few-valued."""

@@ -201,9 +201,11 @@ class _SparseSink:
         data = tail.data.take(sources, mode="clip") if tail.nnz else np.empty(count, tail.dtype)
         data[sources < 0] = head.take(np.flatnonzero(filled))
         columns = columns[:count].copy()
-        emptied = not lengths.all() and np.diff(codec.sample.indptr).all()  # as no real row is
+        # Measurements may all be 0 if a real row's are. A document always keeps a word.
+        real = np.diff(codec.sample.indptr)
+        emptied = (real.all() or tail.dtype.kind in "iu") and real[seeds[lengths == 0]].any()
         # Bounds and rules come first, and a parent or a rescaled row may break them.
-        if (codec.order or emptied) and not (codec.bounded or self.rules.steps):
+        if (codec.order or emptied) and not (codec.bounded or (codec.order and self.rules.steps)):
             starts = np.r_[0, lengths].cumsum(dtype=columns.dtype)
             new = sp.csr_array((data, columns, starts), (len(z), tail.shape[1]))
             new = codec.with_parents_form(new, seeds)

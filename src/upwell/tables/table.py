@@ -173,12 +173,12 @@ def stack_rows(parts: Sequence[Any]) -> Any:
 
 
 def follow_seeds(values: Any, seeds: Indices) -> Any:
-    """Per-row values, followed by each new row's seed's."""
+    """Per-row values, followed by each new row's parent's."""
     return keep_index(stack_rows([values, take_rows(values, seeds)]), values, seeds)
 
 
 def keep_index(extended: Any, real: Any, seeds: Indices) -> Any:
-    """Give pandas output the real rows' index. New rows count on, or take their seed's label."""
+    """Give pandas output the real rows' index. New rows count on, or take a parent's label."""
     if not isinstance(real, pd.DataFrame | pd.Series):
         return extended
     index = real.index

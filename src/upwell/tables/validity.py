@@ -46,7 +46,7 @@ class ValidValues:
     dates: list[CompactDates]
     """Columns whose ranges and grids count days or the like."""
     inherited: Indices
-    """Columns in which a new row may take its seed's cell: ids, and those with gaps or codes."""
+    """Columns in which a new row may take its parent's cell: ids, and those with gaps or codes."""
     inherited_cells: Floats
     inherit: Mask
     hidden: Mask

@@ -198,3 +198,14 @@ def test_a_limit_on_a_computed_column_moves_its_inputs(limit):
     assert new.eval(limit).all() and new.gross.nunique() > 200
     np.testing.assert_allclose(new.net, new["count"] * new.price, atol=0.00501)
     np.testing.assert_allclose(new.gross, new.net + new.tax, atol=1e-9)
+
+
+def test_a_limit_on_a_span_moves_the_duration_and_not_both_ends():
+    hours = np.random.default_rng(0).integers([0, 2], [9000, 300], (N, 2))
+    start, end = (pd.Timestamp("2022") + pd.to_timedelta(each, "h") for each in hours.cumsum(1).T)
+    X = pd.DataFrame({"start": start, "hours": hours[:, 1], "end": end})
+    with pytest.warns(BrokenRuleWarning):
+        sampler = Oversampler(rules=["end - start <= days(5)"], random_state=0)
+        new = sampler.fit_resample(X, Y)[0][N:]
+    assert X.hours[Y].max() > 120 >= new.hours.max()
+    assert (new.end - new.start == pd.to_timedelta(new.hours, "h")).all()

@@ -35,6 +35,8 @@ from upwell.tables.table import Table
 
 _PLOTTED, _PLOTTED_CHANNELS = 4, 4
 _LENGTH_MARGIN, _COMMON_GAPS = 0.1, 0.25
+_FILL_VALUES = 1e19
+"""Instruments and netCDF files mark a gap with 1e20, 9.9e37 and the like."""
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "boolean", "empty")
 
 
@@ -138,6 +140,7 @@ class TimeSeries(Domain):
     def readings(self, series: Floats) -> Floats:
         """A copy with NaN for the cells that are no readings."""
         series = without_padding(series, self.padding)
+        series[abs(series) >= _FILL_VALUES] = np.nan
         for channel, value in self.sentinels or ():
             series[:, channel][series[:, channel] == value] = np.nan
         return series

@@ -83,6 +83,9 @@ class Formula(Rule):
         """How much each variable moves the gap between the two sides, as a variance."""
         own = {k: search.cells[k, :_FIRST_ROWS] for k in self.variables}
         self.weights = {}
+        # Under a limit on end - start, it would not help to move the start along with the end.
+        limits = [r for r in search.rules if r.text and not r.derives and self.target in r.targets]
+        self.pinned = {self.target}.union(*(rule.variables for rule in limits))
         for k, number in self.numbers.items():
             other, solved = own[k][::-1], solve(self.target, self.value, k)
             # Levels, spikes and heaps stay as they are.
@@ -98,7 +101,10 @@ class Formula(Rule):
         Computed from freely drawn inputs, a ratio or a difference would leave its class.
         """
         step = self.numbers[self.target].step
-        weights = self.weights | ({self.target: 0} if wholly else {})
+        weights = dict(self.weights)
+        if wholly:
+            others = {k: weights[k] for k in weights.keys() - self.pinned}
+            weights = others or weights | {self.target: 0}
         for k in sorted(weights.keys() - {self.target}, key=lambda k: -weights[k]):
             value = evaluate(self.value, cells)
             share = weights[k] / sum(weights.values())
