@@ -242,3 +242,16 @@ def test_rules_that_follow_from_others_or_from_chance_are_listed_last():
     ]
     assert "at least 18 where ward is 'a' or 'b'" in rules[3].replace("'b' or 'a'", "'a' or 'b'")
     assert rules[4] == "town decides land" and all("by chance" in rule for rule in rules[5:])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_dirty_cell_does_not_let_a_rough_formula_replace_an_exact_one(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"count": rng.integers(1, 40, N), "price": rng.integers(3, 90, N) + 0.99})
+    X["net"] = (X["count"] * X.price).round(2)
+    X["tax"], X["shipping"] = (0.19 * X.net).round(2), rng.integers(4, 120, N) / 4
+    X["gross"] = (X.net + X.tax + X.shipping).round(2)
+    X.loc[rng.integers(M, N, 2), "net"] += 400
+    new, _ = new_rows(X)
+    np.testing.assert_allclose(new.net, new["count"] * new.price, atol=1e-6)
+    np.testing.assert_allclose(new.gross, new.net + new.tax + new.shipping, atol=1e-6)

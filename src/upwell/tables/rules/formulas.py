@@ -7,6 +7,7 @@ A Cholesky factor shows all dependences at once, however many terms each has.
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -27,7 +28,7 @@ from upwell.tables.rules.screen import SPARE_ROWS, WINDOW, independent, windows
 from upwell.tables.rules.variables import NUMBER, Number, Variable, words
 
 _FIRST_ROWS, _FEWEST_SPARE_ROWS, _SMALL_SUBSETS, _MOST_MISSES = 192, 8, 5, 8
-_RIDGE, _MOST_UNEXPLAINED = 1e-13, 0.05
+_RIDGE, _EXACT, _MOST_UNEXPLAINED = 1e-13, 1e-11, 0.05
 _HALF, _YEAR = 0.4999999, 365.25 * DAY
 _DAYS = {"year": 365, "quarter": 91, "month": 30, "week": 7, "hour": 1 / 24, "minute": 1 / 1440}
 _LENGTHS = {part: _DAYS.get(part, 1) * DAY for part in DATE_PARTS} | {"date": 1}
@@ -176,7 +177,36 @@ def find_formulas(search: Search) -> None:
             _search_window(search, np.array(keys[window]), product)
 
 
+class _Dependences(NamedTuple):
+    """Some rows of the variables `keys`, in which the columns `near` follow from earlier ones."""
+
+    keys: Indices
+    part: Floats
+    gram: Floats
+    unexplained: Floats
+    near: Indices
+    triples: Indices
+
+
 def _search_window(search: Search, window: Indices, product: bool) -> None:
+    """Exact formulas come first, lest one that dirty rows hid be replaced by a rough one."""
+    attempts, misses = list(_dependences(search, window, product)), 0
+    tried: dict[Hashable, float] = {}  # what was left unexplained: only far less is worth a new try
+    for most in (_EXACT, _MOST_UNEXPLAINED):
+        for keys, part, gram, unexplained, near, triples in attempts:
+            for last in near[unexplained[near] < most]:
+                if 4 * unexplained[last] > tried.get(keys[last], 1) or misses >= _MOST_MISSES:
+                    continue
+                at = _needed_terms(gram, last, len(part))
+                tried[keys[last]] = unexplained[last]
+                misses += len(at) < 2 or not _adopt(search, keys[at].tolist(), part[:, at], product)
+            for at in triples[unexplained[triples[:, 2]] < most]:
+                if (triple := tuple(sorted(keys[at].tolist()))) not in tried:
+                    tried[triple] = 0
+                    _adopt(search, keys[at].tolist(), part[:, at], product)
+
+
+def _dependences(search: Search, window: Indices, product: bool) -> Iterator[_Dependences]:
     """One dirty row hides a dependence, so small sets of rows are tried where one may be near."""
     # The logarithms of a column that crosses 0 have outliers by nature.
     telling = np.array([not (product and search.numbers[k].low < 0) for k in window.tolist()])
@@ -192,8 +222,7 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
     window, values, telling = window[filled], values[filled].T, telling[filled]
     steps = np.array([search.numbers[k].step for k in window.tolist()])
     absent = ~(np.abs(values) > 0) if product else np.isnan(values)
-    small, misses = len(window) + SPARE_ROWS, 0
-    tried: dict[Hashable, float] = {}  # what was left unexplained: only far less is worth a new try
+    small = len(window) + SPARE_ROWS
     for attempt in range(1 + _SMALL_SUBSETS):
         rows, used = _complete(absent, attempt)
         subset = np.arange(small)[: len(rows)] + small * attempt
@@ -220,16 +249,10 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
         relative = noise / np.square(spread) + 1e-11
         rounding = np.square(lapack.dtrtri(factor, lower=True)[0]) @ relative
         near = np.flatnonzero((rounding > 0.4) & (unexplained < _MOST_UNEXPLAINED))
-        for last in near[unexplained[near].argsort()]:
-            if 4 * unexplained[last] > tried.get(keys[last], 1) or misses >= _MOST_MISSES:
-                continue
-            at = _needed_terms(gram, last, len(rows))
-            tried[keys[last]] = unexplained[last]
-            misses += len(at) < 2 or not _adopt(search, keys[at].tolist(), part[:, at], product)
-        for at in _plain_triples(gram * np.outer(spread, spread), noise, near):
-            if (triple := tuple(sorted(keys[at].tolist()))) not in tried:
-                tried[triple] = 0
-                _adopt(search, keys[at].tolist(), part[:, at], product)
+        triples = _plain_triples(gram * np.outer(spread, spread), noise, near)
+        yield _Dependences(
+            keys, part, gram, unexplained, near[unexplained[near].argsort()], triples
+        )
 
 
 def _plain_triples(covariance: Floats, noise: Floats, lasts: Indices) -> Indices:
