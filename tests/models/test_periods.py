@@ -171,6 +171,8 @@ def test_the_hour_the_weekday_and_a_wait_help_on_later_rows(cause, write, tmp_pa
     X[1000:].to_csv(new := tmp_path / "new.csv", index=False)
     report = upwell.train_file(known, saved := tmp_path / "model.upwell", "y")
     assert next(iter(report.important)) == "placed_at" and "placed_at" not in report.left_out
+    said = " ".join(str(report).split())
+    assert "only the hour, weekday or gap" in said and "A season or a change" in said
     upwell.predict_file(saved, new, tmp_path / "out.csv", explain=True)
     scores = pd.read_csv(tmp_path / "out.csv")["probability"]
     assert roc_auc_score(y[1000:], scores) > 0.85

@@ -111,8 +111,8 @@ class Assessment:
         judged = [rate for rate in self.recall.values() if rate is not None]
         if judged and self.false_alarms and max(r.low for r in judged) <= self.false_alarms.value:
             yield "  That is not shown to beat flagging rows at random. Do not rely on it yet."
-        if in_time:
-            yield "  A season or a change that these periods lack can move both rates."
+        if self.model.time_columns_:
+            yield "  A season or a change that these rows lack can move both rates."
         if any(rate.units < _FEW for rate in judged):
             yield f"  So few rare {unit}s say little. Go by the range, and train again with more."
         yield ""
@@ -130,7 +130,9 @@ class Assessment:
         if dates := [name for name in dated if self.important.get(name, 0) > 0.1]:
             yield f"On later dates {listed(dates)} cannot help, so expect a lower recall there."
         yield from _left_out_lines(self.left_out)
-        if timed := [name for name in self.model.time_columns_ if name in self.important]:
+        timings, columns = self.model.features_.timings, self.model.features_.columns
+        used = dict.fromkeys(names[each.position] for timing in timings for each in timing.columns)
+        if timed := [columns.called(name) for name in used if name in self.model.time_columns_]:
             yield f"Of {listed(timed)} only the hour, weekday or gap to another date is used."
         if self.suspects:
             yield ""
