@@ -5,6 +5,8 @@ import numpy as np
 from upwell.runtime.threads import row_slices
 from upwell.runtime.types import Indices, Matrix
 
+_SHORT_RUN = 12
+
 
 def nearest_in_class(rows: Matrix, edges: Indices, run: int, count: int) -> Indices:
     """Each row's `count` nearest others, nearest first, within a `run` of its class's rows.
@@ -14,10 +16,23 @@ def nearest_in_class(rows: Matrix, edges: Indices, run: int, count: int) -> Indi
     """
     sizes = edges[1:] - edges[:-1]
     run = min(run, int(sizes.max()))
+    nearest = np.empty((len(rows), min(count, run)), np.intp)
+    # A run costs its whole length, so small classes take short ones.
+    lengths = np.minimum(np.where(sizes <= _SHORT_RUN, _SHORT_RUN, run), run)
+    for length in set(lengths.tolist()):
+        chosen = lengths == length
+        found = _nearest_in_runs(rows, edges[:-1][chosen], sizes[chosen], length, count)
+        nearest[chosen.repeat(sizes)] = found
+    return nearest
+
+
+def _nearest_in_runs(
+    rows: Matrix, starts: Indices, sizes: Indices, run: int, count: int
+) -> Indices:
     runs, own = -(-sizes // run), np.arange(run, dtype=np.int32)
-    first = (edges[:-1] - run * (runs.cumsum() - runs)).repeat(runs) + run * np.arange(runs.sum())
-    first, stop = first[:, None], edges[1:, None].repeat(runs, axis=0)
-    start = np.maximum(edges[:-1, None].repeat(runs, axis=0), np.minimum(first, stop - run))
+    first = (starts - run * (runs.cumsum() - runs)).repeat(runs) + run * np.arange(runs.sum())
+    first, stop = first[:, None], (starts + sizes)[:, None].repeat(runs, axis=0)
+    start = np.maximum(starts[:, None].repeat(runs, axis=0), np.minimum(first, stop - run))
     members = start + own
     inside = members < stop
     nearest = np.empty((len(members), run, min(count, run)), np.intp)
