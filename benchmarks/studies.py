@@ -69,12 +69,19 @@ LABELS = {
     "extra_trees": "Extra trees",
     "lightgbm": "LightGBM",
     "set aside": "Set aside",
+    "tuning": "Tuning",
     "planted-0.85": "Simulated",
     "Long tail, anuran_calls": "Long tail, frog calls",
     "Long tail, chess_krk": "Long tail, chess",
     "Long tail, debian_packages": "Long tail, text",
 }
-FORMATS = {"broken_without_search": ".0%", "broken": ".1%", "copies": ".0%", "peak_mb": ",.0f"}
+FORMATS = {
+    "broken_without_search": ".0%",
+    "broken": ".1%",
+    "worst_broken": ".0%",
+    "copies": ".0%",
+    "peak_mb": ",.0f",
+}
 
 AP = "average_precision"
 RANKING, PAPERS = f"roc_auc, {AP}, recall", f"gmean, roc_auc, {AP}"
@@ -125,7 +132,7 @@ SECTIONS = {
         Table("harm_flights", "harm.py DATA flights --m 50", "method", f"roc_auc, {AP}",
               "Here LightGBM learns from 50 cancelled flights before May, and is tested on later months.", only=EVERY_SET | {"m": [50]}),
         Table("mixed_tables", "mixed_tables.py DATA --trials 10", "classifier method", AP,
-              "On Titanic, Adult and credit scoring as raw tables, its mean average precision is above SMOTENC's. On Adult alone, boosting is only level with SMOTENC at m = 25.", "m"),
+              "On Titanic, Adult and credit scoring as raw tables, its mean average precision is above SMOTENC's. On Adult alone, boosting is only level with SMOTENC from m = 10.", "m"),
         Table("resampled_classifier", "quality.py DATA --m 4 10 --trials 5 --classifiers modern --methods moved_threshold resampled_classifier", "m method", PAPERS,
               "`ResampledClassifier` is ahead of a moved threshold on the papers' sets and splits, as a mean over logistic regression, a random forest and boosting."),
     ],
@@ -172,7 +179,7 @@ SECTIONS = {
               "SWIM's lead in g-mean (24 sets, m = 4) reproduces. The slides' level needs each set's best classifier and setting, chosen on the test rows.", only={"m": [4]}),
     ],
     "samplers": [
-        Table("speed_summary", "speed.py drawn --seed 2027 --cases 48", "smote_takes", "cases, geometric_mean, least, greatest_peak",
+        Table("speed_summary", "speed.py drawn --seed 4102 --cases 48", "smote_takes", "cases, geometric_mean, least, greatest_peak",
               "The cases draw their container, dtypes, size, classes and sparsity at random. The figures say how many times as fast as SMOTE `Oversampler` is, so below 1 it is slower. The peak is extra memory over the output's size.", form=".1f"),
         Table("speed_shapes", "speed.py shapes", "shape", "times_as_fast",
               "This is the same ratio on float arrays of majority + minority rows × columns.", "method", form=".1f"),
