@@ -37,9 +37,8 @@ def test_names():
     codes = ["zip", "ZIPCODE", "postal_code", "BillingZip", "PLZ", "diagnosis code", "county_fips"]
     codes += ["postal_cd", "zip4", "Postleitzahl", "CEP", "Kundennummer", "SKU"]
     assert all(map(named_like_code, codes))
-    assert not any(
-        map(named_like_code, ["lines_of_code", "LOC_CODE", "lOCode", "zip_size", "code_smells"])
-    )
+    words = "lines_of_code LOC_CODE lOCode zip_size code_smells minutes_on_phone sales_smartphone"
+    assert not any(map(named_like_code, words.split()))
 
 
 @pytest.mark.parametrize("rows", [12, 300, 200_000])
@@ -272,3 +271,20 @@ def test_a_subject_is_one_group_however_it_is_typed():
     ids = [["P{}", "p{}", " P{} "][i % 3].format(i // 6) for i in range(120)]
     X = pd.DataFrame({"patient": ids, "x": np.sin(np.arange(120))})
     assert find_ids(X, np.arange(120) < 18, None).groups.tolist() == [i // 6 for i in range(120)]
+
+
+@pytest.mark.parametrize("other", ["visit_number", "session_id", "employee_id", "ward_id"])
+def test_of_ids_that_cross_the_one_with_the_rare_rows_sets_the_groups(other):
+    patient = np.arange(500) // 5
+    crossed = np.arange(500) % {"employee_id": 23, "ward_id": 31}.get(other, 5)
+    X = pd.DataFrame({other: crossed, "patient_id": patient, "x": np.sin(np.arange(500))})
+    assert find_ids(X, patient % 13 == 0, None).group_column == "patient_id"
+
+
+@pytest.mark.parametrize(
+    ("name", "is_id"), [("patient_code", True), ("Kundennummer", True), ("diagnosis_code", False)]
+)
+def test_a_code_may_name_subjects_unless_its_name_rules_that_out(name, is_id):
+    subject = np.arange(500) // 5
+    X = pd.DataFrame({name: [f"P{n:03}" for n in subject], "x": np.sin(np.arange(500))})
+    assert (find_ids(X, subject % 13 == 0, None).group_column == name) == is_id

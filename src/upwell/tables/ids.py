@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.special import bdtrc, gammaln
 
-from upwell.runtime.types import Floats, Indices
+from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.inference import Setting, Validity
 from upwell.tables.kinds import (
     CARRIED,
@@ -26,6 +26,7 @@ from upwell.tables.kinds import (
 from upwell.tables.labels import Labels
 from upwell.tables.names import (
     are_numbered,
+    may_name_subjects,
     named_like_code,
     named_like_id,
     named_like_subject,
@@ -39,6 +40,7 @@ from upwell.tables.table import Table, take_rows
 _JUDGED_ROWS = 4096
 _FEWEST_SUBJECTS, _MOST_MIXED, _FALSE_ALARMS = 6, 0.1, 1e-3
 _MOST_JUDGED_LEVELS, _PAIRS, _WIDEST_GAP = 200, 8, 10
+_CLUSTERED, _NESTED = 4, 0.95
 _SUSPECT = (CATEGORY, TEXT, INTEGER, FEW_VALUED)
 _MOST_SUSPECTS = 500
 """A table with more columns of whole numbers holds counts or pixels."""
@@ -89,8 +91,8 @@ def find_ids(
             enough = named_like_id(name) or each.max() >= min(20, len(each) // 10)
             if enough and 1 < each.max() < len(each) - 1:
                 groups[name] = each
-        elif read_as[j] in _SUSPECT and not (j in wishes.kinds or named_like_code(name)):
-            suspects.append(j)
+        elif read_as[j] in _SUSPECT and j not in wishes.kinds:
+            suspects += [j] * (not named_like_code(name) or may_name_subjects(name))
     if len(suspects) > _MOST_SUSPECTS or sp.issparse(table.core) or table.shape:
         suspects = []
 
@@ -132,9 +134,27 @@ def find_ids(
     ]
     if not groups:
         return Ids(kinds, dates)
-    # Ids nest, as visits do in patients, and the coarsest keeps all of them together.
-    name = min(groups, key=lambda name: (not named_like_subject(name), groups[name].max()))
+    name = _grouping_id(groups, codes != np.bincount(codes).argmax())
     return Ids(kinds, dates, name, groups[name])
+
+
+def _grouping_id(groups: dict[Hashable, Indices], rare: Mask) -> Hashable:
+    """Where ids nest, as visits do in patients, the coarsest keeps all of them together.
+
+    Where they cross, as patients and their visits' numbers do, the one in which the rare rows
+    cluster would leak most.
+    """
+
+    def clustering(each: Indices) -> float:
+        """Pearson's chi-squared, in standard deviations above chance."""
+        sizes, share = np.bincount(each), rare.mean()
+        squares = np.sum((np.bincount(each, rare) - share * sizes) ** 2 / sizes)
+        return float((squares / (share * (1 - share)) - each.max()) / np.sqrt(2 * each.max()))
+
+    if len(groups) > 1 and clustering(inner := max(groups.values(), key=clustering)) > _CLUSTERED:
+        firsts = np.unique(inner, return_index=True)[1][inner]
+        groups = {n: each for n, each in groups.items() if np.mean(each == each[firsts]) > _NESTED}
+    return min(groups, key=lambda name: (not named_like_subject(name), groups[name].max()))
 
 
 def _id_unless_measured(name: Hashable, values: pd.Series, share: float) -> dict[Hashable, str]:

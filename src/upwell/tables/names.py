@@ -64,12 +64,15 @@ named_like_id = _name_test(
     rf"|(.* )?({_SUBJECTS}) ?(no|nr|nbr|num|number|key|idx|index|#)|{_SUBJECT}"
 )
 named_like_code = _name_test(
+    r"(?!.* (of|on|in|by|per|via|with) \w+$)"  # as in "minutes on phone"
     r"(.* )?(zip ?[2-59]?|zcta ?5?|postal|plz|postleitzahl|cep|fips|naics|sic|mcc|drg|cpt|tract"
-    r"|icd ?(9|10)?|\w*phone|tel[eé]fono?|iban|isbn|sku|ean|upc|\w+nummer"
-    r"|(?<!\bof )(?<!\bloc )(?<!\blines )(?<!\bl o )(zip|post|postal|pin|area|bar)?code)"
+    r"|icd ?(9|10)?|(tele|cell|mobile|home|work)?phone|tel[eé]fono?|iban|isbn|sku|ean|upc|\w+nummer"
+    r"|(?<!\bloc )(?<!\blines )(?<!\bl o )(zip|post|postal|pin|area|bar)?code)"
     r"( (no|number|cd))?"
 )
 """Whether the column's numbers are labels, as postcodes are."""
+may_name_subjects = _name_test(rf"((.* )?({_SUBJECTS}) )?code|(.* )?(\w+nummer|\w*phone|iban).*")
+"""Whether such a code could say who was measured. A diagnosis or a postcode cannot."""
 named_like_time = _name_test(
     r"(.* )?(date|datetime|time|timestamp|ts|epoch|unixtime|\w+ed at)( .*)?"
 )
