@@ -40,10 +40,8 @@ def simulated(sizes, seed=0):
 @pytest.fixture(scope="module")
 def blend():
     X, codes = simulated([6, 80, 1])
-    units = np.arange(len(X))
-    return Blend.fit(
-        X, codes, np.ones(len(X)), units, lambda train, test: train, None, np.random.default_rng(0)
-    )[0]
+    units, rng = np.arange(len(X)), np.random.default_rng(0)
+    return Blend.fit(X, X, codes, np.ones(len(X)), units, lambda train, _: train, None, rng)[0]
 
 
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])

@@ -12,6 +12,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from upwell import load_model
 from upwell.models.rare import sampling, trees
 from upwell.models.rare.classifier import RareClassifier
+from upwell.models.rare.features import BlendFeatures
+from upwell.models.rows import LabelledRows
 
 EXPECTED_FAILURES = {
     "check_complex_data": "a complex column is read as two, as by the samplers",
@@ -221,3 +223,12 @@ def test_a_column_that_is_written_otherwise_than_in_training_is_named():
         model.predict(known.assign(day=days.strftime("%Y-%m-%d")))
     with pytest.warns(UserWarning, match="values of column 'ward' are new"):
         model.predict(known.assign(ward=known["ward"].str.upper()))
+
+
+def test_a_held_out_text_knows_only_words_that_two_others_have():
+    shared = ["pair"] * 2 + ["trio"] * 3 + ["usual"] * 55
+    X = pd.DataFrame({"note": [f"{word} w{n}x" for n, word in enumerate(shared)]})
+    rows = LabelledRows.read(X, np.arange(60) % 10 == 0, column_kinds={"note": "text"})
+    features = BlendFeatures.learn(rows)
+    assert features.of(X, {}).sum(axis=1).all()
+    assert (features.held_out(rows).sum(axis=1) == 0).tolist() == [True] * 2 + [False] * 58

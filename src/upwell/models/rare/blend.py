@@ -50,6 +50,7 @@ class Blend(Stored):
     def fit(
         cls,
         X: Rows,
+        tested: Rows,
         codes: Indices,
         weights: Floats,
         units: Indices,
@@ -60,6 +61,7 @@ class Blend(Stored):
         """Also gives held-out log probabilities, and the rows that have them.
 
         Rows of one unit are held out together. A class that lies in one fold cannot be.
+        `tested` are the rows of X as they are scored then.
         `apart` gives those of a fold's training rows that may be used beside its test rows.
         """
         totals = np.bincount(codes, weights)
@@ -85,7 +87,7 @@ class Blend(Stored):
             indispensable = ~np.isin(codes, codes[train])
             held_out[indispensable] = False
             model = fitted(np.union1d(train, np.flatnonzero(indispensable)))
-            scores[test] = np.concatenate([model.predict(rows) for rows in _batches(X[test])])
+            scores[test] = np.concatenate([model.predict(rows) for rows in _batches(tested[test])])
 
         member_weights = _weigh(scores, ranked, weights, held_out)
         evidence = _evidence(scores, member_weights)

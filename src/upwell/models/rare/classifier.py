@@ -126,8 +126,9 @@ class RareClassifier(BaseClassifier):
             units = units_of(rows)
             has_numbers = len(features.encoder.scale_) > 0
             new_rows = partial(synthesise, rows, features) if has_numbers else None
+            tested = features.held_out(rows) if features.vocabularies else matrix
             self.blend_, self.held_out_, held = Blend.fit(
-                matrix, rows.codes, rows.weights, units, rows.apart, new_rows, rng
+                matrix, tested, rows.codes, rows.weights, units, rows.apart, new_rows, rng
             )
         self.held_out_rows_, self.held_out_groups_ = rows.positions[held], units[held]
         self.time_columns_, self.grouping_ = list(rows.times), rows.group_note

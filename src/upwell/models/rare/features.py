@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -23,9 +23,10 @@ from upwell.synthesis.domain import PerRow
 from upwell.tables.columns import CarriedColumn, CategoryColumn, Column
 from upwell.tables.encoding import Encoder
 from upwell.tables.forms import to_core
-from upwell.tables.kinds import TEXT
+from upwell.tables.kinds import CONTINUOUS, INTEGER, TEXT
 from upwell.tables.series import split_columns, to_arrow, to_text
 from upwell.tables.table import Table, count_rows, take_rows
+from upwell.tables.times import DAY
 
 HASHED_WORDS = 2**20
 # Model files hold these hashes, so no setting may change, or be left to a default that might.
@@ -42,6 +43,8 @@ _LEAST_TEXTS = 2
 """A word in fewer training texts teaches nothing, and may be a name or an id."""
 _SERIAL_NUMBER = re.compile(r"(?=.*\d)[\w#-][\w#/-]*", re.ASCII)
 _LARGEST_SCALE = 1e6
+_FAR = 20
+"""Standard deviations."""
 _CHUNK_ROWS, _CHECKED_ROWS, _MANY_ROWS = 4096, 200, 10
 
 
@@ -63,6 +66,11 @@ class Vocabulary:
     def transform(self, X: Any) -> sp.csr_array:
         words = sp.csr_array(_HASHER.transform(_cells(X, self.position)))
         return normalize(words[:, self.hashes] @ sp.diags_array(self.idf))
+
+    def held_out(self, rows: int) -> Self:
+        """Without the words that any one of the training `rows` could take out of it."""
+        texts = np.rint(rows / np.exp(self.idf - 1))
+        return replace(self, idf=self.idf * (texts > _LEAST_TEXTS))
 
 
 def _are_serial_numbers(cells: list[str]) -> bool:
@@ -128,16 +136,29 @@ class BlendFeatures(Features):
         times = [[each.columns[-1].position] * (2 if each.cycle else 1) for each in self.timings]
         return np.concatenate([own := self.encoder.owners, own[self.flagged], *times, *words])
 
+    def held_out(self, rows: LabelledRows) -> Rows:
+        """The training rows' matrix if each were new. They know more of their own words."""
+        vocabularies = [each.held_out(len(rows)) for each in self.vocabularies]
+        return replace(self, vocabularies=vocabularies).of(rows.X, rows.domain_values)
+
     def warn_of_lost_columns(self, X: TableLike) -> None:
         """One row's empty cell or new level is normal. A whole column's is a fault in the input."""
         encoder, rows = self.encoder, count_rows(X)
         if rows < _MANY_ROWS or encoder.sparse_ or not self.domain.shown_by_column:
             return
-        matrix = encoder.encode(take_rows(X, np.arange(0, rows, 1 + rows // _CHECKED_ROWS)))
+        matrix = encoder.encode(X := take_rows(X, np.arange(0, rows, 1 + rows // _CHECKED_ROWS)))
         names, owners = list(encoder.columns_), encoder.owners
-        for j in np.setdiff1d(owners, [*owners[matrix.any(axis=0)], *owners[self.flagged]]):
-            message = f"Column {names[j]!r} is empty, or is not written as in training."
-            warnings.warn(message, stacklevel=2)
+        lost = [*np.setdiff1d(owners, [*owners[matrix.any(axis=0)], *owners[self.flagged]])]
+        lost += [each.position for each in self.vocabularies if not each.transform(X).nnz]
+        problems = dict.fromkeys(lost, "is empty, or is not written as in training")
+        far = owners[np.median(np.abs(matrix), axis=0) > _FAR].tolist()
+        far = [j for j in far if encoder.columns_[names[j]] in (CONTINUOUS, INTEGER)]
+        problems |= dict.fromkeys(far, "is mostly far from its values in training. Check its unit")
+        for time in (each.columns[0] for each in self.timings if each.cycle == DAY):
+            if not np.nansum(time.seconds(Table.open(X)) % DAY):
+                problems[time.position] = "has no times of day, which the model uses"
+        for j, problem in problems.items():
+            warnings.warn(f"Column {names[j]!r} {problem}.", stacklevel=2)
         hot = matrix * encoder.scale_ + encoder.offset_ > 0.5
         for j, reader in (encoder.readers_ or {}).items():
             if isinstance(reader, CategoryColumn) and reader.width > 1:
