@@ -37,6 +37,12 @@ def moment(*parts):
 
 
 ROUND_TRIPS = [
+    (["28:10", "1:05", ""], [dt.timedelta(minutes=1690), dt.timedelta(minutes=65), None]),
+    (["136:00:09", "01:05:00"], [dt.timedelta(hours=136, seconds=9), dt.timedelta(minutes=65)]),
+    (
+        ["2 days 00:00:01.500000", "-1 days +23:00:00"],
+        [dt.timedelta(2, 1.5), dt.timedelta(0, -3600)],
+    ),
     (["1", "-20", "NA"], [1, -20, None]),
     ([" 1", " 20", " ?"], [1, 20, None]),
     (["1.50", "-20.00", ""], [1.5, -20, None]),
@@ -223,3 +229,14 @@ def test_a_share_among_percentages_leaves_doubt():
     assert read(["45%", "12.5%", "0"])[0].to_pylist() == [45, 12.5, 0]
     with pytest.raises(Doubt, match="share"):
         read(["45%", "12.5%", "0.46"])
+
+
+def test_durations_that_could_be_minutes_or_hours_stay_text():
+    assert read(["59:30", "41:07", "28:10", "31:02:10"])[0].type == pa.string()
+
+
+def test_any_number_of_flagged_results_leave_a_column_numeric():
+    cells = [f"{n / 4:.2f}{' H' * (n > 70)}{'*' * (n < 9)}" for n in range(100)]
+    values, written = read(cells)
+    assert values[9:71].tolist() == [n / 4 for n in range(9, 71)]
+    assert len(written.notation.marks) == 38

@@ -17,8 +17,9 @@ from upwell.models.saved.layout import InputLayout
 from upwell.runtime.types import Indices
 from upwell.tables.columns import CategoryColumn, Column, NumberColumn
 from upwell.tables.names import loosely
-from upwell.tables.notations.base import LIMIT, Boolean, Notation, Typed, Written, among, is_text
+from upwell.tables.notations.base import Boolean, Notation, Typed, Written, among, is_text
 from upwell.tables.notations.dates import Date
+from upwell.tables.notations.durations import Duration
 from upwell.tables.notations.inference import MISSING, MISSING_UNLESS_TEXT, Doubt, Hints, infer_all
 from upwell.tables.notations.numerals import Number, decimal_marks
 
@@ -100,16 +101,15 @@ class NewColumn:
 
     def _parse(self, cells: pa.Array, reader: NumberColumn) -> pa.Array:
         """Cells that the sample lacked may have decimals, or be marks such as "<5"."""
-        notation = next(n for n in (self.notation, self.trained, Number()) if isinstance(n, Typed))
+        if pa.types.is_duration(reader.type):  # Short ones look like times of day.
+            return (self.trained or Duration()).values(cells)
+        known = (n for n in (self.notation, self.trained, Number()) if isinstance(n, Typed))
+        notation = next(each for each in known if not isinstance(each, Duration))
         if reader.base or isinstance(notation, Boolean | Date):
             return notation.values(cells)
-        values = (wide := notation.widening()[-1]).values(cells)
-        if values.null_count == cells.null_count:
-            return values
-        limits = wide.values(pc.replace_substring_regex(cells, LIMIT, ""))
-        marks = dict(reader.marks)
-        known = pc.index_in(cells, pa.array(list(marks), pa.string()))
-        return pc.coalesce(pa.array(list(marks.values()), pa.float64()).take(known), limits)
+        values = notation.widening()[-1].values(cells)
+        unmarked = values.null_count == cells.null_count
+        return values if unmarked else reader.stand_ins(cells, notation)
 
 
 def _meaning(level: Hashable) -> Hashable:
@@ -150,7 +150,7 @@ def find_notations(
             found |= infer_all({name: (texts[name], hint)}, point_is_usual=separator != ";")
         if isinstance(written := found[name], Doubt):
             raise ValueError(f"In column {name!r}, {written}.")
-        units = [_unit(each) for each in (column.trained, written.notation)]
+        units = [unit_of(each) for each in (column.trained, written.notation)]
         if all(units) and units[0] != units[1]:
             raise ValueError(f"Column {name!r} is in {units[1]}, but in training in {units[0]}.")
         settled[name] = replace(column, notation=written.notation)
@@ -162,5 +162,5 @@ def _marked(cells: pa.Array, reader: Column) -> int:
     return cells.null_count + among(cells, list(dict(getattr(reader, "marks", ())))).true_count
 
 
-def _unit(notation: Notation | None) -> str:
+def unit_of(notation: Notation | None) -> str:
     return (notation.prefix + notation.suffix).strip() if isinstance(notation, Number) else ""

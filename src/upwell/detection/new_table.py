@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
-from upwell.detection.cells import NewColumn, find_notations
+from upwell.detection.cells import NewColumn, find_notations, unit_of
 from upwell.files.formats import open_source, rereadable
 from upwell.files.libsvm import SparseRows
 from upwell.files.output import Output
@@ -25,6 +25,7 @@ from upwell.runtime.types import Indices, TableLike
 from upwell.synthesis.domain import PerRow
 from upwell.tables.columns import Column, NumberColumn
 from upwell.tables.names import listed, loosely
+from upwell.tables.notations.base import Written
 from upwell.tables.notations.inference import MISSING, as_words
 from upwell.tables.notations.numerals import decimal_marks
 
@@ -54,6 +55,7 @@ class NewTable:
         sample, self.rows = _sample(file)
         separator = getattr(source.details, "separator", None)
         self.columns, written = find_notations(columns, sample, layout, separator, reading)
+        self._refuse_mixed_shares(sample, written)
         for name in self.source.written:  # For an output that has types.
             words = as_words(sample[name].combine_chunks(), MISSING)
             file.written[name] = words if name in file.as_text else written.get(name, words)
@@ -67,6 +69,24 @@ class NewTable:
     def as_written(self, stored: pa.Table) -> pa.Table:
         table = self.output.real_rows(stored)
         return table.drop_columns("X") if self.sparse and not self.source.array else table
+
+    def _refuse_mixed_shares(self, sample: pa.Table, written: dict[str, Written]) -> None:
+        """A spreadsheet holds 0.103 where it shows and exports 10.3%."""
+        encoder = self.model.features_.encoder
+        trained = dict(zip(encoder.owners, np.abs(encoder.offset_), strict=False))
+        for j, name in self.found.items():
+            column = self.columns[name]
+            before, now = (unit_of(each) == "%" for each in (column.trained, column.notation))
+            if before == now or not isinstance(column.reader, NumberColumn):
+                continue
+            cells = written[name].values if name in written else sample[name]
+            plain = pd.to_numeric(cells.to_pandas(), "coerce").abs().mean()
+            if (trained.get(j, np.nan) if now else plain) <= 1:
+                raise ValueError(
+                    f"Column {name!r} has percentages {'here' if now else 'in training'}, but "
+                    f"{'in training' if now else 'here'} small numbers that may be fractions. "
+                    "Write it as in training."
+                )
 
     def _names_by_position(self, source: Source) -> list[str]:
         """Without a header, the columns must be training's, perhaps less what is no feature."""
@@ -140,17 +160,23 @@ def open_new_table(
     names, readers = _inputs(model)
     with rereadable(path) as path:
         with open_source(path, reading, names[min(readers)], labelled=False) as source:
-            if reading.header is not None or not _header_is_a_row(source, names, readers):
+            if reading.header is not None or not _header_is_misjudged(source, names, readers):
                 yield NewTable(model, source, reading, format)
                 return
-        with open_source(path, replace(reading, header=False), None, labelled=False) as source:
+        other = replace(reading, header=not source.has_header)
+        with open_source(path, other, None, labelled=False) as source:
             yield NewTable(model, source, reading, format)
 
 
-def _header_is_a_row(source: Source, names: list[str], readers: dict[int, Column]) -> bool:
-    """A file of one row, or of words alone, does not show by itself that it has no header."""
-    if source.format not in ("csv", "tsv", "xlsx") or not source.has_header:
+def _header_is_misjudged(source: Source, names: list[str], readers: dict[int, Column]) -> bool:
+    """One row, or words alone, look like a header, and names such as 2024 look like a row."""
+    if source.format not in ("csv", "tsv", "xlsx"):
         return False
+    if not source.has_header:
+        first = {
+            loosely(str(each[0])) for each in next(iter(source.batches())).columns if len(each)
+        }
+        return first >= {loosely(names[j]) for j in readers} and names[0] != "0"
     cells = [source.heading(name).strip() for name in source.schema.names]
     known = set(map(loosely, cells)) & set(map(loosely, names))
     if 2 * len(known) >= len(readers) or cells[:3] == ["0", "1", "2"]:

@@ -1,6 +1,5 @@
 """How one column of a frame becomes numbers, and numbers become that column again."""
 
-import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -16,7 +15,7 @@ from upwell.runtime.types import Floats, Indices
 from upwell.tables import kinds as kind
 from upwell.tables import series as native
 from upwell.tables.names import named_like_code, named_like_id, named_like_subject
-from upwell.tables.notations.base import LIMIT, Notation, Typed, Written, is_text
+from upwell.tables.notations.base import Notation, Typed, Written, is_text
 from upwell.tables.notations.inference import Doubt, Hints, as_words, infer
 from upwell.tables.rules.variables import DATE, DURATION, Clock
 
@@ -90,9 +89,19 @@ class NumberColumn:
         if not isinstance(notation, Typed) and cells.null_count < len(cells):
             raise ValueError(f"A column of numbers holds {cells.drop_null()[0].as_py()!r}.")
         numbers = self._from_arrow(values).copy()
-        for mark, number in self.marks:
-            numbers[pc.equal(cells, mark).fill_null(False).to_numpy(False)] = number
+        if self.marks:
+            marked = np.isnan(numbers)
+            numbers[marked] = self.stand_ins(cells.filter(marked), notation).to_numpy(False)
         return numbers[:, None]
+
+    def stand_ins(self, marks: pa.Array, notation: Notation) -> pa.Array:
+        """The number that training gave each mark, or else the one in it."""
+        known = dict(self.marks)
+        at = pc.index_in(marks, pa.array(list(known), pa.string()))
+        own = self._from_arrow(notation.widening()[-1].values(notation.bare(marks)))
+        return pc.coalesce(
+            pa.array(list(known.values()), pa.float64()).take(at), pa.array(own, from_pandas=True)
+        )
 
     def number_of(self, value: Any) -> Any:
         """One end of a user's bound, in this column's numbers."""
@@ -279,8 +288,7 @@ def _notation_of(texts: pa.Array, hints: Hints) -> Notation:
 
 def _stand_ins(notation: Notation, numbers: Floats) -> tuple[tuple[str, float], ...]:
     """For a classifier, "<5" counts as 5, and other marks as steps below the lowest value."""
-    limits = [re.sub(LIMIT, "", mark) for mark in notation.marks]
-    values = notation.parse(pa.array(limits)).to_pylist()
+    values = notation.parse(notation.bare(pa.array(notation.marks))).to_pylist()
     low, step = np.nanmin(numbers), np.nanstd(numbers) or 1
     return tuple(
         (mark, value if isinstance(value, int | float) else low - step * (1 + i))

@@ -216,7 +216,10 @@ def to_text(series: Any) -> pa.Array:
     array = to_arrow(series)
     if array is None:
         return pa.array(series.map(str, na_action="ignore"), pa.string(), from_pandas=True)
-    return array.cast(pa.string())
+    try:
+        return array.cast(pa.string())
+    except pa.ArrowInvalid:  # UUIDs and other bytes
+        return pa.array([cell and str(cell) for cell in array.to_pylist()], pa.string())
 
 
 def floats_in(series: Any) -> NDArray[np.floating] | None:

@@ -17,6 +17,7 @@ from upwell.models.saved.archive import Json
 from upwell.tables.columns import CategoryColumn, Column, NumberColumn
 from upwell.tables.notations.base import Boolean, Notation
 from upwell.tables.notations.dates import Date
+from upwell.tables.notations.durations import Duration
 from upwell.tables.notations.numerals import Number
 from upwell.tables.times import TimeColumn
 
@@ -40,6 +41,7 @@ _DATE = {name: (name, str) for name in ("pattern", "zone")}
 _NOTATIONS: dict[str, tuple[type[Notation], Json]] = {
     "numbers": (Number, _NUMBER | {"whole": ("whole", bool), "padded_to": ("width", int)}),
     "dates": (Date, _DATE | {"fraction_digits": ("fraction", int)}),
+    "durations": (Duration, {"seconds": ("seconds", bool)}),
     "booleans": (Boolean, {}),
     "words": (Notation, {}),
 }

@@ -9,9 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-LIMIT = r"^[<>≤≥]=?\s*"
-"""The start of a mark such as "<5", which says on which side of a number the value lies."""
-
 
 def is_text(dtype: pa.DataType) -> bool:
     return dtype in (pa.string(), pa.large_string(), pa.string_view())
@@ -83,6 +80,10 @@ class Notation:
         """The values for a typed file, or None if they would not hold all that `texts` say."""
         kept = pc.utf8_ltrim(texts, self.indent) if self.indent else texts
         return blank_out(kept, self.cells(texts).is_null())
+
+    def bare(self, marks: pa.Array) -> pa.Array:
+        """Marks such as "<5" as the numbers in them. Other texts stay as they are."""
+        return marks
 
     def widening(self) -> list["Notation"]:
         """This notation, and any that holds more, for cells that a sample lacked."""

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.tables.notations.base import LIMIT, Boolean, Notation, Typed, Written
+from upwell.tables.notations.base import Boolean, Notation, Typed, Written
 from upwell.tables.notations.dates import Date, guess_dates
+from upwell.tables.notations.durations import guess_durations
 from upwell.tables.notations.numerals import decimal_marks, guess_numbers
 
 MISSING = (
@@ -23,7 +24,7 @@ _OTHER_POINT = re.compile(r"(?m),|^\D*[1-9]\d{0,2}(\.\d{3})+\D*$")
 """A comma, or a cell such as 1.234, whose points could mark thousands."""
 _PLAIN_DECIMALS = re.compile(r"(?=(?s:.*?)\.(?!\d{3}\b))(-?\d++(\.\d++)?(\n|$))++")
 """Lines such as 1.5 and -2, with a point that marks no thousands. They have no other reading."""
-_LIMIT = re.compile(LIMIT + r"-?[0-9.,]+\D{0,10}")
+_LIMIT = re.compile(r"[<>≤≥]=?\s*-?[0-9.,]+\D{0,10}")
 
 
 @dataclass(frozen=True)
@@ -108,13 +109,14 @@ def _guesses(examples: list[str], hints: Hints) -> Sequence[Typed]:
         return guess_numbers(examples, ".", hints.numeric)
     points = "" if coded else hints.decimal or (".," if _OTHER_POINT.search(lines) else ".")
     dates = guess_dates(examples, hints.date_format)
-    return [*dates, *guess_numbers(examples, points, hints.numeric)]
+    return [*dates, *guess_durations(examples), *guess_numbers(examples, points, hints.numeric)]
 
 
 def _marks_are_few(fit: Written, present: pa.Array) -> bool:
     """Whether the cells that do not fit are marks among measurements, and not levels."""
     marks = fit.notation.marks
-    words = sum(not _LIMIT.fullmatch(mark) for mark in marks[:2000])
+    others = pa.array([mark for mark in marks[:2000] if not _LIMIT.fullmatch(mark)], pa.string())
+    words = fit.notation.values(fit.notation.bare(others)).null_count
     # Whole numbers beside a word, as in 0, 1, 2, 3+, are levels unless there are many.
     least = max(10 if pa.types.is_integer(fit.values.type) else 3, 4 * words - 1)
     return not marks or (words <= _MOST_MARKS and len(present.unique()) >= len(marks) + least)

@@ -27,6 +27,7 @@ _PARTS = re.compile(
     r"([-)]?)$"
 )
 """A number's sign, currency, digits, exponent, unit and closing sign."""
+_LAB_FLAG = r"|\s*(\(?[HL]{1,2}\)?|\*+)$"
 _SAFE_DIGITS = 15
 """A float holds any number of this many digits."""
 
@@ -53,6 +54,10 @@ class Number(Typed):
 
     def widening(self) -> list[Notation]:
         return [self, replace(self, whole=False)] if self.whole else [self]
+
+    def bare(self, marks: pa.Array) -> pa.Array:
+        flag = "" if self.suffix else _LAB_FLAG  # Beside 500 mL, 2 L is no low 2.
+        return pc.replace_substring_regex(marks, rf"^[<>≤≥]=?\s*{flag}", "")
 
     def values(self, cells: pa.Array) -> pa.Array:
         dtype = pa.int64() if self.whole else pa.float64()
