@@ -208,3 +208,53 @@ def test_numbers_held_as_objects_are_readings():
     assert np.allclose(new.astype(float), new_series(X, domain="series")[0], atol=1e-4)
     model = RareClassifier(domain="series", random_state=0).fit(X.astype(object), Y)
     assert (model.predict(X.astype(object)) == Y).all()
+
+
+def named(X, form="{channel}_{step}"):
+    names = [
+        form.format(channel="xyz"[c], number=c, step=t, count=c * X.shape[2] + t)
+        for c, t in np.ndindex(X.shape[1:])
+    ]
+    return pd.DataFrame(X.reshape(len(X), -1), columns=names)
+
+
+@pytest.mark.parametrize(
+    ("form", "domain"),
+    [
+        ("{channel}_{step}", "series"),
+        ("{channel}-{step}", TimeSeries(channels=3, time_axis=1)),
+        ("ch{number}_t{step}", TimeSeries(channels=3)),
+        ("t{step}_ch{number}", TimeSeries(channels=3)),
+        ("t{count}", TimeSeries(channels=3)),
+    ],
+)
+def test_flat_frames_follow_their_names(form, domain):
+    frame, expected = named(X := waves(channels=3), form), new_series(X)[0]
+    for names in (sorted(frame), frame.columns.to_numpy().reshape(3, -1).T.ravel()):
+        new = new_series(frame[names].assign(site="a"), domain=domain)[0]
+        assert np.allclose(new[frame.columns], expected.reshape(len(new), -1), atol=1e-4)
+
+
+def test_names_that_contradict_the_channels_are_an_error():
+    frame = named(waves(channels=3))
+    for X, channels in ((frame, 2), (frame.iloc[:, :-3], 3), (frame.iloc[:, :-3], 1)):
+        with pytest.raises(ValueError, match=f"'x_0' to .* do not show {channels} channel"):
+            find_domain(X, TimeSeries(channels=channels))
+
+
+def test_times_of_day_and_countdowns_are_one_channel_in_their_order():
+    clock = [f"{t // 4:02}:{t % 4 * 15:02}" for t in range(60)]
+    for names in (clock, [f"lag{60 - t}" for t in range(60)], [f"t{t - 9:+}" for t in range(60)]):
+        found = find_domain(pd.DataFrame(waves()[:, 0], columns=names), "series")
+        assert (found.channels, found.order) == (1, ())
+
+
+def test_flat_arrays_show_whether_channels_take_turns_or_are_refused():
+    domain, noise = TimeSeries(channels=3), np.random.default_rng(0).normal(size=(66, 3, 60))
+    for X in (waves(channels=3), noise + np.array([[0], [9], [50]])):
+        assert find_domain(X.reshape(66, -1), domain).time_axis == 2
+        assert find_domain(X.swapaxes(1, 2).reshape(66, -1), domain).time_axis == 1
+    tone = np.sin(2 * np.pi / 3 * np.arange(60) + 9 * noise[..., :1])  # It repeats as turns do.
+    for X in (noise, tone):
+        with pytest.raises(ValueError, match=r"unclear.*channels=3, time_axis=2"):
+            find_domain(X.reshape(66, -1), domain)

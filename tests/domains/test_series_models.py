@@ -143,3 +143,17 @@ def test_a_series_without_readings_is_not_judged():
     new[3] = np.nan
     with pytest.raises(ValueError, match="no reading at all"):
         model.predict(new)
+
+
+def test_models_and_commands_follow_the_names_of_flat_columns(tmp_path):
+    names = [f"{channel}_{step}" for channel in "xy" for step in range(60)]
+    frame = pd.DataFrame(waves().reshape(66, -1), columns=names)[sorted(names)]
+    frame.assign(y=Y).to_csv(path := tmp_path / "in.csv", index=False)
+    upwell.train_file(path, tmp_path / "model.upwell", "y", channels=2)
+    model = upwell.load_model(tmp_path / "model.upwell")
+    for X in (frame, frame[names], frame.to_numpy(), waves()):
+        features = model.domain.features(model.features_.match(X), {})
+        assert np.array_equal(features, describe(waves(), 60))
+    upwell.resample_file(path, tmp_path / "out.csv", "y", channels=2)
+    new = pd.read_csv(tmp_path / "out.csv")[names].to_numpy()[66:].reshape(-1, 2, 60)
+    assert roughness(new) < 1.3 * roughness(waves()[60:])

@@ -1,7 +1,7 @@
 """The domain of time series."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
 
@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from upwell.domains.numbering import numbered_columns
+from upwell.domains.numbering import named_cells, numbered_columns
 from upwell.domains.plotting import GROUPS, Axes, add_legend
 from upwell.domains.series.features import describe, feature_names
 from upwell.domains.series.layout import (
     ends,
+    flat_time_axis,
     may_be_spectra,
     padded_side,
     time_axes,
@@ -22,7 +23,7 @@ from upwell.domains.series.layout import (
 from upwell.domains.series.method import MOST_STATES, fit_series
 from upwell.domains.series.overlaps import timeline
 from upwell.generators.base import Fit
-from upwell.runtime.types import Floats, Indices, Matrix, TableLike
+from upwell.runtime.types import Floats, Indices, Mask, Matrix, TableLike
 from upwell.synthesis.domain import Domain, FitContext, Measurements, PerRow
 from upwell.tables import kinds as kind
 from upwell.tables import series as native
@@ -49,12 +50,14 @@ class TimeSeries(Domain):
     time_axis : {1, 2}, default=None
         1 for (series, time, channels), and 2 for (series, channels, time). None recognises it.
     channels : int, default=1
-        How many a flat row holds: one after another, or in turn with `time_axis=1`.
+        How many a flat row holds: in turn (`time_axis=1`) or one after another. Names such as
+        ax_0 and ay_0 show the channels and steps, in any order.
     padding : {"start", "end", "nowhere"}, default=None
         Where zeros are padding, and no readings. None judges that from the training series.
-    steps, others, sentinels, lengths
+    steps, others, sentinels, lengths, order
         Found in training: the length that the features suit, the columns with no readings, the
-        numbers that stand for a gap, each after its channel, and the least and greatest length.
+        numbers that stand for a gap, each after its channel, the least and greatest length, and
+        the order in which their names put the readings.
 
     Examples
     --------
@@ -71,6 +74,7 @@ class TimeSeries(Domain):
     others: tuple[Hashable, ...] = ()
     sentinels: tuple[tuple[int, float], ...] | None = None
     lengths: tuple[int, int] | None = None
+    order: tuple[int, ...] = field(default=(), repr=False)
 
     name = "series"
     feature_validity = Measurements()
@@ -105,10 +109,21 @@ class TimeSeries(Domain):
             )
         others = () if table.shape else self.others or _other_columns(table, column_kinds or {})
         channels = table.shape[2 - axes[0]] if table.shape else self.channels
+        names = [name for name in table.labels or table.names if name not in others]
+        order = () if table.shape or len(self.order) != len(names) else self.order
+        named = not isinstance(table.labels or table.names, range)  # Arrays keep training's order.
+        if (
+            cells := named_cells(names, channels) if named and not table.shape else None
+        ) is not None:
+            order = tuple((cells.T if axes == [1] else cells).ravel().tolist())
+            channels = max(channels, len(cells))
         steps, left = divmod(len(table.names) - len(others), channels or -1)
         if left or steps < 2:
             raise ValueError(f"A row's numbers are not {channels} channel(s) of 2 or more steps.")
         found = replace(self, time_axis=axes[0], channels=channels, steps=steps, others=others)
+        found = replace(found, order=() if order == tuple(sorted(order)) else order)
+        if channels > 1 and not (table.shape or self.time_axis or np.shape(cells)[:1] > (1,)):
+            found = replace(found, time_axis=flat_time_axis(found._series(table)))
         if self.lengths:  # Training has settled the rest.
             return found
         found = replace(found, padding=self.padding or padded_side(found._series(table)))
@@ -125,6 +140,10 @@ class TimeSeries(Domain):
             return rows.reshape(len(rows), -1, self.channels).swapaxes(1, 2)
         return rows.reshape(len(rows), self.channels, -1)
 
+    def cells(self, read: Mask) -> Indices:
+        """The column of each channel and step, given those that hold readings."""
+        return self.by_channel(np.flatnonzero(read)[None, list(self.order) or slice(None)])[0]
+
     def _series(self, X: "TableLike | Table") -> Floats:
         """The readings by channel, with NaN for padding and sentinels."""
         table = Table.open(X)
@@ -135,6 +154,7 @@ class TimeSeries(Domain):
         kept = [column for name, column in pairs if name not in self.others]
         if not table.shape and len(kept) != self.channels * self.steps:
             raise ValueError(f"X needs column names, to tell the readings from {self.others}.")
+        kept = [kept[j] for j in self.order] if self.order and not table.shape else kept
         return self.readings(self.by_channel(np.array(kept, float).T))
 
     def readings(self, series: Floats) -> Floats:
@@ -147,8 +167,7 @@ class TimeSeries(Domain):
 
     def method(self, context: FitContext) -> Fit:
         read = (context.scale > 0) | bool(context.shape)  # Flat rows may have ids too.
-        cells = self.by_channel(np.flatnonzero(read)[None])[0]
-        return partial(fit_series, cells=cells, spread=context.spread)
+        return partial(fit_series, cells=self.cells(read), spread=context.spread)
 
     def features(self, X: TableLike, per_row: PerRow, column_kinds: Kinds | None = None) -> Matrix:
         series, (least, most) = self._series(X), self.lengths or (0, np.inf)
@@ -203,7 +222,7 @@ class _Channels(Validity):
 
     def refine(self, profile: Profile, table_rows: int) -> None:
         own = np.array([name not in self.domain.others for name in profile.names])
-        cells = self.domain.by_channel(np.flatnonzero(own)[None])[0]
+        cells = self.domain.cells(own)
         pooled = np.concatenate(self.domain.readings(profile.raw[:, cells]), axis=1).T.copy()
         profile.raw = profile.raw.copy()
         profile.raw[:, cells.T] = pooled.reshape(-1, *cells.T.shape)

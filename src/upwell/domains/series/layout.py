@@ -14,6 +14,7 @@ _JUDGED_CELLS, _FEWEST_STEPS = 1 << 17, 8
 _ELONGATED, _LONG, _FEWEST_BINS = 4, 256, 100
 _ALIKE, _UNRELATED = 0.5, 0.1
 """Correlations between neighbouring cells."""
+_CLEARLY = 1.4
 _MOST_IDLE = 0.05
 """The share of zeros that padded series may have within them, or at their other end."""
 
@@ -33,6 +34,24 @@ def time_axes(X: NDArray[np.number]) -> list[int]:
         return [short if brief and alike[long] < _UNRELATED and alike[short] > _ALIKE else long]
     axes = [axis for axis in (1, 2) if alike[axis] > _ALIKE and X.shape[axis] >= _FEWEST_STEPS]
     return [axis for axis in axes if all(1 - alike[axis] <= 2 * (1 - alike[k]) for k in axes)]
+
+
+def flat_time_axis(series: Floats) -> int:
+    """For flat rows that were cut into channels: 2 if rightly so, and 1 if channels take turns."""
+    (_, channels, length), rows = series.shape, np.nan_to_num(series).reshape(len(series), -1)
+    near, far = (abs(rows[:, lag:] - rows[:, :-lag]).mean(axis=0) for lag in (1, channels))
+    step = max(near[first::channels].mean() for first in range(channels))
+    # Vibration is not smooth, but it too jumps where one channel ends and the next begins.
+    seams = np.add.outer([0, -channels, channels], np.arange(1, channels) * length - 1)
+    jumps = (each.take(seams, mode="clip").sum(axis=1) for each in (near, far))
+    in_blocks = far.mean() > _CLEARLY * step or any(at > _CLEARLY * max(by) for at, *by in jumps)
+    if in_blocks == (step > _CLEARLY * far.mean()):
+        raise ValueError(
+            f"It is unclear how a flat row holds its {channels} channels. Give time_axis=1 if they "
+            "take turns, or 2 if one follows another, as in "
+            f"domain=TimeSeries(channels={channels}, time_axis=2)."
+        )
+    return 2 if in_blocks else 1
 
 
 def may_be_spectra(X: NDArray[np.number]) -> bool:
