@@ -258,3 +258,19 @@ def test_flat_arrays_show_whether_channels_take_turns_or_are_refused():
     for X in (noise, tone):
         with pytest.raises(ValueError, match=r"unclear.*channels=3, time_axis=2"):
             find_domain(X.reshape(66, -1), domain)
+
+
+@pytest.mark.parametrize("unequal", [0, 1])
+def test_listed_frames_keep_their_dtypes_and_name_a_column_that_is_no_channel(unequal):
+    dtypes = {"a": "float32", "on": "bool", "n": "int16", "gappy": "Int64"}
+    frames = [
+        pd.DataFrame({"a": a, "on": a > 0, "n": 99 * b, "gappy": np.rint(9 * b)}).astype(dtypes)
+        for a, b in (x[:, : 50 + unequal * i % 9] for i, x in enumerate(waves()))
+    ]
+    frames[60].loc[3, "gappy"], frames[61] = pd.NA, frames[61].iloc[:, ::-1]
+    for new in new_series(frames)[0]:
+        assert new.dtypes.to_dict() == dtypes and ((new["a"] > 0) == new["on"]).mean() > 0.7
+    assert (RareClassifier(random_state=0).fit(frames, Y).predict(frames) == Y).all()
+    for stray in ("a", pd.Timestamp("2020"), pd.Timedelta("1s")):
+        with pytest.raises(ValueError, match="'stray' is no channel"):
+            new_series([each.assign(stray=stray) for each in frames])

@@ -10,7 +10,7 @@ import pandas as pd
 
 from upwell.domains.images.domain import Images
 from upwell.domains.series.domain import TimeSeries
-from upwell.domains.series.layout import padded, unpadded
+from upwell.domains.series.layout import as_numbers, padded, unpadded
 from upwell.domains.spectra.domain import Spectra
 from upwell.domains.table.domain import Tables
 from upwell.domains.text.domain import Text
@@ -62,13 +62,16 @@ def stacked(X: TableLike, domain: Domain | None) -> tuple[TableLike, Domain | No
     flat = getattr(domain, "channels", 1) > 1 or (lists and not domain)
     if axes != 2 and (axes != 1 or flat):
         return X, domain, ()
-    series = [np.atleast_2d(each) for each in X]  # type: ignore[union-attr]
+    series = [as_numbers(each, first) for each in X]  # type: ignore[union-attr]
     varying = [axis for axis in (2, 1) if len({each.shape[axis - 1] for each in series}) > 1]
-    found = domain if varying else find_domain(np.array(X), domain)
+    found = domain if varying else find_domain(np.array(series if axes == 2 else X), domain)
     if not isinstance(found := found or TimeSeries(), TimeSeries):
         return X, domain, ()
     axis = 2 if axes == 1 else (found.time_axis or varying[0]) % 3
     dtype = np.result_type(*{each.dtype for each in series})
+    if axis == 1 and isinstance(first, pd.DataFrame):  # Take dtypes that suit every frame.
+        heads = [pd.DataFrame(each).head(1) for each in X]  # type: ignore[union-attr]
+        first = pd.concat(heads).iloc[:0, : first.shape[1]]
     back = partial(unpadded, axis=axis, like=first, dtype=dtype)
     return padded(series, axis), replace(found, time_axis=axis), (back,)
 

@@ -13,6 +13,7 @@ from upwell.domains.numbering import named_cells, numbered_columns
 from upwell.domains.plotting import GROUPS, Axes, add_legend
 from upwell.domains.series.features import describe, feature_names
 from upwell.domains.series.layout import (
+    NUMBERS,
     ends,
     flat_time_axis,
     may_be_spectra,
@@ -38,7 +39,6 @@ _PLOTTED, _PLOTTED_CHANNELS = 4, 4
 _LENGTH_MARGIN, _COMMON_GAPS = 0.1, 0.25
 _FILL_VALUES = 1e19
 """Instruments and netCDF files mark a gap with 1e20, 9.9e37 and the like."""
-_NUMBERS = ("floating", "integer", "mixed-integer-float", "boolean", "empty")
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class TimeSeries(Domain):
             raise ValueError(f"A row's numbers are not {channels} channel(s) of 2 or more steps.")
         found = replace(self, time_axis=axes[0], channels=channels, steps=steps, others=others)
         found = replace(found, order=() if order == tuple(sorted(order)) else order)
-        if channels > 1 and not (table.shape or self.time_axis or np.shape(cells)[:1] > (1,)):
+        if channels > (1 if cells is None else len(cells)) and not (table.shape or self.time_axis):
             found = replace(found, time_axis=flat_time_axis(found._series(table)))
         if self.lengths:  # Training has settled the rest.
             return found
@@ -255,7 +255,7 @@ def _other_columns(table: Table, kinds: Kinds) -> tuple[Hashable, ...]:
         name
         for name, column, numbered in columns
         if not numbered
-        or pd.api.types.infer_dtype(column) not in _NUMBERS
+        or pd.api.types.infer_dtype(column) not in NUMBERS
         or kinds.get(name) in kind.CARRIED
         or named_like_id(name)
     )

@@ -10,6 +10,7 @@ from upwell.runtime.types import Floats, Indices
 
 Array = NDArray[np.float32]
 
+NUMBERS = ("floating", "integer", "mixed-integer-float", "boolean", "empty")
 _JUDGED_CELLS, _FEWEST_STEPS = 1 << 17, 8
 _ELONGATED, _LONG, _FEWEST_BINS = 4, 256, 100
 _ALIKE, _UNRELATED = 0.5, 0.1
@@ -62,6 +63,19 @@ def may_be_spectra(X: NDArray[np.number]) -> bool:
     return bool(counts and len(profile) >= _FEWEST_BINS and thirds[0].sum() > 4 * thirds[2].sum())
 
 
+def as_numbers(series: Any, first: Any) -> NDArray[np.number]:
+    """One series of a list, with two axes. A frame's columns come in the order of the `first`."""
+    series = series.to_pandas() if hasattr(series, "to_pandas") else series
+    if not isinstance(series, pd.DataFrame):
+        return np.atleast_2d(series)
+    for name, column in series.items():
+        if pd.api.types.infer_dtype(column) not in NUMBERS and column.notna().any():
+            raise ValueError(f"Column {name!r} is no channel of numbers. Drop it from each series.")
+    if set(names := getattr(first, "columns", ())) == set(series):
+        series = series.reindex(columns=names)
+    return series.to_numpy(float, na_value=np.nan)
+
+
 def padded(series: list[NDArray[np.number]], axis: int) -> Floats:
     """Series of (channels, time) or (time, channels) as one array, with NaN after their ends."""
     out = np.full((len(series), *np.max([each.shape for each in series], axis=0)), np.nan)
@@ -83,7 +97,7 @@ def unpadded(X: Floats, axis: int, like: Any, dtype: np.dtype[np.generic]) -> li
     series = [x.take(range(n), axis - 1).astype(dtype) for x, n in zip(X, stops, strict=True)]
     series = [each.ravel() for each in series] if np.ndim(like) == 1 else series
     if isinstance(like, pd.DataFrame) and axis == 1:
-        return [pd.DataFrame(each, columns=like.columns) for each in series]
+        return [pd.DataFrame(each, columns=like.columns).astype(like.dtypes) for each in series]
     if isinstance(like, pd.Series):
         return [pd.Series(each, name=like.name) for each in series]
     return [each.tolist() if isinstance(like, list | tuple) else each for each in series]
