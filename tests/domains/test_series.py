@@ -274,3 +274,28 @@ def test_listed_frames_keep_their_dtypes_and_name_a_column_that_is_no_channel(un
     for stray in ("a", pd.Timestamp("2020"), pd.Timedelta("1s")):
         with pytest.raises(ValueError, match="'stray' is no channel"):
             new_series([each.assign(stray=stray) for each in frames])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_counters_keep_their_direction_and_their_rests(dtype):
+    rng = np.random.default_rng(0)
+    counts, energy = rng.poisson(0.5, (66, 60)).cumsum(1), rng.exponential(1, (66, 60)).cumsum(1)
+    odometer = rng.integers(0, 10**5, (66, 1)) / 10 + counts / 10
+    stage = np.array([0, 1, 5])[np.minimum(counts // 10, 2)]
+    X = np.stack([waves()[:, 0], counts, energy, odometer, stage, -counts], axis=1).astype(dtype)
+    X[60:63, :, 20:25] = X[63, :, 50:] = np.nan
+    new, parents = new_series(X)
+    rising = new[:, 1:] * np.array([1, 1, 1, 1, -1])[:, None]
+    assert not (rising < np.fmax.accumulate(rising, axis=2)).any()
+    assert (new[:, 1, 0] <= counts[:, 0].max()).all() and len(set(new[:, 2, 40])) > 50
+    for measure in (
+        lambda x: np.nanmean(np.diff(x[:, 1:4]), (0, 2)),
+        lambda x: np.mean(np.diff(x[:, 1]) == 0),
+    ):
+        assert np.allclose(measure(new), measure(X[parents]), rtol=0.15)
+
+
+def test_a_direction_needs_many_series_and_no_exception():
+    X = np.random.default_rng(0).random((66, 3, 60)).cumsum(axis=2)
+    X[3:, 1], X[65, 2, 30:] = 0, 0
+    assert Oversampler().fit(X, Y).models_[1].counters[:, 0].tolist() == [1, 0, 0]

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from upwell.domains.numbering import named_cells, numbered_columns
 from upwell.domains.plotting import GROUPS, Axes, add_legend
+from upwell.domains.series.counters import directions, exact_units
 from upwell.domains.series.features import describe, feature_names
 from upwell.domains.series.layout import (
     NUMBERS,
@@ -167,7 +168,9 @@ class TimeSeries(Domain):
 
     def method(self, context: FitContext) -> Fit:
         read = (context.scale > 0) | bool(context.shape)  # Flat rows may have ids too.
-        return partial(fit_series, cells=self.cells(read), spread=context.spread)
+        return partial(
+            fit_series, cells=self.cells(read), scale=context.scale, spread=context.spread
+        )
 
     def features(self, X: TableLike, per_row: PerRow, column_kinds: Kinds | None = None) -> Matrix:
         series, (least, most) = self._series(X), self.lengths or (0, np.inf)
@@ -223,13 +226,16 @@ class _Channels(Validity):
     def refine(self, profile: Profile, table_rows: int) -> None:
         own = np.array([name not in self.domain.others for name in profile.names])
         cells = self.domain.cells(own)
-        pooled = np.concatenate(self.domain.readings(profile.raw[:, cells]), axis=1).T.copy()
+        series = self.domain.readings(profile.raw[:, cells])
+        pooled = np.concatenate(series, axis=1).T.copy()
         profile.raw = profile.raw.copy()
         profile.raw[:, cells.T] = pooled.reshape(-1, *cells.T.shape)
         profile.count = np.sum(~np.isnan(profile.raw), axis=0, dtype=float)
         _, low, high, offset, scale = moments(pooled)
         levels, counts = distinct_values(pooled, profile.levels.shape[1] - 1)
         grid = grids(pooled, np.maximum(-low, high), profile.epsilon[cells].max(axis=1))
+        exact = (directions(series) != 0) & (grid > 0)
+        offset[exact], scale[exact] = exact_units(offset[exact], scale[exact], grid[exact])
         tests = [counts <= MOST_STATES, grid == 1]
         kinds = np.select(tests, [kind.FEW_VALUED, kind.INTEGER], kind.CONTINUOUS)
         at, profile.kinds[~own] = cells.T, kind.ID

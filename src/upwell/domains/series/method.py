@@ -6,6 +6,7 @@ import numpy as np
 
 from upwell.domains.borrowing import scaled_to_minority
 from upwell.domains.series.alignment import align, between, cubic, inside, period
+from upwell.domains.series.counters import directions, recount, standard_step
 from upwell.domains.series.layout import Array, filled
 from upwell.domains.series.symmetry import views
 from upwell.generators.base import Majority
@@ -38,6 +39,8 @@ class SeriesModel(NamedTuple):
     own: Pairs
     borrowed: tuple[Floats, Floats, Floats]
     stepped: Mask
+    counters: Floats
+    """Each channel's direction, its range when so turned that it rises, and its step."""
     cells: Indices
     width: int
     views: int
@@ -61,11 +64,19 @@ class SeriesModel(NamedTuple):
 
 
 def fit_series(
-    minority: Matrix, majority: Majority, rng: np.random.Generator, cells: Indices, spread: float
+    minority: Matrix,
+    majority: Majority,
+    rng: np.random.Generator,
+    cells: Indices,
+    scale: Floats,
+    spread: float,
 ) -> SeriesModel:
     """`cells` has the column of each channel and step. Gaps and padding are NaN."""
     theirs = majority.rows[rng.permutation(len(majority.rows))[: 2 * _DONORS]][:, cells]
-    ours = views(minority[:, cells], theirs[:_DONORS])
+    signs = directions(both := np.concatenate([ours := minority[:, cells], theirs]))
+    limits = (f.reduce(both * signs[:, None], (0, 2)) for f in (np.fmin, np.fmax))
+    counters = np.column_stack([signs, *limits, [*map(standard_step, scale[cells[:, 0]])]])
+    ours = ours if signs.any() else views(ours, theirs[:_DONORS])
     knots = int(np.clip(cells.shape[1] // _STEPS_PER_KNOT, 2, _MOST_KNOTS))
     tried = int(np.clip(_MOST_PAIRS // len(ours), 1, 2 * _CANDIDATES))
     pool, own = _pairs(ours, len(ours), tried, _CANDIDATES, knots, rng)
@@ -74,9 +85,12 @@ def fit_series(
     changes = (lent.lags, own.lags), (lent.log_gain, own.log_gain), (lent.drift, own.drift)
     lags, gain, drift = (weight * scaled_to_minority(*each) for each in changes)
     real = np.concatenate([ours[:_DONORS], theirs]).swapaxes(0, 1)
-    stepped = np.array([len(np.unique(x[x == x])) <= MOST_STATES for x in real])
+    states = [np.unique(x[x == x]) for x in real]
+    stepped = np.array([len(each) <= MOST_STATES for each in states])
+    for c in np.flatnonzero(stepped * signs):  # Rounding a gap's bridge would step back and forth.
+        pool[0][:, c] = states[c].take(states[c].searchsorted(pool[0][:, c]), mode="clip")
     width, each = minority.shape[1], len(ours) // len(minority)
-    return SeriesModel(pool, own, (lags, gain, drift), stepped, cells, width, each)
+    return SeriesModel(pool, own, (lags, gain, drift), stepped, counters, cells, width, each)
 
 
 def _pairs(
@@ -123,7 +137,12 @@ def _mix(
             for t in range(n):
                 mixed = (1 - share) * cubic(a, here[t]) + share * cubic(b, there[t])
                 x[t] = a[round(here[t])] if stepped else mixed
-            if not stepped:
+            sign = model.counters[c, 0]
+            if sign and stepped:
+                x[:] = sign * np.sort(sign * x)
+            elif sign:
+                recount(x, a, b, here, share, model.counters[c])
+            elif not stepped:
                 _restore_detail(x, a)
                 level = x.mean()
                 for t in range(n):
