@@ -112,10 +112,9 @@ class TimeSeries(Domain):
         channels = table.shape[2 - axes[0]] if table.shape else self.channels
         names = [name for name in table.labels or table.names if name not in others]
         order = () if table.shape or len(self.order) != len(names) else self.order
-        named = not isinstance(table.labels or table.names, range)  # Arrays keep training's order.
-        if (
-            cells := named_cells(names, channels) if named and not table.shape else None
-        ) is not None:
+        named = not (table.shape or isinstance(table.labels or table.names, range))
+        cells = named_cells(names, channels) if named else None
+        if cells is not None:  # An array keeps the order of training.
             order = tuple((cells.T if axes == [1] else cells).ravel().tolist())
             channels = max(channels, len(cells))
         steps, left = divmod(len(table.names) - len(others), channels or -1)
