@@ -157,3 +157,13 @@ def test_models_and_commands_follow_the_names_of_flat_columns(tmp_path):
     upwell.resample_file(path, tmp_path / "out.csv", "y", channels=2)
     new = pd.read_csv(tmp_path / "out.csv")[names].to_numpy()[66:].reshape(-1, 2, 60)
     assert roughness(new) < 1.3 * roughness(waves()[60:])
+
+
+def test_listed_frames_are_matched_by_name(tmp_path):
+    frames = [pd.DataFrame(each.T * [1, 50], columns=["a", "b"]) for each in waves()]
+    RareClassifier(random_state=0).fit(frames, Y).save(tmp_path / "model.upwell")
+    model = upwell.load_model(tmp_path / "model.upwell")
+    moved = [each[["b", "a"]].assign(site="x") for each in frames]
+    assert np.array_equal(model.predict_proba(moved), model.predict_proba(frames))
+    with pytest.raises(ValueError, match="lacks the column 'b'"):
+        model.predict([each.rename(columns={"b": "c"}) for each in frames])

@@ -62,7 +62,9 @@ def stacked(X: TableLike, domain: Domain | None) -> tuple[TableLike, Domain | No
     flat = getattr(domain, "channels", 1) > 1 or (lists and not domain)
     if axes != 2 and (axes != 1 or flat):
         return X, domain, ()
-    series = [as_numbers(each, first) for each in X]  # type: ignore[union-attr]
+    known = getattr(domain, "names", ())
+    names = known or tuple(getattr(first, "columns", ()))
+    series = [as_numbers(each, names, bool(known)) for each in X]  # type: ignore[union-attr]
     varying = [axis for axis in (2, 1) if len({each.shape[axis - 1] for each in series}) > 1]
     found = domain if varying else find_domain(np.array(series if axes == 2 else X), domain)
     if not isinstance(found := found or TimeSeries(), TimeSeries):
@@ -73,7 +75,8 @@ def stacked(X: TableLike, domain: Domain | None) -> tuple[TableLike, Domain | No
         heads = [pd.DataFrame(each).head(1) for each in X]  # type: ignore[union-attr]
         first = pd.concat(heads).iloc[:0, : first.shape[1]]
     back = partial(unpadded, axis=axis, like=first, dtype=dtype)
-    return padded(series, axis), replace(found, time_axis=axis), (back,)
+    found = replace(found, time_axis=axis, names=names if axis == 1 else ())
+    return padded(series, axis), found, (back,)
 
 
 def shortest_name(domain: Domain, X: TableLike, per_row: Collection[str]) -> str | Domain:

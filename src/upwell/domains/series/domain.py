@@ -55,10 +55,10 @@ class TimeSeries(Domain):
         ax_0 and ay_0 show the channels and steps, in any order.
     padding : {"start", "end", "nowhere"}, default=None
         Where zeros are padding, and no readings. None judges that from the training series.
-    steps, others, sentinels, lengths, order
+    steps, others, sentinels, lengths, order, names
         Found in training: the length that the features suit, the columns with no readings, the
-        numbers that stand for a gap, each after its channel, the least and greatest length, and
-        the order in which their names put the readings.
+        numbers that stand for a gap, each after its channel, the least and greatest length, the
+        order in which their names put the readings, and the columns of listed frames.
 
     Examples
     --------
@@ -76,6 +76,7 @@ class TimeSeries(Domain):
     sentinels: tuple[tuple[int, float], ...] | None = None
     lengths: tuple[int, int] | None = None
     order: tuple[int, ...] = field(default=(), repr=False)
+    names: tuple[Hashable, ...] = ()
 
     name = "series"
     feature_validity = Measurements()

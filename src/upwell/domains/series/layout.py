@@ -1,5 +1,6 @@
 """Which axis of an array is time, and which of its cells are padding."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -63,16 +64,18 @@ def may_be_spectra(X: NDArray[np.number]) -> bool:
     return bool(counts and len(profile) >= _FEWEST_BINS and thirds[0].sum() > 4 * thirds[2].sum())
 
 
-def as_numbers(series: Any, first: Any) -> NDArray[np.number]:
-    """One series of a list, with two axes. A frame's columns come in the order of the `first`."""
+def as_numbers(series: Any, names: tuple[Hashable, ...], needed: bool) -> NDArray[np.number]:
+    """One series of a list, with two axes. A frame's columns come in the order of `names`."""
     series = series.to_pandas() if hasattr(series, "to_pandas") else series
     if not isinstance(series, pd.DataFrame):
         return np.atleast_2d(series)
+    if needed and (lacking := [name for name in names if name not in series]):
+        raise ValueError(f"A series lacks the column {lacking[0]!r}, which training had.")
+    if needed or set(names) == set(series):
+        series = series[list(names)] if tuple(series) != names else series
     for name, column in series.items():
         if pd.api.types.infer_dtype(column) not in NUMBERS and column.notna().any():
             raise ValueError(f"Column {name!r} is no channel of numbers. Drop it from each series.")
-    if set(names := getattr(first, "columns", ())) == set(series):
-        series = series.reindex(columns=names)
     return series.to_numpy(float, na_value=np.nan)
 
 
