@@ -15,7 +15,7 @@ Expression: TypeAlias = int | float | tuple[Any, ...]
 Cells: TypeAlias = Floats | dict[int, Floats]
 """Each variable's values in some rows. Times are in seconds, and missing cells are NaN."""
 
-DAY, HOUR = 86400.0, 3600.0
+DAY, HOUR, MONTH = 86400.0, 3600.0, 31 * 86400.0
 UNITS = {"days": DAY, "hours": HOUR, "minutes": 60.0, "seconds": 1.0}
 
 
@@ -30,6 +30,16 @@ def _calendar(part: Callable[[pa.Array], pa.Array]) -> Callable[[Floats], Floats
 def _in_cycle(seconds: Floats, unit: float, length: int) -> Floats:
     count = np.floor(seconds / unit)
     return count - length * np.floor(count / length)
+
+
+def month_start(months: Any) -> Any:
+    return months.astype(np.int64).astype("M8[M]").astype("M8[s]").astype(float)
+
+
+def _padded(seconds: Floats) -> Floats:
+    """The time on a calendar whose months all have 31 days, so that months can be counted."""
+    months = np.floor(seconds).astype(np.int64).astype("M8[s]").astype("M8[M]").astype(float)
+    return months * MONTH + seconds - month_start(months)
 
 
 def _utc(seconds: Floats, zone: str) -> Floats:
@@ -71,8 +81,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     **{"%": np.mod, "//": np.floor_divide, "and": np.minimum, "or": np.maximum},
     "not": lambda x: 1 - x,
     "nonzero": lambda x: np.where(x == 0, np.nan, x),
-    "utc": _utc,
-    "local": _local,
+    **{"utc": _utc, "local": _local, "padded": _padded},
     "pick": lambda at, values: np.append(values, np.nan)[np.nan_to_num(at, nan=-1).astype(int)],
 }
 _SIGNS = {"<": (-1,), "<=": (-1, 0), "==": (0,), "!=": (-1, 1), ">=": (0, 1), ">": (1,)}
@@ -129,7 +138,7 @@ def show(expression: Expression, name_of: Callable[[int], str], within: float = 
     if not isinstance(expression, tuple):
         return name_of(expression) if isinstance(expression, int) else f"{expression:.10g}"
     name, first, *others = expression
-    if name in ("utc", "local", "nonzero"):
+    if name in ("utc", "local", "nonzero", "padded"):
         return show(first, name_of, within)
     if name not in _PRECEDENCE:
         return f"{name}({show(first, name_of)})"

@@ -4,7 +4,7 @@ A sum is a linear dependence among the columns, and a product is one among their
 A Cholesky factor shows all dependences at once, however many terms each has.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -34,6 +34,7 @@ _DAYS = {"year": 365, "quarter": 91, "month": 30, "week": 7, "hour": 1 / 24, "mi
 _LENGTHS = {part: _DAYS.get(part, 1) * DAY for part in DATE_PARTS} | {"date": 1}
 ROUNDINGS = ((0.0, False), (-_HALF, False), (_HALF, False), (0.0, True))
 """The bias in steps, and whether the inputs were rounded too: nearest, down, up, each by itself."""
+_Finder = Callable[[Search], None]
 
 
 @dataclass
@@ -45,7 +46,8 @@ class Formula(Rule):
     bias: float = 0.0
     loose: bool = False
     text: str = ""
-    derives = True
+    phrase: str = ""
+    derives, exact = True, False
 
     def __post_init__(self) -> None:
         self.variables = self.target, *dict.fromkeys(variables_in(self.value))
@@ -60,7 +62,7 @@ class Formula(Rule):
         allowed = own.error(cells[self.target]) + own.step / 2 * (1 + 1e-9)
         gap = np.abs(cells[self.target] - value)
         # The inputs' own rounding is allowed for too, if any row needs it.
-        exact = isinstance(self.value, tuple) and self.value[0] in DATE_PARTS
+        exact = self.exact or (isinstance(self.value, tuple) and self.value[0] in DATE_PARTS)
         for k in [] if exact or not (gap > allowed).any() else self.numbers.keys() - {self.target}:
             error = self.numbers[k].error(cells[k]) + self.loose * self.numbers[k].step / 2
             moved = {j: cells[j] for j in self.variables}
@@ -80,6 +82,9 @@ class Formula(Rule):
             value = value + np.where(kept & np.isfinite(usual), parents[target] - usual, 0)
         return np.where(kept & (value == usual), parents[target], value)
 
+    def solved(self, k: int) -> Expression | None:
+        return solve(self.target, self.value, k)
+
     def study(self, search: Search) -> None:
         """How much each variable moves the gap between the two sides, as a variance."""
         own = {k: search.cells[k, :_FIRST_ROWS] for k in self.variables}
@@ -88,7 +93,7 @@ class Formula(Rule):
         limits = [r for r in search.rules if r.text and not r.derives and self.target in r.targets]
         self.pinned = {self.target}.union(*(rule.variables for rule in limits))
         for k, number in self.numbers.items():
-            other, solved = own[k][::-1], solve(self.target, self.value, k)
+            other, solved = own[k][::-1], self.solved(k)
             # Levels, spikes and heaps stay as they are.
             free = number.levels is None and not number.carried and np.mean(own[k] == other) < 0.1
             free = free and search.inputs.get(k, set()).isdisjoint(own)  # A tax follows its sum.
@@ -112,14 +117,15 @@ class Formula(Rule):
             gap = (cells[self.target] - value - self.bias * step) * share
             wanted = value + (np.rint(gap / step) * step if step else gap)
             values = {j: cells[j] for j in self.variables} | {self.target: wanted}
-            value = evaluate(solve(self.target, self.value, k) or 0, values)
+            value = evaluate(self.solved(k) or 0, values)
             yield k, np.clip(value, *self.numbers[k].ends) if wholly else value
             del weights[k]
 
     def describe(self, variables: Mapping[int, Variable]) -> str:
         how = {-_HALF: ", rounded down", _HALF: ", rounded up"}.get(self.bias, "")
         how = ", to rounding" if self.loose else how
-        return self.text or f"{variables[self.target].name} = {words(self.value, variables)}{how}"
+        value = self.phrase or words(self.value, variables)
+        return self.text or f"{variables[self.target].name} = {value}{how}"
 
 
 class DatePart(Formula):
@@ -152,10 +158,10 @@ def find_date_parts(search: Search) -> None:
             for k in np.flatnonzero(equal > 4 * unequal).tolist():
                 if k in numbers and k != date and search.can_derive(k, [date]):
                     formula = DatePart(k, (part, date), {k: numbers[k]})
-                    _try(search, formula, len(numbers) * len(DATE_PARTS) * len(search.dates))
+                    try_formula(search, formula, len(numbers) * len(DATE_PARTS) * len(search.dates))
 
 
-def _try(search: Search, formula: Formula, rivals: float) -> bool:
+def try_formula(search: Search, formula: Formula, rivals: float) -> bool:
     """Accept the formula if it holds, and would not with its target taken from another row."""
     cells = {k: search.cells[k] for k in formula.variables}
     broken = int(formula.broken(cells, cells).sum())
@@ -167,14 +173,14 @@ def _try(search: Search, formula: Formula, rivals: float) -> bool:
     return enough and search.accept(formula)
 
 
-def find_formulas(search: Search) -> None:
+def find_formulas(search: Search, find_spans: _Finder) -> None:
     numbers, width = search.numbers, min(WINDOW, search.size - _FEWEST_SPARE_ROWS)
     plain = [k for k, each in numbers.items() if each.role == NUMBER]
     factors = [k for k in plain if (numbers[k].low, numbers[k].high, numbers[k].step) != (0, 1, 1)]
     terms = sorted(numbers, key=lambda k: k not in search.dates)
     for product, keys in ((False, terms), (True, factors)):
         for window in windows(len(keys), width):
-            _search_window(search, np.array(keys[window]), product)
+            _search_window(search, np.array(keys[window]), product, find_spans)
 
 
 class _Dependences(NamedTuple):
@@ -188,11 +194,13 @@ class _Dependences(NamedTuple):
     triples: Indices
 
 
-def _search_window(search: Search, window: Indices, product: bool) -> None:
+def _search_window(search: Search, window: Indices, product: bool, find_spans: _Finder) -> None:
     """Exact formulas come first, lest one that dirty rows hid be replaced by a rough one."""
     attempts, misses = list(_dependences(search, window, product)), 0
     tried: dict[Hashable, float] = {}  # what was left unexplained: only far less is worth a new try
     for most in (_EXACT, _MOST_UNEXPLAINED):
+        if most > _EXACT and attempts and window[0] in search.dates:
+            find_spans(search)
         for keys, part, gram, unexplained, near, triples in attempts:
             for last in near[unexplained[near] < most]:
                 if 4 * unexplained[last] > tried.get(keys[last], 1) or misses >= _MOST_MISSES:
@@ -327,9 +335,8 @@ def _adopt(search: Search, terms: list[int], part: Floats, product: bool) -> boo
             return False  # Not even the loosest reading comes near.
         rivals = len(search.numbers) ** min(len(terms), 4)
         # Among variables that are settled already, a loose reading only echoes the exact ones.
-        return any(
-            _try(search, each, rivals) for each in options if not (each.loose and all(bound))
-        )
+        options = [each for each in options if not (each.loose and all(bound))]
+        return any(try_formula(search, each, rivals) for each in options)
 
     dates = [k in search.dates for k in terms]
     yearly = np.abs(weights) * np.where(dates, _YEAR, 1)

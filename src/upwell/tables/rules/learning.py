@@ -21,6 +21,7 @@ from upwell.tables.rules.lookups import find_lookups
 from upwell.tables.rules.orders import find_orders
 from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.screen import may_hold_rules, nearly_empty, probe
+from upwell.tables.rules.spans import find_spans
 from upwell.tables.rules.sweep import RANGES
 from upwell.tables.rules.variables import (
     GAPS,
@@ -107,7 +108,7 @@ def _find_rules(search: Search) -> None:
     find_clock_numbers(distinct)
     find_date_parts(distinct)
     find_lookups(distinct, among_levels=True)
-    find_formulas(distinct)
+    find_formulas(distinct, find_spans)
     find_lookups(distinct, among_levels=False)
     # Copies cannot show that a table has rules. Where it has, they show which rows are usual.
     trial = replace(distinct, rules=[*search.rules])
