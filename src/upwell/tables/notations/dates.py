@@ -15,6 +15,7 @@ _TIME = re.compile(
     r"(?P<seconds>:?[0-9]{2})?(?P<fraction>\.[0-9]{1,9})?(?P<noon> ?[AP]M|)"
     r"(?P<zone> ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)|)$"
 )
+OFFSET = r"[:T][0-9.]+(?: ?[AP]M)?(?P<zone> ?(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?))\s*$"
 _SHAPE = str.maketrans("123456789", "0" * 9)
 _YEAR = r"(?:[0-9]{2}){1,2}"
 _DAYS = {
@@ -64,7 +65,7 @@ class Date(Typed):
     def format(self, values: pa.Array, real: Written) -> pa.Array:
         """With two offsets, as for summer time, a cell takes that of the nearest real instant."""
         texts = real.texts if self.zone else real.texts[:0]
-        zones = pc.extract_regex(texts, r"(?P<zone> ?[-+][0-9]{2}:?[0-9]{2})\s*$").flatten()[0]
+        zones = pc.extract_regex(texts, OFFSET).flatten()[0]
         if len(both := zones.drop_null().unique().to_pylist()) != 2:
             return self._texts(values)
         known = pa.table([real.values, zones], ["at", "zone"]).drop_null().sort_by("at")
