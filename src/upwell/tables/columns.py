@@ -1,7 +1,7 @@
 """How one column of a frame becomes numbers, and numbers become that column again."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
@@ -16,7 +16,9 @@ from upwell.tables import kinds as kind
 from upwell.tables import series as native
 from upwell.tables.names import named_like_code, named_like_id, named_like_subject
 from upwell.tables.notations.base import Notation, Typed, Written, is_text
+from upwell.tables.notations.dates import OFFSET
 from upwell.tables.notations.inference import Doubt, Hints, as_words, infer
+from upwell.tables.rules.expressions import DAY, Offsets
 from upwell.tables.rules.variables import DATE, DURATION, Clock
 
 MOST_CATEGORY_COLUMNS = 32
@@ -36,6 +38,7 @@ class NumberColumn:
     """How the values are written, if the column holds them as text."""
     marks: tuple[tuple[str, float], ...] = ()
     """The number that stands in for each mark such as "<5". Without one it is missing."""
+    offsets: Offsets | None = field(default=None, compare=False)
     width = 1
 
     @classmethod
@@ -69,8 +72,8 @@ class NumberColumn:
         tick = 86400 if pa.types.is_date32(self.type) else tick
         dated = pa.types.is_date(self.type) or pa.types.is_timestamp(self.type)
         base, unit = (round(Fraction(str(tick)) * ticks, 9) for ticks in (self.base, self.unit))
-        zone = getattr(self.type, "tz", None)
-        return Clock(DATE if dated else DURATION, float(base), float(unit), zone)
+        zone, offsets = self.offsets or getattr(self.type, "tz", None), self.offsets or Offsets()
+        return Clock(DATE if dated else DURATION, float(base), float(unit), zone, offsets)
 
     @property
     def is_plain(self) -> bool:
@@ -264,7 +267,8 @@ def learn_column(
     if notation and notation.marks and not hide_marks:
         column = replace(column, marks=_stand_ins(notation, column.numbers(series)))
     if pa.types.is_temporal(array.type):
-        return column
+        zoned = getattr(notation, "zone", "")
+        return replace(column, offsets=_offsets(texts, array)) if zoned else column
     if wish is None and column.base and named_like_id(name):
         return CarriedColumn(kind.ID)
     if wish is None and named_like_code(name) and len(array.unique()) > 2:
@@ -277,6 +281,19 @@ def learn_column(
     if vast and len(array.unique()) <= kind.MOST_LEVELS:
         return _learn_levels(series, None, name, wish, table_rows)
     return column
+
+
+def _offsets(texts: pa.Array, instants: pa.Array) -> Offsets | None:
+    """As new cells are written: with the nearest real instant's offset. None for mixed zones."""
+    zones = pc.extract_regex(texts, OFFSET).flatten()[0]
+    known = pa.table([instants, zones], ["at", "zone"]).drop_null().sort_by("at")
+    codes, names = pd.factorize(known["zone"].to_numpy())
+    seconds = np.array([-pd.Timestamp(f"1970-01-01 00:00{name}").timestamp() for name in names])
+    if not 0 < len(names) <= 2:
+        return None
+    at = np.append(-np.inf, known["at"].to_numpy().astype("M8[us]").astype(float) / 1e6)
+    changes = ((at[1:] + at[:-1]) / 2)[np.diff(seconds[codes], prepend=seconds.min()) != 0]
+    return None if (np.diff(changes) < DAY).any() else Offsets((*np.sort(seconds),), (*changes,))
 
 
 def _notation_of(texts: pa.Array, hints: Hints) -> Notation:

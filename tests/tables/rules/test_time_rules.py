@@ -45,3 +45,33 @@ def test_nights_count_the_midnights_between_two_times(extra):
     new, sampler = new_rows(X.assign(nights=nights(X)))
     assert (new.nights == nights(new)).all() and not new.came.isin(X.came).any()
     assert sampler.rules_[0] == "nights = days from date(came) to date(left)" + ", plus 1" * extra
+
+
+def written(times, style):
+    texts = times.astype(str)
+    return {"full": texts, "short": texts.str[:-3], "Z": texts.str.replace("+00:00", "Z")}[style]
+
+
+ZONES = [("Asia/Kolkata", "full"), ("America/New_York", "short"), ("Europe/London", "Z")]
+
+
+@pytest.mark.parametrize(("zone", "style"), ZONES)
+def test_the_parts_of_a_time_with_an_offset_are_those_that_are_written(zone, style):
+    at = moments(np.random.default_rng(0)).dt.tz_localize("UTC").dt.tz_convert(zone)
+    X = pd.DataFrame({"at": written(at, style), "hour": at.dt.hour, "day": at.dt.day_name()})
+    new, _ = new_rows(X)
+    clock = pd.to_datetime(new["at"].str[:19])
+    assert (clock.dt.hour == new.hour).all() and (clock.dt.day_name() == new.day).all()
+    assert clock.nunique() > 10 * M
+
+
+@pytest.mark.parametrize(("zone", "style"), ZONES)
+def test_office_hours_and_durations_hold_across_summer_time(zone, style):
+    rng = np.random.default_rng(0)
+    start = (days(rng) + pd.to_timedelta(rng.integers(540, 1020, N), "min")).dt.tz_localize(zone)
+    end = start + pd.to_timedelta(minutes := rng.integers(5, 50_000, N), "min")
+    X = pd.DataFrame({"start": written(start, style), "end": written(end, style), "long": minutes})
+    new, _ = new_rows(X)
+    assert new.start.str[11:13].astype(int).between(9, 16).all()
+    start, end = (pd.to_datetime(new[name], utc=True, format="ISO8601") for name in X.columns[:2])
+    assert (end - start == pd.to_timedelta(new.long, "min")).all()

@@ -1,6 +1,7 @@
 """Arithmetic on a table's variables, as small trees that are walked and never run as code."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -42,18 +43,37 @@ def _padded(seconds: Floats) -> Floats:
     return months * MONTH + seconds - month_start(months)
 
 
-def _utc(seconds: Floats, zone: str) -> Floats:
+@dataclass(frozen=True)
+class Offsets:
+    """A zone that is known only by its offsets from UTC, which take turns at the `changes`."""
+
+    seconds: tuple[float, ...] = (0.0,)
+    changes: tuple[float, ...] = field(default=(), compare=False)
+
+    def at(self, instants: Floats) -> Any:
+        return np.take(self.seconds, np.searchsorted(self.changes, instants) % 2)
+
+    def utc(self, clocks: Floats) -> Any:
+        return clocks - self.at(clocks - self.at(clocks - self.seconds[-1]))
+
+
+def _utc(seconds: Floats, zone: str | Offsets) -> Floats:
+    if isinstance(zone, Offsets):
+        return zone.utc(seconds)
     whole = np.nan_to_num(seconds).astype(np.int64)
     clocks = pa.array(whole, pa.timestamp("s"))
     moments = pc.assume_timezone(clocks, zone, ambiguous="earliest", nonexistent="latest")
     return seconds + (moments.cast(pa.int64()).to_numpy() - whole)
 
 
-def _local(seconds: Floats, zone: str) -> Floats:
+def _local(seconds: Floats, zone: str | Offsets) -> Floats:
     """NaN in the hour that the clock repeats, which would be written as the hour before."""
-    whole = np.nan_to_num(seconds).astype(np.int64)
-    clocks = pc.local_timestamp(pa.array(whole, pa.timestamp("s", zone)))
-    local = seconds + (clocks.cast(pa.int64()).to_numpy() - whole)
+    if isinstance(zone, Offsets):
+        local = seconds + zone.at(seconds)
+    else:
+        whole = np.nan_to_num(seconds).astype(np.int64)
+        clocks = pc.local_timestamp(pa.array(whole, pa.timestamp("s", zone)))
+        local = seconds + (clocks.cast(pa.int64()).to_numpy() - whole)
     return np.where(np.abs(_utc(local, zone) - seconds) < 1, local, np.nan)
 
 

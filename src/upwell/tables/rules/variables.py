@@ -14,7 +14,7 @@ from upwell.tables import kinds as kind
 from upwell.tables.blocks import distinct_patterns
 from upwell.tables.compact_dates import CompactDates
 from upwell.tables.profile import grids
-from upwell.tables.rules.expressions import DAY, Expression, show
+from upwell.tables.rules.expressions import DAY, Expression, Offsets, show
 from upwell.tables.validity import ValidValues
 
 NUMBER, DATE, DURATION, CATEGORY, GAPS = "number", "date", "duration", "category", "gaps"
@@ -22,12 +22,13 @@ NUMBER, DATE, DURATION, CATEGORY, GAPS = "number", "date", "duration", "category
 
 
 class Clock(NamedTuple):
-    """A column of times, whose number n in the matrix is base + unit * n seconds."""
+    """A column of times, whose number n in the matrix is base + unit * n + offset seconds."""
 
     role: str = NUMBER
     base: float = 0.0
     unit: float = 1.0
-    zone: str | None = None
+    zone: str | Offsets | None = None
+    offsets: Offsets = Offsets()
 
 
 class Valid(NamedTuple):
@@ -132,7 +133,8 @@ class Number(Variable):
         if self.compact:
             return self.compact.to_seconds(ticks)
         if self.role != NUMBER:
-            return self.clock.base + self.clock.unit * ticks
+            seconds = self.clock.base + self.clock.unit * ticks
+            return seconds + self.clock.offsets.at(seconds)
         stored = "e" if self.epsilon > 1e-4 else "f" if self.epsilon > 1e-10 else "d"
         return ticks.astype(stored, copy=False).astype(float)
 
@@ -145,7 +147,7 @@ class Number(Variable):
         if self.compact:
             values = self.compact.to_numbers(self.compact.from_seconds(values))
         elif self.role != NUMBER:
-            values = np.rint((values - self.clock.base) / self.clock.unit)
+            values = np.rint((self.clock.offsets.utc(values) - self.clock.base) / self.clock.unit)
         rows[where, self.column] = values
 
     def on_step(self) -> Floats:
@@ -166,7 +168,8 @@ class Number(Variable):
         unit = self.compact.seconds if self.compact else self.clock.unit
         single = self.role == NUMBER and self.epsilon > 1e-10
         low, high, grid = (choices[0], choices[-1], 0) if len(choices) else (*self.ends, grid)
-        return Valid(low, high, self.clock.base, unit, grid, step, phase, single)
+        base = self.clock.base + self.clock.offsets.seconds[0]
+        return Valid(low, high, base, unit, grid, step, phase, single)
 
     def error(self, values: Floats) -> Floats:
         """How far a value may lie from the true one by the precision of its floats alone."""
