@@ -209,3 +209,18 @@ def test_a_limit_on_a_span_moves_the_duration_and_not_both_ends():
         new = sampler.fit_resample(X, Y)[0][N:]
     assert X.hours[Y].max() > 120 >= new.hours.max()
     assert (new.end - new.start == pd.to_timedelta(new.hours, "h")).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_equations_under_conditions_hold_to_rounding_and_are_solved(X):
+    def fee(t):
+        return t.total * np.where(t.kind == "child", 0.07, 0.19)
+
+    X = X.assign(fee=fee(X).round(2), paid=(X.total + fee(X).round(2)).round(2))
+    new = new_rows(
+        X,
+        "if kind == 'child' then fee == 0.07 * total and paid == total + fee",
+        "if kind != 'child' then fee == 0.19 * total and paid == total + fee",
+    )
+    assert (abs(new.fee - fee(new)) < 0.00501).all() and np.allclose(new.paid, new.total + new.fee)
+    assert new.total.isin(X.total[Y]).mean() < 0.1

@@ -40,6 +40,8 @@ class Rule:
     """The variables that a repair can change. A rule that derives one changes only the first."""
     derives = False
     """Whether the other variables decide the first."""
+    premise: Expression | None = None
+    """The test that a row must pass for the rule to apply."""
     exempt: Mask | None = None
     """The rows of the sample on whose new rows it is not imposed."""
     text = note = ""
@@ -110,11 +112,14 @@ class Search:
 
     def derivations(self) -> list[set[int]]:
         """The variables of each formula and lookup."""
-        return [set(rule.variables) for rule in self.rules if rule.derives]
+        return [set(rule.variables) for rule in self.rules if rule.derives and not rule.premise]
 
-    def can_derive(self, target: int, sources: Sequence[int]) -> bool:
+    def can_derive(self, target: int, sources: Sequence[int], again: bool = False) -> bool:
+        """Formulas under premises may derive one target `again`, each in its own rows."""
         circular = any(target in self.inputs.get(k, ()) for k in sources)
-        return not (circular or target in self.inputs or self.variables[target].carried)
+        return not (
+            circular or (target in self.inputs and not again) or self.variables[target].carried
+        )
 
     def accept(self, rule: Rule) -> bool:
         """Add the rule, unless many rows break it. A class that often does so is spared it."""
@@ -133,8 +138,8 @@ class Search:
     def add(self, rule: Rule) -> None:
         self.rules.append(rule)
         target, *sources = rule.variables
-        if rule.derives and self.can_derive(target, sources):
-            upstream = set(sources).union(*(self.inputs.get(k, ()) for k in sources))
+        if rule.derives and self.can_derive(target, sources, again=bool(rule.premise)):
+            upstream = set(sources).union(*(self.inputs.get(k, ()) for k in rule.variables))
             for inputs in self.inputs.values():
                 inputs |= upstream if target in inputs else set()
             self.inputs[target], rule.targets = upstream, (target,)

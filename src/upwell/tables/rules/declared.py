@@ -92,11 +92,16 @@ def declare(search: Search, text: str, names: dict[str, Expression]) -> list[Rul
     rules: list[Rule] = []
     for test in tests:
         options: list[Rule] = []
-        if test[0] == "==":
+        premise, (sign, left, right) = None, test
+        match test:
+            case "or", ("not", condition), ("==", left, right):
+                premise, sign = condition, "=="
+        if sign == "==":
             # A column that stands alone on one side is the one to compute.
-            order = sorted(variables_in(test), key=lambda k: k not in test[1:])
-            solved = {k: solve(test[1], test[2], k) for k in order if k in search.numbers}
-            options = [replace(f, text=text) for f in candidates(search, solved) if not f.bias]
+            order = sorted(variables_in((sign, left, right)), key=lambda k: k not in (left, right))
+            solved = {k: solve(left, right, k) for k in order if k in search.numbers}
+            readings = candidates(search, solved, again=bool(premise))
+            options = [replace(f, text=text, premise=premise) for f in readings if not f.bias]
         options = options or [Condition(test, text)]
         # A looser reading must explain nearly all exceptions, or they are the user's to see.
         broken = [int(each.broken(search.cells, search.cells).sum()) for each in options]
@@ -111,6 +116,8 @@ def _conjuncts(test: Expression) -> list[tuple[str, Expression, Expression]]:
         raise ValueError("It must compare a column with something.")
     if test[0] == "and":
         return _conjuncts(test[1]) + _conjuncts(test[2])
+    if test[0] == "or" and test[2][0] == "and":
+        return [each for part in test[2][1:] for each in _conjuncts(("or", test[1], part))]
     return [("==", test[1], 0.0) if test[0] == "not" else test]
 
 

@@ -47,11 +47,15 @@ class Formula(Rule):
     loose: bool = False
     text: str = ""
     phrase: str = ""
+    premise: Expression | None = None
     derives, exact = True, False
 
     def __post_init__(self) -> None:
-        self.variables = self.target, *dict.fromkeys(variables_in(self.value))
-        self.targets = (self.target,)
+        named = self.target, *variables_in(self.value), *variables_in(self.premise or 0.0)
+        self.variables, self.targets = [*dict.fromkeys(named)], (self.target,)
+
+    def _applies(self, cells: Cells) -> Mask:
+        return np.asarray(evaluate(self.premise or 1.0, cells) == 1)
 
     def _value(self, cells: Cells) -> Floats:
         shift = self.bias * self.numbers[self.target].step
@@ -69,15 +73,16 @@ class Formula(Rule):
             moved[k] = cells[k] + np.sign(cells[k] + 1e-300) * error
             allowed = allowed + np.abs(self._value(moved) - value)
         if (defined := np.isfinite(value)).all():  # no missing cell, or division by zero
-            return ~(gap <= allowed)
+            return ~(gap <= allowed) & self._applies(cells)
         usual = self._value(parents)
         alike = (value == usual) | (np.isnan(value) & np.isnan(usual))
-        return ~np.where(defined, gap <= allowed, alike)
+        return ~np.where(defined, gap <= allowed, alike) & self._applies(cells)
 
     def repair(self, target: int, variable: Variable, cells: Cells, parents: Cells) -> Floats:
         """The formula's value, and the parent's own cell where the inputs are the parent's."""
         value, usual = self._value(cells), self._value(parents)
         kept = ~self.broken(parents, parents) if self.text else True  # or else it is exempt
+        kept, value = kept & self._applies(parents), np.where(self._applies(cells), value, np.nan)
         if self.loose:
             value = value + np.where(kept & np.isfinite(usual), parents[target] - usual, 0)
         return np.where(kept & (value == usual), parents[target], value)
@@ -118,6 +123,7 @@ class Formula(Rule):
             wanted = value + (np.rint(gap / step) * step if step else gap)
             values = {j: cells[j] for j in self.variables} | {self.target: wanted}
             value = evaluate(self.solved(k) or 0, values)
+            value = np.where(self._applies(cells), value, np.nan)
             yield k, np.clip(value, *self.numbers[k].ends) if wholly else value
             del weights[k]
 
@@ -136,12 +142,14 @@ class DatePart(Formula):
             yield date, cells[date] + (cells[self.target] - self._value(cells)) * length
 
 
-def candidates(search: Search, solved: dict[int, Expression | None]) -> Iterator[Formula]:
+def candidates(
+    search: Search, solved: dict[int, Expression | None], again: bool = False
+) -> Iterator[Formula]:
     """The readings of one equation, given solved for each variable, with the strictest first."""
     values = {k: value for k, value in solved.items() if value is not None}
     named = {k for target, value in values.items() for k in (target, *variables_in(value))}
     numbers = {k: each for k in sorted(named) if isinstance(each := search.variables[k], Number)}
-    free = [k for k in values if search.can_derive(k, sorted(named - {k}))]
+    free = [k for k in values if search.can_derive(k, sorted(named - {k}), again)]
     for bias, loose in ROUNDINGS:
         for target in free or values:
             if numbers[target].step or not bias:
