@@ -255,3 +255,22 @@ def test_a_dirty_cell_does_not_let_a_rough_formula_replace_an_exact_one(seed):
     new, _ = new_rows(X)
     np.testing.assert_allclose(new.net, new["count"] * new.price, atol=1e-6)
     np.testing.assert_allclose(new.gross, new.net + new.tax + new.shipping, atol=1e-6)
+
+
+@pytest.mark.parametrize(("parts", "blank"), [(2, 0.5), (5, 0.85)])
+@pytest.mark.parametrize("declared", [False, True])
+def test_a_blank_part_counts_as_zero_if_the_real_totals_show_that(parts, blank, declared):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({f"part{j}": money(rng) for j in range(parts)})
+    X = X.mask(rng.random(X.shape) < blank).assign(base=money(rng))
+    rules = [f"total == {' + '.join(X)}"] * declared
+    new, _ = new_rows(X.assign(total=X.sum(axis=1).round(2)), rules=rules)
+    assert near(new.total, new[X.columns].sum(axis=1)).all() and new.total.nunique() > 10 * M
+
+
+def test_a_blank_part_that_the_real_totals_include_is_not_taken_for_zero():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"base": money(rng), "lost": money(rng), "bonus": money(rng)})
+    X["bonus"] = X.bonus.mask(rng.random(N) < 0.5)
+    X = X.assign(total=X.sum(axis=1).round(2), lost=X.lost.mask(rng.random(N) < 0.3))
+    assert "total = base + lost + (bonus or 0)" in new_rows(X)[1].rules_

@@ -117,9 +117,8 @@ class Search:
     def can_derive(self, target: int, sources: Sequence[int], again: bool = False) -> bool:
         """Formulas under premises may derive one target `again`, each in its own rows."""
         circular = any(target in self.inputs.get(k, ()) for k in sources)
-        return not (
-            circular or (target in self.inputs and not again) or self.variables[target].carried
-        )
+        taken = target in self.inputs and not again
+        return not (circular or taken or self.variables[target].carried)
 
     def accept(self, rule: Rule) -> bool:
         """Add the rule, unless many rows break it. A class that often does so is spared it."""

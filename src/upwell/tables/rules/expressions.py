@@ -100,6 +100,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.power},
     **{"%": np.mod, "//": np.floor_divide, "and": np.minimum, "or": np.maximum},
     "not": lambda x: 1 - x,
+    "or_zero": np.nan_to_num,
     "nonzero": lambda x: np.where(x == 0, np.nan, x),
     **{"utc": _utc, "local": _local, "padded": _padded},
     "pick": lambda at, values: np.append(values, np.nan)[np.nan_to_num(at, nan=-1).astype(int)],
@@ -130,6 +131,17 @@ def variables_in(expression: Expression) -> Iterator[int]:
             yield from variables_in(operand)
 
 
+def or_zero(expression: Expression, variables: set[int]) -> Expression:
+    """The expression with 0 for the missing cells of these variables."""
+    if isinstance(expression, tuple):
+        return expression[0], *(or_zero(operand, variables) for operand in expression[1:])
+    return (
+        ("or_zero", expression)
+        if type(expression) is int and expression in variables
+        else expression
+    )
+
+
 def solve(left: Expression, right: Expression, variable: int) -> Expression | None:
     """The value of `variable` at which the sides are equal, if plain inversion gives it."""
     if variable in variables_in(right):
@@ -138,7 +150,7 @@ def solve(left: Expression, right: Expression, variable: int) -> Expression | No
         return None
     while isinstance(left, tuple):
         name, first, second = left[0], left[1], left[-1]
-        if name == "nonzero":
+        if name in ("nonzero", "or_zero"):
             left = first
         elif name in UNITS:
             left, right = first, ("/", right, UNITS[name])
@@ -160,6 +172,8 @@ def show(expression: Expression, name_of: Callable[[int], str], within: float = 
     name, first, *others = expression
     if name in ("utc", "local", "nonzero", "padded"):
         return show(first, name_of, within)
+    if name == "or_zero":
+        return f"({show(first, name_of)} or 0)"
     if name not in _PRECEDENCE:
         return f"{name}({show(first, name_of)})"
     rank = _PRECEDENCE[name]

@@ -7,6 +7,7 @@ A Cholesky factor shows all dependences at once, however many terms each has.
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from upwell.tables.rules.expressions import (
     Cells,
     Expression,
     evaluate,
+    or_zero,
     solve,
     variables_in,
 )
@@ -149,11 +151,30 @@ def candidates(
     values = {k: value for k, value in solved.items() if value is not None}
     named = {k for target, value in values.items() for k in (target, *variables_in(value))}
     numbers = {k: each for k in sorted(named) if isinstance(each := search.variables[k], Number)}
+    if zeros := _blanks_that_are_zero(search, values, numbers):
+        values = {k: or_zero(value, zeros) for k, value in values.items() if k not in zeros}
     free = [k for k in values if search.can_derive(k, sorted(named - {k}), again)]
     for bias, loose in ROUNDINGS:
         for target in free or values:
             if numbers[target].step or not bias:
                 yield Formula(target, values[target], numbers, bias, loose)
+
+
+def _blanks_that_are_zero(
+    search: Search, values: dict[int, Expression], numbers: dict[int, Number]
+) -> set[int]:
+    """The terms that count as 0 where they are missing, as rows with two other terms show."""
+    if not values or not (blank := np.isnan(search.cells[[*numbers]])).any():
+        return set()
+    target, value = next(iter(values.items()))
+    cells = {k: np.nan_to_num(search.cells[k]) for k in (target, *variables_in(value))}
+    kept = ~Formula(target, value, numbers, loose=True).broken(cells, cells)
+    kept &= np.isfinite(evaluate(value, cells))
+    blank &= np.count_nonzero([cells[k] for k in numbers], axis=0) > 1
+    # A term that is truly unknown spoils its rows as evidence for the others.
+    blank &= ~blank[10 * (blank & kept).sum(axis=1) < blank.sum(axis=1)].any(axis=0)
+    wrong = (blank & ~kept) @ np.where(search.parents, search.size, 1)  # Parents are never dirt.
+    return set(compress(numbers, (wrong <= search.dirty) & (10 * wrong < blank.sum(axis=1))))
 
 
 def find_date_parts(search: Search) -> None:
@@ -204,7 +225,11 @@ class _Dependences(NamedTuple):
 
 def _search_window(search: Search, window: Indices, product: bool, find_spans: _Finder) -> None:
     """Exact formulas come first, lest one that dirty rows hid be replaced by a rough one."""
-    attempts, misses = list(_dependences(search, window, product)), 0
+    latest = search.cells[:, : -5 * _FIRST_ROWS : -1]
+    values = np.array([evaluate(search.operand(k), latest) for k in window.tolist()])
+    attempts, misses = list(_dependences(search, window, values, product)), 0
+    if not product and np.isnan(values).any():  # The parts of a sum may never all be present.
+        attempts[:0] = _dependences(search, window, np.nan_to_num(values), product)
     tried: dict[Hashable, float] = {}  # what was left unexplained: only far less is worth a new try
     for most in (_EXACT, _MOST_UNEXPLAINED):
         if most > _EXACT and attempts and window[0] in search.dates:
@@ -222,12 +247,12 @@ def _search_window(search: Search, window: Indices, product: bool, find_spans: _
                     _adopt(search, keys[at].tolist(), part[:, at], product)
 
 
-def _dependences(search: Search, window: Indices, product: bool) -> Iterator[_Dependences]:
+def _dependences(
+    search: Search, window: Indices, values: Floats, product: bool
+) -> Iterator[_Dependences]:
     """One dirty row hides a dependence, so small sets of rows are tried where one may be near."""
     # The logarithms of a column that crosses 0 have outliers by nature.
     telling = np.array([not (product and search.numbers[k].low < 0) for k in window.tolist()])
-    latest = search.cells[:, : -5 * _FIRST_ROWS : -1]
-    values = np.array([evaluate(search.operand(k), latest) for k in window.tolist()])
     first = np.log(np.abs(values[:, :_FIRST_ROWS])) if product else values[:, :_FIRST_ROWS]
     if independent(first[:, np.isfinite(first).all(axis=0)], telling):
         return
@@ -396,7 +421,7 @@ def _solution(
     made = evaluate(_combined(slopes, float(product), product, timed), search.cells)
     rest = real / made if product else real - made
     if not len(rest := np.sort(rest[np.isfinite(rest)])):
-        return None
+        return solve(target, _combined(slopes, float(product), product, timed), terms[at])
     low, middle, high = rest[np.arange(1, 4) * len(rest) // 4]
     error = (high - low) * 1.4 + 1e-13 * (abs(middle) if product else np.nanmean(np.abs(made)))
     return solve(target, _combined(slopes, _simplest(middle, error), product, timed), terms[at])
