@@ -38,9 +38,10 @@ def month_start(months: Any) -> Any:
 
 
 def _padded(seconds: Floats) -> Floats:
-    """The time on a calendar whose months all have 31 days, so that months can be counted."""
-    months = np.floor(seconds).astype(np.int64).astype("M8[s]").astype("M8[M]").astype(float)
-    return months * MONTH + seconds - month_start(months)
+    """The date on a calendar whose months all have 31 days, so that months can be counted."""
+    days = np.floor(seconds / DAY)
+    months = days.astype(np.int64).astype("M8[D]").astype("M8[M]").astype(float)
+    return months * MONTH + days * DAY - month_start(months)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ A Cholesky factor shows all dependences at once, however many terms each has.
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import compress
 from typing import NamedTuple
 
@@ -227,20 +227,24 @@ def _search_window(search: Search, window: Indices, product: bool, find_spans: _
     """Exact formulas come first, lest one that dirty rows hid be replaced by a rough one."""
     latest = search.cells[:, : -5 * _FIRST_ROWS : -1]
     values = np.array([evaluate(search.operand(k), latest) for k in window.tolist()])
-    attempts, misses = list(_dependences(search, window, values, product)), 0
-    if not product and np.isnan(values).any():  # The parts of a sum may never all be present.
-        attempts[:0] = _dependences(search, window, np.nan_to_num(values), product)
+    # The parts of a sum may never all be present, so blanks are tried as 0 too.
+    views = [np.nan_to_num(values), values] if not product and np.isnan(values).any() else [values]
+    found_in = partial(_dependences, search, window, product)
+    attempts, misses = [(v, each) for v in range(len(views)) for each in found_in(views[v])], [0, 0]
     tried: dict[Hashable, float] = {}  # what was left unexplained: only far less is worth a new try
     for most in (_EXACT, _MOST_UNEXPLAINED):
-        if most > _EXACT and attempts and window[0] in search.dates:
+        # In a wide table, an age may lie outside the window of the dates.
+        if most > _EXACT and window[0] in search.dates and (attempts or len(window) == WINDOW):
             find_spans(search)
-        for keys, part, gram, unexplained, near, triples in attempts:
+        for view, (keys, part, gram, unexplained, near, triples) in attempts:
             for last in near[unexplained[near] < most]:
-                if 4 * unexplained[last] > tried.get(keys[last], 1) or misses >= _MOST_MISSES:
+                repeats = 4 * unexplained[last] > tried.get((view, keys[last]), 1)
+                if repeats or misses[view] >= _MOST_MISSES:
                     continue
                 at = _needed_terms(gram, last, len(part))
-                tried[keys[last]] = unexplained[last]
-                misses += len(at) < 2 or not _adopt(search, keys[at].tolist(), part[:, at], product)
+                tried[view, keys[last]] = unexplained[last]
+                found = len(at) > 1 and _adopt(search, keys[at].tolist(), part[:, at], product)
+                misses[view] += not found
             for at in triples[unexplained[triples[:, 2]] < most]:
                 if (triple := tuple(sorted(keys[at].tolist()))) not in tried:
                     tried[triple] = 0
@@ -248,7 +252,7 @@ def _search_window(search: Search, window: Indices, product: bool, find_spans: _
 
 
 def _dependences(
-    search: Search, window: Indices, values: Floats, product: bool
+    search: Search, window: Indices, product: bool, values: Floats
 ) -> Iterator[_Dependences]:
     """One dirty row hides a dependence, so small sets of rows are tried where one may be near."""
     # The logarithms of a column that crosses 0 have outliers by nature.

@@ -12,13 +12,14 @@ from upwell.tables.rules.formulas import ROUNDINGS, Formula, try_formula
 from upwell.tables.rules.variables import NUMBER, words
 
 _MOST_DATES, _PROBES, _FIXED = 8, 48, 0.0
+_PERIODS = 365, 365.25, 30, 30.44, 7
 _UNITS = [
     ("years", "year", 1.0, 365.25),
     ("years", "padded", 12 * MONTH, 365.25),
     ("months", "padded", MONTH, 30.44),
     ("days", "date", DAY, 1),
     ("days", "", DAY, 1),
-    *((f"periods of {days} days", "", days * DAY, days) for days in (365, 365.25, 30, 30.44, 7)),
+    *((f"periods of {n} days", scale, n * DAY, n) for n in _PERIODS for scale in ("", "date")),
 ]
 """Each unit's name, the scale on which dates are read, its size there, and its usual days."""
 
