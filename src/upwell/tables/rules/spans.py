@@ -46,15 +46,17 @@ def find_spans(search: Search) -> None:
 def _spans(search: Search, ends: tuple[int | None, ...]) -> Iterator[Span]:
     """Numbers that count the units between two dates. An end of None is a fixed date."""
     probes = search.cells[:, :: max(search.size // _PROBES, 1)]
-    counts = [k for k in search.measurements if search.numbers[k].role == NUMBER]
     signs = {k: sign for k, sign in zip(ends, (-1, 1), strict=True) if k is not None}
+    trends = np.diff(probes) * np.diff(sum(sign * probes[k] for k, sign in signs.items()))
+    rising = np.flatnonzero((trends > 0).sum(axis=1) > 3 * (trends < 0).sum(axis=1)).tolist()
+    counts = [k for k in rising if k in search.measurements and search.numbers[k].role == NUMBER]
     steps, changes = np.c_[[search.numbers[k].step for k in counts]], np.diff(probes[counts])
-    for unit, scale, size, days in _UNITS:
+    for unit, scale, size, days in _UNITS if counts else ():
         sides = [_FIXED if k is None else (scale, k) if scale else search.operand(k) for k in ends]
         elapsed = "-", *sides[::-1]
         gaps = np.abs(changes - np.diff(evaluate(elapsed, probes)) / size)
         near, far = np.sum([(gaps < steps) & (changes != 0), gaps >= steps], axis=2)
-        for k in np.compress(near > 3 * far, counts).astype(int).tolist():
+        for k in np.compress(near > 3 * far, counts).tolist():
             numbers, fixed = {j: search.numbers[j] for j in (k, *signs)}, ""
             readings = [*product((0.0, size), (bias for bias, loose in ROUNDINGS if not loose))]
             if len(signs) == 1:
