@@ -55,7 +55,7 @@ class StreamedTable:
         field = schema.field(target) if target in schema.names else pa.field(target, pa.string())
         spellings = pa.array(list(raw.sizes)).cast(field.type)
         stored = stored.append_column(field, spellings.take(raw.classes))
-        typed = file.read(stored, raw.positions)
+        typed = with_columns(file.read(stored, raw.positions), file.local_times)
         labels = Labels.read(file.labels(typed))
         uses = pd.Series({span.start: raw.counts[each] for each, span in raw.spans.items()})
         by_class = uses.groupby(labels.codes[uses.index])
@@ -127,6 +127,7 @@ class StreamedTable:
     ) -> tuple[pa.Table, Indices]:
         """The rows, and where their parents are in `stored`."""
         (X, parents), array = synthesiser.generate(chunk), self.file.source.array
+        X = X if array else self.file.with_instants(X)
         made = array.scatter(X) if array else {n: X[n].combine_chunks() for n in X.column_names}
         parents = self.positions.get_indexer(parents)
         return output.new_rows(made, self.stored, parents), parents

@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -190,6 +191,22 @@ class TableFile:
             )
         words = {name: typed[name].dictionary_encode() for name in self.as_text & set(self.written)}
         return with_columns(typed, words).select(names)
+
+    @cached_property
+    def local_times(self) -> dict[str, pa.Array]:
+        """Times with an offset from UTC, as text, since their values lack the clock's hour."""
+        return {
+            name: notation.cells(each.texts)
+            for name, each in self.written.items()
+            if isinstance(notation := each.notation, Date) and notation.zone
+            if notation.pattern.startswith("%Y") and notation.lossless(each.texts) is None
+        }
+
+    def with_instants(self, rows: pa.Table) -> pa.Table:
+        """`rows` with values in place of the `local_times`."""
+        names = self.local_times.keys() & set(rows.column_names)
+        values = {n: self.written[n].notation.parse(rows[n].combine_chunks()) for n in names}
+        return with_columns(rows, values)
 
     def remark(self, name: str) -> str:
         """What a user may want to check about how a column was read."""

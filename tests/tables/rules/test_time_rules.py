@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import upwell
+from upwell.cli.app import run
+
 from .planting import M, N, days, moments, new_rows
 
 
@@ -63,6 +66,20 @@ def test_the_parts_of_a_time_with_an_offset_are_those_that_are_written(zone, sty
     clock = pd.to_datetime(new["at"].str[:19])
     assert (clock.dt.hour == new.hour).all() and (clock.dt.day_name() == new.day).all()
     assert clock.nunique() > 10 * M
+
+
+@pytest.mark.parametrize("output", ["csv", "parquet"])
+@pytest.mark.parametrize(("zone", "style"), ZONES)
+def test_a_file_s_times_keep_their_clock_too(zone, style, output, tmp_path):
+    at = moments(np.random.default_rng(0)).dt.tz_localize("UTC").dt.tz_convert(zone)
+    X = pd.DataFrame({"at": written(at, style), "hour": at.dt.hour, "y": np.arange(N) < M})
+    X.to_csv(tmp_path / "in.csv", index=False)
+    upwell.resample_file(tmp_path / "in.csv", path := tmp_path / f"out.{output}", "y")
+    options = ["-t", "y", "-o", str(tmp_path / "again.csv"), "--report", str(tmp_path / "r.html")]
+    assert run(["resample", str(tmp_path / "in.csv"), *options]) == 0
+    rows = getattr(pd, f"read_{output}")(path)
+    assert (rows["at"][:N] == X["at"]).all() and rows["at"][N:].nunique() > 10 * M
+    assert (rows["at"].str[11:13].astype(int) == rows.hour).mean() > 0.995
 
 
 @pytest.mark.parametrize(("zone", "style"), ZONES)

@@ -76,7 +76,9 @@ def _class_page(
     matrices = [*map(encoder.encode, features)]
     matrices = hiding_sentinels(matrices) if domain.shown_by_column else matrices
     project(projection := new_axes((5.4, 4)), *matrices)
-    frames = as_frames([group.rows for group in groups], list(read_as))
+    rows, table = [group.rows for group in groups], resampled.table
+    table = None if table and table.file.source.array else table
+    frames = as_frames([*map(table.file.with_instants, rows)] if table else rows, list(read_as))
     distances = _nearest_distances(matrices[1], matrices[2], shown)
     # Encoding loses missing cells and rare levels, so a copy must have the same cells too.
     alike, compared = frames[2][distances[-1] == 0], [read_as[n] not in CARRIED for n in frames[0]]
@@ -97,10 +99,10 @@ def _class_page(
 
     if domain.shown_by_column:
         columns, pair = chosen_columns(frames, read_as), [frames[1].iloc[own], frames[2]]
-        if (table := resampled.table) and not table.file.source.array:
+        if table:
             pair = as_frames(table.as_written(synthesiser, chunk), ())
         names = list(pair[0]) if pair[0].shape[1] <= _MOST_CELLS else [c.name for c in columns]
-        cells = {name: _cells(pair[0], pair[1], names, rows) for name, rows in children.items()}
+        cells = {name: _cells(pair[0], pair[1], names, at) for name, at in children.items()}
         return page | {"columns": columns, "families": cells}
 
     pictures = {}
