@@ -274,3 +274,20 @@ def test_a_blank_part_that_the_real_totals_include_is_not_taken_for_zero():
     X["bonus"] = X.bonus.mask(rng.random(N) < 0.5)
     X = X.assign(total=X.sum(axis=1).round(2), lost=X.lost.mask(rng.random(N) < 0.3))
     assert "total = base + lost + (bonus or 0)" in new_rows(X)[1].rules_
+
+
+RATES = {
+    "a / (a + b)": lambda t: (t.a / (t.a + t.b)).round(3),
+    "100 * (b / (b + a))": lambda t: (100 * t.b / (t.a + t.b)).round(),
+    "(a - b) / b": lambda t: (t.a - t.b) / t.b,
+    "100 * ((a - b) / a)": lambda t: (100 * (t.a - t.b) / t.a).round(1),
+}
+
+
+@pytest.mark.parametrize("rate", RATES)
+def test_a_share_or_a_relative_change_follows_its_inputs(rate):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.integers(200, 900, N), "noise": money(rng), "b": money(rng) + 99})
+    new, sampler = new_rows(X.assign(rate=RATES[rate](X)))
+    assert np.allclose(new.rate, RATES[rate](new)) and new.a.nunique() > 10 * M
+    assert sampler.rules_[0].startswith("rate = ")

@@ -19,6 +19,7 @@ from upwell.tables.rules.levels import DOUBTFUL, find_level_limits
 from upwell.tables.rules.limits import Breach, Limit
 from upwell.tables.rules.lookups import find_lookups
 from upwell.tables.rules.orders import find_orders
+from upwell.tables.rules.rates import find_rates
 from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.screen import may_hold_rules, nearly_empty, probe
 from upwell.tables.rules.spans import find_spans
@@ -109,6 +110,7 @@ def _find_rules(search: Search) -> None:
     find_date_parts(distinct)
     find_lookups(distinct, among_levels=True)
     find_formulas(distinct, find_spans)
+    find_rates(distinct)
     find_lookups(distinct, among_levels=False)
     # Copies cannot show that a table has rules. Where it has, they show which rows are usual.
     trial = replace(distinct, rules=[*search.rules])

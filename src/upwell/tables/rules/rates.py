@@ -1,0 +1,30 @@
+"""Shares and relative changes, whose sum is no column, so that no regression shows them."""
+
+import numpy as np
+
+from upwell.tables.rules.base import Search
+from upwell.tables.rules.expressions import Expression, evaluate
+from upwell.tables.rules.formulas import candidates, try_formula
+from upwell.tables.rules.variables import NUMBER
+
+_MOST_COLUMNS, _PROBES, _MOST_TRIES = 32, 12, 8
+
+
+def _rates(a: int, b: int) -> list[Expression]:
+    fractions = [("/", a, ("+", a, b)), ("/", ("-", a, b), b), ("/", ("-", a, b), a)]
+    return [*fractions, *(("*", 100.0, each) for each in fractions)]
+
+
+def find_rates(search: Search) -> None:
+    keys = [k for k in search.measurements if search.numbers[k].role == NUMBER][:_MOST_COLUMNS]
+    cells = search.cells[keys, :: max(search.size // _PROBES, 1)][:, :_PROBES]
+    values = np.array([evaluate(each, {0: cells[:, None], 1: cells}) for each in _rates(0, 1)])
+    for k, own in zip(keys, cells, strict=True):
+        number = search.numbers[k]
+        if k in search.inputs or len(set(own)) < _PROBES / 2 or np.nanmedian(abs(own)) > 100:
+            continue
+        fits = (abs(values - own) <= number.step + number.error(own)).sum(axis=3)
+        for form, i, j in np.argwhere(fits >= 0.7 * np.isfinite(own).sum())[:_MOST_TRIES].tolist():
+            if k not in (pair := [keys[i], keys[j]]) and search.can_derive(k, pair):
+                options = candidates(search, {k: _rates(*pair)[form]})
+                any(try_formula(search, each, values.size) for each in options)
