@@ -16,7 +16,7 @@ from upwell.tables import kinds as kind
 from upwell.tables import series as native
 from upwell.tables.names import named_like_code, named_like_id, named_like_subject
 from upwell.tables.notations.base import Notation, Typed, Written, is_text
-from upwell.tables.notations.dates import OFFSET
+from upwell.tables.notations.dates import Zones
 from upwell.tables.notations.inference import Doubt, Hints, as_words, infer
 from upwell.tables.rules.expressions import DAY, Offsets
 from upwell.tables.rules.variables import DATE, DURATION, Clock
@@ -285,14 +285,10 @@ def learn_column(
 
 def _offsets(texts: pa.Array, instants: pa.Array) -> Offsets | None:
     """As new cells are written: with the nearest real instant's offset. None for mixed zones."""
-    zones = pc.extract_regex(texts, OFFSET).flatten()[0]
-    known = pa.table([instants, zones], ["at", "zone"]).drop_null().sort_by("at")
-    codes, names = pd.factorize(known["zone"].to_numpy())
-    seconds = np.array([-pd.Timestamp(f"1970-01-01 00:00{name}").timestamp() for name in names])
+    names, seconds, codes, borders = Zones.of(texts, instants)
     if not 0 < len(names) <= 2:
         return None
-    at = np.append(-np.inf, known["at"].to_numpy().astype("M8[us]").astype(float) / 1e6)
-    changes = ((at[1:] + at[:-1]) / 2)[np.diff(seconds[codes], prepend=seconds.min()) != 0]
+    changes = np.append(-np.inf, borders)[np.diff(seconds[codes], prepend=seconds.min()) != 0]
     return None if (np.diff(changes) < DAY).any() else Offsets((*np.sort(seconds),), (*changes,))
 
 

@@ -51,7 +51,8 @@ def test_local_midnight_is_written_as_such_in_summer_and_winter(tmp_path):
     pd.DataFrame({"at": at.where(np.arange(N) % 9 > 0), "y": Y}).to_csv(
         tmp_path / "in.csv", index=False
     )
-    upwell.resample_file(tmp_path / "in.csv", tmp_path / "out.csv", "y")
+    sampler = Oversampler(sampling_strategy={True: 5000}, random_state=0)
+    upwell.resample_file(tmp_path / "in.csv", tmp_path / "out.csv", "y", sampler=sampler)
     written = pd.read_csv(tmp_path / "out.csv")["at"][N:].dropna()
     assert set(written.str[11:]) == {"00:00:00-04:00", "00:00:00-05:00"}
 

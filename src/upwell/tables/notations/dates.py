@@ -3,11 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from upwell.runtime.types import Floats, Indices
 from upwell.tables.notations.base import Typed, Written, blank_out
 
 _TIME = re.compile(
@@ -15,7 +18,8 @@ _TIME = re.compile(
     r"(?P<seconds>:?[0-9]{2})?(?P<fraction>\.[0-9]{1,9})?(?P<noon> ?[AP]M|)"
     r"(?P<zone> ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)|)$"
 )
-OFFSET = r"[:T][0-9.]+(?: ?[AP]M)?(?P<zone> ?(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?))\s*$"
+_OFFSET = r"[:T][0-9.]+(?: ?[AP]M)?(?P<zone> ?(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?))\s*$"
+_DAY = 86_400
 _SHAPE = str.maketrans("123456789", "0" * 9)
 _YEAR = r"(?:[0-9]{2}){1,2}"
 _DAYS = {
@@ -64,15 +68,12 @@ class Date(Typed):
 
     def format(self, values: pa.Array, real: Written) -> pa.Array:
         """With two offsets, as for summer time, a cell takes that of the nearest real instant."""
-        texts = real.texts if self.zone else real.texts[:0]
-        zones = pc.extract_regex(texts, OFFSET).flatten()[0]
-        if len(both := zones.drop_null().unique().to_pylist()) != 2:
+        zones = Zones.of(real.texts, real.values) if self.zone else None
+        if zones is None or len(zones.names) != 2:
             return self._texts(values)
-        known = pa.table([real.values, zones], ["at", "zone"]).drop_null().sort_by("at")
-        at, new = (each.cast(pa.int64()).fill_null(0).to_numpy() for each in (known["at"], values))
-        nearest = known["zone"].take((at[1:] // 2 + at[:-1] // 2).searchsorted(new))
-        options = (replace(self, zone=zone)._texts(values) for zone in both)
-        return pc.if_else(pc.equal(nearest.combine_chunks(), both[0]), *options)
+        nearest = zones.codes[zones.borders.searchsorted(_seconds(values))]
+        options = (replace(self, zone=zone)._texts(values) for zone in zones.names)
+        return pc.if_else(pa.array(nearest == 0), *options)
 
     def _texts(self, values: pa.Array) -> pa.Array:
         encoded = values.dictionary_encode()
@@ -92,6 +93,33 @@ class Date(Typed):
             surplus = rf"([0-9]{{2}}\.[0-9]{{{self.fraction}}})[0-9]*([^.]*)$"
             texts = pc.replace_substring_regex(texts, surplus, r"\1\2")
         return texts.take(encoded.indices)
+
+
+class Zones(NamedTuple):
+    """The offsets from UTC that a column's cells have in the course of time."""
+
+    names: list[str]
+    seconds: Floats
+    codes: Indices
+    """Of each cell's offset, from the earliest cell on."""
+    borders: Floats
+    """The instants between those cells."""
+
+    @classmethod
+    def of(cls, texts: pa.Array, instants: pa.Array) -> "Zones":
+        zones = pc.extract_regex(texts, _OFFSET).flatten()[0]
+        known = pa.table([instants, zones], ["at", "zone"]).drop_null().sort_by("at")
+        codes, names = pd.factorize(known["zone"].to_numpy())
+        seconds = np.array([-pd.Timestamp(f"1970-01-01 00:00{name}").timestamp() for name in names])
+        at, offsets = _seconds(known["at"]), seconds[codes[:-1]]
+        middles = (at[1:] + at[:-1]) / 2
+        # Clocks change at night. Halfway between two midnights, a change would skip a third.
+        nights = (middles + offsets) // _DAY * _DAY + _DAY / 12 - offsets
+        return cls([*names], seconds, codes, np.where(np.diff(at) > 1.9 * _DAY, nights, middles))
+
+
+def _seconds(instants: pa.Array) -> Floats:
+    return np.asarray(instants.to_numpy(zero_copy_only=False).astype("M8[us]").astype(float) / 1e6)
 
 
 def _split(cell: str) -> tuple[str, str]:
