@@ -92,3 +92,20 @@ def test_office_hours_and_durations_hold_across_summer_time(zone, style):
     assert new.start.str[11:13].astype(int).between(9, 16).all()
     start, end = (pd.to_datetime(new[name], utc=True, format="ISO8601") for name in X.columns[:2])
     assert (end - start == pd.to_timedelta(new.long, "min")).all()
+
+
+@pytest.mark.parametrize("month", ["%m", "%b", "%B"])
+def test_a_date_in_separate_columns_exists(month):
+    at = days(np.random.default_rng(0), 3000)
+    at[:M] = pd.date_range("2021-01-01", periods=M, freq="3ME") - pd.Timedelta("1D")
+    X = pd.DataFrame({"Sale year": at.dt.year, "Sale day": at.dt.day, "x": np.sin(np.arange(N))})
+    X["Sale month"] = at.dt.month if month == "%m" else at.dt.strftime(month)
+    new = new_rows(X)[0].astype(str)
+    texts = new["Sale year"] + " " + new["Sale month"] + " " + new["Sale day"]
+    assert pd.to_datetime(texts, format=f"%Y {month} %d").nunique() > 5 * M
+
+
+def test_a_fixed_term_is_given_in_days():
+    start = days(np.random.default_rng(0))
+    rules = new_rows(pd.DataFrame({"start": start, "end": start + pd.Timedelta("30D")}))[1].rules_
+    assert rules[0] in ("end = start + days(30)", "start = end - days(30)")

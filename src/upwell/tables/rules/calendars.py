@@ -1,6 +1,7 @@
 """Dates that keep to month starts, working days, office hours and the like."""
 
 import calendar
+import re
 from dataclasses import dataclass
 from math import comb, log
 
@@ -26,6 +27,8 @@ _MARKS = {
 _NAMES = {"weekday": [*calendar.day_name], "month": [*calendar.month_name]}
 _PHRASES = {"day": "on day {} of a month", "weekday": "on {}", "month": "in {}"}
 _MOST_DAYS = 200_000
+_DAY = re.compile(r"(?<![a-z])day(.?of.?month)?(?![a-z])")
+_LENGTHS = {"Feb": 28.0, **dict.fromkeys(("Apr", "Jun", "Sep", "Nov"), 30.0)}
 
 
 @dataclass
@@ -75,6 +78,23 @@ def find_clock_numbers(search: Search) -> None:
             if evidence >= needed_evidence(len(search.numbers)) and len(set(minutes)) > 3:
                 text = f"{number.name} is a time of day, with minutes below 60"
                 search.accept(Condition(("<", ("%", k, 100.0), 60.0), text))
+
+
+def find_month_lengths(search: Search) -> None:
+    """A date in separate columns. Few tables are large enough to show it, so their names must."""
+    named = {each.name.strip("`").lower(): k for k, each in enumerate(search.variables)}
+    for name, day in named.items():
+        month, year = (named.get(_DAY.sub(part, name)) for part in ("month", "year"))
+        if month is None or month == day or day not in search.numbers or day in search.inputs:
+            continue
+        months = [label.strip().title()[:3] for label in search.variables[month].labels]
+        lengths = np.array([_LENGTHS.get(each, 31.0) for each in months or calendar.month_abbr])
+        leap = 1.0 if year not in search.numbers else ("==", ("%", year, 4.0), 0.0)
+        length = "pick", ("min", month, len(lengths) + 0.0), lengths
+        limit = "+", length, ("*", ("==", length, 28.0), leap)
+        if search.numbers[day].high in (29, 30, 31) and np.nanmin(search.cells[month]) >= 0:
+            text = f"{search.numbers[day].name} is a day of {search.variables[month].name}"
+            search.accept(Condition(("<=", day, limit), text))
 
 
 def find_calendars(search: Search) -> None:

@@ -467,6 +467,10 @@ def _combined(
             divides = size and 1 / size % 1 == 0
             operand = ("/", operand, 1 / size) if divides else ("*", size, operand)
         parts.append((join if slope >= 0 else remove, operand))
+    spans = [size for size in units if constant % size == 0 and 0 < abs(constant) < 20 * _YEAR]
+    if spans and not product:
+        span = units[max(spans)], abs(constant) / max(spans)
+        parts, constant = [*parts, (join if constant > 0 else remove, span)], 0.0
     first: Expression = constant
     if parts[0][0] == join and constant == product:
         first = parts.pop(0)[1]

@@ -12,7 +12,7 @@ from upwell.runtime.types import Floats, Indices
 from upwell.tables.inference import Setting
 from upwell.tables.order import RowOrder
 from upwell.tables.rules.base import WIDEST, Rule, Search
-from upwell.tables.rules.calendars import find_calendars, find_clock_numbers
+from upwell.tables.rules.calendars import find_calendars, find_clock_numbers, find_month_lengths
 from upwell.tables.rules.declared import BrokenRuleWarning, column_values, declare
 from upwell.tables.rules.formulas import find_date_parts, find_formulas
 from upwell.tables.rules.levels import DOUBTFUL, find_level_limits
@@ -111,6 +111,7 @@ def _find_rules(search: Search) -> None:
     find_lookups(distinct, among_levels=True)
     find_formulas(distinct, find_spans)
     find_rates(distinct)
+    find_month_lengths(distinct)
     find_lookups(distinct, among_levels=False)
     # Copies cannot show that a table has rules. Where it has, they show which rows are usual.
     trial = replace(distinct, rules=[*search.rules])
