@@ -31,7 +31,7 @@ def with_shared_entries(sampler: type, base: type) -> str | None:
         merged[title] = text.strip()
     if _CITATION in summary:
         merged["References"] = _REFERENCE
-    if sampler.__module__.startswith("upwell."):
+    if sampler.__module__.startswith("upwell.samplers."):
         own.setdefault("Examples", _EXAMPLE.format(name=sampler.__name__))
     sections = [f"{title}\n{'-' * len(title)}\n{text}" for title, text in (merged | own).items()]
     return "\n\n".join([summary, *sections])

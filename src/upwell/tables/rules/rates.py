@@ -21,7 +21,7 @@ def find_rates(search: Search) -> None:
     values = np.array([evaluate(each, {0: cells[:, None], 1: cells}) for each in _rates(0, 1)])
     for k, own in zip(keys, cells, strict=True):
         number = search.numbers[k]
-        if k in search.inputs or len(set(own)) < _PROBES / 2 or np.nanmedian(abs(own)) > 100:
+        if k in search.inputs or len(np.unique(own[abs(own) <= 100])) < _PROBES / 3:
             continue
         fits = (abs(values - own) <= number.step + number.error(own)).sum(axis=3)
         for form, i, j in np.argwhere(fits >= 0.7 * np.isfinite(own).sum())[:_MOST_TRIES].tolist():
