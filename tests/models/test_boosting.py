@@ -194,6 +194,7 @@ def test_a_scorer_sees_the_users_labels():
     X, y = simulated()
     scoring, candidates = make_scorer(f1_score, pos_label="ill"), {"only": Oversampler()}
     search = OversamplerCV(xgboost(), scoring=scoring, candidates=candidates, cv=2, n_repeats=1)
+    search.set_params(random_state=0)
     assert search.fit(X, y).cv_results_["score"]["only"] > 0.9
 
 
