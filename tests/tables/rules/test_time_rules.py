@@ -7,7 +7,7 @@ import pytest
 import upwell
 from upwell.cli.app import run
 
-from .planting import M, N, days, moments, new_rows
+from .planting import M, N, days, duration, moments, new_rows, planted, step
 
 
 def birthdays(born, at):
@@ -109,3 +109,9 @@ def test_a_fixed_term_is_given_in_days():
     start = days(np.random.default_rng(0))
     rules = new_rows(pd.DataFrame({"start": start, "end": start + pd.Timedelta("30D")}))[1].rules_
     assert rules[0] in ("end = start + days(30)", "start = end - days(30)")
+
+
+@pytest.mark.parametrize("seed", [0, 11, 37, 53])
+def test_an_exact_duration_is_found_however_short_beside_the_dates(seed):
+    X, kept = planted([duration, step], seed)
+    assert kept(new_rows(X)[0]).all()

@@ -219,6 +219,8 @@ class _Dependences(NamedTuple):
     part: Floats
     gram: Floats
     unexplained: Floats
+    relative: Floats
+    """The same as a share of the largest terms, as two dates are beside their short gap."""
     near: Indices
     triples: Indices
 
@@ -236,8 +238,8 @@ def _search_window(search: Search, window: Indices, product: bool, find_spans: _
         # In a wide table, an age may lie outside the window of the dates.
         if most > _EXACT and window[0] in search.dates and (attempts or len(window) == WINDOW):
             find_spans(search)
-        for view, (keys, part, gram, unexplained, near, triples) in attempts:
-            for last in near[unexplained[near] < most]:
+        for view, (keys, part, gram, unexplained, relative, near, triples) in attempts:
+            for last in near[relative[near] < most]:
                 repeats = 4 * unexplained[last] > tried.get((view, keys[last]), 1)
                 if repeats or misses[view] >= _MOST_MISSES:
                     continue
@@ -245,7 +247,7 @@ def _search_window(search: Search, window: Indices, product: bool, find_spans: _
                 tried[view, keys[last]] = unexplained[last]
                 found = len(at) > 1 and _adopt(search, keys[at].tolist(), part[:, at], product)
                 misses[view] += not found
-            for at in triples[unexplained[triples[:, 2]] < most]:
+            for at in triples[relative[triples[:, 2]] < most]:
                 if (triple := tuple(sorted(keys[at].tolist()))) not in tried:
                     tried[triple] = 0
                     _adopt(search, keys[at].tolist(), part[:, at], product)
@@ -291,13 +293,12 @@ def _dependences(
         if failed or unexplained.min() > _MOST_UNEXPLAINED:
             continue
         spread = size * length / np.sqrt(len(rows))
-        relative = noise / np.square(spread) + 1e-11
-        rounding = np.square(lapack.dtrtri(factor, lower=True)[0]) @ relative
+        weights = np.square(lapack.dtrtri(factor, lower=True)[0])
+        rounding = weights @ (noise / np.square(spread) + 1e-11)
         near = np.flatnonzero((rounding > 0.4) & (unexplained < _MOST_UNEXPLAINED))
         triples = _plain_triples(gram * np.outer(spread, spread), noise, near)
-        yield _Dependences(
-            keys, part, gram, unexplained, near[unexplained[near].argsort()], triples
-        )
+        near = near[unexplained[near].argsort()]
+        yield _Dependences(keys, part, gram, unexplained, 1 / weights.sum(axis=1), near, triples)
 
 
 def _plain_triples(covariance: Floats, noise: Floats, lasts: Indices) -> Indices:
@@ -347,7 +348,9 @@ def _adopt(search: Search, terms: list[int], part: Floats, product: bool) -> boo
     residual = np.std(centred @ weights)
     doubt = np.append(np.linalg.norm(inverse, axis=1), len(part) ** -0.5) * 6 * residual / spread
     doubt = doubt / np.abs(weights) + 1e-12
-    if not (needed := doubt < 1).all():  # An exact fit lets idle terms in.
+    shares = np.abs(weights) * spread
+    # An exact fit lets idle terms in, and the floats' own errors give them a weight.
+    if not (needed := (doubt < 1) & (shares > 1e-13 * shares.max())).all():
         terms = np.compress(needed, terms).tolist()
         return len(terms) > 1 and _adopt(search, terms, part[:, needed], product)
     # Coarse columns that are merely correlated also agree to rounding, but with odd weights.

@@ -18,12 +18,18 @@ def _rates(a: int, b: int) -> list[Expression]:
 def find_rates(search: Search) -> None:
     keys = [k for k in search.measurements if search.numbers[k].role == NUMBER][:_MOST_COLUMNS]
     cells = search.cells[keys, :: max(search.size // _PROBES, 1)][:, :_PROBES]
-    values = np.array([evaluate(each, {0: cells[:, None], 1: cells}) for each in _rates(0, 1)])
-    for k, own in zip(keys, cells, strict=True):
-        number = search.numbers[k]
-        if k in search.inputs or len(np.unique(own[abs(own) <= 100])) < _PROBES / 3:
-            continue
-        fits = (abs(values - own) <= number.step + number.error(own)).sum(axis=3)
+    targets = [
+        (k, own, search.numbers[k])
+        for k, own in zip(keys, cells, strict=True)
+        if k not in search.inputs and search.numbers[k].levels is None
+        if len(np.unique(own[abs(own) <= 100])) >= _PROBES / 3
+    ]
+    pairs = {0: cells.T[:, :, None], 1: cells.T[:, None]}
+    values = np.stack([evaluate(each, pairs) for each in _rates(0, 1)], 1, dtype=np.float32)
+    for k, own, number in targets:
+        ends = own + np.array([[-1], [1]]) * (number.step + 1e-6 * abs(own))
+        low, high = ends.astype(np.float32)[:, :, None, None, None]
+        fits = ((low <= values) & (values <= high)).view(np.uint8).sum(0, np.uint8)
         for form, i, j in np.argwhere(fits >= 0.7 * np.isfinite(own).sum())[:_MOST_TRIES].tolist():
             if k not in (pair := [keys[i], keys[j]]) and search.can_derive(k, pair):
                 options = candidates(search, {k: _rates(*pair)[form]})
