@@ -14,7 +14,8 @@ from upwell.tables.order import RowOrder
 from upwell.tables.rules.base import WIDEST, Rule, Search
 from upwell.tables.rules.calendars import find_calendars, find_clock_numbers, find_month_lengths
 from upwell.tables.rules.declared import BrokenRuleWarning, column_values, declare
-from upwell.tables.rules.formulas import find_date_parts, find_formulas
+from upwell.tables.rules.dependences import find_formulas
+from upwell.tables.rules.formulas import find_date_parts
 from upwell.tables.rules.levels import DOUBTFUL, find_level_limits
 from upwell.tables.rules.limits import Breach, Limit
 from upwell.tables.rules.lookups import find_lookups
@@ -22,7 +23,6 @@ from upwell.tables.rules.orders import find_orders
 from upwell.tables.rules.rates import find_rates
 from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.screen import may_hold_rules, nearly_empty, probe
-from upwell.tables.rules.spans import find_spans
 from upwell.tables.rules.sweep import RANGES
 from upwell.tables.rules.variables import (
     GAPS,
@@ -109,7 +109,7 @@ def _find_rules(search: Search) -> None:
     find_clock_numbers(distinct)
     find_date_parts(distinct)
     find_lookups(distinct, among_levels=True)
-    find_formulas(distinct, find_spans)
+    find_formulas(distinct)
     find_rates(distinct)
     find_month_lengths(distinct)
     find_lookups(distinct, among_levels=False)
