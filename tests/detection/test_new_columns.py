@@ -70,7 +70,8 @@ def test_a_uuid_names_a_suspect_row(tmp_path):
     known = pa.table(table(x=signal(), y=RARE & (np.arange(ROWS) > 0))).append_column("id", ids)
     pq.write_table(known, path := tmp_path / "known.parquet")
     report = upwell.train_file(path, tmp_path / "m.upwell", "y")
-    assert report.suspects[0].row == 1 and report.suspects[0].id
+    first = ids[0].as_py()  # Older releases of Arrow give pandas a UUID's bytes.
+    assert report.suspects[0].row == 1 and report.suspects[0].id in (str(first), str(first.bytes))
 
 
 NIGHTS = pd.Timestamp("2024-01-01") + pd.to_timedelta(24 * np.arange(ROWS) + 13 - 10 * RARE, "h")

@@ -127,7 +127,7 @@ class Assessment:
             self.model.features_.columns.called(names[j])
             for j in encoder.owners[list(encoder.date_spans_)]
         }
-        if dates := [name for name in dated if self.important.get(name, 0) > 0.1]:
+        if dates := [n for n, share in self.important.items() if n in dated and share > 0.1]:
             yield f"On later dates {listed(dates)} cannot help, so expect a lower recall there."
         yield from _left_out_lines(self.left_out)
         timings, columns = self.model.features_.timings, self.model.features_.columns

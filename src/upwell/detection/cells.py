@@ -150,7 +150,7 @@ def find_notations(
             found |= infer_all({name: (texts[name], hint)}, point_is_usual=separator != ";")
         if isinstance(written := found[name], Doubt):
             raise ValueError(f"In column {name!r}, {written}.")
-        units = [unit_of(each) for each in (column.trained, written.notation)]
+        units = [each and each.unit for each in (column.trained, written.notation)]
         if all(units) and units[0] != units[1]:
             raise ValueError(f"Column {name!r} is in {units[1]}, but in training in {units[0]}.")
         settled[name] = replace(column, notation=written.notation)
@@ -160,7 +160,3 @@ def find_notations(
 def _marked(cells: pa.Array, reader: Column) -> int:
     """How many cells are missing, or marks that training had."""
     return cells.null_count + among(cells, list(dict(getattr(reader, "marks", ())))).true_count
-
-
-def unit_of(notation: Notation | None) -> str:
-    return (notation.prefix + notation.suffix).strip() if isinstance(notation, Number) else ""

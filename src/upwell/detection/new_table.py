@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
-from upwell.detection.cells import NewColumn, find_notations, unit_of
+from upwell.detection.cells import NewColumn, find_notations
 from upwell.files.formats import open_source, rereadable
 from upwell.files.libsvm import SparseRows
 from upwell.files.output import Output
@@ -76,7 +76,9 @@ class NewTable:
         trained = dict(zip(encoder.owners, np.abs(encoder.offset_), strict=False))
         for j, name in self.found.items():
             column = self.columns[name]
-            before, now = (unit_of(each) == "%" for each in (column.trained, column.notation))
+            before, now = (
+                bool(each and each.unit == "%") for each in (column.trained, column.notation)
+            )
             if before == now or not isinstance(column.reader, NumberColumn):
                 continue
             cells = written[name].values if name in written else sample[name]

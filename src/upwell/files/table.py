@@ -216,7 +216,7 @@ class TableFile:
         said = [notation.pattern] if isinstance(notation, Date) else []
         if isinstance(notation, Number):
             said += ["decimal comma"] * (notation.point == "," and not notation.whole)
-            said += [f"in {unit}"] if (unit := (notation.prefix + notation.suffix).strip()) else []
+            said += [f"in {notation.unit}"] * bool(notation.unit)
         return ", ".join(said + [f"keeping {listed(notation.marks, 5)}"] * bool(notation.marks))
 
 

@@ -14,8 +14,9 @@ from upwell.models.rows import LabelledRows
 from upwell.runtime.types import Floats, Indices
 from upwell.tables.kinds import ID
 from upwell.tables.ranks import rank_scores
+from upwell.tables.rules.expressions import DAY
 from upwell.tables.table import Table
-from upwell.tables.times import DAY, find_times
+from upwell.tables.times import find_times
 
 TIME = "time"
 """The kind that reports give such a column."""

@@ -72,8 +72,8 @@ class NumberColumn:
         tick = 86400 if pa.types.is_date32(self.type) else tick
         dated = pa.types.is_date(self.type) or pa.types.is_timestamp(self.type)
         base, unit = (round(Fraction(str(tick)) * ticks, 9) for ticks in (self.base, self.unit))
-        zone, offsets = self.offsets or getattr(self.type, "tz", None), self.offsets or Offsets()
-        return Clock(DATE if dated else DURATION, float(base), float(unit), zone, offsets)
+        zone = self.offsets or getattr(self.type, "tz", None)
+        return Clock(DATE if dated else DURATION, float(base), float(unit), zone)
 
     @property
     def is_plain(self) -> bool:

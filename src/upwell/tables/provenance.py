@@ -160,8 +160,8 @@ def _hugs(table: Table, rows: Indices, length: int) -> bool:
     distances = cdist(scores[real - count :], scores[:real], "cityblock")
     distances[np.arange(count), np.arange(real - count, real)] = np.inf
     own, new = distances.min(axis=1).reshape(2, -1)
-    in_turn = np.mean(distances[count:].argmin(axis=1) == np.arange(count)) > 0.5  # As in a panel.
-    return not in_turn and mannwhitneyu(new, own, alternative="less").pvalue < _FALSE_ALARMS
+    in_order = np.mean(distances[count:].argmin(axis=1) == np.arange(count)) > 0.5  # As in a panel.
+    return not in_order and mannwhitneyu(new, own, alternative="less").pvalue < _FALSE_ALARMS
 
 
 def _share_beyond(table: Table, start: int, length: int) -> float:

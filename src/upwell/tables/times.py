@@ -15,7 +15,7 @@ from upwell.tables.rules.variables import DATE
 from upwell.tables.series import column_at, is_frame
 from upwell.tables.table import Table
 
-DAY, _YEAR = 86_400, 31_556_952
+_YEAR = 31_556_952
 _LONGEST_RECORD = 20 * _YEAR
 """Unsorted dates that span more describe their subjects, as dates of birth do."""
 _UNIX_TIMES = 20 * _YEAR, 80 * _YEAR

@@ -24,9 +24,9 @@ from upwell.tables.columns import CarriedColumn, CategoryColumn, Column
 from upwell.tables.encoding import Encoder
 from upwell.tables.forms import to_core
 from upwell.tables.kinds import CONTINUOUS, INTEGER, TEXT
+from upwell.tables.rules.expressions import DAY
 from upwell.tables.series import split_columns, to_arrow, to_text
 from upwell.tables.table import Table, count_rows, take_rows
-from upwell.tables.times import DAY
 
 HASHED_WORDS = 2**20
 # Model files hold these hashes, so no setting may change, or be left to a default that might.

@@ -9,12 +9,13 @@ from scipy.stats import chi2
 from upwell.models.periods import periods_of
 from upwell.models.rows import LabelledRows
 from upwell.runtime.types import Floats
+from upwell.tables.rules.expressions import DAY, HOUR
 from upwell.tables.table import Table
-from upwell.tables.times import DAY, TimeColumn, time_columns
+from upwell.tables.times import TimeColumn, time_columns
 
 _CHANCE = 0.01
 """Of using a timing that is of no account."""
-_FEWEST_CYCLES, _HOUR = 3, 3600
+_FEWEST_CYCLES = 3
 
 
 class Timing(NamedTuple):
@@ -27,7 +28,7 @@ class Timing(NamedTuple):
     def transform(self, table: Table) -> Floats:
         seconds = [column.seconds(table) for column in self.columns]
         if not self.cycle:
-            return np.arcsinh((seconds[0] - seconds[1]) / _HOUR)[:, None] - self.centre
+            return np.arcsinh((seconds[0] - seconds[1]) / HOUR)[:, None] - self.centre
         angles = 2 * np.pi * (seconds[0] % self.cycle) / self.cycle
         return np.sqrt(2) * np.c_[np.sin(angles), np.cos(angles)]
 

@@ -53,6 +53,11 @@ class Notation:
     indent: str = ""
     """What cells start with, as in a file with a space after each comma."""
 
+    @property
+    def unit(self) -> str:
+        """Such as % or kg, if the cells have one."""
+        return ""
+
     def cells(self, texts: pa.Array) -> pa.Array:
         """The texts without spaces around them, and null where they are missing."""
         # Cells that all end in a digit, and start with no space, need neither trimming nor lookup.

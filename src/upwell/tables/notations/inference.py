@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from upwell.tables.notations.base import Boolean, Notation, Typed, Written
 from upwell.tables.notations.dates import Date, guess_dates
 from upwell.tables.notations.durations import guess_durations
-from upwell.tables.notations.numerals import decimal_marks, guess_numbers
+from upwell.tables.notations.numerals import LIMIT, decimal_marks, guess_numbers
 
 MISSING = (
     *("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "<null>", "\\N"),
@@ -24,7 +24,7 @@ _OTHER_POINT = re.compile(r"(?m),|^\D*[1-9]\d{0,2}(\.\d{3})+\D*$")
 """A comma, or a cell such as 1.234, whose points could mark thousands."""
 _PLAIN_DECIMALS = re.compile(r"(?=(?s:.*?)\.(?!\d{3}\b))(-?\d++(\.\d++)?(\n|$))++")
 """Lines such as 1.5 and -2, with a point that marks no thousands. They have no other reading."""
-_LIMIT = re.compile(r"[<>≤≥]=?\s*-?[0-9.,]+\D{0,10}")
+_LIMIT = re.compile(LIMIT + r"-?[0-9.,]+\D{0,10}")
 
 
 @dataclass(frozen=True)

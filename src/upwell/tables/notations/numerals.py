@@ -27,6 +27,8 @@ _PARTS = re.compile(
     r"([-)]?)$"
 )
 """A number's sign, currency, digits, exponent, unit and closing sign."""
+LIMIT = r"^[<>≤≥]=?\s*"
+"""The start of a mark such as "<5", which says on which side of a number the value lies."""
 _LAB_FLAG = r"|\s*(\(?[HL]{1,2}\)?|\*+)$"
 _SAFE_DIGITS = 15
 """A float holds any number of this many digits."""
@@ -52,12 +54,16 @@ class Number(Typed):
     width: int = 0
     """The length to which zeros pad a number, or 0."""
 
+    @property
+    def unit(self) -> str:
+        return (self.prefix + self.suffix).strip()
+
     def widening(self) -> list[Notation]:
         return [self, replace(self, whole=False)] if self.whole else [self]
 
     def bare(self, marks: pa.Array) -> pa.Array:
         flag = "" if self.suffix else _LAB_FLAG  # Beside 500 mL, 2 L is no low 2.
-        return pc.replace_substring_regex(marks, rf"^[<>≤≥]=?\s*{flag}", "")
+        return pc.replace_substring_regex(marks, LIMIT + flag, "")
 
     def values(self, cells: pa.Array) -> pa.Array:
         dtype = pa.int64() if self.whole else pa.float64()

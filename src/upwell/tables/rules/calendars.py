@@ -27,7 +27,7 @@ _MARKS = {
 _NAMES = {"weekday": [*calendar.day_name], "month": [*calendar.month_name]}
 _PHRASES = {"day": "on day {} of a month", "weekday": "on {}", "month": "in {}"}
 _MOST_DAYS = 200_000
-_DAY = re.compile(r"(?<![a-z])day(.?of.?month)?(?![a-z])")
+_DAY_IN_NAME = re.compile(r"(?<![a-z])day(.?of.?month)?(?![a-z])")
 _LENGTHS = {"Feb": 28.0, **dict.fromkeys(("Apr", "Jun", "Sep", "Nov"), 30.0)}
 
 
@@ -84,7 +84,7 @@ def find_month_lengths(search: Search) -> None:
     """A date in separate columns. Few tables are large enough to show it, so their names must."""
     named = {each.name.strip("`").lower(): k for k, each in enumerate(search.variables)}
     for name, day in named.items():
-        month, year = (named.get(_DAY.sub(part, name)) for part in ("month", "year"))
+        month, year = (named.get(_DAY_IN_NAME.sub(part, name)) for part in ("month", "year"))
         if month is None or month == day or day not in search.numbers or day in search.inputs:
             continue
         months = [label.strip().title()[:3] for label in search.variables[month].labels]

@@ -24,6 +24,8 @@ def find_rates(search: Search) -> None:
         if k not in search.inputs and search.numbers[k].levels is None
         if len(np.unique(own[abs(own) <= 100])) >= _PROBES / 3
     ]
+    if not targets:
+        return
     pairs = {0: cells.T[:, :, None], 1: cells.T[:, None]}
     values = np.stack([evaluate(each, pairs) for each in _rates(0, 1)], 1, dtype=np.float32)
     for k, own, number in targets:

@@ -28,7 +28,11 @@ class Clock(NamedTuple):
     base: float = 0.0
     unit: float = 1.0
     zone: str | Offsets | None = None
-    offsets: Offsets = Offsets()
+
+    @property
+    def offsets(self) -> Offsets:
+        """Zero for a named zone, whose numbers are the wall clock's already."""
+        return self.zone if isinstance(self.zone, Offsets) else Offsets()
 
 
 class Valid(NamedTuple):
