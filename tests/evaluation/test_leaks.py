@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 
-from upwell import Oversampler, RareClassifier, compare, diagnose
+from upwell import Oversampler, RareClassifier, compare, diagnose, train_file
 from upwell.evaluation.leaks import giveaway_columns
 from upwell.models.folds import split_rows
 from upwell.models.rows import LabelledRows
@@ -180,3 +180,52 @@ def test_a_few_rows_beyond_all_others_are_a_giveaway_only_with_a_gap():
     X = pd.DataFrame({"useful": noise + 0.5 * y, "leak": noise + 12 * y, "flag": y})
     order = np.random.default_rng(1).permutation(254)
     assert giveaways(X.iloc[order], y[order]) == ["leak", "flag"]
+
+
+def readings(sites, patients=240):
+    """Noise that shows its patient and device. Within a site, any patient meets any device."""
+    rng = np.random.default_rng(0)
+    patient = np.arange(patients).repeat(5)
+    device = patient % sites + sites * rng.integers(0, 120 // sites, len(patient))
+    X = np.c_[rng.normal(size=(patients, 6))[patient], rng.normal(size=(120, 3))[device]]
+    X = pd.DataFrame(X + 0.05 * rng.normal(size=X.shape)).add_prefix("x")
+    y = (rng.random(patients) < 0.12)[patient] | np.isin(device, rng.choice(120, 8, False))
+    return X.assign(patient_id=patient, device_id=device), y
+
+
+def test_ids_that_cross_are_both_kept_apart():
+    X, y = readings(sites=40)
+    result, model = compare(X, y, **NEAREST), RareClassifier(random_state=0).fit(X, y)
+    assert best_auc(result) < 0.55 and model.recall_.mean() < 0.6
+    for name in ("patient_id", "device_id"):
+        held = X[name].to_numpy()[model.held_out_rows_]
+        assert pd.Series(model.held_out_groups_).groupby(held).nunique().max() == 1
+        assert name in model.grouping_
+    assert "too good" not in model.grouping_ and model.grouping_ in " ".join(result.verdict.split())
+
+
+def test_an_id_that_cannot_be_kept_apart_as_well_is_named(tmp_path):
+    X, y = readings(sites=1)
+    caveat = "too good for a new 'device_id'"
+    assert caveat in " ".join(compare(X, y, **NEAREST).verdict.split())
+    assert caveat in diagnose(X, y).warnings[0]
+    X.assign(y=y).to_csv(path := tmp_path / "readings.csv", index=False)
+    with pytest.warns(UserWarning, match=caveat):
+        report = train_file(path, tmp_path / "model.upwell", "y")
+    assert "'patient_id' repeats" in str(report) and caveat in " ".join(str(report).split())
+
+
+def test_one_id_is_kept_apart_in_time_order_where_two_cannot_be():
+    X, y = readings(sites=20)
+    y = X["patient_id"].isin(range(0, 240, 7)) | (X["device_id"] % 20 == 3) & (X["device_id"] < 40)
+    verdict = " ".join(compare(X, y, time=np.arange(len(y)), **NEAREST).verdict.split())
+    assert "'patient_id' repeats" in verdict and "too good for a new 'device_id'" in verdict
+
+
+@pytest.mark.parametrize("by_site", [False, True])
+def test_a_site_is_kept_apart_only_if_its_patients_are_alike(by_site):
+    rng, patient = np.random.default_rng(0), np.arange(600).repeat(5)
+    X = pd.DataFrame({"x": rng.normal(size=3000), "patient_id": patient, "site_id": patient % 20})
+    risk = np.where(np.arange(600) % 20 < 6, 0.4, 0.01) if by_site else 0.1
+    rows = LabelledRows.read(X, (rng.random(600) < risk)[patient], column_kinds={"site_id": "id"})
+    assert len(set(rows.groups)) == (20 if by_site else 600) and not rows.group_caveat

@@ -110,24 +110,16 @@ def majority_splits(rows: LabelledRows, seed: int) -> list[Split]:
 
 
 def _groupings(rows: LabelledRows) -> Iterator[LabelledRows]:
-    """As they are, then with scarce classes ungrouped, then not at all. A user's groups hold."""
+    """As they are, by one id, without scarce classes, then not at all. A user's groups hold."""
     yield rows
     if rows.has_copies:
         yield rows.grouped(None, has_copies=False)
     if rows.group_column is None:
         return
-    units, name = rows.units, repr(rows.columns.called(rows.group_column))
-    scarce = units_per_class(rows.codes, units) < 3
+    if len(rows.subjects) > 1 and rows.group_column in rows.subjects:
+        yield (rows := rows.grouped(rows.subjects[rows.group_column]))
+    scarce = units_per_class(rows.codes, rows.units) < 3
     if scarce.any() and not scarce.all():
-        yield rows.grouped(
-            np.where(scarce[rows.codes], len(rows) + np.arange(len(rows)), units),
-            group_caveat=f"Class {rows.classes[scarce].tolist()[0]!r} has too few values of "
-            f"{name} to keep its rows together in the splits, as the other classes' are. "
-            f"Its scores may be too good for a new {name}.",
-        )
-    yield rows.grouped(
-        None,
-        group_column=None,
-        group_caveat=f"Keeping rows together by {name} leaves too little to train and test on. "
-        f"The splits ignore it, so scores may be too good for a new {name}.",
-    )
+        units = np.where(scarce[rows.codes], len(rows) + np.arange(len(rows)), rows.units)
+        yield rows.loosened(units, ungrouped_class=rows.classes[scarce].tolist()[0])
+    yield rows.loosened(None)

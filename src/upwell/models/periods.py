@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.stats import f
 
 from upwell.models.rows import LabelledRows
 from upwell.runtime.types import Floats, Indices
+from upwell.tables.groups import likeness
 from upwell.tables.kinds import ID
 from upwell.tables.ranks import rank_scores
 from upwell.tables.rules.expressions import DAY
@@ -60,26 +60,15 @@ def periods_of(seconds: Floats) -> Indices:
 
 def _matching_groups(rows: LabelledRows, periods: Indices, table: Table) -> Indices | None:
     """The periods, with an id's rows kept together. None if the groups are better as they are."""
-    rare = (rows.codes != rows.counts.argmax())[:, None]
-    in_time, chance = _likeness(rare, periods)
+    rare = rows.codes != rows.counts.argmax()
+    in_time, chance = likeness(rare, periods)
     if rows.groups is not None:
         first = pd.Series(periods).groupby(rows.groups).transform("min").to_numpy()
         if np.mean(first == periods) < _NESTED_SHARE:
             # Subjects that recur all the time, such as routes, cannot be kept apart as well.
-            closer = chance[0] < _CHANCE and in_time[0] > _likeness(rare, rows.groups)[0][0]
+            closer = chance < _CHANCE and in_time > likeness(rare, rows.groups)[0]
             return periods if closer else None
         periods = first
     unused = [j for j, name in enumerate(table.names) if name in rows.ids]
-    of_columns = _likeness(rank_scores(table, np.arange(len(rows)), unused), periods)[1]
-    return periods if min(chance[0], of_columns.min() * len(of_columns)) < _CHANCE else None
-
-
-def _likeness(columns: Floats, units: Indices) -> tuple[Floats, Floats]:
-    """Each column's intraclass correlation, and the chance of one as high, by an F test."""
-    means = pd.DataFrame(columns).groupby(units).transform("mean").to_numpy()
-    freedom = len(np.unique(units)) - 1, len(units) - len(np.unique(units))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        between = len(units) * means.var(axis=0) / freedom[0]
-        within = len(units) * (columns - means).var(axis=0) / freedom[1]
-        correlation = (between - within) / (between + within * freedom[1] / (freedom[0] + 1))
-        return correlation, np.nan_to_num(f.sf(between / within, *freedom), nan=1)
+    of_columns = likeness(rank_scores(table, np.arange(len(rows)), unused), periods)[1]
+    return periods if min(chance, of_columns.min() * len(of_columns)) < _CHANCE else None

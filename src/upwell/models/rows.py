@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from upwell.runtime.types import Floats, Indices
 from upwell.scoring.metrics import Codes
 from upwell.scoring.splits import ranks
 from upwell.synthesis.domain import Domain, PerRow
+from upwell.tables.groups import Subjects, nests
 from upwell.tables.ids import find_ids
 from upwell.tables.kinds import ID, Kinds
 from upwell.tables.labels import Labels, check_classes, label_array
@@ -54,8 +55,10 @@ class LabelledRows:
     """Those that `by_period` found to say when a row was recorded, and made ids."""
     group_column: Hashable = None
     """The id or the time that set the groups, if the user gave none."""
-    group_caveat: str = ""
-    """Why its rows could not all be kept together, if they could not."""
+    subjects: Subjects = field(default_factory=dict)
+    """The ids that would leak. A result names those whose rows the groups do not keep together."""
+    ungrouped_class: Hashable = None
+    """A class with too few groups, whose rows are split one by one."""
     has_copies: bool = False
     """The groups are rows that repeat one another."""
     stated_domain: str | Domain = "auto"
@@ -102,9 +105,9 @@ class LabelledRows:
                 per_row[name] = others.pop(name)
 
         validity = found.validity if found.derives_features else found.feature_validity
-        ids, group_column = find_ids(X, y, column_kinds, validity, positions), None
+        ids = find_ids(X, y, column_kinds, validity, positions)
         if groups is None and ids.groups is not None:
-            per_row["groups"], group_column = ids.groups, ids.group_column
+            per_row["groups"] = ids.groups
         elif groups is not None and groups is not False:
             ranks(groups, len(y), "groups", positions)
             per_row["groups"] = groups
@@ -121,7 +124,8 @@ class LabelledRows:
             arguments=others,
             dates=ids.dates,
             labels=column_labels,
-            group_column=group_column,
+            group_column=ids.group_column if groups is None else None,
+            subjects=ids.subjects if groups is None else {},
             stated_domain=found if found.derives_features else domain,
             timeline=None if groups is False else found.timeline(X),
         )
@@ -174,14 +178,41 @@ class LabelledRows:
     @property
     def group_note(self) -> str:
         """What a result should say about groups that the user did not give."""
-        name = self.columns.called(self.group_column)
+        name, loose = self.columns.called(self.group_column), self._loose_ids()
+        others = [each for each in self.subjects if each not in (self.group_column, *loose)]
         if self.has_copies:
-            return "Some rows are copies of others, so a row and its copies count as one group."
-        if self.group_caveat or name is None:
-            return self.group_caveat or _OVERLAP_NOTE * (self.timeline is not None)
-        if self.group_column in self.times:
-            return f"Rows that are near in {name!r} are alike, so whole periods were held out."
-        return f"The id {name!r} repeats, so its rows stay together in every split."
+            note = "Some rows are copies of others, so a row and its copies count as one group."
+        elif name is None or self.ungrouped_class is not None:
+            note = _OVERLAP_NOTE * (self.timeline is not None)
+        elif self.group_column in self.times:
+            note = f"Rows that are near in {name!r} are alike, so whole periods were held out."
+        else:
+            note = f"The id {name!r} repeats, so its rows stay together in every split."
+        if others:
+            note += f" The groups also keep the rows of each {self._listed(others)} together."
+        return f"{note} {self.group_caveat}".strip()
+
+    @property
+    def group_caveat(self) -> str:
+        """Which ids have rows on both sides of a split, although that may leak."""
+        if not (names := self._listed(self._loose_ids())):
+            return ""
+        if self.ungrouped_class is not None:
+            return (
+                f"Class {self.ungrouped_class!r} has too few values of {names} to keep its rows "
+                f"together in the splits. Its scores may be too good for a new {names}."
+            )
+        return (
+            f"Keeping rows together by {names}{' as well' * (self.groups is not None)} leaves too "
+            "little to train and test on. "
+            f"The splits ignore it, so scores may be too good for a new {names}."
+        )
+
+    def _loose_ids(self) -> list[Hashable]:
+        return [name for name, each in self.subjects.items() if not nests(each, self.units)]
+
+    def _listed(self, names: list[Hashable]) -> str:
+        return " or ".join(repr(self.columns.called(name)) for name in names)
 
     @property
     def ids(self) -> list[Hashable]:
@@ -197,6 +228,12 @@ class LabelledRows:
         per_row |= {} if groups is None else {"groups": groups}
         return replace(self, per_row=per_row, **changes)
 
+    def loosened(self, groups: Indices | None, **changes: Any) -> Self:
+        """The same rows in smaller groups or in none, with a caveat on the id that set them."""
+        subjects = {self.group_column: self.units, **self.subjects}
+        name = None if groups is None else self.group_column
+        return self.grouped(groups, subjects=subjects, group_column=name, **changes)
+
     def take(self, rows: Indices) -> Self:
         """Some of the rows, with their per-row values."""
         return replace(
@@ -207,6 +244,7 @@ class LabelledRows:
             positions=self.positions[rows],
             timeline=None if self.timeline is None else self.timeline[rows],
             per_row={name: take_rows(values, rows) for name, values in self.per_row.items()},
+            subjects={name: each[rows] for name, each in self.subjects.items()},
             arguments={
                 name: self._cut(value, rows) if _VALIDATION.search(name) else value
                 for name, value in self.arguments.items()

@@ -1,7 +1,7 @@
 """Find the columns that name a row or its subject instead of measuring it."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
@@ -10,7 +10,8 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.special import bdtrc, gammaln
 
-from upwell.runtime.types import Floats, Indices, Mask
+from upwell.runtime.types import Floats, Indices
+from upwell.tables.groups import Subjects, choose_subjects, joined
 from upwell.tables.inference import Setting, Validity
 from upwell.tables.kinds import (
     CARRIED,
@@ -29,7 +30,6 @@ from upwell.tables.names import (
     may_name_subjects,
     named_like_code,
     named_like_id,
-    named_like_subject,
     named_like_time,
     named_like_year,
 )
@@ -40,7 +40,6 @@ from upwell.tables.table import Table, take_rows
 _JUDGED_ROWS = 4096
 _FEWEST_SUBJECTS, _MOST_MIXED, _FALSE_ALARMS = 6, 0.1, 1e-3
 _MOST_JUDGED_LEVELS, _PAIRS, _WIDEST_GAP = 200, 8, 10
-_CLUSTERED, _NESTED = 4, 0.95
 _SUSPECT = (CATEGORY, TEXT, INTEGER, FEW_VALUED)
 _MOST_SUSPECTS = 500
 """A table with more columns of whole numbers holds counts or pixels."""
@@ -49,7 +48,7 @@ Scores = Callable[[Indices], Floats]
 
 @dataclass(frozen=True)
 class Ids:
-    """A table's ids and free text, and the groups that an id gives if it repeats."""
+    """A table's ids and free text, and the groups that ids give if they repeat."""
 
     kinds: dict[Hashable, str]
     """With the kinds that the user gave."""
@@ -57,6 +56,7 @@ class Ids:
     """The columns that hold dates or are named so, unless the user made them features."""
     group_column: Hashable | None = None
     groups: Indices | None = None
+    subjects: Subjects = field(default_factory=dict)
 
 
 def find_ids(
@@ -134,27 +134,8 @@ def find_ids(
     ]
     if not groups:
         return Ids(kinds, dates)
-    name = _grouping_id(groups, codes != np.bincount(codes).argmax())
-    return Ids(kinds, dates, name, groups[name])
-
-
-def _grouping_id(groups: dict[Hashable, Indices], rare: Mask) -> Hashable:
-    """Where ids nest, as visits do in patients, the coarsest keeps all of them together.
-
-    Where they cross, as patients and their visits' numbers do, the one in which the rare rows
-    cluster would leak most.
-    """
-
-    def clustering(each: Indices) -> float:
-        """Pearson's chi-squared, in standard deviations above chance."""
-        sizes, share = np.bincount(each), rare.mean()
-        squares = np.sum((np.bincount(each, rare) - share * sizes) ** 2 / sizes)
-        return float((squares / (share * (1 - share)) - each.max()) / np.sqrt(2 * each.max()))
-
-    if len(groups) > 1 and clustering(inner := max(groups.values(), key=clustering)) > _CLUSTERED:
-        firsts = np.unique(inner, return_index=True)[1][inner]
-        groups = {n: each for n, each in groups.items() if np.mean(each == each[firsts]) > _NESTED}
-    return min(groups, key=lambda name: (not named_like_subject(name), groups[name].max()))
+    name, subjects = choose_subjects(groups, codes != np.bincount(codes).argmax())
+    return Ids(kinds, dates, name, joined(groups[name], subjects, codes), subjects)
 
 
 def _id_unless_measured(name: Hashable, values: pd.Series, share: float) -> dict[Hashable, str]:

@@ -24,7 +24,7 @@ from upwell.models.rare.arrays import Rows
 from upwell.models.rare.blend import Blend
 from upwell.models.rare.explanation import effects, typical_row
 from upwell.models.rare.features import BlendFeatures
-from upwell.models.rare.fitting import synthesise, units_of
+from upwell.models.rare.fitting import synthesise, with_foldable_groups
 from upwell.models.rare.sampling import Drawn, draw
 from upwell.models.rows import Groups, LabelledRows, one_per_row
 from upwell.models.saved.layout import InputLayout
@@ -117,13 +117,13 @@ class RareClassifier(BaseClassifier):
         if unknown := {*rows.per_row, *rows.arguments} - known:
             raise TypeError(f"RareClassifier.fit does not take {min(unknown)}.")
         rows, rng = rows.prepared(seed)[0], np.random.default_rng(seed)
-        rows = by_period(rows, grouped)
+        rows = with_foldable_groups(by_period(rows, grouped))
         self._learn_classes(rows)
         with serial_blas(), config_context(skip_parameter_validation=True):
             self.features_ = features = BlendFeatures.learn(rows)
             matrix = features.of(rows.X, rows.domain_values)
             rows = by_copies(rows, matrix) if grouped else rows
-            units = units_of(rows)
+            units = rows.units
             has_numbers = len(features.encoder.scale_) > 0
             new_rows = partial(synthesise, rows, features) if has_numbers else None
             tested = features.held_out(rows) if features.vocabularies else matrix

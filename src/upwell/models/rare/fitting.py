@@ -24,14 +24,14 @@ class _InnerSampler(Oversampler):
         return replace(super().recipe(), across_columns=False)
 
 
-def units_of(rows: LabelledRows) -> Indices:
-    """What is held out together. Groups that the user did not give yield if they must."""
-    units, name = rows.units, rows.group_column
-    if name is None or units_per_class(rows.codes, units)[rows.counts.argmax()] > 1:
-        return units
-    message = f"The largest class has one value of {name!r}, so the folds ignore that id."
-    warnings.warn(message, stacklevel=4)
-    return np.arange(len(rows))
+def with_foldable_groups(rows: LabelledRows) -> LabelledRows:
+    """Groups that the user did not give yield if the largest class has only one."""
+    largest = rows.counts.argmax()
+    if rows.group_column is not None and units_per_class(rows.codes, rows.units)[largest] == 1:
+        rows = rows.loosened(None)
+    if caveat := rows.group_caveat:
+        warnings.warn(caveat, stacklevel=5)
+    return rows
 
 
 def synthesise(
