@@ -187,3 +187,24 @@ def test_no_timing_comes_from_an_id_or_from_storms():
     X, y = orders("night")
     assert not find_timings(found(X, y, column_kinds={"placed_at": "id"}))
     assert sum(len(find_timings(found(*storms(120, seed=seed)))) for seed in range(10)) <= 1
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_a_diagnosis_names_the_time_that_models_leave_out(clustered):
+    found = upwell.diagnose(*storms(120, clustered=clustered))
+    assert found.columns["date"] == "time" and "time (left out)" in str(found)
+    assert found.group_column == ("date" if clustered else None)
+    assert ("whole periods" in " ".join(found.warnings)) == clustered
+    assert "column_kinds" not in found.code
+
+
+def test_a_loaded_model_knows_its_times_and_groups(tmp_path):
+    model = upwell.RareClassifier(random_state=0).fit(*storms(120))
+    model.save(tmp_path / "model.upwell")
+    loaded = upwell.load_model(tmp_path / "model.upwell")
+    assert loaded.time_columns_ == ["date"] and loaded.grouping_ == model.grouping_ != ""
+    assert set(vars(model)) - set(vars(loaded)) <= {
+        "held_out_rows_",
+        "held_out_groups_",
+        "_members",
+    }

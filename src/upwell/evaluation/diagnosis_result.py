@@ -57,7 +57,7 @@ class Diagnosis:
     domain : str
         The kind of data that the rows were taken for.
     group_column : str or None
-        An id that repeats, whose rows must stay together in every split.
+        An id that repeats, or a time, whose rows or periods must stay together in every split.
     giveaways : list
         The columns that each alone give a class away.
     warnings : list of str

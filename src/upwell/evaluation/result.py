@@ -213,7 +213,7 @@ class Comparison:
     @cached_property
     def _sections(self) -> list[Section]:
         """The diagnosis appears without its advice, which the verdict may have overruled."""
-        diagnosis = diagnose_rows(self._rows, self.giveaways)
+        diagnosis = diagnose_rows(self._rows, self._outcome.design.rows, self.giveaways)
         return [*page.sections(self), *findings(diagnosis, plotted=True)]
 
     def __repr__(self) -> str:

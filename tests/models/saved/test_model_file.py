@@ -255,6 +255,7 @@ def test_foreign_newer_and_oversized_files_are_refused(saved, tmp_path, monkeypa
 def test_other_models_of_version_1_still_give_their_probabilities(name):
     """These are of simulated rows too. Never write them again."""
     model = load_model(HERE / f"version_1/{name}.upwell")
+    assert name == "labels" or (model.time_columns_, model.grouping_) == ([], "")
     with np.load(HERE / f"version_1/{name}.npz") as file:
         per_row = {key: file[key] for key in file if key == "live_time"}
         found = model.predict_proba(file["X"], **per_row)

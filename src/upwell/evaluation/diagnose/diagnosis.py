@@ -18,6 +18,7 @@ from upwell.evaluation.diagnosis_result import Conformance, Diagnosis
 from upwell.evaluation.leaks import giveaway_columns, giveaway_note, refuse_synthetic_rows
 from upwell.evaluation.model_code import code_for
 from upwell.generators.manifolds.choice import ESTIMATOR, Choice, choose
+from upwell.models.periods import TIME, by_period
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rows import LabelledRows
 from upwell.runtime.types import Indices, Seed, TableLike
@@ -86,23 +87,25 @@ def diagnose(
     rows = LabelledRows.read(X, y, column_kinds=column_kinds, domain=domain, arguments=per_row)
     if not all_real:
         refuse_synthetic_rows(rows)
-    return diagnose_rows(rows, giveaway_columns(rows), requested, max_factors, random_state)
+    split = by_period(rows, regroup=True)
+    return diagnose_rows(rows, split, giveaway_columns(rows), requested, max_factors, random_state)
 
 
 def diagnose_rows(
     rows: LabelledRows,
+    split: LabelledRows,
     giveaways: list[Hashable],
     requested: Collection[str] = (),
     max_factors: int | None = None,
     random_state: Seed = 0,
 ) -> Diagnosis:
-    """`diagnose`, for rows whose ids and leaks are already known."""
+    """`diagnose`, for rows whose ids and leaks are known. `split` has their times and groups."""
     table, labels = replace(Table.open(rows.X, rows.kinds), labels=rows.labels), Labels.read(rows.y)
     called = rows.columns.called
     giveaways = list(map(called, giveaways))
     warnings = [giveaway_note(giveaways)] if giveaways else []
-    if rows.group_column is not None:
-        warnings.append(f"{rows.group_note} Group your own splits too, or scores will be too good.")
+    if split.group_column is not None:
+        warnings.append(f"{split.group_note} Group your own splits too, or scores will mislead.")
     # ManifoldOversampler is fitted up to its choice, so that the diagnosis cannot disagree with it.
     sampler = ManifoldOversampler(
         sampling_strategy="minority", column_kinds=rows.kinds, random_state=random_state
@@ -132,7 +135,8 @@ def diagnose_rows(
     return Diagnosis(
         class_counts=labels.counts,
         imbalance=measure_imbalance(labels.counts),
-        columns=dict(zip(map(called, table.names), codec.kinds, strict=True)),
+        columns=dict(zip(map(called, table.names), codec.kinds, strict=True))
+        | dict.fromkeys(map(called, split.times), TIME),
         rules=rules,
         estimates=estimates,
         whole=whole,
@@ -144,7 +148,7 @@ def diagnose_rows(
         scree={} if analysis is None else _scree(analysis, estimates),
         recommendation=_recommend(rows, labels),
         domain=rows.domain.name,
-        group_column=rows.group_column,
+        group_column=split.group_column,
         giveaways=giveaways,
         warnings=warnings,
     )

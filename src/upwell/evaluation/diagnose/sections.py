@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from upwell.dimension.analysis import METHODS
 from upwell.evaluation.advice import FAVOURITE
 from upwell.generators.manifolds.choice import MAX_TESTED_ROWS
+from upwell.models.periods import TIME
 from upwell.report.pages import axes_url, new_axes
 from upwell.report.sections import Figure, Section
 from upwell.report.text import first, names_by_kind
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 MAX_CLASSES, MAX_RULES, MAX_NAMES = 12, 10, 8
 
-_USES = {ID: " (left out)", CONSTANT: " (left out)", TEXT: f" (only {FAVOURITE})"}
+_USES = dict.fromkeys((ID, TIME, CONSTANT), " (left out)") | {TEXT: f" (only {FAVOURITE})"}
 _REMARKS = {
     "capped": "a lower bound ({}).",
     "undefined": "undefined ({}).",

@@ -87,6 +87,8 @@ def _written(model: RareClassifier) -> tuple[Json, Arrays]:
         "false_alarm_rate": model.false_alarm_rate and float(model.false_alarm_rate),
         "seed": seed if isinstance(seed, int) else None,
         "group_column": write_value(model.group_column_),
+        "time_columns": write_value(model.time_columns_),
+        "grouping": model.grouping_,
         "domain": {"name": features.domain.name, "per_row": features.needs},
         "input": {
             "names": write_value(features.columns.names),
@@ -207,6 +209,8 @@ def _read_model(document: Json, arrays: Arrays) -> RareClassifier:
     model.classes_ = np.fromiter((each.to_numpy() if timed else each for each in labels), dtype)
     model.class_shares_, model.majority_ = arrays["classes/shares"], int(document["majority"])
     model.group_column_ = read_value(document["group_column"])
+    model.time_columns_ = list(read_value(document.get("time_columns", [])))
+    model.grouping_ = str(document.get("grouping", ""))
     model.features_, model.blend_, model.typical_ = features, blend, arrays["encoding/typical"]
     model.held_out_ = HeldOut(logits, codes, weights)
     model.layout_ = _read_layout(document, arrays)
