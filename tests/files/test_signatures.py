@@ -112,3 +112,40 @@ def test_an_empty_file_is_called_that(name):
     Path(name).write_text("\n")
     with pytest.raises(ValueError, match="The file is empty"):
         load_dataset(name)
+
+
+@pytest.mark.parametrize(
+    ("words", "line"),
+    [
+        ("Vowpal Wabbit", "{y} | price:.{i} sqft:0.25 2006"),
+        ("Vowpal Wabbit", "{y} 2.0 'house{i}|size rooms:{i} |place leeds"),
+        ("Vowpal Wabbit", "-{y} |text the cat sat {i} times"),
+        ("Vowpal Wabbit", "{y} | 3:{i} 17:0.5"),
+        ("Vowpal Wabbit", "1:0.5 2:{y} |f a{i} b"),
+        ("libffm", "{y} 0:{i}:1 1:77:0.5 2:12:1e-3"),
+        ("libffm", "{y}\t10:12:13\t11:{i}:1"),
+    ],
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_other_sparse_text_is_refused_by_name(words, line, newline):
+    Path("in").write_text(
+        "".join(line.format(y=i % 2, i=i) + "\n" for i in range(9)), newline=newline
+    )
+    with pytest.raises(ValueError, match=f"The input is .*{words}"):
+        stored("in")
+    assert input_format(Path("in"), Reading(separator="|")) == "csv"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{i} | 12:30 | a",
+        "{i}|New York ref:7|a",
+        "{i} |w{i} x |a",
+        "{i} | a b | 5",
+        "{i} 8:30:0{i} 09:15:00.5",
+    ],
+)
+def test_bars_and_times_in_a_table_are_no_sparse_text(line):
+    Path("in").write_text("".join(line.format(i=i) + "\n" for i in range(9)))
+    assert input_format(Path("in"), Reading()) == "csv"

@@ -240,3 +240,23 @@ def test_any_number_of_flagged_results_leave_a_column_numeric():
     values, written = read(cells)
     assert values[9:71].tolist() == [n / 4 for n in range(9, 71)]
     assert len(written.notation.marks) == 38
+
+
+@pytest.mark.parametrize("point", ".,")
+def test_amounts_padded_to_a_fixed_width_are_numbers(point):
+    amounts = [123.5, 4500.0, 0.0, 0.0, 731204.25, 18.07]
+    values, written = read([f"{each:09.2f}".replace(".", point) for each in amounts])
+    assert values.to_pylist() == amounts and rewritten(written) == written.texts.to_pylist()
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        [f"{n:03}.{n % 90 + 10}" for n in range(1, 300)],  # ICD-9
+        [f"{n:04}.{n % 90 + 10}" for n in range(101, 400)],  # Tariff lines and census tracts
+        [f"{n:05}" for n in range(501, 800)],
+        ["01000.10", "01000.20", "04100.10"] * 9,  # A ledger's accounts
+    ],
+)
+def test_padded_codes_are_no_amounts(codes):
+    assert read(codes)[0].to_pylist() == codes

@@ -32,6 +32,13 @@ _LABELS, _PAIR = rb"[-+]?[.\d]++(?:(?:, ?|[eE][-+]?)\d+)*+,?", rb"(?:qid|\d+):[-
 _LIBSVM = _TEXT + rb"((#.*|\d+ \d+ \d+|%b|(%b[ \t]*)++)\s*\n\s*+)*" % (_LABELS, _PAIR)
 _LIBSVM += rb"(%b|[.:\w]+(?=([ \t]+[1-9]\d*:\S+){2}))" % _LABELS
 _LIBSVM += rb"([ \t]+%b)++[ \t]*([#\n]|[\d:]*$)" % _PAIR
+_LEAD, _VALUE = rb"[-+.\d][^| \n]* [^|\n]*", rb":[-+]?\.?\d\S*+"
+# Unlike a table with bars, three lines open the same namespace or have features with values.
+_VOWPAL = rb"%b(?<= )(\|\w+ )\S[^\n]*\n(%b\1[^\n]+\n){2}" % (_LEAD, _LEAD)
+_VOWPAL += rb"|(%b\|(?=[^\n]* ([A-Za-z]\w*|\d+%b \d+)%b)[^\n]*\n){3}" % (_LEAD, _VALUE, _VALUE)
+# Each feature is field:index:value, and not all of them could be times of day.
+_LIBFFM = rb"%b(?!(\s+\d+(:[0-5]\d){2}\S*)+\s*\n)([ \t]+\d+:\d+%b)++\s*\n" % (_LABELS, _VALUE)
+_LIKE_TABLES = {_VOWPAL: "Vowpal Wabbit text", _LIBFFM: "libffm text"}
 
 
 def input_format(path: Path, reading: Reading) -> str:
@@ -44,7 +51,8 @@ def input_format(path: Path, reading: Reading) -> str:
         head = head.decode("utf-16", "replace").encode()
     if not head.strip():
         raise ValueError("The file is empty.")
-    found = next((what for start, what in _REFUSED.items() if re.match(start, head, re.S)), None)
+    refused = _REFUSED if reading.separator else _REFUSED | _LIKE_TABLES
+    found = next((what for start, what in refused.items() if re.match(start, head, re.S)), None)
     if head.startswith((b"PAR1\x15", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         if head[:8] != packed:
             raise ValueError(f"The input is compressed as {path.suffix}. Unpack it first.")

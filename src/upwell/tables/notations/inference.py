@@ -20,6 +20,8 @@ MISSING = (
 MISSING_UNLESS_TEXT = ("-", "--", "–", "—", ".", "None", "none", "na", "n.a.", "NAN", "NaT", "Null")
 _EXAMPLES, _MOST_MARKS = 200, 10
 _CODE = re.compile(r"(?m)^(0[0-9]+|0[0-9]{2,}\.[0-9]+|0x[0-9A-Fa-f]+|[0-9]{19,}|\+[0-9 ]{8,})$")
+_AMOUNT = r"^[-+0-9][0-9]{4,}[.,][0-9]+$"
+"""Wider before the point than a diagnosis, a tariff line or a census tract."""
 _OTHER_POINT = re.compile(r"(?m),|^\D*[1-9]\d{0,2}(\.\d{3})+\D*$")
 """A comma, or a cell such as 1.234, whose points could mark thousands."""
 _PLAIN_DECIMALS = re.compile(r"(?=(?s:.*?)\.(?!\d{3}\b))(-?\d++(\.\d++)?(\n|$))++")
@@ -61,11 +63,14 @@ def infer(texts: pa.Array, hints: Hints) -> Written:
     """Read `texts` as booleans, dates, numbers or else words. Raises `Doubt` if it is unclear."""
     missing = (*hints.missing, *MISSING, *MISSING_UNLESS_TEXT)
     present = (cells := Notation(missing=missing).cells(texts)).drop_null()
-    examples = present[:: 1 + len(present) // 2000].unique()[:_EXAMPLES].to_pylist()
+    distinct = (sample := present[:: 1 + len(present) // 2000]).unique()
+    examples = distinct[:_EXAMPLES].to_pylist()
+    # Zeros in front pad an amount, which seldom repeats, but are part of a code.
+    amounts = pc.match_substring_regex(distinct, _AMOUNT).true_count > len(sample) / 2
 
     def fit() -> list[Written]:
         """The likely notations, best first. Each has as marks the cells that do not fit it."""
-        fits, guesses = [], _guesses(examples, hints) if examples else ()
+        fits, guesses = [], _guesses(examples, hints, hints.numeric or amounts) if examples else ()
         misfits = [guess.values(pa.array(examples, pa.string())).null_count for guess in guesses]
         for guess, count in zip(guesses, misfits, strict=True):
             if count < (len(examples) if min(misfits) else 1):
@@ -98,18 +103,18 @@ def infer(texts: pa.Array, hints: Hints) -> Written:
     return fits[0] if usable else as_words(texts, among_words)
 
 
-def _guesses(examples: list[str], hints: Hints) -> Sequence[Typed]:
+def _guesses(examples: list[str], hints: Hints, padded: bool) -> Sequence[Typed]:
     lines = "\n".join(examples)
     if not re.search("[0-9]", lines):
         return [Boolean()] if {cell.lower() for cell in examples} <= {"true", "false"} else []
     # A code or two among decimals is a slip of the hand, but among whole numbers a postcode.
     slips = len(examples) / 50 if re.search("[0-9][.,][0-9]", lines) else 0
-    coded = len(_CODE.findall(lines)) > slips and not hints.numeric
+    coded = len(_CODE.findall(lines)) > slips and not padded
     if not (coded or hints.decimal or hints.date_format) and _PLAIN_DECIMALS.fullmatch(lines):
-        return guess_numbers(examples, ".", hints.numeric)
+        return guess_numbers(examples, ".", padded)
     points = "" if coded else hints.decimal or (".," if _OTHER_POINT.search(lines) else ".")
     dates = guess_dates(examples, hints.date_format)
-    return [*dates, *guess_durations(examples), *guess_numbers(examples, points, hints.numeric)]
+    return [*dates, *guess_durations(examples), *guess_numbers(examples, points, padded)]
 
 
 def _marks_are_few(fit: Written, present: pa.Array) -> bool:
