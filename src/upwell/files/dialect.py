@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import chardet
@@ -21,37 +22,37 @@ _CANDIDATES = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp932", "cp949", "euc_jis_2004", "gb18030", "big5hkscs"),
 )
+_detect = partial(
+    chardet.detect, include_encodings=_CANDIDATES, compat_names=False, prefer_superset=True
+)
 _BLOCK_BYTES, _BLOCKS_SEARCHED = 2**17, 2048
 _BETWEEN_WORDS = re.compile(
     rb"(?s)(?<!\0)[\1-?]+(?!\0)|(?<!\0.)\0(?!.\0)|(?<![^\1-~])[\xb0-\xb3\xb5](?![^\1-~])"
 )
-"""Digits, punctuation and the signs of units such as °C, unless zero bytes recur as in UTF-16."""
+"""Digits, punctuation and signs such as ° say nothing of a language, and drown the letters."""
 _LONGEST_ROW = 8_000_000
 _LINE = re.compile(r'(?:"[^"]*+"|[^\r\n])++[\r\n]*')
 _QUOTED_WORD = re.compile(r'(?m)(^|\t)"[^"\t\r\n]+(?<!\\)"[^"\t\r\n]')
 """A cell such as `"Hi" she said`, which shows that a TSV file was written without quoting."""
 
 
-def _find_encoding(path: Path) -> str:
-    """chardet's choice. Figures and repeats mislead it, so it gets each word of a block once."""
+def _words(path: Path) -> bytes:
+    """A sample: the distinct words of the first block that is more than plain ASCII."""
     with io.BufferedReader(pa.input_stream(path)) as stream:
         blocks = (stream.read(_BLOCK_BYTES) + stream.readline(999) for _ in range(_BLOCKS_SEARCHED))
-        telling = next((each for each in blocks if b"\0" in each or not each.isascii()), b"")
-    words = b" ".join(dict.fromkeys(_BETWEEN_WORDS.split(telling + b"\n")))
-    found = chardet.detect(words, include_encodings=_CANDIDATES, compat_names=False)
-    plain = "utf-8" if telling.isascii() else "cp1252"
-    return (found["encoding"] or "utf-8").replace("ascii", plain)
+        block = next((b for b in blocks if 4 * b.count(0) > len(b) or not b.isascii()), b"")
+    return b" ".join(dict.fromkeys(_BETWEEN_WORDS.split(block)))
 
 
 @contextmanager
 def open_text(path: Path, encoding: str | None) -> Iterator[io.TextIOWrapper]:
     """Open a text file, which may be compressed."""
-    encoding = encoding or _find_encoding(path)
+    encoding = encoding or _detect(_words(path))["encoding"]
     try:
         with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as stream:
             yield stream
     except UnicodeError as error:
-        raise ValueError(f"The file is not {encoding} ({error}). Pass --encoding.") from error
+        raise ValueError(f"The file is not {stream.encoding} ({error}). Pass --encoding.") from error
 
 
 def _without_backslashes(cell: re.Match[str]) -> str:
