@@ -12,6 +12,8 @@ from sklearn.datasets import load_digits
 from upwell import load_dataset, resample_file
 from upwell.cli.app import run
 
+from .helpers import stored
+
 RNG = np.random.default_rng(0)
 NUMBERS = RNG.integers(1, 999, (66, 3))
 CLASSES = np.where(np.arange(66) % 11 == 0, "positive", "negative")
@@ -329,3 +331,21 @@ def test_a_time_at_the_end_of_a_line_is_no_libsvm_pair():
 def test_a_row_of_means_is_no_row():
     with pytest.raises(ValueError, match="totals"):
         load_dataset(save("a,b,c,y", *LINES, "Average,5.5,5,negative"), "y")
+
+
+@pytest.mark.parametrize("separator", [",", ";", "|", "\t"])
+@pytest.mark.parametrize("first", [0, 9000])
+@pytest.mark.parametrize("cell", ['"Big" 3', '"a" or "b"', '""Big""', '"say "hi" now"', '"5"x'])
+def test_a_quote_that_closes_before_its_cell_ends_is_text(cell, first, separator):
+    notes = ["plain"] * first + [cell, "ok", '5" disk'] * 10
+    rows = [(f"{i * 7 % 31}.5", note, str(i % 5 // 4)) for i, note in enumerate(notes)]
+    data = load_dataset(save(*map(separator.join, [("x", "note", "y"), *rows])), "y")
+    assert data.X["note"].tolist() == notes
+
+
+@pytest.mark.parametrize("batch", [50, 10**6])
+def test_such_a_quote_leaves_quoted_cells_alone(batch, monkeypatch):
+    monkeypatch.setattr("upwell.files.source.BATCH_BYTES", batch)
+    cells = {'"Big, old" 3': '"Big, old" 3', '"a,""b"" c\n""d"" e\n"': 'a,"b" c\n"d" e\n'}
+    rows = [f"{cell},{i * 7 % 31}.5,{i % 5 // 4}" for i, cell in enumerate([*cells] * 15)]
+    assert stored(save("note,x,y", *rows))[0]["note"].to_pylist() == [*cells.values()] * 15

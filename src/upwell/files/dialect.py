@@ -52,11 +52,19 @@ def open_text(path: Path, encoding: str | None) -> Iterator[io.TextIOWrapper]:
         with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as stream:
             yield stream
     except UnicodeError as error:
-        raise ValueError(f"The file is not {stream.encoding} ({error}). Pass --encoding.") from error
+        raise ValueError(
+            f"The file is not {stream.encoding} ({error}). Pass --encoding."
+        ) from error
 
 
 def _without_backslashes(cell: re.Match[str]) -> str:
     return re.sub(r'\\"|\\(\\)', lambda pair: pair[1] or '""', cell[0]) if cell[1] else cell[0]
+
+
+def _with_own_quotes(cell: re.Match[str]) -> str:
+    """Arrow would drop the quotation marks of `"Big" 3`. Across lines, one is more likely lost."""
+    is_text = cell["rest"].strip(" ") and not re.search("[\r\n]", cell[0])
+    return '"' + cell[0].replace('"', '""') + '"' if is_text else cell[0]
 
 
 @dataclass(frozen=True)
@@ -105,16 +113,20 @@ class Dialect:
     def blocks(self, path: Path, size: int) -> Iterator[pa.Table]:
         """The rows of about `size` characters at a time. The cells that a row lacks are null."""
         edge, done, text = self.edges, 0, ""
-        cell = rf'"(?:[^"]|"")*" *|(?:"(?:[^"\r\n]|"")*")?[^"{edge}][^{edge}]*'
-        whole_rows = f"^(?:(?:{cell})?[{edge}])*"
+        whole_rows = rf'^(?:(?:"(?:[^"]|"")*" *|[^"{edge}][^{edge}]*)?[{edge}])*'
+        opened = rf'(?<![^{edge}])"(?:[^"]++|"")*+"?(?P<rest>[^{edge}]*)'
+
+        def is_sound(lines: str) -> bool:
+            quoted = self.quoted and '"' in lines
+            return not quoted or pc.match_substring_regex([lines], whole_rows + "$")[0].as_py()
+
         with open_text(path, self.encoding) as stream:
             while len(text) < size + 2 * _LONGEST_ROW and (more := stream.read(size + len(text))):
                 if len(rest := stream.readline(_LONGEST_ROW)) == _LONGEST_ROW:
                     raise ValueError(f"A line is past the limit of {_LONGEST_ROW:,} characters.")
                 lines = self._tidy(text := text + more + rest)
                 # A block that ends inside a quoted cell is read again, with more lines.
-                quoted = self.quoted and '"' in lines
-                if not quoted or pc.match_substring_regex([lines], whole_rows + "$").true_count:
+                if is_sound(lines) or is_sound(lines := re.sub(opened, _with_own_quotes, lines)):
                     yield (table := self._parse(lines, self.width))
                     done, text = done + len(table), ""
         if text:
