@@ -72,7 +72,7 @@ def test_a_class_of_one_patient_is_still_studied_with_a_warning():
 def test_time_order_wins_where_every_patient_spans_it():
     X, y = visits()
     result = compare(X, y, time=X.groupby("patient_id").cumcount(), **NEAREST)
-    assert result.group_column is None and "The splits ignore it" in result.verdict
+    assert result.group_column is None and "The splits ignore 'patient_id'" in result.verdict
 
 
 @pytest.mark.parametrize(("name", "rows"), [("CUSTOMERID", 300), ("row", 60_000), ("ticket", 300)])

@@ -18,6 +18,7 @@ from upwell.tables.ids import find_ids
 from upwell.tables.kinds import ID, Kinds
 from upwell.tables.labels import Labels, check_classes, label_array
 from upwell.tables.matching import TrainingColumns, as_rows
+from upwell.tables.names import listed
 from upwell.tables.table import Table, labels_of, take_rows
 
 Groups = ArrayLike | Literal[False] | None
@@ -178,8 +179,8 @@ class LabelledRows:
     @property
     def group_note(self) -> str:
         """What a result should say about groups that the user did not give."""
-        name, loose = self.columns.called(self.group_column), self._loose_ids()
-        others = [each for each in self.subjects if each not in (self.group_column, *loose)]
+        name, said = self.columns.called(self.group_column), (self.group_column, *self._loose_ids())
+        others = [self.columns.called(each) for each in self.subjects if each not in said]
         if self.has_copies:
             note = "Some rows are copies of others, so a row and its copies count as one group."
         elif name is None or self.ungrouped_class is not None:
@@ -189,30 +190,24 @@ class LabelledRows:
         else:
             note = f"The id {name!r} repeats, so its rows stay together in every split."
         if others:
-            note += f" The groups also keep the rows of each {self._listed(others)} together."
+            note += f" No value of {listed(others)} is on both sides of a split."
         return f"{note} {self.group_caveat}".strip()
 
     @property
     def group_caveat(self) -> str:
         """Which ids have rows on both sides of a split, although that may leak."""
-        if not (names := self._listed(self._loose_ids())):
-            return ""
-        if self.ungrouped_class is not None:
-            return (
-                f"Class {self.ungrouped_class!r} has too few values of {names} to keep its rows "
-                f"together in the splits. Its scores may be too good for a new {names}."
-            )
-        return (
-            f"Keeping rows together by {names}{' as well' * (self.groups is not None)} leaves too "
-            "little to train and test on. "
-            f"The splits ignore it, so scores may be too good for a new {names}."
-        )
+        sentences = []
+        for key in self._loose_ids():
+            name = repr(self.columns.called(key))
+            cause = f"The splits ignore {name}, as grouping by it leaves too little to train on."
+            if key == self.group_column:
+                label = self.ungrouped_class
+                cause = f"Class {label!r} has too few values of {name} to keep its rows together."
+            sentences.append(f"{cause} Scores may be too good for a new {name}.")
+        return " ".join(sentences)
 
     def _loose_ids(self) -> list[Hashable]:
         return [name for name, each in self.subjects.items() if not nests(each, self.units)]
-
-    def _listed(self, names: list[Hashable]) -> str:
-        return " or ".join(repr(self.columns.called(name)) for name in names)
 
     @property
     def ids(self) -> list[Hashable]:
