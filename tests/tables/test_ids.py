@@ -288,3 +288,21 @@ def test_a_code_may_name_subjects_unless_its_name_rules_that_out(name, is_id):
     subject = np.arange(500) // 5
     X = pd.DataFrame({name: [f"P{n:03}" for n in subject], "x": np.sin(np.arange(500))})
     assert (find_ids(X, subject % 13 == 0, None).group_column == name) == is_id
+
+
+@pytest.mark.parametrize("spell", ["P{}".format, int])
+def test_an_id_of_any_name_is_found_beside_a_named_one_that_it_crosses(spell):
+    X, who, prone = subjects(105, 4, alike=2)
+    rng = np.random.default_rng(0)
+    y = rng.random(len(who)) < np.where(prone, 0.7, 0.01)
+    X = X.assign(who=[*map(spell, who)], batch_id=rng.integers(0, 40, len(who)))
+    found = find_ids(X, y, None)
+    assert found.kinds == {"who": "id", "batch_id": "id"} and found.group_column == "who"
+
+
+def test_what_a_known_subject_keeps_for_most_of_its_rows_is_no_id():
+    X, who, prone = subjects(105, 6, alike=2)
+    rng = np.random.default_rng(0)
+    age = rng.integers(18, 90, 105)[who] + (rng.random(len(who)) < 0.1)
+    y = rng.random(len(who)) < np.where(prone, 0.5, 0.05)
+    assert find_ids(X.assign(patient_id=who, age=age), y, None).kinds == {"patient_id": "id"}

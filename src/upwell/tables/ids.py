@@ -116,12 +116,12 @@ def find_ids(
         elif _names_subjects(values, pure[j], codes, known, others, share):
             groups[name] = pure[j]
             kinds |= _id_unless_measured(name, values, share)
-    # Failing those, a subject whose class varies may show in the other columns.
-    if mixed := [j for j in suspects if j not in pure and not groups]:
+    # A subject whose class varies may show in the other columns.
+    if mixed := [j for j in suspects if j not in pure]:
         rows = np.random.default_rng(0).permutation(len(table))[: 4 * _JUDGED_ROWS]
         sample, scores = take_rows(table, rows), cache(partial(rank_scores, table, rows))
-        alarms = _FALSE_ALARMS / len(mixed)
-        for j in (j for j in mixed if _has_fingerprints(cells(sample, j), scores, alarms)):
+        alarms, found = _FALSE_ALARMS / len(mixed), [each[rows] for each in groups.values()]
+        for j in (j for j in mixed if _has_fingerprints(cells(sample, j), found, scores, alarms)):
             each = _groups(values := cells(table, j))
             if _looks_like_subjects(values, each, share):
                 groups[table.names[j]] = each
@@ -207,12 +207,16 @@ def _level_count(values: pd.Series, share: float) -> float:
     return len(sizes) + once**2 * (1 - share) / (2 * twice * (1 - share) + max(once, 1) * share)
 
 
-def _has_fingerprints(values: pd.Series, scores: Callable[[], Floats], alarms: float) -> bool:
+def _has_fingerprints(
+    values: pd.Series, known: list[Indices], scores: Callable[[], Floats], alarms: float
+) -> bool:
     """Whether the rows of a value, in random order, are more alike than those of the next value.
 
     Rows of one age are alike too, but hardly more so than rows a year apart.
     """
     levels = pd.factorize(values.map(str, "ignore") if values.dtype == object else values, True)[0]
+    for each in known:  # A patient's rows would make her town's alike, so she counts once.
+        levels[pd.Index(levels * (each.max() + 1) + each).duplicated()] = -1
     sizes, order = np.bincount(levels + 1), np.argsort(levels, kind="stable")
     starts = np.cumsum(sizes)  # Of each level in `order`, after the missing cells.
     judged = np.flatnonzero(sizes[1:-1] > 1)[:_MOST_JUDGED_LEVELS, None]
