@@ -229,3 +229,14 @@ def test_a_site_is_kept_apart_only_if_its_patients_are_alike(by_site):
     risk = np.where(np.arange(600) % 20 < 6, 0.4, 0.01) if by_site else 0.1
     rows = LabelledRows.read(X, (rng.random(600) < risk)[patient], column_kinds={"site_id": "id"})
     assert len(set(rows.groups)) == (20 if by_site else 600) and not rows.group_caveat
+
+
+@pytest.mark.parametrize("index", [["patient_id"], ["patient_id", "visit"]])
+def test_an_id_in_the_index_sets_the_groups(index, tmp_path):
+    X = readings(sites=1)[0].iloc[:, :6].assign(patient_id=np.arange(1200) // 5)
+    y = X["patient_id"].to_numpy() % 9 == 0
+    X = X.assign(visit=np.arange(1200) % 5).set_index(index)
+    result = compare(X, y, **NEAREST)
+    assert result.group_column == "patient_id" and best_auc(result) < 0.65
+    X.assign(y=y).to_parquet(path := tmp_path / "visits.parquet")
+    assert "'patient_id' repeats" in str(train_file(path, tmp_path / "model.upwell", "y"))

@@ -21,6 +21,7 @@ from upwell.files.table import TableFile, with_columns
 from upwell.runtime.types import Indices
 from upwell.synthesis.domain import Domain
 from upwell.tables.labels import Labels, check_classes
+from upwell.tables.names import named_like_id
 from upwell.tables.provenance import find_new_rows
 from upwell.tables.table import labelled
 
@@ -134,6 +135,9 @@ def dataset_of(
     else:
         X = file.features(with_columns(typed, _with_marks(file)), list(columns.values()))
         X = X.to_pandas(date_as_object=False, ignore_metadata=True)
+        # An index that is an id may set the groups. Arrow names one that had no name `__index`.
+        if ids := [n for n in source.carried if named_like_id(n) and not n.startswith("__index")]:
+            X = X.set_index([pd.Index(typed[name].to_numpy(), name=name) for name in ids])
         kinds = {name: kind for name, kind in kinds.items() if name in X}
     if check and not reading.all_real and (found := find_new_rows(X, y, positions)):
         raise ValueError(

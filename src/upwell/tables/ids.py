@@ -83,16 +83,20 @@ def find_ids(
     kinds = {name: kind for name, kind in zip(table.names, read_as, strict=True) if kind in CARRIED}
     kinds |= column_kinds or {}
 
+    indexed = X.index.names if isinstance(X, pd.DataFrame) else ()
+    named = {n: pd.Series(X.index.get_level_values(n)) for n in indexed if named_like_id(n)}
     groups, suspects = {}, []
     for j, name in enumerate(table.names):
         if kinds.get(name) == ID:
-            each = _groups(column_of(table, j))
-            # Calling a weight an id makes it follow its row. Its few values are no groups.
-            enough = named_like_id(name) or each.max() >= min(20, len(each) // 10)
-            if enough and 1 < each.max() < len(each) - 1:
-                groups[name] = each
+            named[name] = column_of(table, j)
         elif read_as[j] in _SUSPECT and j not in wishes.kinds:
             suspects += [j] * (not named_like_code(name) or may_name_subjects(name))
+    for name, values in named.items():
+        each = _groups(values)
+        # Calling a weight an id makes it follow its row. Its few values are no groups.
+        enough = named_like_id(name) or each.max() >= min(20, len(each) // 10)
+        if enough and 1 < each.max() < len(each) - 1:
+            groups[name] = each
     if len(suspects) > _MOST_SUSPECTS or sp.issparse(table.core) or table.shape:
         suspects = []
 
