@@ -306,3 +306,14 @@ def test_what_a_known_subject_keeps_for_most_of_its_rows_is_no_id():
     age = rng.integers(18, 90, 105)[who] + (rng.random(len(who)) < 0.1)
     y = rng.random(len(who)) < np.where(prone, 0.5, 0.05)
     assert find_ids(X.assign(patient_id=who, age=age), y, None).kinds == {"patient_id": "id"}
+
+
+@pytest.mark.parametrize("name", ["sample_id", "name"])
+@pytest.mark.parametrize("spell", ["P{}_V{}", "phon_R01_S{:02}_{}", "data/{}/take{}.wav"])
+def test_a_name_for_each_row_may_start_with_its_subject(name, spell):
+    for alike in (2, 0):
+        X, who, y = subjects(105, 4, alike)
+        names = map(spell.format, who, pd.Series(who).groupby(who).cumcount())
+        found = find_ids(X.assign(**{name: [*names]}), y, None)
+        assert found.group_column == (f"start of {name}" if alike else None)
+        assert not alike or (found.groups == pd.factorize(who)[0]).all()

@@ -43,6 +43,7 @@ _MOST_JUDGED_LEVELS, _PAIRS, _WIDEST_GAP = 200, 8, 10
 _SUSPECT = (CATEGORY, TEXT, INTEGER, FEW_VALUED)
 _MOST_SUSPECTS = 500
 """A table with more columns of whole numbers holds counts or pixels."""
+_LAST_PART = r"[-_./\\#:][^-_./\\#:]*(\.[A-Za-z]\w*)?$"
 Scores = Callable[[Indices], Floats]
 
 
@@ -120,16 +121,23 @@ def find_ids(
         elif _names_subjects(values, pure[j], codes, known, others, share):
             groups[name] = pure[j]
             kinds |= _id_unless_measured(name, values, share)
-    # A subject whose class varies may show in the other columns.
-    if mixed := [j for j in suspects if j not in pure]:
+    # A subject whose class varies may show in the other columns. So may the P17 of P17_2.wav.
+    mixed = [(j, cells) for j in suspects if j not in pure] + [
+        (j, _starts)
+        for j, name in enumerate(table.names)
+        if kinds.get(name) in (ID, TEXT) and name not in groups
+        if (texts := column_of(sample, j).dropna()).dtype.kind == "O" and are_numbered(texts)
+    ]
+    if mixed:
         rows = np.random.default_rng(0).permutation(len(table))[: 4 * _JUDGED_ROWS]
         sample, scores = take_rows(table, rows), cache(partial(rank_scores, table, rows))
         alarms, found = _FALSE_ALARMS / len(mixed), [each[rows] for each in groups.values()]
-        for j in (j for j in mixed if _has_fingerprints(cells(sample, j), found, scores, alarms)):
-            each = _groups(values := cells(table, j))
-            if _looks_like_subjects(values, each, share):
-                groups[table.names[j]] = each
-                kinds |= _id_unless_measured(table.names[j], values, share)
+        for j, read in mixed:
+            if _has_fingerprints(read(sample, j), found, scores, alarms):
+                name, each = table.names[j], _groups(values := read(table, j))
+                if _looks_like_subjects(values, each, share):
+                    groups[name if read is cells else f"start of {name}"] = each
+                    kinds |= _id_unless_measured(name, values, share)
     dates = [
         name
         for j, name in enumerate(table.names)
@@ -140,6 +148,12 @@ def find_ids(
         return Ids(kinds, dates)
     name, subjects = choose_subjects(groups, codes != np.bincount(codes).argmax())
     return Ids(kinds, dates, name, joined(groups[name], subjects, codes), subjects)
+
+
+def _starts(part: Table, j: int) -> pd.Series:
+    """Each name in a column, without its last part and any file suffix."""
+    names = column_of(part, j).map(str, "ignore").astype("string")
+    return names.str.replace(_LAST_PART, "", regex=True)
 
 
 def _id_unless_measured(name: Hashable, values: pd.Series, share: float) -> dict[Hashable, str]:
