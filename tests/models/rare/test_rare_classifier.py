@@ -184,9 +184,10 @@ def test_one_row_of_each_class(X):
     assert 0 < probability[0] < probability[1] < 1
 
 
-def test_the_parts_of_serial_numbers_are_no_words(few_trees):
+@pytest.mark.parametrize("spell", ["INV-{}-{:04}", "{} {}", "./{}/img_{}.png", r"C:\{}\{}.nii.gz"])
+def test_the_parts_of_serial_numbers_are_no_words(few_trees, spell):
     X, y = simulated(100, 8, shift=0)
-    X = pd.DataFrame(X).assign(ref=[f"INV-{2023 + rare}-{i:04}" for i, rare in enumerate(y)])
+    X = pd.DataFrame(X).assign(ref=[*map(spell.format, np.where(y, "case", "well"), range(108))])
     model = fitted(X, y)
     assert np.array_equal(model.predict_proba(X), model.predict_proba(X.drop(columns="ref")))
 

@@ -41,7 +41,7 @@ _HASHER = HashingVectorizer(
 )
 _LEAST_TEXTS = 2
 """A word in fewer training texts teaches nothing, and may be a name or an id."""
-_SERIAL_NUMBER = re.compile(r"(?=.*\d)[\w#-][\w#/-]*", re.ASCII)
+_SERIAL_NUMBER = re.compile(r"(?a)\w+ \d+|(?=.*\d)([A-Z]:|\.+)?[\w#/\\-]+(\.\w+){0,2}")
 _LARGEST_SCALE = 1e6
 _FAR = 20
 """Standard deviations."""
@@ -74,7 +74,7 @@ class Vocabulary:
 
 
 def _are_serial_numbers(cells: list[str]) -> bool:
-    """Such as INV-2023-0041. Their parts tell when and where a row was filed, and are no words."""
+    """Such as INV-2023-0041, "case 7" or ill/7.png. Their parts tell how a row was filed."""
     filled = list(filter(None, cells))
     serials = set(filter(_SERIAL_NUMBER.fullmatch, filled))
     return len(serials) > len(filled) / 2
