@@ -349,3 +349,20 @@ def test_such_a_quote_leaves_quoted_cells_alone(batch, monkeypatch):
     cells = {'"Big, old" 3': '"Big, old" 3', '"a,""b"" c\n""d"" e\n"': 'a,"b" c\n"d" e\n'}
     rows = [f"{cell},{i * 7 % 31}.5,{i % 5 // 4}" for i, cell in enumerate([*cells] * 15)]
     assert stored(save("note,x,y", *rows))[0]["note"].to_pylist() == [*cells.values()] * 15
+
+
+@pytest.mark.parametrize("label", ["positive", "negative"])
+@pytest.mark.parametrize("first", ["N/A,2.5,3", "None,2.5,3", "T,2.5,3", ",,3"])
+def test_a_first_row_with_gaps_or_marks_is_data(first, label):
+    data = load_dataset(save(f"{first},{label}", *LINES), "last")
+    assert data.y.tolist() == [label, *CLASSES] and data.X["column 3"][0] == 3
+
+
+@pytest.mark.parametrize("header", [[], ["id,name,day,x1,y"]])
+def test_a_first_row_of_ids_and_dates_is_data(header):
+    rows = [f"P{i},Name {i},2024-01-{i + 1:02},{i % 7}.5,{'ab'[i == 0]}" for i in range(30)]
+    assert load_dataset(save(*header, *rows), "last").y.tolist() == ["b"] + ["a"] * 29
+
+
+def test_a_header_found_by_position_may_name_a_class():
+    assert list(load_dataset(save("a,b,c,positive", *LINES), "last").X) == ["a", "b", "c"]

@@ -7,6 +7,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from upwell.tables.names import loosely
+from upwell.tables.notations.inference import MISSING
 
 HEAD_ROWS = 200
 POSITION = re.compile(r"(?:column )?(-?[0-9]+|first|last)")
@@ -23,19 +24,31 @@ class Head(NamedTuple):
     notes: list[str]
 
 
+def column_at(position: str, width: int) -> int | None:
+    """The index of the column that a number from 1, or a word such as `last`, stands for."""
+    found = POSITION.fullmatch(loosely(position))
+    number = int({"first": 1, "last": -1}.get(found[1], found[1])) if found else 0
+    return (number - (number > 0)) % width if 0 < abs(number) <= width else None
+
+
 def read_head(rows: Rows, target: str | None, named: bool | None) -> Head:
     """Tell the header from the data. `named` is whether there is one, if the user has said so."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(filled):
         raise ValueError("The file is empty.")
     first = _first_row(rows, filled, target)
+    named = _is_header(rows[first:], target) if named is None else named
+    # With no header below it, a row with many empty cells is data and no title.
+    while (
+        not named and first and filled[first - 1] > 1 and len(rows[first - 1]) == len(rows[first])
+    ):
+        first -= 1
     above = sum(map(bool, filled[:first]))
     notes = [f"{above} line{'s' * (above > 1)} above the table left out"] if above else []
     cells, *below = (row for row, count in zip(rows[first:], filled[first:], strict=True) if count)
     lengths, starts = {len(row) for row in below}, {row[0] for row in below}
     # Separators at the end of each line give no columns.
     width = max(i for row in (cells, *below) for i, cell in enumerate(row, 1) if cell.strip())
-    named = _is_header(rows[first:], target) if named is None else named
     if not named:
         cells, notes = [""] * len(cells), [*notes, "no header"]
     elif cells[0] == "#" and lengths == {len(cells) - 1}:  # As NumPy writes a header.
@@ -84,12 +97,21 @@ def _is_header(rows: Rows, target: str | None) -> bool:
         return True
     if not POSITION.fullmatch(loosely(target or "")) and _names_target(rows, target):
         return True
-    alike = 0
+    alike = words = numbers = 0
     for column, cell in enumerate(cells):
         below = list(filter(None, _below(rows, column)))
         numeric = 2 * sum(map(bool, map(_NUMBER.fullmatch, below))) > len(below)
-        worded = re.search(r"[^\W\d]", cell) and not _NUMBER.fullmatch(cell)
-        if numeric and worded and cell not in (*below, "na", "nan", "null"):
-            return True
-        alike += numeric or cell in below
-    return 2 * alike < len(cells)
+        worded = bool(re.search(r"[^\W\d]", cell)) and not _NUMBER.fullmatch(cell)
+        words += numeric and worded and cell not in (*below, *map(loosely, MISSING))
+        numbers += numeric
+        alike += numeric or _shape(cell) in map(_shape, below)
+    # Beside a class that recurs, a word among numbers is a mark such as T for a trace.
+    at = column_at(target or "", len(rows[0]))
+    if at is not None and loosely(rows[0][at]) in _below(rows, at):
+        return 2 * words > numbers
+    return words > 0 or 2 * alike < len(cells)
+
+
+def _shape(cell: str) -> str:
+    """What ids and dates have in common with the rest of their column."""
+    return re.sub("[0-9]+", "0", cell)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upwell.files.header import POSITION
+from upwell.files.header import column_at
 from upwell.files.multilabel import RAREST_LABEL, count_label_sets, label_marks_in, not_flagged
 from upwell.files.reading import Reading
 from upwell.files.source import SYNTHETIC, Source, find_name, provenance_columns, refuse_resampled
@@ -72,10 +72,8 @@ class TableFile:
         if len(twins) > 1:
             raise ValueError(f"Several columns are named {name!r}. Choose from {listed(twins)}.")
         if loosely(name) not in map(loosely, names):
-            found = POSITION.fullmatch(loosely(name))
-            number = int({"first": 1, "last": -1}.get(found[1], found[1])) if found else 0
-            if 0 < abs(number) <= len(names):
-                return names[number - (number > 0)]
+            if (at := column_at(name, len(names))) is not None:
+                return names[at]
             if not self.source.has_header:
                 raise ValueError(f"There is no column {name!r}. {self._choices()}")
         return find_name(name, names)
