@@ -260,3 +260,17 @@ def test_amounts_padded_to_a_fixed_width_are_numbers(point):
 )
 def test_padded_codes_are_no_amounts(codes):
     assert read(codes)[0].to_pylist() == codes
+
+
+def test_padded_amounts_may_be_mostly_zero():
+    amounts = [123.5, 4500.0, 18.07, *[0.0] * 20]
+    assert read([f"{each:09.2f}" for each in amounts])[0].to_pylist() == amounts
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["R$ 1.234,50", "-R$ 7,25"], ["CHF 1'234.50", "-CHF 7.25"], ["US$1,234.50", "-US$7.25"]],
+)
+def test_a_currency_may_have_letters(cells):
+    values, written = read(cells)
+    assert values.to_pylist() == [1234.5, -7.25] and rewritten(written) == cells

@@ -65,8 +65,9 @@ def infer(texts: pa.Array, hints: Hints) -> Written:
     present = (cells := Notation(missing=missing).cells(texts)).drop_null()
     distinct = (sample := present[:: 1 + len(present) // 2000]).unique()
     examples = distinct[:_EXAMPLES].to_pylist()
-    # Zeros in front pad an amount, which seldom repeats, but are part of a code.
-    amounts = pc.match_substring_regex(distinct, _AMOUNT).true_count > len(sample) / 2
+    # Zeros in front pad an amount, which seldom repeats unless it is 0, but are part of a code.
+    above_zero = pc.match_substring_regex(sample, "[1-9]").true_count
+    amounts = pc.match_substring_regex(distinct, _AMOUNT).true_count > above_zero / 2
 
     def fit() -> list[Written]:
         """The likely notations, best first. Each has as marks the cells that do not fit it."""

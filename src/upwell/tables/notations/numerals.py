@@ -21,8 +21,9 @@ from upwell.tables.notations.base import (
 )
 
 _GROUPS = ".,'\u2019 \u00a0\u202f"
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹]|USD|EUR|GBP|CHF|CAD|AUD|JPY|INR)[^\S\n]?"
 _PARTS = re.compile(
-    rf"(?m)^([-+−(]?)([$€£¥₹][^\S\n]?|)-?([.,]?[0-9](?:[{_GROUPS}]?[0-9])*[.,]?|(?i:inf\w*))"
+    rf"(?m)^([-+−(]?)({_CURRENCY}|)-?([.,]?[0-9](?:[{_GROUPS}]?[0-9])*[.,]?|(?i:inf\w*))"
     r"([eE][-+]?[0-9]+|)([^\S\n]?(?:[%‰$€£¥]|°[CF]?)|[^\S\n][^\W\d_][^\s\d()]{0,9}|[kmc]?[gm]|)"
     r"([-)]?)$"
 )
