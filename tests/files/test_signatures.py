@@ -131,7 +131,7 @@ def test_other_sparse_text_is_refused_by_name(words, line, newline):
     Path("in").write_text(
         "".join(line.format(y=i % 2, i=i) + "\n" for i in range(9)), newline=newline
     )
-    with pytest.raises(ValueError, match=f"The input is .*{words}"):
+    with pytest.raises(ValueError, match=f"The input is .*{words}.*--separator"):
         stored("in")
     assert input_format(Path("in"), Reading(separator="|")) == "csv"
 

@@ -77,6 +77,8 @@ def input_format(path: Path, reading: Reading) -> str:
         raise ValueError(
             f"The input is {found}. upwell reads CSV, TSV, ARFF, Parquet, Excel, npz and libsvm, "
             "and folders of pictures or spectra: unpack it or save it as one of those."
+            + " If it is a table, pass --separator."
+            * (found in _LIKE_TABLES.values())
         )
     if re.match(rb"(?i)%b(%%[^\r\n]*+\s*)*@relation\b" % _TEXT, head):
         return "arff"
