@@ -317,3 +317,24 @@ def test_a_name_for_each_row_may_start_with_its_subject(name, spell):
         found = find_ids(X.assign(**{name: [*names]}), y, None)
         assert found.group_column == (f"start of {name}" if alike else None)
         assert not alike or (found.groups == pd.factorize(who)[0]).all()
+
+
+@pytest.mark.parametrize(("spell", "blank"), [(float, np.nan), ("P{}".format, None), (str, "")])
+@pytest.mark.parametrize("each", [2, 5])
+def test_an_id_in_merged_cells_holds_for_the_rows_below(spell, blank, each):
+    X, who, y = subjects(100, each)
+    who, y = np.sort(who), y[np.argsort(who)]
+    ids = [
+        spell(n) if first else blank for n, first in zip(who, np.diff(who, prepend=-1), strict=True)
+    ]
+    assert (find_ids(X.assign(patient_id=ids), y, None).groups == who).all()
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+def test_ids_that_are_merely_missing_are_not_filled_down(share):
+    rng, row = np.random.default_rng(0), np.arange(400)
+    X = pd.DataFrame({"patient_id": np.where((rng.random(400) < share) & (row > 0), np.nan, row)})
+    X["x"] = rng.normal(size=400)
+    assert find_ids(X, rng.random(400) < 0.1, None).groups is None
+    X.loc[300:, "patient_id"] = np.nan
+    assert find_ids(X, row >= 300, None).groups is None

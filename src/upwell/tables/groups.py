@@ -33,6 +33,21 @@ def nests(inner: Indices, outer: Indices, share: float = 1) -> bool:
     return bool(np.mean(outer == outer[firsts][group_of]) >= share)
 
 
+def filled_down(ids: pd.Series, classes: Indices) -> pd.Series:
+    """`ids` on every row, if they stand only on each subject's first, as merged cells leave them.
+
+    The sign is that rare rows cluster under them. A gap never joins two subjects.
+    """
+    given = ids.notna().to_numpy()
+    if not given[0] or given.mean() > 2 / 3:
+        return ids
+    sizes = np.bincount(blocks := np.cumsum(given) - 1)
+    # A class whose rows have no ids at all is not one subject.
+    unnamed = pd.Series(sizes[blocks] > 10 * np.median(sizes)).groupby(classes).mean().max() > 0.5
+    clustered = likeness(classes != np.bincount(classes).argmax(), blocks)[1] < _CHANCE
+    return ids.ffill() if clustered and not unnamed else ids
+
+
 def choose_subjects(ids: Subjects, rare: Mask) -> tuple[Hashable, Subjects]:
     """The id to keep together first, and with it all that would leak, the worst first.
 

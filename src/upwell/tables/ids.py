@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from scipy.special import bdtrc, gammaln
 
 from upwell.runtime.types import Floats, Indices
-from upwell.tables.groups import Subjects, choose_subjects, joined
+from upwell.tables.groups import Subjects, choose_subjects, filled_down, joined
 from upwell.tables.inference import Setting, Validity
 from upwell.tables.kinds import (
     CARRIED,
@@ -93,7 +93,7 @@ def find_ids(
         elif read_as[j] in _SUSPECT and j not in wishes.kinds:
             suspects += [j] * (not named_like_code(name) or may_name_subjects(name))
     for name, values in named.items():
-        each = _groups(values)
+        each = _groups(filled_down(_tidied(values), codes))
         # Calling a weight an id makes it follow its row. Its few values are no groups.
         enough = named_like_id(name) or each.max() >= min(20, len(each) // 10)
         if enough and 1 < each.max() < len(each) - 1:
@@ -162,13 +162,18 @@ def _id_unless_measured(name: Hashable, values: pd.Series, share: float) -> dict
     return {} if is_number and not _is_counted(values.min(), values.max(), count) else {name: ID}
 
 
+def _tidied(values: pd.Series) -> pd.Series:
+    """So that "p7 " is the subject "P7", and "" is none."""
+    if values.dtype.kind != "O":
+        return values
+    return values.map(str, "ignore").astype("string").str.strip().str.lower().replace("", None)
+
+
 def _groups(values: pd.Series) -> Indices:
     """A number for each value. A row without one is a group of its own."""
     if values.dtype.kind == "f" and (values % 1).any():
         return np.arange(len(values))
-    if values.dtype.kind == "O":  # "p7 " is the subject "P7".
-        values = values.map(str, "ignore").astype("string").str.strip().str.lower()
-    codes, distinct = pd.factorize(values)
+    codes, distinct = pd.factorize(_tidied(values))
     codes[codes < 0] = len(distinct) + np.arange(np.sum(codes < 0))
     return codes
 
