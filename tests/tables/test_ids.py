@@ -338,3 +338,12 @@ def test_ids_that_are_merely_missing_are_not_filled_down(share):
     assert find_ids(X, rng.random(400) < 0.1, None).groups is None
     X.loc[300:, "patient_id"] = np.nan
     assert find_ids(X, row >= 300, None).groups is None
+
+
+@pytest.mark.parametrize("name", ["patient_id", "FarmID", "subject"])
+@pytest.mark.parametrize("visits", [False, True])
+def test_an_id_may_have_decimals(name, visits):
+    X, who, y = subjects(105, 4, alike=2)
+    ids = who + (1 + visits * pd.Series(who).groupby(who).cumcount()) / 10
+    found = find_ids(X.assign(**{name: ids, "index": X.x0.round(1)}), y, None)
+    assert found.kinds == {name: "id"} and (found.groups == pd.factorize(who)[0]).all()

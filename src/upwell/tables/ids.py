@@ -32,6 +32,7 @@ from upwell.tables.names import (
     named_like_id,
     named_like_time,
     named_like_year,
+    surely_an_id,
 )
 from upwell.tables.order import RowOrder
 from upwell.tables.ranks import column_of, rank_scores
@@ -93,7 +94,7 @@ def find_ids(
         elif read_as[j] in _SUSPECT and j not in wishes.kinds:
             suspects += [j] * (not named_like_code(name) or may_name_subjects(name))
     for name, values in named.items():
-        each = _groups(filled_down(_tidied(values), codes))
+        each = _groups(filled_down(_tidied(values), codes), decimals=surely_an_id(name))
         # Calling a weight an id makes it follow its row. Its few values are no groups.
         enough = named_like_id(name) or each.max() >= min(20, len(each) // 10)
         if enough and 1 < each.max() < len(each) - 1:
@@ -126,7 +127,8 @@ def find_ids(
         (j, _starts)
         for j, name in enumerate(table.names)
         if kinds.get(name) in (ID, TEXT) and name not in groups
-        if (texts := column_of(sample, j).dropna()).dtype.kind == "O" and are_numbered(texts)
+        if (texts := column_of(sample, j).dropna()).dtype.kind == "O" or surely_an_id(name)
+        if texts.dtype.kind in "Of" and are_numbered(texts)
     ]
     if mixed:
         rows = np.random.default_rng(0).permutation(len(table))[: 4 * _JUDGED_ROWS]
@@ -169,9 +171,9 @@ def _tidied(values: pd.Series) -> pd.Series:
     return values.map(str, "ignore").astype("string").str.strip().str.lower().replace("", None)
 
 
-def _groups(values: pd.Series) -> Indices:
+def _groups(values: pd.Series, decimals: bool = False) -> Indices:
     """A number for each value. A row without one is a group of its own."""
-    if values.dtype.kind == "f" and (values % 1).any():
+    if values.dtype.kind == "f" and not decimals and (values % 1).any():
         return np.arange(len(values))
     codes, distinct = pd.factorize(_tidied(values))
     codes[codes < 0] = len(distinct) + np.arange(np.sum(codes < 0))

@@ -15,7 +15,7 @@ from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import NO_BLOCKS, Blocks, find_blocks
 from upwell.tables.compact_dates import CompactDates, as_ticks
-from upwell.tables.names import named_like_id, named_like_subject
+from upwell.tables.names import named_like_id, named_like_subject, surely_an_id
 from upwell.tables.order import RowOrder, is_shuffled_row_number
 from upwell.tables.profile import distinct_values, grids, mirrors, moments, spikes, usual_grids
 from upwell.tables.rules.heaps import find_heaps
@@ -57,8 +57,8 @@ class Profile:
         wide[wide] = np.diff(np.sort(self.raw[:_PROBED_ROWS].T[wide])).all(axis=1)
         named = [
             j
-            for j in np.flatnonzero(whole).tolist()
-            if named_like_id(name := self.names[j])
+            for j in np.flatnonzero((self.grid > 0) & (self.low < self.high)).tolist()
+            if (named_like_id if whole[j] else surely_an_id)(name := self.names[j])
             and (candidates[j] or (self.level_counts[j] > 2 and named_like_subject(name)))
         ]
         numbering = [

@@ -58,6 +58,8 @@ def _name_test(pattern: str) -> Callable[[Hashable], bool]:
 
 named_like_subject = _name_test(_SUBJECT)
 """Whether the column says who or what was measured, however few of them there are."""
+surely_an_id = _name_test(rf".* id|{_SUBJECT}")
+"""Whether it is one even with decimals, unlike an "index"."""
 named_like_id = _name_test(
     rf"(.* )?(ids?|uuid|guid|identifier|(?!({_ORDINARY})$)\w+id)|(id|uuid) .*"
     r"|unnamed 0( 1)?|rownames|index level \d|index|idx|mrn|ssn"
