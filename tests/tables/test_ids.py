@@ -347,3 +347,8 @@ def test_an_id_may_have_decimals(name, visits):
     ids = who + (1 + visits * pd.Series(who).groupby(who).cumcount()) / 10
     found = find_ids(X.assign(**{name: ids, "index": X.x0.round(1)}), y, None)
     assert found.kinds == {name: "id"} and (found.groups == pd.factorize(who)[0]).all()
+
+
+def test_a_few_sites_in_the_index_are_no_groups():
+    X, who, y = subjects(105, 4)
+    assert find_ids(X.set_index(pd.Index(who % 3, name="site_id")), y, None).groups is None

@@ -20,6 +20,7 @@ from upwell.tables.kinds import (
     FEW_VALUED,
     ID,
     INTEGER,
+    MOST_LEVELS,
     TEXT,
     Kinds,
     Wishes,
@@ -30,6 +31,7 @@ from upwell.tables.names import (
     may_name_subjects,
     named_like_code,
     named_like_id,
+    named_like_subject,
     named_like_time,
     named_like_year,
     surely_an_id,
@@ -86,7 +88,13 @@ def find_ids(
     kinds |= column_kinds or {}
 
     indexed = X.index.names if isinstance(X, pd.DataFrame) else ()
-    named = {n: pd.Series(X.index.get_level_values(n)) for n in indexed if named_like_id(n)}
+    named = {
+        name: values
+        for name in filter(named_like_id, indexed)
+        # As in a column, three values of site_id are a category.
+        if (values := pd.Series(X.index.get_level_values(name))).nunique() > MOST_LEVELS
+        or named_like_subject(name)
+    }
     groups, suspects = {}, []
     for j, name in enumerate(table.names):
         if kinds.get(name) == ID:
