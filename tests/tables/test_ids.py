@@ -352,3 +352,12 @@ def test_an_id_may_have_decimals(name, visits):
 def test_a_few_sites_in_the_index_are_no_groups():
     X, who, y = subjects(105, 4)
     assert find_ids(X.set_index(pd.Index(who % 3, name="site_id")), y, None).groups is None
+
+
+def test_the_town_of_known_subjects_stays_a_feature():
+    X, town, prone = subjects(60, 16, alike=2)
+    patient = 10 * town + np.arange(len(town)) % 4
+    X = X.assign(town=[*map(word, town)], patient_id=patient)
+    y = np.random.default_rng(0).random(len(town)) < np.where(prone, 0.5, 0.05)
+    found = find_ids(X, y, None)
+    assert found.kinds == {"patient_id": "id"}

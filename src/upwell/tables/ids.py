@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from scipy.special import bdtrc, gammaln
 
 from upwell.runtime.types import Floats, Indices
-from upwell.tables.groups import Subjects, choose_subjects, filled_down, joined
+from upwell.tables.groups import Subjects, choose_subjects, filled_down, joined, nests
 from upwell.tables.inference import Setting, Validity
 from upwell.tables.kinds import (
     CARRIED,
@@ -146,8 +146,12 @@ def find_ids(
             if _has_fingerprints(read(sample, j), found, scores, alarms):
                 name, each = table.names[j], _groups(values := read(table, j))
                 if _looks_like_subjects(values, each, share):
+                    # What holds whole known subjects could be their town, so it stays a feature.
+                    if not any(
+                        nests(inner, each) and inner.max() > each.max() for inner in groups.values()
+                    ):
+                        kinds |= _id_unless_measured(name, values, share)
                     groups[name if read is cells else f"start of {name}"] = each
-                    kinds |= _id_unless_measured(name, values, share)
     dates = [
         name
         for j, name in enumerate(table.names)
