@@ -360,9 +360,22 @@ def test_a_first_row_with_gaps_or_marks_is_data(first, label):
 
 @pytest.mark.parametrize("header", [[], ["id,name,day,x1,y"]])
 def test_a_first_row_of_ids_and_dates_is_data(header):
-    rows = [f"P{i},Name {i},2024-01-{i + 1:02},{i % 7}.5,{'ab'[i == 0]}" for i in range(30)]
-    assert load_dataset(save(*header, *rows), "last").y.tolist() == ["b"] + ["a"] * 29
+    rows = [f"P{i},Name {i},2024-01-{i + 1:02},{i % 7}.5,{'ab'[i < 2]}" for i in range(30)]
+    assert load_dataset(save(*header, *rows), "last").y.tolist() == ["b"] * 2 + ["a"] * 28
 
 
 def test_a_header_found_by_position_may_name_a_class():
     assert list(load_dataset(save("a,b,c,positive", *LINES), "last").X) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("header", ["2019,2020,2021,class", "400,402,404,kind"])
+def test_numbers_in_even_steps_beside_a_new_word_are_names(header):
+    assert list(load_dataset(save(header, *LINES), "last").X) == header.split(",")[:3]
+
+
+def test_other_numbers_beside_a_new_word_leave_doubt():
+    path = save("125,250,500,deaf", *LINES)
+    with pytest.raises(ValueError, match="--header or --no-header"):
+        load_dataset(path, "last")
+    assert len(load_dataset(path, "last", header=True).y) == len(LINES)
+    assert load_dataset(path, "last", header=False).y[0] == "deaf"

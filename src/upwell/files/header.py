@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
 from upwell.tables.names import loosely
 from upwell.tables.notations.inference import MISSING
 
-HEAD_ROWS = 200
+HEAD_ROWS, _FEWEST_ROWS = 200, 10
 POSITION = re.compile(r"(?:column )?(-?[0-9]+|first|last)")
 _NUMBER = re.compile(r"\s*[-+]?[0-9.,]*[0-9][0-9.,]*([eE][-+]?[0-9]+)?\s*")
 Rows = Sequence[Sequence[str]]
@@ -109,7 +110,18 @@ def _is_header(rows: Rows, target: str | None) -> bool:
     at = column_at(target or "", len(rows[0]))
     if at is not None and loosely(rows[0][at]) in _below(rows, at):
         return 2 * words > numbers
-    return words > 0 or 2 * alike < len(cells)
+    if words > 0 or 2 * alike < len(cells):
+        return True
+    if at is None or _NUMBER.fullmatch(rows[0][at]) or len(rows) < _FEWEST_ROWS:
+        return False
+    # A word that no other row has may head the classes, beside names such as 2019, 2020, 2021.
+    steps = [b - a for a, b in pairwise(map(int, filter(str.isdecimal, cells)))]
+    if len(steps) > 1 and len(set(steps)) == 1 and steps[0]:
+        return True
+    raise ValueError(
+        f"The first row could hold names, or be a row of the class {rows[0][at][:80]!r}. "
+        "Pass --header or --no-header."
+    )
 
 
 def _shape(cell: str) -> str:
