@@ -133,3 +133,21 @@ def test_a_class_that_grew_by_half_is_found_by_how_near_its_new_rows_lie():
     assert find_new_rows(*sampler.fit_resample(X, y))
     late = np.argsort(y & (np.cumsum(y) > 120), kind="stable")
     assert find_new_rows(X[late], y[late]) is None
+
+
+@pytest.mark.parametrize("order", ["first", "last", "mixed"])
+def test_a_handful_of_new_rows_is_found_by_the_order_of_their_ids(order):
+    X, y = simulated(order, 0, minority=26)
+    X = pd.DataFrame(X).add_prefix("x").assign(id=np.arange(len(y)))
+    sampler = Oversampler(sampling_strategy={True: 32}, random_state=0)
+    assert find_new_rows(*sampler.fit_resample(X, y)) == (True, 326)
+    again = np.r_[:326, np.random.default_rng(5).choice(np.flatnonzero(y), 6, replace=False)]
+    assert find_new_rows(X.iloc[again], y[again]) is None
+
+
+def test_new_rows_that_were_sorted_to_the_front_with_their_class_are_found_by_their_ids():
+    X, y = simulated("mixed", 0, minority=26)
+    X = pd.DataFrame(X).add_prefix("x").assign(id=np.arange(len(y)))
+    X, y = Oversampler(sampling_strategy=0.3, random_state=77).fit_resample(X, y)
+    order = np.argsort(~y, kind="stable")
+    assert find_new_rows(X.iloc[order], y[order]) == (True, 26)

@@ -26,6 +26,7 @@ _RANDOM_STATES = (0, 1, 42, 123)
 """The command's default, and those that people commonly choose."""
 _MOST_ROWS, _MOST_BLOCKS, _MOST_DISTANCES, _CHILDREN = 30_000, 20, 1_000_000, 40
 _FALSE_ALARMS, _FEW_ROWS, _ZIPF_POWER = 1e-4, 15, 1.5
+_FEWEST_COPIES = 4
 _FEWEST_DONORS = 500
 """In a sample of a large majority. Each comes round again, so that new rows echo from the first."""
 
@@ -78,20 +79,23 @@ def find_new_rows(
         drifts = np.sum(block[1:] * block[:-1]) > 0.4 * np.sum(block**2)
         if period or (apart and beyond < 0.05 and not drifts):
             return labels.classes[code], int(positions[start])
-    if positions[-1] == len(codes) - 1 and (found := _first_copy(table, codes)):
+    last_runs = pd.Series(lengths).groupby(classes).last().drop(counts.argmax())
+    blocks = last_runs[last_runs >= _FEWEST_COPIES].nlargest(_MOST_BLOCKS).index
+    if positions[-1] == len(codes) - 1 and (found := _first_copy(table, codes, blocks)):
         return labels.classes[codes[found]], found
     return None
 
 
-def _first_copy(table: Table, codes: Indices) -> int | None:
+def _first_copy(table: Table, codes: Indices, blocks: pd.Index) -> int | None:
     """A row that repeats an id, in a class that uses each id about equally often.
 
     New rows copy their parent's id, and the largest class gets none. The copies must balance the
-    classes, which outlasts shuffling, or end the table in another order than their parents.
+    classes, which outlasts shuffling, or be a block in another order than their parents, at
+    the end of their class. `blocks` are the classes that end in a run.
     """
     counts = np.bincount(codes)
     balanced = np.flatnonzero(counts == counts.max())
-    if counts.max() <= _FEW_ROWS or (len(balanced) == 1 and np.ptp(codes[-_FEW_ROWS:])):
+    if counts.max() <= _FEW_ROWS or (len(balanced) == 1 and blocks.empty):
         return None
     for cells in some_columns(table, np.arange(len(codes))):
         if cells.dtype.kind == "f" and (cells % 1).any():
@@ -99,16 +103,26 @@ def _first_copy(table: Table, codes: Indices) -> int | None:
         ids = pd.factorize(cells.map(str) if cells.dtype == object else cells)[0]
         if not any(pd.Index(ids[codes == code]).is_unique for code in balanced):
             continue
-        for code in {codes[-1], *balanced}:
+        for code in {*blocks, *balanced}:
             rows = np.flatnonzero(codes == code)
             uses, copies = (
                 np.unique_counts(ids[rows]).counts,
                 rows[pd.Index(ids[rows]).duplicated()],
             )
-            if len(uses) < 3 or np.ptp(uses) > 1 or (uses.min() < 2 and len(copies) <= _FEW_ROWS):
+            if len(uses) < 3 or np.ptp(uses) > 1 or len(copies) < _FEWEST_COPIES:
                 continue
-            last = copies[0] == len(codes) - len(copies)
-            if code in balanced or (last and np.diff(ids[copies[: len(uses)]]).min() < 0):
+            if uses.min() < 2 and len(copies) <= _FEW_ROWS:
+                # So few may be real second visits, unless they come just as a sampler's would.
+                real, count = rows[: len(uses)], len(copies)
+                turns = (
+                    priorities(seed, real).argsort()[in_turn(seed, len(real), 0, count)]
+                    for seed in map(seed_of, _RANDOM_STATES)
+                )
+                found = any((ids[real[each]] == ids[rows[-count:]]).all() for each in turns)
+            else:
+                last = copies[0] == rows[-1] + 1 - len(copies)
+                found = code in balanced or (last and np.diff(ids[copies[: len(uses)]]).min() < 0)
+            if found:
                 return int(copies[0])
     return None
 
