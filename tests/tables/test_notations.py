@@ -64,6 +64,11 @@ ROUND_TRIPS = [
     (["12,5 €", "3 €"], [12.5, 3]),
     (["12.5%", "N/A"], [12.5, None]),
     (["36 months", "60 months"], [36, 60]),
+    (["440.4mmHg", "80.0mmHg"], [440.4, 80]),
+    (["5.5mmol/L", "12mmol/L"], [5.5, 12]),
+    (["05. 01. 2023"], [dt.date(2023, 1, 5)]),
+    (["2023年01月05日"], [dt.date(2023, 1, 5)]),
+    (["2023年1月5日 08:05"], [dt.datetime(2023, 1, 5, 8, 5)]),
     (["TRUE", "FALSE", ""], [True, False, None]),
     (["2024-01-31", "NA"], [dt.date(2024, 1, 31), None]),
     (["31/01/2024", "01/02/2024"], [dt.date(2024, 1, 31), dt.date(2024, 2, 1)]),
@@ -274,3 +279,26 @@ def test_padded_amounts_may_be_mostly_zero():
 def test_a_currency_may_have_letters(cells):
     values, written = read(cells)
     assert values.to_pylist() == [1234.5, -7.25] and rewritten(written) == cells
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["$1,200.50", "$-"],
+        [" $ 1,200.50 ", " $ -   "],
+        [" $1,200.50 ", " $-   "],
+        [" 1.200,50 € ", " -   € "],
+    ],
+    ids=str,
+)
+def test_an_accounting_dash_is_zero(cells):
+    assert read(cells)[0].to_pylist() == [1200.5, 0]
+
+
+def test_a_currency_may_be_padded_but_a_unit_not_doubled():
+    assert read([" $ 1,200.50 ", " $     3.50 ", " $  (12.00)"])[0].to_pylist() == [
+        1200.5,
+        3.5,
+        -12,
+    ]
+    assert read(["1.5m", "2.5m", "3.5m", "4.5m", "7.5mm"])[0][-1].as_py() is None

@@ -21,10 +21,12 @@ from upwell.tables.notations.base import (
 )
 
 _GROUPS = ".,'\u2019 \u00a0\u202f"
-_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹]|USD|EUR|GBP|CHF|CAD|AUD|JPY|INR)[^\S\n]?"
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹]|USD|EUR|GBP|CHF|CAD|AUD|JPY|INR)[^\S\n]*"
+_UNIT = r"[kmcµ]?(?:g|m|mol)(?:/[a-z]?[lLhs])?|mmHg|bpm|m[lLsV]|k?(?:Hz|Pa)|kWh|lbs?|min"
+"""Those that need no space. Any other letters after a number may make it a code, such as 12B."""
 _PARTS = re.compile(
     rf"(?m)^([-+−(]?)({_CURRENCY}|)-?([.,]?[0-9](?:[{_GROUPS}]?[0-9])*[.,]?|(?i:inf\w*))"
-    r"([eE][-+]?[0-9]+|)([^\S\n]?(?:[%‰$€£¥]|°[CF]?)|[^\S\n][^\W\d_][^\s\d()]{0,9}|[kmc]?[gm]|)"
+    rf"([eE][-+]?[0-9]+|)([^\S\n]?(?:[%‰$€£¥]|°[CF]?)|[^\S\n][^\W\d_][^\s\d()]{{0,9}}|{_UNIT}|)"
     r"([-)]?)$"
 )
 """A number's sign, currency, digits, exponent, unit and closing sign."""
@@ -73,8 +75,11 @@ class Number(Typed):
         if plain and not (self.whole and _long_or_padded(cells, 18).any()):
             with suppress(pa.ArrowInvalid):
                 return blank_out(values := cells.cast(dtype), pc.is_nan(values))
-        for unit in filter(None, (self.prefix, self.suffix)):
-            cells = pc.replace_substring(cells, unit, "")
+        for unit in filter(None, (self.prefix.strip(), self.suffix.strip())):
+            # Excel's accounting format pads the currency, and writes 0 as a dash.
+            padded = rf"[\pZ\t]*\Q{unit}\E[\pZ\t]*"
+            cells = pc.replace_substring_regex(cells, padded, "", max_replacements=1)
+            cells = pc.if_else(pc.equal(cells, "-"), "0", cells)
         cells = blank_out(cells, pc.invert(pc.match_substring_regex(cells, self._pattern())))
         for old, new in ((self.thousands, ""), (self.point, "."), ("−", "-")):
             cells = pc.replace_substring(cells, old, new) if old and old != new else cells
