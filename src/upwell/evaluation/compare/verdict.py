@@ -110,7 +110,7 @@ class Verdict:
         if self.favourite is not None and winner != self.favourite:
             yield f"{score}, against {self._scored(self.favourite)}."
             yield "That lead is enough to leave the usual choice for a table like this."
-        elif means[leader] - means[winner] < 0.0005:
+        elif f"{means[leader]:.3f}" == f"{means[winner]:.3f}":  # As the table shows them.
             yield f"{score}, and nothing scores higher."
         else:
             yield f"{score}. The highest score is {self._scored(leader)}, but the best of many"
