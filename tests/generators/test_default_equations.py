@@ -108,8 +108,11 @@ def test_the_strengths_follow_from_the_statistics(case):
     occupancy = min(np.log(MAJORITY_ROWS) / np.log(values[few_valued].prod()), 1)
     crowding = (1 - prior**2) * (1 - T.few_majority_rows / MAJORITY_ROWS)
 
+    limit = T.max_shift * np.sqrt(variance)
+    clear_shift = shift.clip(-limit, limit) * m * effect / (m * effect + T.half_weight_t2)
+
     borrowed = SPREAD * prior**0.5 * variance_ratio**T.by_variance_ratio
-    impurity = 1 - T.by_purity * purity
+    impurity = 1 - T.by_purity * purity * (1 - crowding)
     damping = T.wide_damping * wideness * prior
     slope = T.by_discriminant * (1 - T.wide_discriminant * wideness)
     column_mixup = column_weights**T.mixup_by_column
@@ -120,7 +123,7 @@ def test_the_strengths_follow_from_the_statistics(case):
         "noise_scales": borrowed
         * (1 - damping)
         * (1 - damping * overlap)
-        * column_weights ** (T.noise_by_column * (1 + wideness)),
+        * column_weights ** (T.noise_by_column * (1 + wideness) * (1 - crowding)),
         "donor_mixup": np.minimum(
             T.mixup * borrowed * prior * impurity * np.exp(slope * discriminant),
             SPREAD * T.max_mixup_length / distances,
@@ -133,6 +136,8 @@ def test_the_strengths_follow_from_the_statistics(case):
         "inheritance": few_valued * (1 - agreement ** (T.inheritance * occupancy**2)),
         "reach": min(T.many_pairs / (m * MAJORITY_ROWS), 1) ** T.reach_by_size,
         "fading": T.fading * crowding,
+        "drift": SPREAD * T.drift * prior**0.5 * crowding * clear_shift,
+        "crossover": T.crossover * crowding * diffuseness,
         "jitter": T.single_row_jitter * (m == 1),
     }
     for name, value in expected.items():
@@ -168,8 +173,10 @@ def test_the_compiled_loop_draws_the_equations_rows(case):
     spared = model.groups == model.groups[pick(draws[4], len(model.groups)), None]
     changed = 1 - strength.inheritance
     y = np.where(~spared & (cell_draws < changed * strength.swap_rates), z, y)
-    own, t = model.mean + r[parent], strength.reach * (1 - strength.fading * draws[5, :, None])
-    y = np.where(cell_draws > changed, own, own + t * (y - own))
+    own, step = model.mean + r[parent], (1 - strength.fading * draws[5, :, None]) ** 2
+    y = own + step * (strength.reach * (y - own) + strength.drift)
+    crossed = cell_draws > changed * (1 - step * strength.reach * strength.crossover)
+    y = np.where(cell_draws > changed, own, np.where(crossed, model.rows[other], y))
     np.testing.assert_allclose(model.sample(parent, key), expand(model, y), rtol=1e-4, atol=1e-4)
 
 

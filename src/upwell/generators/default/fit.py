@@ -90,6 +90,9 @@ class Borrowing(JointFit):
         variance += 1e-6 * shift**2  # keeps the effect finite where each class is constant
         effect = np.square(shift) / variance
         prior = tuning.prior_rows / (tuning.prior_rows + m)
+        # Thousands of majority rows let a classifier draw a fine boundary, and rows that lean
+        # towards them raise false alarms. So new rows lean away, at every distance from parents.
+        crowding = (1 - prior**2) * np.maximum(1 - tuning.few_majority_rows / n, 0)
         wideness = np.maximum(1 - tuning.narrow_columns / d, 0)
         column_weights = statistics.column_weights(effect, varying, m, d, tuning)
         discriminant, deviation = statistics.discriminant(donors, shares, shift / variance, tuning)
@@ -99,23 +102,21 @@ class Borrowing(JointFit):
         ratio = statistics.variance_ratio(scatter, majority_variance, sparseness, m, tuning)
         borrowed = spread * prior**0.5 * ratio**tuning.by_variance_ratio
         # Shrinkage and mixup make up for missing rows. Once the minority's rows are each other's
-        # nearest neighbours, they only raise false alarms.
-        impurity = 1 - tuning.by_purity * purity
+        # nearest neighbours, they only raise false alarms, unless they lean away.
+        impurity = 1 - tuning.by_purity * purity * (1 - crowding)
 
         # Many columns show a row's spread precisely. A classifier would take too wide a spread for
         # the minority's mark, above all where the classes overlap, and put every outlier in it.
         damping = tuning.wide_damping * wideness * prior
         noise_scale = borrowed * (1 - damping * overlap) * (1 - damping)
-        noise_scales = noise_scale * column_weights ** (tuning.noise_by_column * (1 + wideness))
+        weighting = tuning.noise_by_column * (1 + wideness) * (1 - crowding)
+        noise_scales = noise_scale * column_weights**weighting
         # In many columns, a donor's discriminant score is mostly chance.
         slope = tuning.by_discriminant * (1 - tuning.wide_discriminant * wideness)
         donor_mixup = tuning.mixup * borrowed * prior * impurity * np.exp(slope * discriminant)
         # This limit leaves no trail of rows across a wide gap between the classes.
         distances = statistics.distances(donors, own.means, variance, d)
         donor_mixup = np.minimum(donor_mixup, spread * tuning.max_mixup_length / distances)
-        # Thousands of majority rows let a classifier draw a fine boundary, and rows that lean
-        # towards them raise false alarms. So new rows lean away, at every distance from parents.
-        crowding = (1 - prior**2) * np.maximum(1 - tuning.few_majority_rows / n, 0)
         donor_mixup *= 1 - tuning.mixup_by_crowding * crowding
         column_mixup = column_weights**tuning.mixup_by_column
         swap_rates = column_mixup.take(majority.column_groups, axis=1)
@@ -127,11 +128,13 @@ class Borrowing(JointFit):
             agreement = statistics.agreement(pool, majority.classes)
             occupancy = statistics.occupancy(values[few_valued], n)
             inheritance[:, few_valued] = 1 - agreement ** (tuning.inheritance * occupancy**2)
+        clear_shift = statistics.clear_shift(shift, effect, m, tuning)
         by_column = {
             "noise_scales": noise_scales,
             "column_mixup": column_mixup,
             "swap_rates": np.minimum(swap_rates, tuning.max_swap),
             "inheritance": inheritance,
+            "drift": spread * tuning.drift * prior**0.5 * crowding * clear_shift,
         }
         numbers = {
             "retention": 1 - tuning.shrinkage * sparseness * impurity * (1 - wideness * prior),
@@ -141,6 +144,7 @@ class Borrowing(JointFit):
             "minority_scale": tuning.minority_noise * diffuseness * prior**0.5,
             "reach": np.minimum(tuning.many_pairs / (m * n), 1) ** tuning.reach_by_size,
             "fading": tuning.fading * crowding,
+            "crossover": tuning.crossover * crowding * diffuseness,
             "jitter": tuning.single_row_jitter * (sparseness == 0),
         }
         fields = {name: padded(np.asarray(each, np.float32)) for name, each in by_column.items()}

@@ -37,11 +37,13 @@ class Strengths(NamedTuple):
     column_mixup: Vector
     swap_rates: Vector
     inheritance: Vector
+    drift: Vector
     retention: float
     max_interpolation: float
     minority_scale: float
     reach: float
     fading: float
+    crossover: float
     jitter: float
 
 
@@ -85,8 +87,8 @@ def _sample(
     mean, rows, neighbours, pool, order, strengths = model[:6]
     groups, varying_groups, medians, curvatures, tuned, width = model[6:]
     donors, peers, classes, class_means = pool
-    noise_scales, donor_mixup, column_mixup, swap_rates, inheritance = strengths[:5]
-    retention, max_interpolation, minority_scale, reach, fading, jitter = strengths[5:]
+    noise_scales, donor_mixup, column_mixup, swap_rates, inheritance, drift = strengths[:6]
+    retention, max_interpolation, minority_scale, reach, fading, crossover, jitter = strengths[6:]
     majority_noise, local_noise, max_mixup = tuned
     f = np.float32
     for k in range(6):  # Each row's own draws. Its cells take the positions from 0 up.
@@ -109,16 +111,19 @@ def _sample(
         a, b = f(retention * (1 - u)), f(retention * u)
         c = f(minority_scale * 3**0.5 * v)
         from_mean, from_peer = f(majority_noise * (1 + jitter * v)), f(local_noise)
-        mixup, t = donor_mixup[donor], f(reach * (1 - fading * draws[5, i]))
+        step = f((1 - fading * draws[5, i]) * (1 - fading * draws[5, i]))
+        mixup, t, uncrossed = donor_mixup[donor], f(reach * step), f(1 - crossover * reach * step)
         for j in range(len(groups)):
-            z, own, y = donors[donor, j], rows[parent, j], mean[j]
-            y += a * (own - y) + b * (rows[neighbour, j] - y) + c * (rows[other, j] - y)
+            z, own, mate, y = donors[donor, j], rows[parent, j], rows[other, j], mean[j]
+            y += a * (own - y) + b * (rows[neighbour, j] - y) + c * (mate - y)
             y += noise_scales[j] * (
                 from_mean * (z - class_means[its_class, j]) + from_peer * (z - donors[peer, j])
             )
             weight = mixup * column_mixup[j]
             y += (weight if weight < f(max_mixup) else f(max_mixup)) * (z - y)
-            draw = unit(cell_bits(bits, groups[j]))
-            y = z if (groups[j] != spared) & (draw < (f(1) - inheritance[j]) * swap_rates[j]) else y
-            y = own if draw > f(1) - inheritance[j] else own + t * (y - own)
+            # One draw serves three choices: swaps lie at its low end, and the others above.
+            draw, free = unit(cell_bits(bits, groups[j])), f(1) - inheritance[j]
+            y = z if (groups[j] != spared) & (draw < free * swap_rates[j]) else y
+            y = mate if draw > free * uncrossed else own + t * (y - own) + step * drift[j]
+            y = own if draw > free else y
             new[j] = medians[j] + y + curvatures[j] * y * abs(y)

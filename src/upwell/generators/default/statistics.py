@@ -27,6 +27,12 @@ def column_weights(
     return np.minimum(weights * (d / total(weights * varying)), tuning.max_column_weight)
 
 
+def clear_shift(shift: PerClass, effect: PerClass, m: PerClass, tuning: Tuning) -> PerClass:
+    """The classes' difference, shrunk where it may be chance, and limited where it is wide."""
+    limit = tuning.max_shift / np.maximum(np.sqrt(effect), tuning.max_shift)
+    return shift * limit * effect / (effect + tuning.half_weight_t2 / m)
+
+
 def discriminant(
     donors: Matrix, shares: PerClass, directions: PerClass, tuning: Tuning
 ) -> tuple[PerClass, PerClass]:

@@ -19,6 +19,8 @@ class Tuning:
     swap_noise: float = 1.4
     inheritance: float = 20
     fading: float = 1.0
+    drift: float = 1.1
+    crossover: float = 0.65
 
     # How strongly each statistic acts on the steps. 0 ignores it.
     noise_by_column: float = 0.37
@@ -26,7 +28,7 @@ class Tuning:
     by_variance_ratio: float = 0.66
     by_discriminant: float = 1.47
     by_purity: float = 1.0
-    mixup_by_crowding: float = 3.0
+    mixup_by_crowding: float = 4.0
     reach_by_size: float = 0.25
     wide_damping: float = 0.6
     wide_discriminant: float = 0.7
@@ -52,6 +54,7 @@ class Tuning:
     max_discriminant: float = 2
     max_mixup: float = 0.75
     max_mixup_length: float = 1.5
+    max_shift: float = 1
     max_swap: float = 0.5
     max_tail_excess: float = 2
     max_sparse_columns: float = 10
