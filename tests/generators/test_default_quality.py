@@ -31,8 +31,10 @@ CLASSIFIERS = {
 # For a large majority. step: majority rows, minority rows, columns, minority clusters, least gain
 CROWDED_TASKS = {
     "fading": (2000, 20, 6, 6, 0.08),
-    "mixup_by_crowding": (3000, 10, 4, 0, 0.01),
-    "reach_by_size": (6000, 60, 5, 6, 0.005),
+    "drift": (3000, 10, 4, 0, 0.007),
+    "crossover": (3000, 10, 10, 0, 0.004),
+    "mixup_by_crowding": (3000, 6, 3, 0, 0.01),
+    "reach_by_size": (4000, 300, 6, 30, 0.003),
 }
 # step: table, minority rows, classifier, metric, floor
 TASKS = {

@@ -105,10 +105,12 @@ def test_a_level_that_changed_does_not_drag_numbers_out_of_their_class():
 
 
 def test_an_order_is_kept_mostly_with_the_values_that_were_drawn():
-    rng, y = np.random.default_rng(0), np.arange(3000) < 25
-    price = rng.uniform(500, 1500, 3000)
-    X = pd.DataFrame({"price": price, "loan": price * rng.uniform(0.8, 1, 3000)})
-    kept, free = new_rows(X, y)[0], new_rows(X, y, find_rules=False)[0]
-    assert (kept.loan <= kept.price).all()
-    moved = ~(kept.price.isin(free.price) & kept.loan.isin(free.loan))
-    assert moved.mean() < (free.loan > free.price).mean() / 2
+    moved = broken = 0
+    for rng in map(np.random.default_rng, range(5)):
+        price, y = rng.uniform(500, 1500, 3000), np.arange(3000) < 25
+        X = pd.DataFrame({"price": price, "loan": price * rng.uniform(0.8, 1, 3000)})
+        kept, free = new_rows(X, y)[0], new_rows(X, y, find_rules=False)[0]
+        assert (kept.loan <= kept.price).all()
+        moved += np.sum(~(kept.price.isin(free.price) & kept.loan.isin(free.loan)))
+        broken += np.sum(free.loan > free.price)
+    assert moved < broken / 2
