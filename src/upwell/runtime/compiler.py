@@ -18,8 +18,12 @@ from numba.extending import is_jitted
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
-def kernel(**options: Any) -> Callable[[Function], Function]:
-    """Compile a function that releases the GIL, and cache it on disk where that is possible."""
+def kernel(allocates: bool = False, **options: Any) -> Callable[[Function], Function]:
+    """Compile a function that releases the GIL, and cache it on disk where that is possible.
+
+    One that `allocates` arrays takes far longer to compile than one that is given them.
+    """
+    options["_nrt"] = allocates
     options["no_cfunc_wrapper"] = True  # It is never used, and takes a tenth of the compiling.
 
     def compiled(function: Function) -> Function:

@@ -57,7 +57,7 @@ def seed_of(random_state: int) -> int:
     return subkey(random_state % KEY_LIMIT, 0)
 
 
-@kernel()
+@kernel(allocates=True)
 def priorities(seed: int, positions: Indices) -> Floats:
     """The draws by which a class's rows, at these `positions` in their table, are put in order."""
     return np.array([row_uniform(seed, position) for position in positions])
@@ -77,17 +77,20 @@ def donor_order(positions: Indices) -> Indices:
     return (np.square(positions.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)).argsort()
 
 
-@kernel()
 def uniforms(key: int, rows: int, columns: int) -> NDArray[np.float32]:
     """A matrix of uniform draws between 0 and 1."""
-    out = np.empty(rows * columns, np.float32)
-    bits = row_bits(key, 0)
-    for i in range(out.size):
-        out[i] = unit(cell_bits(bits, i))
+    _fill_uniformly(key, out := np.empty(rows * columns, np.float32))
     return out.reshape(rows, columns)
 
 
-@kernel(fastmath=True, error_model="numpy")
+@kernel()
+def _fill_uniformly(key: int, out: NDArray[np.float32]) -> None:
+    bits = row_bits(key, 0)
+    for i in range(len(out)):
+        out[i] = unit(cell_bits(bits, i))
+
+
+@kernel(allocates=True, fastmath=True, error_model="numpy")
 def normals(key: int, rows: int, columns: int) -> NDArray[np.float32]:
     """A matrix of standard normal draws, by inverting the distribution function.
 
@@ -95,8 +98,8 @@ def normals(key: int, rows: int, columns: int) -> NDArray[np.float32]:
     are written as arithmetic, since a call to the maths library would stop SIMD.
     """
     f = np.float32
-    out = uniforms(key, rows, columns)
-    flat = out.reshape(-1)
+    flat = np.empty(rows * columns, np.float32)
+    _fill_uniformly(key, flat)
     for i in range(flat.size):
         u = flat[i]
         tail = f(min(u, f(1) - u)).view(np.int32)
@@ -110,4 +113,4 @@ def normals(key: int, rows: int, columns: int) -> NDArray[np.float32]:
             f(1) + t * (f(1.432788) + t * (f(0.189269) + t * f(0.001308)))
         )
         flat[i] = z if u > f(0.5) else -z
-    return out
+    return flat.reshape(rows, columns)

@@ -216,7 +216,7 @@ class _SparseSink:
         return self.rows.joined()
 
 
-@kernel(error_model="numpy")
+@kernel(allocates=True, error_model="numpy")
 def _keep_largest(
     z: Matrix, ranges: Ranges, thin: Indices, typical: Floats, counts: Indices, head: Floats
 ) -> None:

@@ -80,11 +80,13 @@ class ValidValues:
         for heap in self.heaps:
             heap.write(seeds, key, out)
         if len(self.few_valued):
-            _round_to_levels(z, ranges, self.few_valued, self.levels, key, out)
+            _round_to_levels(
+                z, ranges, self.few_valued, self.levels, key, np.empty((3, len(z))), out
+            )
         if len(self.spiked):
             _clear_gaps(self.spiked, self.above_spikes, self.low, key, out)
         if len(self.blocks.columns):
-            _choose_patterns(z, ranges, self.blocks, out)
+            _choose_patterns(z, ranges, self.blocks, scratch, np.empty_like(scratch), out)
         for dates in self.dates:
             out[:, dates.column] = dates.to_numbers(out[:, dates.column].astype(float))
         if len(self.inherited):
@@ -120,10 +122,16 @@ def _scale_and_round(
 
 @kernel()
 def _round_to_levels(
-    z: Matrix, ranges: Ranges, columns: Indices, levels: Floats, key: int, out: Rows
+    z: Matrix,
+    ranges: Ranges,
+    columns: Indices,
+    levels: Floats,
+    key: int,
+    scratch: Floats,
+    out: Rows,
 ) -> None:
     offset, scale, rows = ranges[0], ranges[1], len(z)
-    values, draws, chosen = np.empty(rows), np.empty(rows), np.empty(rows)
+    values, draws, chosen = scratch[0], scratch[1], scratch[2]
     for k, j in enumerate(columns):
         bits = row_bits(key, rows + j)
         for i in range(rows):
@@ -154,11 +162,12 @@ def _clear_gaps(columns: Indices, above: Floats, low: Floats, key: int, out: Row
 
 
 @kernel(error_model="numpy")
-def _choose_patterns(z: Matrix, ranges: Ranges, blocks: Blocks, out: Rows) -> None:
+def _choose_patterns(
+    z: Matrix, ranges: Ranges, blocks: Blocks, slope: Floats, intercept: Floats, out: Rows
+) -> None:
     """Give each block the nearest seen pattern, so a category moves only with the whole row."""
     offset, scale, low, high, _ = ranges
     column_starts, columns, pattern_starts, hot_starts, hot_columns = blocks
-    slope, intercept = np.empty(len(low)), np.empty(len(low))
     for j in columns:
         slope[j] = scale[j] / (high[j] - low[j])
         intercept[j] = (offset[j] - low[j]) / (high[j] - low[j]) - 0.5

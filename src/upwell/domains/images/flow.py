@@ -95,7 +95,7 @@ def _cubic(t: np.float32) -> tuple[np.float32, np.float32, np.float32, np.float3
     return before, near, f(1) - before - near - after, after
 
 
-@kernel(fastmath=True)
+@kernel(allocates=True, fastmath=True)
 def add_warped(
     out: Array, pictures: Array, which: NDArray[np.intp], flow: Array, weights: Array
 ) -> None:

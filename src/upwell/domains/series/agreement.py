@@ -61,7 +61,7 @@ class Windows(NamedTuple):
         return bool(misfit < step + 0.01 and min(misfit / 2, 2 * noise) < step + _SLACK)
 
 
-@kernel()
+@kernel(allocates=True)
 def _innovations(series: Array) -> Array:
     """The errors of each channel's own linear prediction, by Burg's method."""
     errors, n = series.copy(), series.shape[2]
@@ -78,7 +78,7 @@ def _innovations(series: Array) -> Array:
     return errors
 
 
-@kernel()
+@kernel(allocates=True)
 def evidence(windows: Windows, pairs: Indices, scaled: bool) -> Floats:
     """For rows (window, start, window, start, length): bits against chance, or -inf if unlike.
 

@@ -48,7 +48,7 @@ def between(knots: Floats, at: float, n: int) -> float:
     return knots[k] + (place - k) * (knots[k + 1] - knots[k])
 
 
-@kernel(fastmath=True)
+@kernel(allocates=True, fastmath=True)
 def align(a: Array, b: Array, period: int, pace: float, knots: int) -> tuple[Floats, Array]:
     """The lags at `knots` places for which b(pace * t + lag) is most like a(t), and that series.
 

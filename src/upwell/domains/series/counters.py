@@ -28,7 +28,7 @@ def standard_step(scale: float) -> float:
     return float(2 ** -np.rint(next(iter(powers[abs(powers - powers.round()) < 1e-9]), 60)))
 
 
-@kernel()
+@kernel(allocates=True)
 def recount(x: Array, a: Array, b: Array, here: Floats, share: float, counter: Floats) -> None:
     """Add up the parent's increments at `here`, to a start and a total that are mixed."""
     (sign, low, high, step), count = counter, np.zeros(len(x))

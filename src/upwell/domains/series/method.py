@@ -118,7 +118,7 @@ def _pairs(
     return (values, starts, lengths, periods), Pairs(*map(np.array, zip(*found, strict=True)))
 
 
-@kernel(fastmath=True)
+@kernel(allocates=True, fastmath=True)
 def _mix(
     model: SeriesModel, parents: Indices, pairs: Indices, mixup: Floats, changes: tuple[Floats, ...]
 ) -> Array:
@@ -150,7 +150,7 @@ def _mix(
     return out
 
 
-@kernel(fastmath=True)
+@kernel(allocates=True, fastmath=True)
 def _restore_detail(x: Array, parent: Array) -> None:
     """Mixing and interpolation change fine detail. Give the top octaves the parent's power."""
     rest, detail = np.stack((x, parent)), np.zeros((2, len(x)), np.float32)

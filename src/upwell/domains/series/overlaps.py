@@ -114,7 +114,7 @@ def _joined(windows: Windows, later: Indices, way: _Way, ends: Indices) -> tuple
     return np.column_stack([i, j, offsets[i]])[np.isfinite(bits)], bits[np.isfinite(bits)]
 
 
-@kernel(fastmath=True)
+@kernel(allocates=True, fastmath=True)
 def _shapes(windows: Windows, owners: Indices, starts: Indices, n: int, scaled: bool) -> Floats:
     """Each stretch as a few numbers: the means of its parts, added up over the channels."""
     shapes, means = np.zeros((len(owners), _PARTS)), np.zeros(min(n, _PARTS))

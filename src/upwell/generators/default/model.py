@@ -72,7 +72,7 @@ class BorrowingModel(NamedTuple):
         return out[:size].reshape(-1, self.width)
 
 
-@kernel(_nrt=False, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _sample(
     model: BorrowingModel,
     parents: Indices,

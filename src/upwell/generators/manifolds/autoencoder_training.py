@@ -15,7 +15,7 @@ BATCH_ROWS = 32
 LEARNING_RATE = 0.02
 
 
-@kernel(fastmath=True, error_model="numpy")
+@kernel(allocates=True, fastmath=True, error_model="numpy")
 def encode(net: Matrix, rows: Matrix, noise: float, key: int) -> tuple[Matrix, Matrix]:
     """The rows with noise added, and f(x) of equation 3 for those."""
     noisy = normals(key, len(rows), rows.shape[1])
@@ -31,7 +31,7 @@ def encode(net: Matrix, rows: Matrix, noise: float, key: int) -> tuple[Matrix, M
     return noisy, hidden
 
 
-@kernel(fastmath=True, error_model="numpy")
+@kernel(allocates=True, fastmath=True, error_model="numpy")
 def gradient(net: Matrix, rows: Matrix, noise: float, key: int) -> Matrix:
     """Of half the summed squared error between `rows` and the net's output for noisy copies."""
     noisy, hidden = encode(net, rows, noise, key)
@@ -62,7 +62,7 @@ def train(rows: Matrix, hidden: int, epochs: int, noise: float, key: int) -> Mat
     return net
 
 
-@kernel(fastmath=True, error_model="numpy")
+@kernel(allocates=True, fastmath=True, error_model="numpy")
 def _descend(net: Matrix, rows: Matrix, epochs: int, noise: float, key: int) -> None:
     f, weights = np.float32, net.reshape(-1)
     batches = (len(rows) + BATCH_ROWS - 1) // BATCH_ROWS

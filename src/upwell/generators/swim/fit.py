@@ -72,7 +72,7 @@ def fit_swim(
     return SWIMModel(whitening, starts - anchors, half_widths, contours)
 
 
-@kernel(fastmath=True)
+@kernel(allocates=True, fastmath=True)
 def _step(starts: Matrix, parents: Indices, half_widths: Vector, key: int) -> Matrix:
     """A uniform draw from the box around each parent, scaled back to the parent's norm."""
     f = np.float32

@@ -40,7 +40,7 @@ def normalise_logs(logs: Matrix) -> tuple[Matrix, Vector]:
     return shares / total[:, None], top + np.log(total)
 
 
-@kernel(fastmath=True, error_model="numpy")
+@kernel(allocates=True, fastmath=True, error_model="numpy")
 def onto_contours(
     moves: Matrix, parents: Indices, anchors: Matrix, logs: Matrix, along: Matrix, mixture: Mixture
 ) -> Matrix:

@@ -130,14 +130,15 @@ class References(Stored):
             # BLAS rounds by the shape of its input. In full blocks, no row depends on its batch.
             rows, others = np.pad(rows, [(0, -count % _BLOCK), (0, 0)]), self._dense_transposed
         norms = (rows * rows).sum(axis=1)
-        outputs, nearest = [], []
+        outputs, nearest = [], np.empty((rows.shape[0], len(self.neighbours)))
+        least = np.empty(self.neighbours.max(), np.float32)
         for start in range(0, count, _BLOCK):
             block = slice(start, start + _BLOCK)
             gaps = _to_distances(dense(rows[block] @ others), norms[block], self._norms)
-            nearest.append(_mean_nearest(gaps, self.class_starts, self.neighbours))
+            _mean_nearest(gaps, self.class_starts, self.neighbours, least, nearest[block])
             similar = np.exp(np.negative(gaps, out=gaps), out=gaps)
             outputs.append(np.einsum("ij,kj->ik", similar, np.ascontiguousarray(self.dual.T)))
-        return np.concatenate(outputs, dtype=float)[:count], np.log(np.concatenate(nearest)[:count])
+        return np.concatenate(outputs, dtype=float)[:count], np.log(nearest[:count])
 
 
 def _stretched(X: Rows, stretch: Vector) -> Rows:
@@ -157,10 +158,10 @@ def _to_distances(products: Matrix, norms: Vector, other_norms: Vector) -> Matri
 
 
 @kernel()
-def _mean_nearest(gaps: Matrix, starts: Indices, neighbours: Indices) -> Floats:
-    means = np.empty((len(gaps), len(neighbours)))
+def _mean_nearest(
+    gaps: Matrix, starts: Indices, neighbours: Indices, least: Vector, means: Floats
+) -> None:
     for label, k in enumerate(neighbours):
-        least = np.empty(k, np.float32)
         for row in range(len(gaps)):
             least[:] = limit = np.float32(np.inf)
             for gap in gaps[row, starts[label] : starts[label + 1]]:
@@ -168,5 +169,7 @@ def _mean_nearest(gaps: Matrix, starts: Indices, neighbours: Indices) -> Floats:
                     for place in range(k):  # insertion into the sorted list
                         least[place], gap = min(gap, least[place]), max(gap, least[place])
                     limit = least[k - 1]
-            means[row, label] = least.mean()
-    return means
+            total = np.float32(0)
+            for place in range(k):
+                total += least[place]
+            means[row, label] = total / k

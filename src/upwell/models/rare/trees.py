@@ -73,7 +73,11 @@ class Trees(Stored):
     def predict(self, X: Rows) -> Floats:
         columns, features = self._used  # Indexing by them checks them against X.
         rows = np.ascontiguousarray(dense(X[:, columns]))
-        return _descend(rows, self.roots, self.children, features, self.thresholds, self.values)
+        sums, nodes = np.zeros((len(rows), self.values.shape[1])), np.empty(_LANES, np.uint32)
+        _descend(
+            rows, self.roots, self.children, features, self.thresholds, self.values, nodes, sums
+        )
+        return sums
 
 
 @kernel()
@@ -84,9 +88,9 @@ def _descend(
     features: NDArray[np.uint32],
     thresholds: Vector,
     values: Matrix,
-) -> Floats:
-    sums = np.zeros((len(X), values.shape[1]))
-    nodes = np.empty(_LANES, np.uint32)
+    nodes: NDArray[np.uint32],
+    sums: Floats,
+) -> None:
     for root in roots:
         for start in range(0, len(X), _LANES):
             rows = X[start : start + _LANES]
@@ -102,7 +106,6 @@ def _descend(
             for lane in range(len(rows)):
                 for output in range(values.shape[1]):
                     sums[start + lane, output] += values[nodes[lane], output]
-    return sums
 
 
 def _by_column(X: Rows) -> Matrix | sp.csc_array:

@@ -152,7 +152,7 @@ def _ranges(search: Search, codes: dict[int, Indices], cells: Floats) -> Finding
         yield best[j, at], rule
 
 
-@kernel(_nrt=False, error_model="numpy")
+@kernel(error_model="numpy")
 def _weigh(codes: Indices, sizes: Indices, pairs: Indices, tables: Floats, out: Floats) -> None:
     """For each two columns: the surprise of their most telling pair of levels, chi-squared with its
     degrees of freedom, and how many more pairs never meet than by chance, with its variance.
@@ -188,7 +188,7 @@ def _weigh(codes: Indices, sizes: Indices, pairs: Indices, tables: Floats, out: 
             counts[cell] = expected[cell] = 0
 
 
-@kernel(_nrt=False, error_model="numpy")
+@kernel(error_model="numpy")
 def _find_edges(
     values: Floats,
     order: Indices,

@@ -64,7 +64,7 @@ def find_orders(search: Search) -> None:
                 implied |= below[:, None] & above
 
 
-@kernel(_nrt=False, error_model="numpy")
+@kernel(error_model="numpy")
 def _weigh_orders(columns: Floats, pairs: Indices, dirty: int, evidence: Floats) -> None:
     """For each pair (low, high), -log p of so few rows that break the order, unless many do."""
     rows = columns.shape[1]

@@ -65,7 +65,7 @@ def _groups_on_a_step(
     return (np.gcd.reduce(gaps) != 1).sum(axis=0)
 
 
-@kernel(_nrt=False, error_model="numpy")
+@kernel(error_model="numpy")
 def _find_steps(
     raw: Floats,
     columns: Indices,
@@ -136,7 +136,7 @@ def reflect(x: float, low: float, high: float, low_depth: float, high_depth: flo
     return high - inside if x > high else low + inside if x < low else x
 
 
-@kernel(_nrt=False, error_model="numpy")
+@kernel(error_model="numpy")
 def round_to_steps(
     z: Matrix, ranges: Ranges, steps: Steps, parents: Indices, key: int, out: NDArray[Any]
 ) -> None:

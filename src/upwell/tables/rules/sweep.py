@@ -48,7 +48,7 @@ class Block(NamedTuple):
     suspects: Indices  # room for a list of rows
 
 
-@kernel(_nrt=False)
+@kernel()
 def _fill_codes(levels: Floats, values: Floats, codes: Indices) -> None:
     """A binary search that takes each step for all values, so that none waits for the last."""
     span = len(levels)
@@ -67,7 +67,7 @@ def codes_of(levels: Floats, values: Floats) -> Indices:
     return codes
 
 
-@kernel(_nrt=False, error_model="numpy")
+@kernel(error_model="numpy")
 def _nearest(valid: Any, tables: Floats, x: float, own: float) -> tuple[float, int]:
     """The nearest valid value and its code. NaN if that is out of range, or the cell is missing."""
     # The parent's value may be off the step, and so may the lowest, as 0 among prices in .99.
@@ -89,7 +89,7 @@ def _nearest(valid: Any, tables: Floats, x: float, own: float) -> tuple[float, i
     return x if (valid.low <= x <= valid.high or x == own) and own == own else np.nan, code
 
 
-@kernel(_nrt=False)
+@kernel()
 def store(limits: Limits, block: Block, where: Mask, values: Floats, first: int) -> None:
     """Store the nearest valid values, where there are some, in the variables from `first` on."""
     for k in range(first, first + len(where)):
@@ -132,7 +132,7 @@ def _list_suspects(rule: Any, table: Floats, cells: Floats, codes: Indices, out:
     return np.intp(count)  # type: ignore[return-value]
 
 
-@kernel(_nrt=False, error_model="numpy")
+@kernel(error_model="numpy")
 def sweep(limits: Limits, block: Block, start: int, stop: int, mode: int) -> None:
     """Mend the rows that break a run of the rules, or mark the cells that are to blame."""
     rules, valid, tables, exempt = limits
