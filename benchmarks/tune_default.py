@@ -1,11 +1,14 @@
 """Tune the default's numbers, and measure the gain on sets that the tuning never saw.
 
 python benchmarks/tune_default.py DATA --m 4 10 25 100 --rounds 10 --trials 4
+python benchmarks/tune_default.py DATA --m 20 100 --sets real
 
 The search is SPSA (Spall, 1992) on the numbers' logarithms, from today's values. Each split is
 scored with all numbers nudged at random, and again with the nudges reversed. A number moves where
 its nudges changed the score by more than chance. The score is the mean of g-mean, ROC AUC and
-average precision over the papers' five classifiers.
+average precision over the papers' five classifiers. On the `real` sets, which have a large majority
+and none of those set aside, the classifiers are extra trees and LightGBM, and recall at 1% false
+alarms takes the place of g-mean.
 """
 
 import argparse
@@ -15,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import protocol
+import real_scale
 from joblib import Parallel, delayed
 from sklearn.model_selection import GroupKFold
 
@@ -23,7 +27,7 @@ from upwell.generators.default.tuning import TUNING, Tuning
 NUDGE, STEP, STANDARD_ERRORS = 0.2, 0.1, 2
 FIRST_TRIAL = 1000  # the published figures use the splits from 0 up
 SHARES = (
-    "interpolation shrinkage by_purity wide_damping wide_discriminant "
+    "interpolation shrinkage fading by_purity wide_damping wide_discriminant "
     "max_mixup max_swap single_row_jitter"
 )
 START = np.log(list(vars(TUNING).values()))
@@ -34,16 +38,35 @@ def tuning_at(logs):
     return Tuning(*np.exp(np.minimum(logs, CEILING)).round(4).tolist())
 
 
-def difference(first, second, name, data, m, trial):
-    """The three metrics at the logarithms `first`, less those at `second`, on one split."""
+def real_sets(data):
+    paths = real_scale.set_paths(data).items()
+    return {name: protocol.load(path) for name, path in paths if name not in real_scale.SET_ASIDE}
+
+
+def by_the_papers(sampler, name, data, m, trial):
     X, y, X_test, y_test = protocol.split(*data, m, name, trial)
+    resampled = sampler.fit_resample(X, y)
+    for model in protocol.papers_classifiers(trial).values():
+        model = protocol.fit_quietly(model, *resampled)
+        yield protocol.measure(y_test, *protocol.predictions_and_scores(model, X_test))
+
+
+def at_real_scale(sampler, name, data, m, trial):
+    X, y, X_test, y_test = real_scale.split(*data, name, m, trial)
+    resampled = sampler.fit_resample(X, y)
+    for kind in ("extra_trees", "lightgbm"):
+        model = real_scale.classifier(kind, X, y, trial).set_params(class_weight=None)
+        scores = protocol.fit_quietly(model, *resampled).predict_proba(X_test)[:, 1]
+        auc, precision, recall = real_scale.measure(y_test, scores)
+        yield recall, auc, precision
+
+
+def difference(first, second, name, data, m, trial, study):
+    """The three metrics at the logarithms `first`, less those at `second`, on one split."""
 
     def metrics(logs):
-        resampled = protocol.Tuned(tuning_at(logs), trial).fit_resample(X, y)
-        models = protocol.papers_classifiers(trial).values()
-        fitted = (protocol.fit_quietly(model, *resampled) for model in models)
-        outcomes = (protocol.predictions_and_scores(model, X_test) for model in fitted)
-        return np.mean([protocol.measure(y_test, *outcome) for outcome in outcomes], axis=0)
+        sampler = protocol.Tuned(tuning_at(logs), trial)
+        return np.mean(list(study(sampler, name, data, m, trial)), axis=0)
 
     return metrics(first) - metrics(second)
 
@@ -52,10 +75,10 @@ def splits(sets, options, turn):
     """Each turn has splits of its own."""
     first = FIRST_TRIAL + turn * options.trials
     return [
-        (name, data, m, trial)
-        for name, data in sets.items()
+        (name, data, m, trial, study)
+        for (name, study), data in sets.items()
         for m in options.m
-        if protocol.fits(data[1], m)
+        if protocol.fits(data[1], m) and data[1].sum() >= m + 15
         for trial in range(first, first + options.trials)
     ]
 
@@ -78,22 +101,22 @@ def tune(sets, options):
 
 def left_out_gains(sets, options):
     """Tune without each fold of the sets in turn, and score on that fold against today's values."""
-    names, rows = np.array(list(sets)), []
+    keys, rows = list(sets), []
     # Sets from one source, such as vehicle and d19_vehicle_0, are left out together.
-    sources = [re.sub(r"^d\d+_", "", name).split("_")[0] for name in names]
-    for kept, left_out in GroupKFold(options.folds).split(names, groups=sources):
-        logs = tune({name: sets[name] for name in names[kept]}, options)
-        tasks = splits({name: sets[name] for name in names[left_out]}, options, options.rounds)
+    sources = [re.sub(r"^d\d+_", "", name).split("_")[0] for name, _ in keys]
+    for kept, left_out in GroupKFold(options.folds).split(keys, groups=sources):
+        logs = tune({keys[k]: sets[keys[k]] for k in kept}, options)
+        tasks = splits({keys[k]: sets[keys[k]] for k in left_out}, options, options.rounds)
         gains = Parallel(options.jobs)(delayed(difference)(logs, START, *task) for task in tasks)
-        rows += [(name, m, *gain) for (name, _, m, _), gain in zip(tasks, gains, strict=True)]
-    return pd.DataFrame(rows, columns=["set", "m", *protocol.METRICS])
+        rows += [(name, m, *gain) for (name, _, m, *_), gain in zip(tasks, gains, strict=True)]
+    return pd.DataFrame(rows, columns=["set", "m", "gmean_or_recall", *protocol.METRICS[1:]])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--m", type=int, nargs="+", default=[4, 10, 25, 100])
-    parser.add_argument("--sets", nargs="+", choices=protocol.SETS, default=["protocol"])
+    parser.add_argument("--sets", nargs="+", choices=[*protocol.SETS, "real"], default=["protocol"])
     parser.add_argument("--folds", type=int, default=3)
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--trials", type=int, default=4, help="per set, m and round")
@@ -101,7 +124,9 @@ def main():
     options = parser.parse_args()
     sets = {}
     for kind in options.sets:
-        sets |= protocol.SETS[kind](options.data)
+        study = at_real_scale if kind == "real" else by_the_papers
+        tables = protocol.SETS.get(kind, real_sets)(options.data)
+        sets |= {(name, study): table for name, table in tables.items()}
 
     gains = left_out_gains(sets, options).groupby(["m", "set"]).mean()
     print("Gain over today's values on the sets left out, and its standard error over sets:\n")

@@ -32,9 +32,9 @@ def test_an_age_follows_from_the_date_of_birth(unit, fixed):
     X["age"] = AGES[unit](X.born, X.seen)
     X.loc[N - 3 :, "age"] += 9  # dirty rows
     new, sampler = new_rows(X)
-    errors = abs(new.age - AGES[unit](new.born, new.seen))
     # The real rows give a fixed date, and tell similar units apart, only to a day or so.
-    assert errors.max() <= 1 and errors.mean() < 0.01 and new.born.nunique() > 10 * M
+    early, late = (AGES[unit](new.born, new.seen + pd.Timedelta(days=k)) for k in (-2, 2))
+    assert new.age.between(early, late).all() and new.born.nunique() > 10 * M
     assert len(sampler.rules_) == 1 and sampler.rules_[0].startswith("age = ")
 
 
