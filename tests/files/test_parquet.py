@@ -1,6 +1,7 @@
 """Parquet files and folders."""
 
 import datetime as dt
+import json
 import uuid
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
+from upwell import load_dataset
 
 from .helpers import ROWS, frame, resample, stored, table
 
@@ -94,3 +97,14 @@ def test_columns_that_allow_no_nulls_stay_so():
     pq.write_table(pa.table(cells, schema=schema), "in.parquet")
     resample("in.parquet", "out.parquet")
     assert pq.read_schema("out.parquet").equals(schema)
+
+
+def test_columns_that_spark_marks_as_nominal_are_categories():
+    rows = table(town=[float(k % 44 * 2) for k in range(ROWS)])
+    nominal = {"ml_attr": {"type": "nominal"}}
+    fields = [{"name": name, "type": "double", "metadata": nominal} for name in ("town", "y")]
+    record = {"org.apache.spark.sql.parquet.row.metadata": json.dumps({"fields": fields})}
+    pq.write_table(rows.replace_schema_metadata(record), "in.parquet")
+    assert load_dataset("in.parquet", "y").column_kinds == {"town": "category"}
+    resample("in.parquet", "out.parquet", "--kind", "town=continuous", "--no-find-rules")
+    assert (pd.read_parquet("out.parquet").town % 2).any()

@@ -302,3 +302,8 @@ def test_a_currency_may_be_padded_but_a_unit_not_doubled():
         -12,
     ]
     assert read(["1.5m", "2.5m", "3.5m", "4.5m", "7.5mm"])[0][-1].as_py() is None
+
+
+def test_full_width_digits_are_numbers():
+    cells = ["\uff11\uff12.\uff15", "\uff0d\uff13\uff14", "7.25"]
+    assert read(cells)[0].to_pylist() == [12.5, -34, 7.25]

@@ -154,9 +154,17 @@ def read_parquet(path: Path, reading: Reading, target: str | None) -> Source:
         schema,
         lambda: regroup(tables(), batch_bytes(len(schema))),
         carried=[name for name in index if name in schema.names],
+        nominal=[name for name in _spark_nominal(schema) if name in schema.names],
         rows=sum(part.rows for part in parts),
         notes=[f"{len(files):,} Parquet files"] * (len(files) > 1),
     )
+
+
+def _spark_nominal(schema: pa.Schema) -> list[str]:
+    """The columns that StringIndexer and the like have marked as categories."""
+    fields = json.loads((schema.metadata or {}).get(_SPARK_SCHEMA, "{}")).get("fields", [])
+    stated = {field["name"]: field.get("metadata", {}).get("ml_attr", {}) for field in fields}
+    return [name for name, attribute in stated.items() if attribute.get("type") == "nominal"]
 
 
 def _with_spark_columns(schema: pa.Schema) -> pa.Schema:

@@ -33,6 +33,8 @@ class Source:
     """How the file says that a column writes its days, as for `strftime`."""
     carried: Sequence[str] = ()
     """Columns that are no features, such as a stored index."""
+    nominal: Sequence[str] = ()
+    """Columns whose numbers stand for categories, by the file's own word."""
     rows: int | None = None
     notes: Sequence[str] = ()
     """What the reader chose or left out, for the user to check."""

@@ -45,7 +45,9 @@ class TableFile:
         elif target and not source.labels:
             self.target = self.find(target)
         self.as_text = {self.find(name) for name in reading.text or ()}
-        self.column_kinds = {self.feature(n): k for n, k in (reading.column_kinds or {}).items()}
+        features = (n for n in source.nominal if n not in (self.target, *self.source.carried))
+        self.column_kinds: dict[Hashable, str] = dict.fromkeys(features, kinds.CATEGORY)
+        self.column_kinds |= {self.feature(n): k for n, k in (reading.column_kinds or {}).items()}
         self.written: dict[str, Written] = {}
         """The columns of text, once `read` has seen a sample of them."""
         if self.target == RAREST_LABEL:
