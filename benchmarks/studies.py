@@ -124,7 +124,7 @@ SECTIONS = {
         Table("harm_real", "harm.py DATA real --m 20 50 100", "classifier m", AP,
               "At real scale the gain in average precision is small, and gone by m = 100. These are means over all sets.", "method", TREES | EVERY_SET),
         Table("harm_real", "harm.py DATA real --m 20 50 100", "classifier method", f"{AP}, recall",
-              "On the sets left out of the tuning at real scale (m = 20), it is smaller still, and recall does not gain.",
+              "On the sets left out of the tuning at real scale (m = 20), it is smaller still, and recall is about level.",
               only=TREES | {"part": ["set aside"], "m": [20], "method": ["No resampling", "SMOTE", "Oversampler"]}),
         Table("harm_real", "harm.py DATA real --m 20 50 100", "classifier m", "harmed",
               "On this many sets, a method's average precision is over 0.03 below that without resampling.",
