@@ -227,3 +227,10 @@ def test_a_label_that_is_neither_on_nor_off_is_refused(tmp_path, cell, cause):
 def test_compare_says_that_it_takes_one_label(table):
     with pytest.raises(ValueError, match="one column of y"):
         upwell.compare(*table)
+
+
+@pytest.mark.parametrize("model", [RareClassifier(), ResampledClassifier(LogisticRegression())])
+def test_an_assigned_threshold_holds_for_every_label(table, model):
+    X, Y = table
+    model.set_params(random_state=0).fit(X, Y).threshold_ = 0.3
+    assert np.array_equal(model.predict(X), model.predict_proba(X) > 0.3)

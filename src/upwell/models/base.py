@@ -62,7 +62,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         The position of the class with the most rows in `classes_`.
     threshold_ : float or None
         With two classes, the rarer one's probability above which it is predicted. It can be
-        assigned to.
+        assigned to, which with several labels sets each one's.
     offsets_ : ndarray
         What the threshold adds to each class's log probability or margin.
     domain_ : str
@@ -278,7 +278,9 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
 
     @threshold_.setter
     def threshold_(self, value: float) -> None:
-        self._decide_by(self._offsets_for(Rule(value)))
+        check_is_fitted(self)
+        for each in self.per_label_.values() if self._members else [self]:
+            each._decide_by(each._offsets_for(Rule(value)))
 
     def _estimator_decides(self) -> bool:
         return self._rule().threshold is None and not self.offsets_.any()
