@@ -234,3 +234,11 @@ def test_an_assigned_threshold_holds_for_every_label(table, model):
     X, Y = table
     model.set_params(random_state=0).fit(X, Y).threshold_ = 0.3
     assert np.array_equal(model.predict(X), model.predict_proba(X) > 0.3)
+
+
+def test_a_refit_on_classes_forgets_the_labels(table, tmp_path):
+    X, Y = table
+    model = RareClassifier(random_state=0).fit(X, Y).fit(X, Y.heat + Y.noise)
+    X.to_csv(tmp_path / "new.csv", index=False)
+    upwell.predict_file(model, tmp_path / "new.csv", tmp_path / "out.csv")
+    assert list(pd.read_csv(tmp_path / "out.csv"))[-3:] == [f"probability_{k}" for k in range(3)]

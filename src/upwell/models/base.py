@@ -311,17 +311,24 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
     def _adopt_members(self, members: dict[Hashable, Self | bool]) -> Self:
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        self._members, self.labels_ = members, list(members)
+        self._members = members
         self.classes_, self.majority_ = np.arange(len(members)), 0
         first = next(iter(self.per_label_.values()))
         self.__dict__.update({k: v for k, v in vars(first).items() if k.endswith("_in_")})
         return self
 
+    def _label_members(self) -> dict[Hashable, Self | bool]:
+        if self._members is None:
+            raise AttributeError("labels_ and per_label_ need a fit on several labels.")
+        return self._members
+
+    @property
+    def labels_(self) -> list[Hashable]:
+        return list(self._label_members())
+
     @property
     def per_label_(self) -> dict[Hashable, Self]:
-        if self._members is None:
-            raise AttributeError("per_label_ needs a model that was fitted on several labels.")
-        members = self._members.items()
+        members = self._label_members().items()
         return {k: self._with_rule(each, k) for k, each in members if not isinstance(each, bool)}
 
     def __sklearn_is_fitted__(self) -> bool:
