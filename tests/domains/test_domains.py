@@ -131,11 +131,12 @@ def test_a_parameter_that_cannot_act_is_refused(sampler, message):
 
 
 @pytest.mark.parametrize("domain", EXAMPLES)
-def test_spread_acts_in_every_domain(domain):
+@pytest.mark.parametrize("least", [0, 0.1])
+def test_spread_acts_in_every_domain(domain, least):
     X = EXAMPLES[domain]
     narrow, wide = (
         Oversampler(spread=spread, domain=domain, random_state=0).fit(X, Y).sample(600)
-        for spread in (0.1, 3)
+        for spread in (least, 3)
     )
     # Parents take turns, so every sixth row has the same one.
     assert wide[::6].var(axis=0).sum() > 1.2 * narrow[::6].var(axis=0).sum()

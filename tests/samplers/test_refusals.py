@@ -58,6 +58,7 @@ def test_bad_data(table, target, message):
         (Oversampler(bounds={"a": (2, 1)}), "no valid value"),
         (Oversampler(bounds={"a": 2}), "pair"),
         (Oversampler(spread=-1), "spread"),
+        (Oversampler(spread=np.inf), "spread"),
         (SWIM("knn"), "density must be one of"),
         (SWIM(alpha=0), "alpha"),
         (PCAOversampler(n_components=1.5), "n_components"),
