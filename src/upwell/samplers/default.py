@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from upwell.domains.registry import domain_named
 from upwell.generators.base import Fit
 from upwell.samplers.base import BaseOversampler
-from upwell.samplers.checks import check_up_to
+from upwell.samplers.checks import check_positive
 from upwell.synthesis.domain import Domain
 from upwell.synthesis.recipe import Recipe
 
@@ -23,7 +23,7 @@ class Oversampler(BaseOversampler):
     spread : float, default=1.0
         Scales the borrowed variation: for pictures the bending and shading, for series the warps,
         gain and drift, and for spectra strength and gain. Less keeps new rows nearer the real ones,
-        and 0 leaves only the minority's own variation. At most 100.
+        and 0 leaves only the minority's own variation.
     time_axis : {1, 2}, default=None
         Says that X holds series, with time on this axis. Short for `domain=TimeSeries(time_axis)`.
 
@@ -52,7 +52,8 @@ class Oversampler(BaseOversampler):
         return domain_named(self.domain, time_axis=self.time_axis) or "auto"
 
     def _method(self) -> Fit | None:
-        check_up_to("spread", self.spread, 100)
+        if self.spread != 0:
+            check_positive("spread", self.spread)
         return None
 
     def recipe(self) -> Recipe:
