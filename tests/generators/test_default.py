@@ -11,7 +11,7 @@ from upwell import Oversampler
 from upwell.generators.base import Minorities
 from upwell.generators.default.classes import Classes
 from upwell.generators.default.peers import nearest_in_class
-from upwell.generators.default.statistics import sparseness_and_purity
+from upwell.generators.default.statistics import neighbourhood
 from upwell.generators.default.tails import learn_tails
 from upwell.generators.default.tuning import TUNING
 
@@ -190,7 +190,7 @@ def test_purity_is_the_share_of_minority_rows_whose_nearest_row_is_minority(rng,
     size = np.array([len(minority)])
     own = Classes(minority, np.r_[0, size], size, minority[:1], np.ones_like(minority[:1]))
     nearest = distances[:, :30].argmin(axis=1)
-    share = sparseness_and_purity(own, nearest, majority, np.array([len(majority)]))[1]
+    share = neighbourhood(own, nearest, majority, np.array([len(majority)]))[2]
     assert share == pytest.approx(np.mean(distances.argmin(axis=1) < len(minority)))
 
 

@@ -20,7 +20,7 @@ SPREAD, MAJORITY_ROWS = 1.3, 5000
 
 
 @pytest.fixture(
-    params=[(1, 5, 0), (1, 80, 0), (4, 6, 0), (12, 90, 0), (40, 3, 30)],
+    params=[(1, 5, 0), (1, 80, 0), (4, 6, 0), (12, 90, 0), (40, 3, 30), (30, 12, 9)],
     ids=lambda case: "{} rows, {} columns, clusters {} apart".format(*case),
 )
 def case(request):
@@ -28,7 +28,9 @@ def case(request):
     m, d, apart = request.param
     rng = np.random.default_rng(m + d)
     rows = rng.gamma(2, size=(200, d)) + np.repeat([[0], [0.5]], 100, axis=0)
-    minority = 0.3 + rng.gamma(2, size=(m, d)) + apart * (np.arange(m) % 2)[:, None]
+    minority = (
+        0.3 + rng.gamma(2, size=(m, d)) + apart * np.outer(np.arange(m) % 2, np.arange(d) < 4)
+    )
     rows[:, 2], minority[:, 2] = rows[:, 2].round(), minority[:, 2].round()
     groups = np.r_[0, 0, 2:d].astype(np.uint32)  # the first two columns swap together
     majority = Majority(
@@ -90,11 +92,15 @@ def test_the_strengths_follow_from_the_statistics(case):
     discriminant = discriminant.clip(-T.max_discriminant, T.max_discriminant)
     overlap = 1 / (1 + (max(effect.sum() - d / m, 0) / score.std()) ** T.overlap_power)
     distances = np.sqrt(((z - model.mean) ** 2 / variance).mean(axis=1))
-    sparseness = purity = 0
+    sparseness, purity, column_sparseness = 0, 0, np.ones(d)
     if m > 1:
         between = cdist(r, r)[~np.eye(m, dtype=bool)].reshape(m, m - 1)
         sparseness = np.sqrt(np.mean(between.min(axis=1) ** 2) / np.mean(between**2))
         purity = np.mean(between.min(axis=1) < cdist(r + model.mean, z).min(axis=1))
+        gaps = ((r - r[(cdist(r, r) + np.diag(np.full(m, np.inf))).argmin(axis=1)]) ** 2).sum(
+            axis=0
+        )
+        column_sparseness = gaps / scatter / (gaps.sum() / scatter.sum())
     diffuseness = min(sparseness / T.diffuse_sparseness, 1)
     ratio = (scatter.sum() / majority_variance.sum() + 1) / m
     within_clusters = max(ratio * (sparseness / T.clustered_sparseness) ** 2, 1)
@@ -110,6 +116,10 @@ def test_the_strengths_follow_from_the_statistics(case):
 
     limit = T.max_shift * np.sqrt(variance)
     clear_shift = shift.clip(-limit, limit) * m * effect / (m * effect + T.half_weight_t2)
+
+    column_reach = np.minimum(column_sparseness / T.clustered_column, 1)
+    column_reach[few_valued | (scatter / m <= majority_variance)] = 1
+    column_reach **= T.reach_by_clusters * crowding
 
     borrowed = SPREAD * prior**0.5 * variance_ratio**T.by_variance_ratio
     impurity = 1 - T.by_purity * purity * (1 - crowding)
@@ -134,9 +144,9 @@ def test_the_strengths_follow_from_the_statistics(case):
             SPREAD * T.swap_noise / (m + T.swap_rows) * column_mixup[model.groups], T.max_swap
         ),
         "inheritance": few_valued * (1 - agreement ** (T.inheritance * occupancy**2)),
-        "reach": min(T.many_pairs / (m * MAJORITY_ROWS), 1) ** T.reach_by_size,
+        "reach": column_reach * min(T.many_pairs / (m * MAJORITY_ROWS), 1) ** T.reach_by_size,
         "fading": T.fading * crowding,
-        "drift": SPREAD * T.drift * prior**0.5 * crowding * clear_shift,
+        "drift": SPREAD * T.drift * prior**0.5 * crowding * clear_shift * column_reach,
         "crossover": T.crossover * crowding * diffuseness,
         "jitter": T.single_row_jitter * (m == 1),
     }

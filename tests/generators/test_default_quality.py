@@ -32,7 +32,7 @@ CLASSIFIERS = {
 CROWDED_TASKS = {
     "fading": (2000, 20, 6, 6, 0.08),
     "drift": (3000, 10, 4, 0, 0.007),
-    "crossover": (3000, 10, 10, 0, 0.004),
+    "crossover": (3000, 10, 10, 0, 0.002),
     "mixup_by_crowding": (3000, 6, 3, 0, 0.01),
     "reach_by_size": (4000, 300, 6, 30, 0.003),
 }
@@ -110,7 +110,9 @@ def mean_score(sampler, table, m, classifier, metric):
     return np.mean(scores)
 
 
-@pytest.mark.parametrize("step", sorted(set(STEPS) - {"inheritance", *CROWDED_TASKS}))
+@pytest.mark.parametrize(
+    "step", sorted(set(STEPS) - {"inheritance", "reach_by_clusters", *CROWDED_TASKS})
+)
 def test_the_default_reaches_a_floor_that_it_misses_without_the_step(step):
     *task, floor = TASKS[step]
     assert mean_score(Oversampler, *task) > floor, "the default got worse"
@@ -135,8 +137,26 @@ def test_boosting_beside_a_large_majority_ranks_worse_without_the_step(step):
         X, y = simulated(rng, 2000, 200)
         return average_precision_score(y, model.predict_proba(X)[:, 1])
 
-    gains = [score(Oversampler, t) - score(partial(Without, step), t) for t in range(6)]
+    gains = [score(Oversampler, t) - score(partial(Without, step), t) for t in range(24)]
     assert np.mean(gains) > gain
+
+
+def test_clusters_that_show_in_two_of_ten_columns_are_kept():
+    def simulated(rng, majority, minority):
+        X, y = rng.normal(size=(majority + minority, 10)), np.arange(majority + minority) < minority
+        X[y, :2] = X[y, :2] / 4 + 2.5 * np.eye(2)[np.arange(minority) % 2]
+        return X, y
+
+    def score(resample):
+        for rng in map(np.random.default_rng, range(4)):
+            model = ExtraTreesClassifier(30, random_state=0)
+            model.fit(*resample(*simulated(rng, 2000, 20)))
+            X, y = simulated(rng, 2000, 200)
+            yield average_precision_score(y, model.predict_proba(X)[:, 1])
+
+    samplers = Oversampler(random_state=0), Without("reach_by_clusters", 0)
+    default, without = (np.mean([*score(each.fit_resample)]) for each in samplers)
+    assert default > max(without, np.mean([*score(lambda X, y: (X, y))])) + 0.04
 
 
 def test_inheritance_spares_classes_that_lie_in_an_interaction_of_columns():

@@ -97,7 +97,9 @@ class Borrowing(JointFit):
         column_weights = statistics.column_weights(effect, varying, m, d, tuning)
         discriminant, deviation = statistics.discriminant(donors, shares, shift / variance, tuning)
         overlap = statistics.overlap(effect, deviation, d, m, tuning)
-        sparseness, purity = statistics.sparseness_and_purity(own, neighbours[:, 0], donors, lent)
+        sparseness, column_sparseness, purity = statistics.neighbourhood(
+            own, neighbours[:, 0], donors, lent
+        )
         diffuseness = np.minimum(sparseness / tuning.diffuse_sparseness, 1)
         ratio = statistics.variance_ratio(scatter, majority_variance, sparseness, m, tuning)
         borrowed = spread * prior**0.5 * ratio**tuning.by_variance_ratio
@@ -128,13 +130,21 @@ class Borrowing(JointFit):
             agreement = statistics.agreement(pool, majority.classes)
             occupancy = statistics.occupancy(values[few_valued], n)
             inheritance[:, few_valued] = 1 - agreement ** (tuning.inheritance * occupancy**2)
+        # Clusters may show in a few columns only. Rows that left them would fall into the majority.
+        clustered = (scatter > m * majority_variance) & ~few_valued
+        looseness = np.where(
+            clustered, np.minimum(column_sparseness / tuning.clustered_column, 1), 1
+        )
+        column_reach = looseness ** (tuning.reach_by_clusters * crowding)
+        reach = np.minimum(tuning.many_pairs / (m * n), 1) ** tuning.reach_by_size
         clear_shift = statistics.clear_shift(shift, effect, m, tuning)
         by_column = {
             "noise_scales": noise_scales,
             "column_mixup": column_mixup,
             "swap_rates": np.minimum(swap_rates, tuning.max_swap),
             "inheritance": inheritance,
-            "drift": spread * tuning.drift * prior**0.5 * crowding * clear_shift,
+            "drift": spread * tuning.drift * prior**0.5 * crowding * clear_shift * column_reach,
+            "reach": reach * column_reach,
         }
         numbers = {
             "retention": 1 - tuning.shrinkage * sparseness * impurity * (1 - wideness * prior),
@@ -142,7 +152,6 @@ class Borrowing(JointFit):
             * (1 - np.minimum(diffuseness, prior))
             * (1 - crowding),
             "minority_scale": tuning.minority_noise * diffuseness * prior**0.5,
-            "reach": np.minimum(tuning.many_pairs / (m * n), 1) ** tuning.reach_by_size,
             "fading": tuning.fading * crowding,
             "crossover": tuning.crossover * crowding * diffuseness,
             "jitter": tuning.single_row_jitter * (sparseness == 0),

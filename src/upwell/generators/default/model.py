@@ -38,10 +38,10 @@ class Strengths(NamedTuple):
     swap_rates: Vector
     inheritance: Vector
     drift: Vector
+    reach: Vector
     retention: float
     max_interpolation: float
     minority_scale: float
-    reach: float
     fading: float
     crossover: float
     jitter: float
@@ -87,8 +87,8 @@ def _sample(
     mean, rows, neighbours, pool, order, strengths = model[:6]
     groups, varying_groups, medians, curvatures, tuned, width = model[6:]
     donors, peers, classes, class_means = pool
-    noise_scales, donor_mixup, column_mixup, swap_rates, inheritance, drift = strengths[:6]
-    retention, max_interpolation, minority_scale, reach, fading, crossover, jitter = strengths[6:]
+    noise_scales, donor_mixup, column_mixup, swap_rates, inheritance, drift, reach = strengths[:7]
+    retention, max_interpolation, minority_scale, fading, crossover, jitter = strengths[7:]
     majority_noise, local_noise, max_mixup = tuned
     f = np.float32
     for k in range(6):  # Each row's own draws. Its cells take the positions from 0 up.
@@ -112,7 +112,7 @@ def _sample(
         c = f(minority_scale * 3**0.5 * v)
         from_mean, from_peer = f(majority_noise * (1 + jitter * v)), f(local_noise)
         step = f((1 - fading * draws[5, i]) * (1 - fading * draws[5, i]))
-        mixup, t, uncrossed = donor_mixup[donor], f(reach * step), f(1 - crossover * reach * step)
+        mixup, crossing = donor_mixup[donor], f(crossover)
         for j in range(len(groups)):
             z, own, mate, y = donors[donor, j], rows[parent, j], rows[other, j], mean[j]
             y += a * (own - y) + b * (rows[neighbour, j] - y) + c * (mate - y)
@@ -122,8 +122,9 @@ def _sample(
             weight = mixup * column_mixup[j]
             y += (weight if weight < f(max_mixup) else f(max_mixup)) * (z - y)
             # One draw serves three choices: swaps lie at its low end, and the others above.
-            draw, free = unit(cell_bits(bits, groups[j])), f(1) - inheritance[j]
+            draw, free, t = unit(cell_bits(bits, groups[j])), f(1) - inheritance[j], step * reach[j]
             y = z if (groups[j] != spared) & (draw < free * swap_rates[j]) else y
-            y = mate if draw > free * uncrossed else own + t * (y - own) + step * drift[j]
+            y = own + t * (y - own) + step * drift[j]
+            y = mate if draw > free * (f(1) - crossing * t) else y
             y = own if draw > free else y
             new[j] = medians[j] + y + curvatures[j] * y * abs(y)

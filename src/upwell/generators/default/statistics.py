@@ -52,27 +52,31 @@ def overlap(
     return 1 / (1 + separation.clip(0, 1e6) ** tuning.overlap_power)
 
 
-def sparseness_and_purity(
+def neighbourhood(
     minority: Classes, nearest: Indices, donors: Matrix, lent: Indices
-) -> tuple[PerClass, PerClass]:
+) -> tuple[PerClass, PerClass, PerClass]:
     """From a few rows of each class, whose `nearest` are given. It has the first `lent` donors.
 
     Sparseness is the distance to the nearest row of the class over that to any: near 0 if the class
-    is dense or clustered. Purity is the share of rows that are nearer to it than to any donor, and
-    are no duplicates.
+    is dense or clustered. Column sparseness is its square in each column, over that in all. Purity
+    is the share of rows that are nearer to the class than to any donor, and are no duplicates.
     """
     most = min(max(_PROBES_IN_ALL // len(lent), _FEWEST_PROBES), _MOST_PROBES)
     counts = np.minimum(minority.sizes, most)
     firsts = counts.cumsum() - counts
     at = (minority.edges[:-1] - firsts).repeat(counts) + np.arange(counts.sum())
     probes, step = minority.rows[at], -(-len(donors) // _PROBED_DONORS)
-    to_own = np.square(probes - minority.rows[nearest[at]]).sum(axis=1)
+    squares = np.square(probes - minority.rows[nearest[at]])
+    to_own = squares.sum(axis=1)
     to_donors = squared_distances(probes, donors[::step])
     to_donors[np.arange(0, len(donors), step) >= lent.repeat(counts)[:, None]] = np.inf
     pure = (to_own > 0) & (to_own < to_donors.min(axis=1))
     near, purity = (np.add.reduceat([to_own, pure], firsts, axis=1) / counts).astype(np.float32)
-    to_any = 2 * minority.scatters.sum(axis=1) / np.maximum(minority.sizes - 1, 1, dtype=np.float32)
-    return np.sqrt(near / (to_any + TINY))[:, None], purity[:, None]
+    scatter, gaps = minority.scatters.sum(axis=1), np.add.reduceat(squares, firsts)
+    to_any = 2 * scatter / np.maximum(minority.sizes - 1, 1, dtype=np.float32)
+    expected = minority.scatters * (gaps.sum(axis=1) / (scatter + TINY))[:, None]
+    by_column = (gaps + TINY) / (expected + TINY)
+    return np.sqrt(near / (to_any + TINY))[:, None], by_column, purity[:, None]
 
 
 def agreement(donors: Classes, classes: Indices) -> float:

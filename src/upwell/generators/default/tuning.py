@@ -30,6 +30,7 @@ class Tuning:
     by_purity: float = 1.0
     mixup_by_crowding: float = 4.0
     reach_by_size: float = 0.25
+    reach_by_clusters: float = 2
     wide_damping: float = 0.6
     wide_discriminant: float = 0.7
 
@@ -42,6 +43,7 @@ class Tuning:
     half_weight_t2: float = 4.5
     diffuse_sparseness: float = 0.5
     clustered_sparseness: float = 0.1
+    clustered_column: float = 0.5
     overlap_power: float = 3
 
     # Pseudo-observations, which steady an estimate from few rows.
