@@ -131,11 +131,9 @@ class Borrowing(JointFit):
             occupancy = statistics.occupancy(values[few_valued], n)
             inheritance[:, few_valued] = 1 - agreement ** (tuning.inheritance * occupancy**2)
         # Clusters may show in a few columns only. Rows that left them would fall into the majority.
-        clustered = (scatter > m * majority_variance) & ~few_valued
-        looseness = np.where(
-            clustered, np.minimum(column_sparseness / tuning.clustered_column, 1), 1
-        )
-        column_reach = looseness ** (tuning.reach_by_clusters * crowding)
+        column_reach = np.minimum(column_sparseness / tuning.clustered_column, 1)
+        column_reach[few_valued | (scatter <= m * majority_variance)] = 1
+        column_reach **= tuning.reach_by_clusters * crowding
         reach = np.minimum(tuning.many_pairs / (m * n), 1) ** tuning.reach_by_size
         clear_shift = statistics.clear_shift(shift, effect, m, tuning)
         by_column = {
