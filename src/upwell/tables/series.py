@@ -14,14 +14,14 @@ import pyarrow as pa
 from narwhals.dependencies import get_polars, is_polars_dataframe, is_polars_series
 from numpy.typing import NDArray
 
-from upwell.runtime.threads import row_slices
+from upwell.runtime.threads import row_slices, run_all
 from upwell.runtime.types import Indices
 from upwell.tables.notations.base import is_text
 
 _NUMBERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _NUMBERS += ["float32", "float64"]
 _PLAIN = {name: np.dtype(name) for name in _NUMBERS}
-_PLAIN |= {str(pa.from_numpy_dtype(dtype)): dtype for dtype in _PLAIN.values()}
+_ARROW = {pa.from_numpy_dtype(dtype).id: dtype for dtype in _PLAIN.values()}
 _PLAIN_DTYPES = set(_PLAIN.values())
 
 
@@ -60,7 +60,7 @@ def plain_columns(frame: Any) -> dict[np.dtype[Any], list[int]]:
     if isinstance(frame, pd.DataFrame):
         dtypes = [each if isinstance(each, np.dtype) else None for each in frame.dtypes.tolist()]
     elif isinstance(frame, pa.Table):
-        dtypes = [None if each.null_count else _PLAIN.get(str(each.type)) for each in frame.columns]
+        dtypes = [None if each.null_count else _ARROW.get(each.type.id) for each in frame.columns]
     else:
         cells = zip(frame.dtypes, frame.null_count().row(0), strict=True)
         dtypes = [
@@ -95,7 +95,10 @@ def floats_hold(array: NDArray[Any]) -> bool:
     """Whether 64-bit floats hold these numbers exactly."""
     if array.dtype.kind == "f" or array.dtype.itemsize < 8 or not array.size:
         return True
-    return max(-int(array.min()), int(array.max())) <= 2**53
+    lines, ends = np.atleast_2d(array.T if array.flags.f_contiguous else array), [0]
+    parts = [lines[rows] for rows in row_slices(*lines.shape)]
+    run_all(lambda part: ends.extend([-int(part.min()), int(part.max())]), parts)
+    return max(ends) <= 2**53
 
 
 def block_columns(block: NDArray[Any], like: Any) -> Iterable[Any]:
