@@ -11,10 +11,12 @@ from contextvars import ContextVar
 from functools import cached_property, lru_cache
 from itertools import islice
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
+import numpy as np
 from numba import config
+from numpy.typing import NDArray
 
 from upwell.runtime.native_pools import openmp_limits, serial_blas
 
@@ -115,6 +117,13 @@ def row_slices(rows: int, width: int) -> list[slice]:
     """Slices of a matrix that each fit in the cache."""
     step = max(1, _CELLS_PER_SLICE // max(width, 1))
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+def in_any_slice(test: Callable[[NDArray[Any]], object], array: NDArray[Any]) -> bool:
+    """Whether `test` holds for any part of a vector or matrix. The parts fit in the cache."""
+    lines, found = np.atleast_2d(array.T if array.flags.f_contiguous else array), set()
+    run_all(lambda rows: found.add(bool(test(lines[rows]))), row_slices(*lines.shape))
+    return any(found)
 
 
 def _unlock_cached_properties() -> None:

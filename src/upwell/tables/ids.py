@@ -102,7 +102,10 @@ def find_ids(
         elif read_as[j] in _SUSPECT and j not in wishes.kinds:
             suspects += [j] * (not named_like_code(name) or may_name_subjects(name))
     for name, values in named.items():
-        each = _groups(filled_down(_tidied(values), codes), decimals=surely_an_id(name))
+        tidy = filled_down(_tidied(values), codes)
+        if _has_decimals(tidy) and not surely_an_id(name):
+            continue
+        each = _numbered(tidy)
         # Calling a weight an id makes it follow its row. Its few values are no groups.
         enough = named_like_id(name) or each.max() >= min(20, len(each) // 10)
         if enough and 1 < each.max() < len(each) - 1:
@@ -183,11 +186,18 @@ def _tidied(values: pd.Series) -> pd.Series:
     return values.map(str, "ignore").astype("string").str.strip().str.lower().replace("", None)
 
 
-def _groups(values: pd.Series, decimals: bool = False) -> Indices:
+def _has_decimals(values: pd.Series) -> bool:
+    return values.dtype.kind == "f" and bool((values % 1).any())
+
+
+def _groups(values: pd.Series) -> Indices:
+    """The groups of a column that has no id's name. Measurements form none."""
+    return np.arange(len(values)) if _has_decimals(values) else _numbered(_tidied(values))
+
+
+def _numbered(values: pd.Series) -> Indices:
     """A number for each value. A row without one is a group of its own."""
-    if values.dtype.kind == "f" and not decimals and (values % 1).any():
-        return np.arange(len(values))
-    codes, distinct = pd.factorize(_tidied(values))
+    codes, distinct = pd.factorize(values)
     codes[codes < 0] = len(distinct) + np.arange(np.sum(codes < 0))
     return codes
 

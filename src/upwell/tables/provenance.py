@@ -114,10 +114,7 @@ def _first_copy(table: Table, codes: Indices, blocks: pd.Index) -> int | None:
             if uses.min() < 2 and len(copies) <= _FEW_ROWS:
                 # So few may be real second visits, unless they come just as a sampler's would.
                 real, count = rows[: len(uses)], len(copies)
-                turns = (
-                    priorities(seed, real).argsort()[in_turn(seed, len(real), 0, count)]
-                    for seed in map(seed_of, _RANDOM_STATES)
-                )
+                turns = _parents(_parent_orders(real), len(real), count)
                 found = any((ids[real[each]] == ids[rows[-count:]]).all() for each in turns)
             else:
                 last = copies[0] == rows[-1] + 1 - len(copies)
@@ -127,6 +124,16 @@ def _first_copy(table: Table, codes: Indices, blocks: pd.Index) -> int | None:
     return None
 
 
+def _parent_orders(positions: Indices) -> dict[int, Indices]:
+    """By common seed, the order in which a class's rows at these `positions` become parents."""
+    return {seed: priorities(seed, positions).argsort() for seed in map(seed_of, _RANDOM_STATES)}
+
+
+def _parents(orders: dict[int, Indices], real: int, count: int) -> list[Indices]:
+    """For each seed, the parents of `count` new rows, if the class's first `real` rows are real."""
+    return [order[order < real][in_turn(seed, real, 0, count)] for seed, order in orders.items()]
+
+
 def _first_child(table: Table, rows: Indices, earlier: int, positions: Indices) -> int | None:
     """The first of a class's `rows` from which each resembles the parent that it would have had.
 
@@ -134,11 +141,11 @@ def _first_child(table: Table, rows: Indices, earlier: int, positions: Indices) 
     """
     scores, low = rank_scores(table, rows), max(earlier, 2)
     distances = cdist(scores[low : low + _MOST_DISTANCES // len(rows)], scores, "cityblock")
-    orders = {s: priorities(s, positions[rows]).argsort() for s in map(seed_of, _RANDOM_STATES)}
+    orders = _parent_orders(positions[rows])
     most, first = np.log(2 * len(orders) / _FALSE_ALARMS), None
     for skipped, real in enumerate(range(low, low + len(distances) - 1)):
         to_real = distances[skipped:][:_CHILDREN, :real]
-        turns = (o[o < real][in_turn(seed, real, 0, len(to_real))] for seed, o in orders.items())
+        turns = _parents(orders, real, len(to_real))
         evidence = max(_log_odds(to_real, parents) for parents in turns)
         # New rows mostly start where the block does. Each later start is one more chance to err.
         charged = evidence - np.log(min(len(distances), (skipped + 1) ** 2))

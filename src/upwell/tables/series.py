@@ -14,7 +14,7 @@ import pyarrow as pa
 from narwhals.dependencies import get_polars, is_polars_dataframe, is_polars_series
 from numpy.typing import NDArray
 
-from upwell.runtime.threads import row_slices, run_all
+from upwell.runtime.threads import in_any_slice, row_slices
 from upwell.runtime.types import Indices
 from upwell.tables.notations.base import is_text
 
@@ -95,10 +95,7 @@ def floats_hold(array: NDArray[Any]) -> bool:
     """Whether 64-bit floats hold these numbers exactly."""
     if array.dtype.kind == "f" or array.dtype.itemsize < 8 or not array.size:
         return True
-    lines, ends = np.atleast_2d(array.T if array.flags.f_contiguous else array), [0]
-    parts = [lines[rows] for rows in row_slices(*lines.shape)]
-    run_all(lambda part: ends.extend([-int(part.min()), int(part.max())]), parts)
-    return max(ends) <= 2**53
+    return not in_any_slice(lambda part: max(-int(part.min()), int(part.max())) > 2**53, array)
 
 
 def block_columns(block: NDArray[Any], like: Any) -> Iterable[Any]:

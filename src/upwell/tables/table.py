@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
-from upwell.runtime.threads import row_slices, run_all
+from upwell.runtime.threads import in_any_slice
 from upwell.runtime.types import Floats, Indices
 from upwell.tables import arrays, frames, lengths, sparse
 from upwell.tables import series as native
@@ -110,11 +110,8 @@ def _infinite_cells(core: Any) -> Iterator[tuple[int, int]]:
             cells = native.floats_in(native.column_at(core, j))
             if cells is not None and (infinite := np.isinf(cells)).any():
                 yield int(infinite.argmax()), j
-    elif core.dtype.kind == "f":
-        lines, found = core.T if core.flags.f_contiguous else core, set()
-        run_all(lambda rows: found.add(np.isinf(lines[rows]).any()), row_slices(*lines.shape))
-        if any(found):
-            yield divmod(int(np.isinf(core).argmax()), core.shape[1])
+    elif core.dtype.kind == "f" and in_any_slice(lambda part: np.isinf(part).any(), core):
+        yield divmod(int(np.isinf(core).argmax()), core.shape[1])
 
 
 def labelled(X: Any, labels: Sequence[str], column_kinds: Any = None) -> Any:

@@ -69,7 +69,8 @@ class Notation:
         cells = pc.utf8_trim_whitespace(texts)
         if pc.string_is_ascii(cells).false_count:  # East Asian keyboards type full-width digits.
             wide = pc.match_substring_regex(cells, r"^[-+0-9.,\x{FF0B}-\x{FF19}]+$")
-            cells = pc.if_else(wide, pc.utf8_normalize(cells, "NFKC"), cells)
+            if wide.true_count:
+                cells = pc.if_else(wide, pc.utf8_normalize(cells, "NFKC"), cells)
         return blank_out(cells, among(cells, self.missing))
 
     def parse(self, texts: pa.Array) -> pa.Array:
