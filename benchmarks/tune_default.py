@@ -78,7 +78,7 @@ def splits(sets, options, turn):
         (name, data, m, trial, study)
         for (name, study), data in sets.items()
         for m in options.m
-        if protocol.fits(data[1], m) and data[1].sum() >= m + 15
+        if (protocol.fits(data[1], m) if study is by_the_papers else data[1].sum() >= m + 15)
         for trial in range(first, first + options.trials)
     ]
 
