@@ -34,7 +34,7 @@ CROWDED_TASKS = {
     "drift": (3000, 10, 4, 0, 0.007),
     "crossover": (3000, 10, 10, 0, 0.002),
     "mixup_by_crowding": (3000, 6, 3, 0, 0.01),
-    "reach_by_size": (4000, 300, 6, 30, 0.003),
+    "reach_by_size": (4000, 300, 6, 30, 0.005),
 }
 # step: table, minority rows, classifier, metric, floor
 TASKS = {

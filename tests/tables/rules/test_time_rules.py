@@ -26,16 +26,19 @@ AGES = {
 @pytest.mark.parametrize("fixed", [True, False])
 @pytest.mark.parametrize("unit", AGES)
 def test_an_age_follows_from_the_date_of_birth(unit, fixed):
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame({"seen": pd.Timestamp("2024-03-15") if fixed else days(rng)}, range(N))
-    X["born"] = X.seen - pd.to_timedelta(rng.integers(7000, 32000, N), "D")
-    X["age"] = AGES[unit](X.born, X.seen)
-    X.loc[N - 3 :, "age"] += 9  # dirty rows
-    new, sampler = new_rows(X)
-    # The real rows give a fixed date, and tell similar units apart, only to a day or so.
-    early, late = (AGES[unit](new.born, new.seen + pd.Timedelta(days=k)) for k in (-2, 2))
-    assert new.age.between(early, late).all() and new.born.nunique() > 10 * M
-    assert len(sampler.rules_) == 1 and sampler.rules_[0].startswith("age = ")
+    errors = []
+    for rng in map(np.random.default_rng, range(5)):
+        X = pd.DataFrame({"seen": pd.Timestamp("2024-03-15") if fixed else days(rng)}, range(N))
+        X["born"] = X.seen - pd.to_timedelta(rng.integers(7000, 32000, N), "D")
+        X["age"] = AGES[unit](X.born, X.seen)
+        X.loc[N - 3 :, "age"] += 9  # dirty rows
+        new, sampler = new_rows(X)
+        # The real rows give a fixed date, and tell similar units apart, only to a day or so.
+        early, late = (AGES[unit](new.born, new.seen + pd.Timedelta(days=k)) for k in (-2, 2))
+        assert new.age.between(early, late).all() and new.born.nunique() > 10 * M
+        assert len(sampler.rules_) == 1 and sampler.rules_[0].startswith("age = ")
+        errors += list(abs(new.age - AGES[unit](new.born, new.seen)))
+    assert np.max(errors) <= 1 and np.mean(errors) < 0.01
 
 
 @pytest.mark.parametrize("extra", [0, 1])
