@@ -44,3 +44,11 @@ def test_with_nowhere_to_write(run, tmp_path):
 
 def test_when_the_folder_is_lost_after_the_import(run):
     assert run("import os; os.rmdir('__pycache__'); open('__pycache__', 'w')") == ["1", "0"]
+
+
+def test_a_cache_that_names_a_class_which_is_gone_is_replaced(run, tmp_path):
+    source = "from collections import namedtuple\n{0} = namedtuple('{0}', 'a')\n"
+    kernel = "@kernel()\ndef answer(pair):\n    return pair.a\nanswer({0}(1))\n"
+    for name in ("Old", "Renamed"):
+        (tmp_path / "outer.py").write_text(HEAD + (source + kernel).format(name))
+        assert run(f"import sys; print(outer.answer(outer.{name}(7))); sys.exit()") == ["7"]

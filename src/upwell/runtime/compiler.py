@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import is_jitted
 
@@ -22,9 +23,13 @@ def kernel(allocates: bool = False, **options: Any) -> Callable[[Function], Func
     """Compile a function that releases the GIL, and cache it on disk where that is possible.
 
     One that `allocates` arrays takes far longer to compile than one that is given them.
+    Such a one must return no array, and those that it writes to must overlap no other argument.
     """
     options["_nrt"] = allocates
     options["no_cfunc_wrapper"] = True  # It is never used, and takes a tenth of the compiling.
+
+    if not allocates:
+        options["pipeline_class"] = _WithoutOverlap
 
     def compiled(function: Function) -> Function:
         dispatcher = njit(nogil=True, **options)(function)
@@ -34,6 +39,14 @@ def kernel(allocates: bool = False, **options: Any) -> Callable[[Function], Func
         return dispatcher
 
     return compiled
+
+
+class _WithoutOverlap(Compiler):
+    """Spares LLVM a test for overlap before each loop, and a second copy of the loop."""
+
+    def define_pipelines(self) -> list[Any]:
+        self.state.flags.noalias = True
+        return super().define_pipelines()
 
 
 @contextmanager
@@ -55,6 +68,16 @@ class _KernelCache(FunctionCache):
         """A disk that is full or has become read-only costs a compilation, not the fit."""
         with suppress(OSError):
             yield
+
+    def load_overload(self, sig: object, target_context: object) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except (
+            AttributeError,
+            ImportError,
+        ):  # An older release's index names a class that is gone.
+            with suppress(OSError):
+                self.flush()
 
     def _index_key(self, sig: object, codegen: object) -> tuple[object, ...]:
         """Numba alone notices no change to a kernel that is called from another module."""

@@ -37,8 +37,10 @@ class Blocks(NamedTuple):
 
 def distinct_patterns(hot: Mask) -> tuple[Indices, Indices]:
     """The first row of each pattern, and each row's pattern."""
-    packed = np.ascontiguousarray(np.packbits(hot, axis=1))
-    return np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)[1:]
+    packed = np.packbits(np.ascontiguousarray(hot), axis=1)
+    if (width := packed.shape[1]) > 2:
+        return np.unique(packed.view(f"V{width}")[:, 0], True, True)[1:]
+    return np.unique(packed.view(f">u{width}")[:, 0].astype(np.uint16), True, True)[1:]
 
 
 def find_blocks(hot: Mask, columns: Indices) -> list[Indices]:

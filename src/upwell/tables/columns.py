@@ -207,7 +207,7 @@ class CategoryColumn:
 
     def codes(self, series: Any, hot: Floats) -> tuple[Floats, list[str]]:
         """Each cell's level by number, the common ones first, and the levels."""
-        codes = hot.argmax(axis=1) + 0 * hot[:, 0]
+        codes = hot @ np.arange(self.width, dtype=float)
         others: Any = []
         if (uncommon := codes == len(self.levels)).any():
             own, seen = _factorized(series, self.notation)
@@ -216,8 +216,8 @@ class CategoryColumn:
         return codes, [str(level) for level in (*self.levels, *others)]
 
     def sample_rows(self, hot: Floats, seeds: Indices) -> Indices:
-        rows = self.examples[hot.argmax(axis=1)]
-        return np.where((rows < 0) | np.isnan(hot[:, 0]), seeds, rows)
+        rows = hot @ self.examples.astype(float)  # NaN where the cell is missing
+        return np.where(rows >= 0, rows, seeds).astype(np.intp)
 
 
 @dataclass(frozen=True)

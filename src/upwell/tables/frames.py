@@ -216,8 +216,7 @@ class _FrameSink:
         self.rules.impose(raw, seeds)
         self.seeds[rows] = seeds
         for _, starts, block in self.blocks:
-            cells = raw if len(starts) == z.shape[1] else raw.take(starts, axis=1)
-            block[:, self.first :][:, rows] = cells.T
+            block[:, self.first :][:, rows] = raw.T if len(starts) == z.shape[1] else raw.T[starts]
         for j, buffer in self.buffers.items():
             column, start = self.codec.columns[j], self.codec.starts[j]
             if isinstance(column, CategoryColumn):

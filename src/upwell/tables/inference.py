@@ -180,7 +180,13 @@ def learn_valid_values(
     profile.grid[~varied] = 0
     grid, step, _ = steps.lattices.T
     step = step / np.where(grid > 0, grid, np.inf)
+    reflections = mirrors(profile.raw, low, high, step) if hide else _NO_MIRRORS.repeat(len(low), 1)
     few_valued = np.flatnonzero(has_levels)
+    # Flags and counts, whose levels are all the whole numbers in their range, are simply rounded.
+    levels, counts = profile.levels[few_valued], profile.level_counts[few_valued]
+    even = (levels == np.ceil(low[few_valued, None]) + np.arange(most + 1)).sum(axis=1) == counts
+    even &= (high - low)[few_valued] == counts - 1
+    profile.grid[few_valued[even]], reflections[:, few_valued[even]] = 1, _NO_MIRRORS
     inherited = np.flatnonzero(carried | (profile.count < len(raw)))
     cells = np.ascontiguousarray(raw[:, inherited])
     # A sentinel passes from parent to new row, unless the user's bounds rule it out.
@@ -196,9 +202,10 @@ def learn_valid_values(
         steps=steps,
         heaps=find_heaps(profile.raw, varied & setting.find_rules, low, high),
         epsilon=profile.epsilon,
-        mirrors=mirrors(profile.raw, low, high, step) if hide else _NO_MIRRORS.repeat(len(low), 1),
+        mirrors=reflections,
         few_valued=few_valued,
-        levels=profile.levels[few_valued],
+        levels=levels,
+        uneven=np.flatnonzero(~even),
         spiked=spiked,
         above_spikes=above_spikes,
         blocks=blocks,

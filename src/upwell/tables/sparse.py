@@ -48,6 +48,8 @@ class SparseCodec:
     """The norm in which the real rows have length 1, or 0."""
     bounded: bool
     """Whether the user has set bounds or kinds."""
+    refills: Mask
+    """The sample rows that take the place of a new row of theirs which lost every cell."""
 
     @classmethod
     def learn(
@@ -76,7 +78,13 @@ class SparseCodec:
         tail.data[np.isin(tail.indices, head, kind="table")] = 0
         tail.eliminate_zeros()
         order, bounded = length_order(sample), bool(given.kinds or given.bounds)
-        return cls(valid, head, thin, typical, stored, tail, cells, sample, order, bounded), raw
+        # Measurements may all be 0 if a real row's are. A document always keeps a word.
+        refills = np.diff(sample.indptr) > 0
+        refills &= bool(order or refills.all() or sample.dtype.kind in "iu")
+        codec = cls(
+            valid, head, thin, typical, stored, tail, cells, sample, order, bounded, refills
+        )
+        return codec, raw
 
     @property
     def kinds(self) -> list[str]:
@@ -86,14 +94,6 @@ class SparseCodec:
 
     def layout(self, raw: Floats, names: Sequence[Hashable]) -> Layout:
         return Layout([names[j] for j in self.head])
-
-    def with_parents_form(self, new: sp.csr_array, parents: Indices) -> sp.csr_array:
-        """A row that lost every cell becomes its parent, and unit length is restored."""
-        rows = np.arange(len(parents)) + len(parents) * (np.diff(new.indptr) == 0)
-        new = sp.vstack([new, self.sample[parents]], format="csr")[rows]
-        if self.order:
-            rescale(new, self.order)
-        return new
 
     def sink(self, count: int, rules: RuleSet, real: sp.csr_array | None = None) -> "_SparseSink":
         return _SparseSink(self, rules, SparseRows(self.tail, real))
@@ -189,8 +189,8 @@ class _SparseSink:
         self.rules.impose(head, seeds)
         filled = head != 0
         partners = seeds[(uniforms(subkey(key, 2), 1, len(z))[0] * len(z)).astype(np.intp) % len(z)]
-        both = np.concatenate([seeds, partners])
-        most = np.count_nonzero(filled) + (tail.indptr[both + 1] - tail.indptr[both]).sum()
+        sizes = tail.indptr[1:] - tail.indptr[:-1]
+        most = np.count_nonzero(filled) + sizes[seeds].sum() + sizes[partners].sum()
         sources, columns = np.empty(most, np.intp), np.empty(most, tail.indices.dtype)
         lengths = np.empty(len(z), np.int32)
         count = _merge(
@@ -201,15 +201,16 @@ class _SparseSink:
         data = tail.data.take(sources, mode="clip") if tail.nnz else np.empty(count, tail.dtype)
         data[sources < 0] = head.take(np.flatnonzero(filled))
         columns = columns[:count].copy()
-        # Measurements may all be 0 if a real row's are. A document always keeps a word.
-        real = np.diff(codec.sample.indptr)
-        emptied = (real.all() or tail.dtype.kind in "iu") and real[seeds[lengths == 0]].any()
         # Bounds and rules come first, and a parent or a rescaled row may break them.
-        if (codec.order or emptied) and not (codec.bounded or (codec.order and self.rules.steps)):
-            starts = np.r_[0, lengths].cumsum(dtype=columns.dtype)
-            new = sp.csr_array((data, columns, starts), (len(z), tail.shape[1]))
-            new = codec.with_parents_form(new, seeds)
-            data, columns, lengths = new.data, new.indices, np.diff(new.indptr)
+        if not (codec.bounded or (codec.order and self.rules.steps)):
+            if len(empty := np.flatnonzero((lengths == 0) & codec.refills[seeds])):
+                own, ends = codec.sample[seeds[empty]], lengths.cumsum()[empty]
+                lengths[empty] = np.diff(own.indptr)
+                places = ends.repeat(lengths[empty])
+                data = np.insert(data, places, own.data)
+                columns = np.insert(columns, places, own.indices)
+            if codec.order:
+                rescale(data, np.append(0, lengths.cumsum()), codec.order)
         self.rows.add(at, data, columns, lengths)
 
     def finish(self) -> sp.csr_array:
@@ -265,8 +266,8 @@ def _merge(
         own, other, j, first = starts[parents[i]], starts[partners[i]], 0, count
         own_end, other_end, bits = starts[parents[i] + 1], starts[partners[i] + 1], row_bits(key, i)
         while True:
-            a = indices[own] if own < own_end else end
-            b = indices[other] if other < other_end else end
+            a = indices[np.uintp(own)] if own < own_end else end
+            b = indices[np.uintp(other)] if other < other_end else end
             column = a if a < b else b
             while j < len(head) and head[j] < column:
                 if filled[i, j]:
@@ -275,9 +276,13 @@ def _merge(
                 j += 1
             if column == end:
                 break
-            swapped = unit(cell_bits(bits, cells[column])) < _SHARE_FROM_PARTNER
-            sources[count], columns[count] = other if swapped else own, column
-            count += (b if swapped else a) == column
-            own, other = own + (a == column), other + (b == column)
+            # Arithmetic in place of choices, which the processor could not foresee.
+            swapped = unit(cell_bits(bits, cells[np.uintp(column)])) < _SHARE_FROM_PARTNER
+            sources[np.uintp(count)], columns[np.uintp(count)] = (
+                own + swapped * (other - own),
+                column,
+            )
+            count += int((swapped & (b <= a)) | ((not swapped) & (a <= b)))
+            own, other = own + (a <= b), other + (b <= a)
         lengths[i] = count - first
     return count

@@ -38,6 +38,8 @@ class ValidValues:
     few_valued: Indices
     levels: Floats
     """The values of each few-valued column in order, padded with infinity."""
+    uneven: Indices
+    """Those of them, by their place in `few_valued`, whose levels the grid does not give."""
     spiked: Indices
     """Columns that are often at their minimum, such as a debt that most people do not have."""
     above_spikes: Floats
@@ -73,20 +75,24 @@ class ValidValues:
     def write(self, z: Matrix, seeds: Indices, key: int, out: Rows) -> None:
         """Write the standardised rows `z` to `out` as valid values. `seeds` are sample rows."""
         ranges, rounding, scratch = self.ranges, bool(self.grid.any()), np.empty(z.shape[1])
-        if _scale_and_round(z, ranges, self.grid, rounding, key, scratch, out):
+        high = self.high.copy()
+        high[self.blocks.columns] = self.low[
+            self.blocks.columns
+        ]  # Their patterns set the hot cells.
+        unset = self.offset, self.scale, self.low, high, self.mirrors
+        if _scale_and_round(z, unset, self.grid, rounding, key, scratch, out):
             raise FloatingPointError("The method made a value that is not a number.")
         if len(self.steps.columns):
             round_to_steps(z, ranges, self.steps, seeds, key, out)
         for heap in self.heaps:
             heap.write(seeds, key, out)
-        if len(self.few_valued):
-            _round_to_levels(
-                z, ranges, self.few_valued, self.levels, key, np.empty((3, len(z))), out
-            )
+        if len(self.uneven):
+            columns, levels = self.few_valued[self.uneven], self.levels[self.uneven]
+            _round_to_levels(z, ranges, columns, levels, key, np.empty((3, len(z))), out)
         if len(self.spiked):
             _clear_gaps(self.spiked, self.above_spikes, self.low, key, out)
         if len(self.blocks.columns):
-            _choose_patterns(z, ranges, self.blocks, scratch, np.empty_like(scratch), out)
+            _choose_patterns(z, ranges, self.blocks, np.empty((3, len(z))), out)
         for dates in self.dates:
             out[:, dates.column] = dates.to_numbers(out[:, dates.column].astype(float))
         if len(self.inherited):
@@ -130,14 +136,14 @@ def _round_to_levels(
     scratch: Floats,
     out: Rows,
 ) -> None:
+    """With the draws of `_scale_and_round`, so that a column's unit changes nothing."""
     offset, scale, rows = ranges[0], ranges[1], len(z)
     values, draws, chosen = scratch[0], scratch[1], scratch[2]
     for k, j in enumerate(columns):
-        bits = row_bits(key, rows + j)
         for i in range(rows):
             values[i] = offset[j] + scale[j] * z[i, j]
         for i in range(rows):
-            draws[i] = unit(cell_bits(bits, i))
+            draws[i] = 1 - unit(cell_bits(row_bits(key, i), j))
             chosen[i] = levels[k, 0]
         for level in range(1, levels.shape[1]):
             below, above = levels[k, level - 1], levels[k, level]
@@ -162,26 +168,24 @@ def _clear_gaps(columns: Indices, above: Floats, low: Floats, key: int, out: Row
 
 
 @kernel(error_model="numpy")
-def _choose_patterns(
-    z: Matrix, ranges: Ranges, blocks: Blocks, slope: Floats, intercept: Floats, out: Rows
-) -> None:
+def _choose_patterns(z: Matrix, ranges: Ranges, blocks: Blocks, scratch: Floats, out: Rows) -> None:
     """Give each block the nearest seen pattern, so a category moves only with the whole row."""
     offset, scale, low, high, _ = ranges
-    column_starts, columns, pattern_starts, hot_starts, hot_columns = blocks
-    for j in columns:
-        slope[j] = scale[j] / (high[j] - low[j])
-        intercept[j] = (offset[j] - low[j]) / (high[j] - low[j]) - 0.5
-    for i in range(z.shape[0]):
-        for block in range(len(column_starts) - 1):
-            best, best_score = pattern_starts[block], -np.inf
-            for pattern in range(pattern_starts[block], pattern_starts[block + 1]):
-                score = 0.0
-                for k in range(hot_starts[pattern], hot_starts[pattern + 1]):
-                    j = hot_columns[k]
-                    score += intercept[j] + slope[j] * z[i, j]
-                if score > best_score:
-                    best, best_score = pattern, score
-            for k in range(column_starts[block], column_starts[block + 1]):
-                out[i, columns[k]] = low[columns[k]]
-            for k in range(hot_starts[best], hot_starts[best + 1]):
-                out[i, hot_columns[k]] = high[hot_columns[k]]
+    _, _, pattern_starts, hot_starts, hot_columns = blocks
+    scores, top, best = scratch[0], scratch[1], scratch[2]
+    for block in range(len(pattern_starts) - 1):
+        for i in range(len(z)):
+            scores[i], top[i] = 0, -np.inf
+        for pattern in range(pattern_starts[block], pattern_starts[block + 1]):
+            for k in range(hot_starts[pattern], hot_starts[pattern + 1]):
+                j = np.uintp(hot_columns[k])
+                slope = scale[j] / (high[j] - low[j])
+                intercept = (offset[j] - low[j]) / (high[j] - low[j]) - 0.5
+                for i in range(len(z)):
+                    scores[i] += intercept + slope * z[i, j]
+            for i in range(len(z)):
+                best[i] = pattern if scores[i] > top[i] else best[i]
+                scores[i], top[i] = 0, scores[i] if scores[i] > top[i] else top[i]
+        for i in range(len(z)):
+            for k in range(hot_starts[np.uintp(best[i])], hot_starts[np.uintp(best[i] + 1)]):
+                out[i, np.uintp(hot_columns[k])] = high[np.uintp(hot_columns[k])]

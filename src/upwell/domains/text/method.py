@@ -66,7 +66,7 @@ class WordCodec:
         factors = np.exp(self.deviation * normals(key, 1, rows.nnz)[0], dtype=float)
         if self.order:
             rows.data *= factors
-            rescale(rows, self.order)
+            rescale(rows.data, rows.indptr, self.order)
             return rows
         values = rows.data * factors
         if self.whole:

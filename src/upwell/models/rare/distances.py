@@ -90,7 +90,7 @@ class References(Stored):
         factors = (stretch / radius).astype(np.float32)
         rows = _stretched(X, factors)
         norms = (rows * rows).sum(axis=1)
-        gram = _to_distances(dense(rows @ rows.T), norms, norms)
+        _to_distances(gram := dense(rows @ rows.T), norms, norms)
         gram = np.exp(np.negative(gram, out=gram), out=gram)
         # The floor keeps the matrix positive definite in float32.
         gram[np.diag_indices(len(gram))] += np.clip(_RIDGE / weights, 0.01, 1e9)
@@ -134,7 +134,7 @@ class References(Stored):
         least = np.empty(self.neighbours.max(), np.float32)
         for start in range(0, count, _BLOCK):
             block = slice(start, start + _BLOCK)
-            gaps = _to_distances(dense(rows[block] @ others), norms[block], self._norms)
+            _to_distances(gaps := dense(rows[block] @ others), norms[block], self._norms)
             _mean_nearest(gaps, self.class_starts, self.neighbours, least, nearest[block])
             similar = np.exp(np.negative(gaps, out=gaps), out=gaps)
             outputs.append(np.einsum("ij,kj->ik", similar, np.ascontiguousarray(self.dual.T)))
@@ -148,13 +148,12 @@ def _stretched(X: Rows, stretch: Vector) -> Rows:
 
 
 @kernel(fastmath={"nnan", "nsz"})
-def _to_distances(products: Matrix, norms: Vector, other_norms: Vector) -> Matrix:
+def _to_distances(products: Matrix, norms: Vector, other_norms: Vector) -> None:
     """Turn inner products into Euclidean distances, in place."""
     for i in range(products.shape[0]):
         for j in range(products.shape[1]):
             square = norms[i] + other_norms[j] - np.float32(2) * products[i, j]
             products[i, j] = np.sqrt(max(square, np.float32(0)) + np.float32(_BLUR**2))
-    return products
 
 
 @kernel()

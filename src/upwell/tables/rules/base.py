@@ -94,6 +94,11 @@ class Search:
         self.dates = {k: each for k, each in self.numbers.items() if each.role == DATE}
         self.measurements = [k for k, each in self.numbers.items() if len(each.choices) != 2]
 
+    @property
+    def spread_rows(self) -> Floats:
+        """A few rows from all over the evidence, on which most guesses already fail."""
+        return self.cells[:, :: max(self.size // (4 * self.dirty + 32), 1)]
+
     def threshold(self, evidence: Floats, candidates: float) -> float:
         """The -log p that a limit must reach. A table's first rule must be certain. Of further
         ones a share may be false, as for Benjamini and Hochberg, which grows with their number."""

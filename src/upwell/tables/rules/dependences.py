@@ -28,6 +28,7 @@ from upwell.tables.rules.variables import NUMBER
 
 _FEWEST_SPARE_ROWS, _SMALL_SUBSETS, _MOST_MISSES = 8, 5, 8
 _RIDGE, _EXACT, _MOST_UNEXPLAINED = 1e-13, 1e-11, 0.05
+_WIDEST_POWERS = 200  # Flags give exact products with powers in the thousands.
 _YEAR = 365.25 * DAY
 
 
@@ -186,7 +187,7 @@ def _adopt(search: Search, terms: list[int], part: Floats, product: bool) -> boo
     ratios = 2 * np.abs(weights) / np.abs(weights).min()
     simple = (np.abs(ratios - ratios.round()) < 0.15).all() and ratios.max() < 25
     timed = any(search.numbers[k].role != NUMBER for k in terms)
-    if not (simple or timed or doubt.max() < 0.015):
+    if not (simple or timed or doubt.max() < 0.015) or (product and ratios.max() > _WIDEST_POWERS):
         return False
     # The variable with the finest rounding comes first: it can take whatever the others give.
     steps = [search.numbers[k].step for k in terms] / np.exp(product * part.mean(axis=0))
@@ -200,7 +201,7 @@ def _adopt(search: Search, terms: list[int], part: Floats, product: bool) -> boo
         solved = {terms[i]: _solution(search, operands, i, weights, doubt, product) for i in order}
         options = [*candidates(search, solved)]
         loosest = next((each for each in options if each.loose), None)
-        if not loosest or loosest.broken(search.cells, search.cells).mean() > 0.6:
+        if not loosest or loosest.broken(few := search.spread_rows, few).mean() > 0.7:
             return False  # Not even the loosest reading comes near.
         rivals = len(search.numbers) ** min(len(terms), 4)
         # Among variables that are settled already, a loose reading only echoes the exact ones.

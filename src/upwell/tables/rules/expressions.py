@@ -13,7 +13,20 @@ from upwell.runtime.types import Floats
 
 Expression: TypeAlias = int | float | tuple[Any, ...]
 """A variable's number, a constant, or an operation's name and its operands."""
-Cells: TypeAlias = Floats | dict[int, Floats]
+
+
+@dataclass(frozen=True, slots=True)
+class Lines:
+    """Some of the variables, as the lines of a matrix."""
+
+    matrix: Floats
+    places: dict[int, int]
+
+    def __getitem__(self, variable: int) -> Floats:
+        return self.matrix[self.places[variable]]
+
+
+Cells: TypeAlias = Floats | dict[int, Floats] | Lines
 """Each variable's values in some rows. Times are in seconds, and missing cells are NaN."""
 
 DAY, HOUR, MONTH = 86400.0, 3600.0, 31 * 86400.0

@@ -45,7 +45,7 @@ class Formula(Rule):
         self.variables, self.targets = [*dict.fromkeys(named)], (self.target,)
 
     def _applies(self, cells: Cells) -> Mask:
-        return np.asarray(evaluate(self.premise or 1.0, cells) == 1)
+        return np.asarray(self.premise is None or evaluate(self.premise, cells) == 1)
 
     def _value(self, cells: Cells) -> Floats:
         shift = self.bias * self.numbers[self.target].step
@@ -57,16 +57,23 @@ class Formula(Rule):
         gap = np.abs(cells[self.target] - value)
         # The inputs' own rounding is allowed for too, if any row needs it.
         exact = self.exact or (isinstance(self.value, tuple) and self.value[0] in DATE_PARTS)
-        for k in [] if exact or not (gap > allowed).any() else self.numbers.keys() - {self.target}:
-            error = self.numbers[k].error(cells[k]) + self.loose * self.numbers[k].step / 2
-            moved = {j: cells[j] for j in self.variables}
-            moved[k] = cells[k] + np.sign(cells[k] + 1e-300) * error
-            allowed = allowed + np.abs(self._value(moved) - value)
+        if not exact and len(rows := np.flatnonzero(gap > allowed)):
+            allowed[rows] += self._leeway({k: cells[k][rows] for k in self.variables}, value[rows])
         if (defined := np.isfinite(value)).all():  # no missing cell, or division by zero
             return ~(gap <= allowed) & self._applies(cells)
         usual = self._value(parents)
         alike = (value == usual) | (np.isnan(value) & np.isnan(usual))
         return ~np.where(defined, gap <= allowed, alike) & self._applies(cells)
+
+    def _leeway(self, cells: Cells, value: Floats) -> Floats:
+        """How far the inputs' errors can move the value. Each moves in its own copy of the rows."""
+        inputs = [k for k in self.variables[1:] if k in self.numbers]
+        copies = np.array([cells[k] for k in self.variables])[:, None].repeat(len(inputs), axis=1)
+        for copy, k in enumerate(inputs):
+            error = self.numbers[k].error(cells[k]) + self.loose * self.numbers[k].step / 2
+            copies[self.variables.index(k), copy] += np.copysign(error, cells[k] + 1e-300)
+        moved = self._value(dict(zip(self.variables, copies.reshape(len(copies), -1), strict=True)))
+        return np.abs(moved.reshape(-1, len(value)) - value).sum(axis=0)
 
     def repair(self, target: int, variable: Variable, cells: Cells, parents: Cells) -> Floats:
         """The formula's value, and the parent's own cell where the inputs are the parent's."""
@@ -180,6 +187,8 @@ def find_date_parts(search: Search) -> None:
 
 def try_formula(search: Search, formula: Formula, rivals: float) -> bool:
     """Accept the formula if it holds, and would not with its target taken from another row."""
+    if np.count_nonzero(formula.broken(few := search.spread_rows, few)) > search.dirty:
+        return False
     cells = {k: search.cells[k] for k in formula.variables}
     broken = int(formula.broken(cells, cells).sum())
     if broken > search.dirty:

@@ -1,5 +1,7 @@
 """Shares and relative changes, whose sum is no column, so that no regression shows them."""
 
+import math
+
 import numpy as np
 
 from upwell.tables.rules.base import Search
@@ -22,17 +24,20 @@ def find_rates(search: Search) -> None:
         (k, own, search.numbers[k])
         for k, own in zip(keys, cells, strict=True)
         if k not in search.inputs and search.numbers[k].levels is None
-        if len(np.unique(own[abs(own) <= 100])) >= _PROBES / 3
+        if len({x for x in own.tolist() if abs(x) <= 100}) >= _PROBES / 3
     ]
     if not targets:
         return
-    pairs = {0: cells.T[:, :, None], 1: cells.T[:, None]}
+    rows = np.ascontiguousarray(cells.T)
+    pairs = {0: rows[:, :, None], 1: rows[:, None]}
     values = np.stack([evaluate(each, pairs) for each in _rates(0, 1)], 1, dtype=np.float32)
+    lines = values.reshape(len(values), -1)
     for k, own, number in targets:
         ends = own + np.array([[-1], [1]]) * (number.step + 1e-6 * abs(own))
-        low, high = ends.astype(np.float32)[:, :, None, None, None]
-        fits = ((low <= values) & (values <= high)).view(np.uint8).sum(0, np.uint8)
-        for form, i, j in np.argwhere(fits >= 0.7 * np.isfinite(own).sum())[:_MOST_TRIES].tolist():
+        low, high = ends.astype(np.float32)[:, :, None]
+        fits = ((low <= lines) & (lines <= high)).view(np.uint8).sum(0, np.uint8)
+        likely = np.flatnonzero(fits >= math.ceil(0.7 * np.isfinite(own).sum()))[:_MOST_TRIES]
+        for form, i, j in zip(*np.unravel_index(likely, values.shape[1:]), strict=True):
             if k not in (pair := [keys[i], keys[j]]) and search.can_derive(k, pair):
                 options = candidates(search, {k: _rates(*pair)[form]})
                 any(try_formula(search, each, values.size) for each in options)

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.rules import sweep
+from upwell.tables.rules.access import Access
 from upwell.tables.rules.base import Rule, Search
 from upwell.tables.rules.declared import Condition
+from upwell.tables.rules.expressions import Lines
 from upwell.tables.rules.formulas import Formula
 from upwell.tables.rules.limits import Limit
-from upwell.tables.rules.sweep import OTHER, Block, codes_of
+from upwell.tables.rules.sweep import OTHER, Block
 from upwell.tables.rules.ties import Tie, find_ties
 from upwell.tables.rules.variables import CATEGORY, DATE, Number
 
@@ -33,7 +35,9 @@ class RuleSet:
         self.places = {k: at for at, k in enumerate(used)}
         self.others = [r for r, (rule, _) in enumerate(self.steps) if not isinstance(rule, Limit)]
         self.limits = self._as_arrays(search.size)
-        self.sizes = np.array([[len(each.choices)] for each in self.variables.values()])
+        choices = [each.choices for each in self.variables.values()]
+        self.sizes = np.array([[len(each)] for each in choices])
+        self.choices = {at: each for at, each in enumerate(choices) if len(each)}
         self.real, self.ties = search.cells[used], list(find_ties(search))
         self.derived = [r for r in self.others if _derives(*self.steps[r])]
         for formula in (rule for rule, _ in self.steps if isinstance(rule, Formula)):
@@ -41,6 +45,7 @@ class RuleSet:
         for values, each in zip(self.real, self.variables.values(), strict=True):
             if isinstance(each, Number) and not each.carried:
                 values.clip(*each.valid[:2], out=values)  # The user's bounds may exclude a parent.
+        self.access = Access.of(list(self.variables.values()), self.real)
 
     def _as_arrays(self, size: int) -> sweep.Limits:
         tables = [each.choices for each in self.variables.values()]
@@ -70,22 +75,21 @@ class RuleSet:
         """Mend new `rows` of the matrix in place, given their parents' rows in the sample."""
         if not self.steps:
             return
-        parents, variables = self.real.take(sample_rows, axis=1), self.variables.values()
-        drawn = np.array([v.read(rows, own) for v, own in zip(variables, parents, strict=True)])
+        parents = self.real.take(sample_rows, axis=1)
+        drawn = self.access.read(rows, parents)
         codes, nowhere = np.zeros(drawn.shape, np.intp), np.zeros(drawn.shape, bool)
         block = Block(drawn.copy(), codes, parents, sample_rows, nowhere.copy(), sample_rows.copy())
-        for at, choices in enumerate(each.choices for each in variables):
-            codes[at] = codes_of(choices, drawn[at]) if len(choices) else 0
+        for at, choices in self.choices.items():
+            sweep.fill_codes(choices, drawn[at], codes[at])
         for tie in self.ties:
             self._move_together(block, tie)
         # A number that decides another keeps to its seen values.
-        sweep.store(self.limits, block, (codes == self.sizes) & (self.sizes > 0), block.cells, 0)
+        if (unseen := codes == np.where(self.sizes, self.sizes, -1)).any():
+            sweep.store(self.limits, block, unseen, block.cells.copy(), 0)
         for r in reversed(self.derived):
             self._reconcile(block, r, ~self.limits.exempt[r, sample_rows], wholly=False)
         self._mend(block, nowhere, 0)
-        for variable, new, old in zip(variables, block.cells, drawn, strict=True):
-            if len(changed := np.flatnonzero(np.abs(new - old) > 0)):
-                variable.write(rows, changed, new[changed])
+        self.access.write(rows, block.cells, (block.cells > drawn) | (block.cells < drawn))
 
     def _move_together(self, block: Block, tie: Tie) -> None:
         """Give each row the nearest real combination that suits its other cells."""
@@ -167,8 +171,8 @@ class RuleSet:
         where = where & (values != block.cells[at := self.places[k]])
         sweep.store(self.limits, block, where[None], np.array([values], float), at)
 
-    def _named(self, cells: Floats) -> dict[int, Floats]:
-        return dict(zip(self.variables, cells, strict=True))
+    def _named(self, cells: Floats) -> Lines:
+        return Lines(cells, self.places)
 
 
 def _derives(rule: Rule, target: int) -> bool:

@@ -49,7 +49,7 @@ class Block(NamedTuple):
 
 
 @kernel()
-def _fill_codes(levels: Floats, values: Floats, codes: Indices) -> None:
+def fill_codes(levels: Floats, values: Floats, codes: Indices) -> None:
     """A binary search that takes each step for all values, so that none waits for the last."""
     span = len(levels)
     while span > 1:
@@ -63,7 +63,7 @@ def _fill_codes(levels: Floats, values: Floats, codes: Indices) -> None:
 
 def codes_of(levels: Floats, values: Floats) -> Indices:
     """Each value's place among the levels, or their number if it is missing or not among them."""
-    _fill_codes(levels, np.ascontiguousarray(values), codes := np.zeros(len(values), np.intp))
+    fill_codes(levels, np.ascontiguousarray(values), codes := np.zeros(len(values), np.intp))
     return codes
 
 
@@ -154,7 +154,7 @@ def sweep(limits: Limits, block: Block, start: int, stop: int, mode: int) -> Non
                 continue
             # Unlike a move, an exchange leaves the column's values, and so its mean, as drawn.
             if mode == EXCHANGE and rule.kind != PAIRS and rule.first >= 0:
-                j = _partner(rules, r, tables, cells, codes, i, valid[k].high)
+                j = _partner(rules, r, tables, cells, codes, i, valid[k].high, excess)
                 cells[k, i], cells[k, j] = cells[k, j], cells[k, i]
                 codes[k, i], codes[k, j] = codes[k, j], codes[k, i]
                 if j != i:
@@ -177,16 +177,29 @@ def sweep(limits: Limits, block: Block, start: int, stop: int, mode: int) -> Non
 
 @register_jitable(_nrt=False)
 def _partner(
-    rules: Any, r: int, tables: Floats, cells: Floats, codes: Indices, i: int, high: float
+    rules: Any,
+    r: int,
+    tables: Floats,
+    cells: Floats,
+    codes: Indices,
+    i: int,
+    high: float,
+    excess: float,
 ) -> int:
     """Of the next few rows, the one whose target is nearest to row i's, among those that can swap
     it and then both keep its rules up to number r. Row i if there is none."""
     k, size, best, least = rules[r].target, cells.shape[1], i, np.inf
-    for offset in range(1, min(_PARTNERS, size)):
+    # A partner must at least make up the excess. That test is far quicker than the rules'.
+    lack = excess if k == rules[r].b else -excess * (rules[r].kind == ORDER)
+    lack *= 0.999 * (rules[r].kind != ORDER_OR_ZERO)
+    for offset in range(1, _PARTNERS if size > _PARTNERS else size):
         j = i + offset - size * (i + offset >= size)
-        gap = np.fabs(cells[k, i] - cells[k, j])
+        move = cells[k, np.uintp(j)] - cells[k, i]
+        gap = np.fabs(move)
+        if not (gap < least) & (move * lack >= lack * lack):
+            continue
         # An uncommon level lies above the range, and only its parent's rows can have it.
-        fits = (gap > 0) & (gap < least) & (cells[k, i] <= high) & (cells[k, j] <= high)
+        fits = (gap > 0) & (cells[k, i] <= high) & (cells[k, j] <= high)
         test = 2 * r + 1
         while fits and test >= 2 * rules[r].first:
             rule, row = rules[test >> 1], i if test & 1 else j

@@ -62,8 +62,8 @@ class Variable:
     """For a category, whose values count its levels from 0."""
 
     def read(self, rows: NDArray[np.floating], parents: Floats) -> Floats:
-        """The values in new `rows` of the matrix, given those of their parents."""
-        return parents.copy()
+        """The values in new `rows` of the matrix, given their parents'. Not if it is carried."""
+        raise NotImplementedError
 
     def write(self, rows: NDArray[np.floating], where: Indices, values: Floats) -> None:
         raise NotImplementedError
@@ -90,10 +90,20 @@ class Category(Variable):
     reachable: int
     """Later levels share the last pattern, and a new row has one only if its parent does."""
 
+    @cached_property
+    def _codes_by_column(self) -> Floats | None:
+        """Where a product gives the codes, as for plain one-hot columns. It is far quicker."""
+        codes = np.arange(len(self.patterns), dtype=float)
+        weights, adjacent = codes @ self.patterns, (np.diff(self.columns) == 1).all()
+        return weights if adjacent and np.array_equal(self.patterns @ weights, codes) else None
+
     def read(self, rows: NDArray[np.floating], parents: Floats) -> Floats:
-        nearness = rows[:, self.columns] @ self.patterns.T - np.square(self.patterns).sum(1) / 2
-        codes = nearness.argmax(axis=1)
-        return np.where((codes < self.reachable) & (parents == parents), codes, parents)
+        if self._codes_by_column is not None:
+            codes = rows[:, self.columns[0] : self.columns[-1] + 1] @ self._codes_by_column
+        else:
+            nearness = rows[:, self.columns] @ self.patterns.T - np.square(self.patterns).sum(1) / 2
+            codes = nearness.argmax(axis=1)
+        return np.where(codes < self.reachable, codes, parents)
 
     def write(self, rows: NDArray[np.floating], where: Indices, values: Floats) -> None:
         rows[np.ix_(where, self.columns)] = self.patterns.take(values.astype(int), 0, mode="clip")
@@ -118,11 +128,16 @@ class Number(Variable):
     decides: bool = False
     """Whether it is kept to its seen values, since they decide another column."""
 
-    @property
+    @cached_property
     def step(self) -> float:
         """The distance between valid values, or 0."""
         grid, step, _ = self.lattice
         return grid and step / grid * (self.compact.seconds if self.compact else self.clock.unit)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its values are the numbers in its column, to 32 or 64 bits."""
+        return self.role == NUMBER and not self.carried and self.epsilon <= 1e-4
 
     @cached_property
     def ends(self) -> Floats:
@@ -144,8 +159,7 @@ class Number(Variable):
 
     def read(self, rows: NDArray[np.floating], parents: Floats) -> Floats:
         numbers = rows[:, self.column].astype(float)
-        values = self.from_ticks(self.compact.to_ticks(numbers) if self.compact else numbers)
-        return np.where(np.isnan(parents) | self.carried, parents, values)
+        return self.from_ticks(self.compact.to_ticks(numbers) if self.compact else numbers)
 
     def write(self, rows: NDArray[np.floating], where: Indices, values: Floats) -> None:
         if self.compact:
@@ -178,9 +192,11 @@ class Number(Variable):
     def error(self, values: Floats) -> Floats:
         """How far a value may lie from the true one by the precision of its floats alone."""
         size = np.abs(values)
+        stored = 2 * max(self.epsilon, 1e-15) * size
+        if self.step:
+            return stored
         # Numbers without a grid have often passed through 32 bits or a printout.
-        printed = 0 if self.step else np.minimum(3e-7 * size, 1e-5 * (self.high - self.low))
-        return np.maximum(2 * max(self.epsilon, 1e-15) * size, printed)
+        return np.maximum(stored, np.minimum(3e-7 * size, 1e-5 * (self.high - self.low)))
 
     def show(self, value: float) -> str:
         if self.role == DATE:
