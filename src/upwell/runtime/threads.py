@@ -73,10 +73,12 @@ def thread_count() -> int:
     return max(min([*limits, int(asked)] if asked.isdecimal() else limits), 1)
 
 
-def run_all(work: Callable[[Task], object], tasks: Sequence[Task], threaded: bool = True) -> None:
-    """Run `work` on each task, on up to `thread_count()` threads."""
-    most = len(tasks) // _TASKS_PER_THREAD
-    threads = min(most, thread_count()) if threaded and most > 1 else 1
+def run_all(
+    work: Callable[[Task], object], tasks: Sequence[Task], per_thread: int = _TASKS_PER_THREAD
+) -> None:
+    """Run `work` on each task, on up to `thread_count()` threads with at least `per_thread` each."""
+    most = len(tasks) // per_thread
+    threads = min(most, thread_count()) if most > 1 else 1
     if threads == 1:
         for task in tasks:
             work(task)

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from upwell.generators.base import Fit, JointFit, Majority, Method, Minorities, Model
-from upwell.runtime.threads import run_all, serial_blas
+from upwell.runtime.threads import run_all, serial_blas, thread_limit
 from upwell.runtime.types import Indices, Matrix
 from upwell.synthesis.domain import Domain, FitContext, PerRow
 from upwell.synthesis.recipe import Recipe
@@ -56,7 +56,8 @@ class Fitting:
             # A sampler's own method may run the user's code, which need not be safe on threads.
             # Small fits are mostly Python, in which threads only wait for each other.
             large = majority.rows.size >= _CELLS_WORTH_A_THREAD
-            run_all(fit_class, labels, threaded=large and not self.recipe.fit)
+            with thread_limit(None if large and not self.recipe.fit else 1):
+                run_all(fit_class, labels)
         return {label: models[label] for label in labels}
 
     def _method(self, label: Hashable) -> tuple[Method, Majority, list[Hashable]]:

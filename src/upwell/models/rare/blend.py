@@ -1,5 +1,6 @@
 """The blend: its members, their weights, and the held-out scores that set those weights."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -7,12 +8,14 @@ from typing import Self
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
+from sklearn import config_context
 
 from upwell.models.rare.arrays import Rows, Stored, check, require, stack
-from upwell.models.rare.members import MEMBERS, SYNTHETIC_ROWS, Members, class_quota
+from upwell.models.rare.members import MEMBERS, SYNTHETIC_ROWS, Members, class_quota, count_outputs
+from upwell.runtime.threads import run_all
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.scoring.calibration import Calibration
-from upwell.scoring.splits import assign_folds
+from upwell.scoring.splits import Split, assign_folds
 from upwell.scoring.thresholds import HeldOut
 
 Synthesise = Callable[[Indices, Indices, int], tuple[Rows, Indices]]
@@ -68,27 +71,18 @@ class Blend(Stored):
         ranks = np.lexsort((-totals, -np.bincount(codes))).argsort()
         ranked = ranks[codes]
 
-        def fitted(rows: Indices) -> Members:
+        def fitted(rows: Indices, rng: np.random.Generator) -> Members:
             matrix, parents = X[rows], rows
             added = _rows_to_add(np.bincount(codes[rows]))
             if synthesise is not None and added.any():
                 new, positions = synthesise(rows, added, int(rng.integers(2**32)))
                 matrix, parents = stack(matrix, new), np.append(rows, rows[positions])
             real = np.arange(len(parents)) < len(rows)
-            return Members.fit(matrix, ranked[parents], weights[parents], real, rng)
+            with config_context(skip_parameter_validation=True):
+                return Members.fit(matrix, ranked[parents], weights[parents], real, rng)
 
-        members = fitted(np.arange(len(codes)))
-        scores = np.empty((len(codes), members.coefficients.shape[1], len(MEMBERS)))
-        held_out = np.ones(len(codes), bool)
-        fold_of = assign_folds(codes, units, _FOLDS, rng)
-        for fold in np.unique(fold_of):
-            test = fold_of == fold
-            train = apart(np.flatnonzero(~test), np.flatnonzero(test))
-            indispensable = ~np.isin(codes, codes[train])
-            held_out[indispensable] = False
-            model = fitted(np.union1d(train, np.flatnonzero(indispensable)))
-            scores[test] = np.concatenate([model.predict(rows) for rows in _batches(tested[test])])
-
+        splits, held_out = _splits(codes, assign_folds(codes, units, _FOLDS, rng), apart)
+        members, scores = _cross_fit(fitted, splits, tested, count_outputs(len(ranks)), rng)
         member_weights = _weigh(scores, ranked, weights, held_out)
         evidence = _evidence(scores, member_weights)
         for code in np.unique(ranked[~held_out]):
@@ -108,6 +102,47 @@ class Blend(Stored):
             raise ValueError(f"X has {X.shape[1]} columns, not {len(self.members.coefficients)}.")
         parts = [_evidence(self.members.predict(rows), self.weights) for rows in _batches(X)]
         return log_softmax(np.concatenate(parts) + self.intercepts, axis=1)[:, self.ranks]
+
+
+def _splits(
+    codes: Indices, fold_of: Indices, apart: Callable[[Indices, Indices], Indices]
+) -> tuple[list[Split], Mask]:
+    """Each fold's split, and the rows that are truly held out. Every class is always trained on."""
+    splits, held_out = [], np.ones(len(codes), bool)
+    for fold in np.unique(fold_of):
+        test = np.flatnonzero(fold_of == fold)
+        train = apart(np.flatnonzero(fold_of != fold), test)
+        indispensable = ~np.isin(codes, codes[train])
+        held_out[indispensable] = False
+        splits.append((np.union1d(train, np.flatnonzero(indispensable)), test))
+    return splits, held_out
+
+
+def _cross_fit(
+    fitted: Callable[[Indices, np.random.Generator], Members],
+    splits: list[Split],
+    tested: Rows,
+    outputs: int,
+    rng: np.random.Generator,
+) -> tuple[Members, Floats]:
+    """The members fitted on all rows, and each row's scores by those of its split.
+
+    Each fit has its own generator, so the threads change nothing.
+    """
+    scores, kept = np.empty((tested.shape[0], outputs, len(MEMBERS))), []
+
+    def fit(task: tuple[Split | None, np.random.Generator]) -> None:
+        split, own = task
+        if split is None:
+            kept.append(fitted(np.arange(len(scores)), own))
+        else:
+            model, test = fitted(split[0], own), split[1]
+            scores[test] = np.concatenate([model.predict(rows) for rows in _batches(tested[test])])
+
+    # scikit-learn's checks swap the process's warning filters, and threads may put back the wrong ones.
+    with warnings.catch_warnings():
+        run_all(fit, [*zip([None, *splits], rng.spawn(len(splits) + 1), strict=True)], per_thread=1)
+    return kept[0], scores
 
 
 def _batches(X: Rows) -> list[Rows]:

@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn import config_context
 from sklearn.utils import Tags
 
 from upwell.distributed.batches import Batch, is_lazy
@@ -119,7 +118,7 @@ class RareClassifier(BaseClassifier):
         rows, rng = rows.prepared(seed)[0], np.random.default_rng(seed)
         rows = with_foldable_groups(by_period(rows, grouped))
         self._learn_classes(rows)
-        with serial_blas(), config_context(skip_parameter_validation=True):
+        with serial_blas():
             self.features_ = features = BlendFeatures.learn(rows)
             matrix = features.of(rows.X, rows.domain_values)
             rows = by_copies(rows, matrix) if grouped else rows

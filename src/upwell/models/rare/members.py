@@ -1,12 +1,10 @@
 """The members of the blend, fitted together on real and synthetic rows."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy.special import logit
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from upwell.models.rare.arrays import Rows, Stored, check, require, variances
@@ -65,9 +63,7 @@ class Members(Stored):
         scaled = scaler.transform(X)
         # Rows of unit length, such as TF-IDF, need larger coefficients.
         C = max(_LINEAR_C, 1 / max(variances(scaled).sum(), 1e-3))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early only regularises
-            linear = LogisticRegression(C=C, tol=1e-3).fit(scaled, codes, balanced)
+        linear = LogisticRegression(C=C, tol=1e-3, max_iter=1000).fit(scaled, codes, balanced)
         coefficients = linear.coef_.T.astype(float, order="C")
         if classes == 2 and isinstance(scaled, np.ndarray):
             coefficients[:, 0] = _shrunk(coefficients[:, 0], scaled[real], codes[real])
