@@ -182,11 +182,7 @@ def learn_valid_values(
     step = step / np.where(grid > 0, grid, np.inf)
     reflections = mirrors(profile.raw, low, high, step) if hide else _NO_MIRRORS.repeat(len(low), 1)
     few_valued = np.flatnonzero(has_levels)
-    # Flags and counts, whose levels are all the whole numbers in their range, are simply rounded.
-    levels, counts = profile.levels[few_valued], profile.level_counts[few_valued]
-    even = (levels == np.ceil(low[few_valued, None]) + np.arange(most + 1)).sum(axis=1) == counts
-    even &= (high - low)[few_valued] == counts - 1
-    profile.grid[few_valued[even]], reflections[:, few_valued[even]] = 1, _NO_MIRRORS
+    profile.grid[few_valued], reflections[:, few_valued] = 1, _NO_MIRRORS
     inherited = np.flatnonzero(carried | (profile.count < len(raw)))
     cells = np.ascontiguousarray(raw[:, inherited])
     # A sentinel passes from parent to new row, unless the user's bounds rule it out.
@@ -204,8 +200,8 @@ def learn_valid_values(
         epsilon=profile.epsilon,
         mirrors=reflections,
         few_valued=few_valued,
-        levels=levels,
-        uneven=np.flatnonzero(~even),
+        levels=profile.levels[few_valued],
+        first_gaps=_first_gaps(profile.levels[few_valued], low[few_valued], high[few_valued]),
         spiked=spiked,
         above_spikes=above_spikes,
         blocks=blocks,
@@ -215,6 +211,13 @@ def learn_valid_values(
         hidden=missing | carried[inherited],
         inherit=np.ascontiguousarray((missing & ~ruled_out) | carried[inherited]),
     )
+
+
+def _first_gaps(levels: Floats, low: Floats, high: Floats) -> Floats:
+    """Flags and counts can be rounded like any whole number, up to the first that they lack."""
+    run = np.logical_and.accumulate(levels == np.ceil(low[:, None]) + np.arange(levels.shape[1]), 1)
+    last = np.where(run[:, 0] & (levels[:, 0] == low), low + run.sum(axis=1) - 1, -np.inf)
+    return np.where(last == high, np.inf, last)
 
 
 def _compact_dates(raw: Floats, wished: dict[int, str]) -> list[CompactDates]:

@@ -51,13 +51,13 @@ class Labels:
     def as_spelled(cls, values: NDArray[Any], first_row: int = 0) -> "Labels":
         """A class for each distinct value."""
         names: list[Hashable]
-        if values.dtype.kind in "iu" and len(values) and 0 <= values.min() <= values.max() < 256:
+        if values.dtype.kind in "biu" and len(values) and 0 <= values.min() <= values.max() < 256:
             codes = values.astype(np.intp, copy=False)
             tally = np.bincount(codes)
             classes = np.flatnonzero(tally)
             if len(classes) < len(tally):
                 codes = (np.cumsum(tally > 0) - 1)[codes]
-            names, tally = list(classes.tolist()), tally[classes]
+            names, tally = list(classes.astype(values.dtype).tolist()), tally[classes]
         else:
             codes, names = _factorize(_values(values), first_row)
             tally = np.bincount(codes)

@@ -66,7 +66,8 @@ class RowOrder:
         monotone = (steps >= 0).all() or (steps <= 0).all()
         if _in_order(steps, width) or (monotone and np.count_nonzero(steps) >= MOST_LEVELS):
             return True
-        if any(self._nearly_rises(each) for each in (values, -values)):
+        varied = np.count_nonzero(steps) > len(values) / 2
+        if varied and any(self._nearly_rises(each) for each in (values, -values)):
             return True
         # Tables that were put end to end may each have counted their own rows.
         parts = np.split(np.arange(len(values)), self._class_starts)

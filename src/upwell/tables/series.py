@@ -23,6 +23,7 @@ _NUMBERS += ["float32", "float64"]
 _PLAIN = {name: np.dtype(name) for name in _NUMBERS}
 _ARROW = {pa.from_numpy_dtype(dtype).id: dtype for dtype in _PLAIN.values()}
 _PLAIN_DTYPES = set(_PLAIN.values())
+_LONG = 1 << 14
 
 
 def is_frame(X: Any) -> bool:
@@ -78,7 +79,8 @@ def number_blocks(frame: Any, columns: list[int]) -> Iterator[tuple[slice, NDArr
     This is far quicker than taking many short columns one by one.
     """
     names = frame.columns if is_polars_dataframe(frame) else []
-    for part in row_slices(len(columns), len(frame)):
+    # A long column is quicker to take by itself, which needs no copy.
+    for part in row_slices(len(columns), len(frame) * (1 if len(frame) < _LONG else _LONG)):
         if len(chosen := columns[part]) == 1 or not len(frame):
             block = np.atleast_2d(column_at(frame, chosen[0]).to_numpy())
         elif isinstance(frame, pd.DataFrame):

@@ -38,8 +38,8 @@ class ValidValues:
     few_valued: Indices
     levels: Floats
     """The values of each few-valued column in order, padded with infinity."""
-    uneven: Indices
-    """Those of them, by their place in `few_valued`, whose levels the grid does not give."""
+    first_gaps: Floats
+    """For each, the level from which on the grid no longer gives its levels, or infinity."""
     spiked: Indices
     """Columns that are often at their minimum, such as a debt that most people do not have."""
     above_spikes: Floats
@@ -86,9 +86,9 @@ class ValidValues:
             round_to_steps(z, ranges, self.steps, seeds, key, out)
         for heap in self.heaps:
             heap.write(seeds, key, out)
-        if len(self.uneven):
-            columns, levels = self.few_valued[self.uneven], self.levels[self.uneven]
-            _round_to_levels(z, ranges, columns, levels, key, np.empty((3, len(z))), out)
+        if (self.first_gaps < np.inf).any():
+            levels = self.few_valued, self.levels, self.first_gaps
+            _round_to_levels(z, ranges, *levels, key, np.empty((4, len(z))), out)
         if len(self.spiked):
             _clear_gaps(self.spiked, self.above_spikes, self.low, key, out)
         if len(self.blocks.columns):
@@ -132,18 +132,22 @@ def _round_to_levels(
     ranges: Ranges,
     columns: Indices,
     levels: Floats,
+    first_gaps: Floats,
     key: int,
     scratch: Floats,
     out: Rows,
 ) -> None:
     """With the draws of `_scale_and_round`, so that a column's unit changes nothing."""
-    offset, scale, rows = ranges[0], ranges[1], len(z)
-    values, draws, chosen = scratch[0], scratch[1], scratch[2]
-    for k, j in enumerate(columns):
+    offset, scale = ranges[0], ranges[1]
+    places, values, draws, chosen = scratch[0], scratch[1], scratch[2], scratch[3]
+    for k in range(len(columns)):
+        j, rows = np.uintp(columns[k]), 0
+        for i in range(len(z) * (first_gaps[k] < np.inf)):
+            x = offset[j] + scale[j] * z[i, j]
+            places[np.uintp(rows)], values[np.uintp(rows)] = i, x
+            rows += x > first_gaps[k]
         for i in range(rows):
-            values[i] = offset[j] + scale[j] * z[i, j]
-        for i in range(rows):
-            draws[i] = 1 - unit(cell_bits(row_bits(key, i), j))
+            draws[i] = 1 - unit(cell_bits(row_bits(key, np.intp(places[i])), j))
             chosen[i] = levels[k, 0]
         for level in range(1, levels.shape[1]):
             below, above = levels[k, level - 1], levels[k, level]
@@ -152,7 +156,7 @@ def _round_to_levels(
             for i in range(rows):
                 chosen[i] = above if values[i] - below > draws[i] * (above - below) else chosen[i]
         for i in range(rows):
-            out[i, j] = chosen[i]
+            out[np.uintp(places[i]), j] = chosen[i]
 
 
 @kernel()

@@ -84,7 +84,8 @@ class Search:
         self.dirty = int(DIRTY_SHARE * self.size)  # how many rows may break a rule
         self.share = len(self.twins) / self.table_rows
         self.fewest = _FEWEST_BREACHES * self.share  # what chance must give, lest a rule be idle
-        self.parents = np.isin(self.classes, list(self.growing))  # never taken for dirty rows
+        grows = np.bincount([*self.growing], minlength=self.classes.max() + 1) > 0
+        self.parents = grows[self.classes]  # never taken for dirty rows
         self.numbers = {
             k: each
             for k, each in enumerate(self.variables)

@@ -75,8 +75,10 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
                     continue
                 at = _needed_terms(gram, last, len(part))
                 tried[view, keys[last]] = unexplained[last]
-                found = len(at) > 1 and _adopt(search, keys[at].tolist(), part[:, at], product)
-                misses[view] += not found
+                misses[view] += not any(
+                    len(each) > 1 and _adopt(search, keys[each].tolist(), part[:, each], product)
+                    for each in (_through_inputs(search, keys, at, gram, len(part)), at)
+                )
             for at in triples[relative[triples[:, 2]] < most]:
                 if (triple := tuple(sorted(keys[at].tolist()))) not in tried:
                     tried[triple] = 0
@@ -234,6 +236,23 @@ def _needed_terms(gram: Floats, last: int, rows: int) -> Indices:
         idle[t_squared.argmin()] = True
         terms = terms[~idle]
     return np.append(terms, last)
+
+
+def _through_inputs(search: Search, keys: Indices, at: Indices, gram: Floats, rows: int) -> Indices:
+    """The dependence of the columns `at` among those that they follow from, if it is circular.
+
+    No term of a circular one could be computed, so only a parent's own values would keep it.
+    """
+    terms = keys[at].tolist()
+    if any(search.can_derive(k, [j for j in terms if j != k]) for k in terms):
+        return at[:0]
+    sources = {j for k in terms for j in search.inputs.get(k, [k])} - search.inputs.keys()
+    free = np.flatnonzero(np.isin(keys, list(sources)))
+    gram = gram[free][:, free]
+    unexplained = np.square(lapack.dpotrf(gram + _RIDGE * np.eye(len(free)))[0].diagonal())
+    if not (unexplained < _MOST_UNEXPLAINED).any():
+        return at[:0]
+    return free[_needed_terms(gram, int(unexplained.argmin()), rows)]
 
 
 def _solution(

@@ -145,6 +145,29 @@ def variables_in(expression: Expression) -> Iterator[int]:
             yield from variables_in(operand)
 
 
+def slopes_of(expression: Expression) -> dict[int, float] | None:
+    """Each variable's factor, if the expression is a sum of multiples of them and a constant."""
+    match expression:
+        case int():
+            return {expression: 1.0}
+        case float():
+            return {}
+        case ("*", float(factor), term) | ("*", term, float(factor)):
+            parts = [(factor, slopes_of(term))]
+        case "/", term, float(divisor) if divisor:
+            parts = [(1 / divisor, slopes_of(term))]
+        case "+" | "-" as sign, left, right:
+            parts = [(1, slopes_of(left)), (1 if sign == "+" else -1, slopes_of(right))]
+        case _:
+            return None
+    slopes: dict[int, float] = {}
+    for factor, part in parts:
+        if part is None:
+            return None
+        slopes |= {k: slopes.get(k, 0) + factor * slope for k, slope in part.items()}
+    return slopes
+
+
 def or_zero(expression: Expression, variables: set[int]) -> Expression:
     """The expression with 0 for the missing cells of these variables."""
     if isinstance(expression, tuple):

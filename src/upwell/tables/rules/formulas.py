@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -15,6 +16,7 @@ from upwell.tables.rules.expressions import (
     Expression,
     evaluate,
     or_zero,
+    slopes_of,
     solve,
     variables_in,
 )
@@ -44,6 +46,11 @@ class Formula(Rule):
         named = self.target, *variables_in(self.value), *variables_in(self.premise or 0.0)
         self.variables, self.targets = [*dict.fromkeys(named)], (self.target,)
 
+    @cached_property
+    def _linear(self) -> dict[int, float] | None:
+        """A sum's slopes, which spare computing all of it again for each of its terms."""
+        return slopes_of(self.value)
+
     def _applies(self, cells: Cells) -> Mask:
         return np.asarray(self.premise is None or evaluate(self.premise, cells) == 1)
 
@@ -67,10 +74,12 @@ class Formula(Rule):
 
     def _leeway(self, cells: Cells, value: Floats) -> Floats:
         """How far the inputs' errors can move the value. Each moves in its own copy of the rows."""
-        inputs = [k for k in self.variables[1:] if k in self.numbers]
-        copies = np.array([cells[k] for k in self.variables])[:, None].repeat(len(inputs), axis=1)
-        for copy, k in enumerate(inputs):
-            error = self.numbers[k].error(cells[k]) + self.loose * self.numbers[k].step / 2
+        inputs = {k: self.numbers[k] for k in self.variables[1:] if k in self.numbers}
+        errors = {k: n.error(cells[k]) + self.loose * n.step / 2 for k, n in inputs.items()}
+        if self._linear:
+            return np.abs([self._linear.get(k, 0) for k in errors]) @ np.array([*errors.values()])
+        copies = np.array([cells[k] for k in self.variables])[:, None].repeat(len(errors), axis=1)
+        for copy, (k, error) in enumerate(errors.items()):
             copies[self.variables.index(k), copy] += np.copysign(error, cells[k] + 1e-300)
         moved = self._value(dict(zip(self.variables, copies.reshape(len(copies), -1), strict=True)))
         return np.abs(moved.reshape(-1, len(value)) - value).sum(axis=0)
@@ -95,11 +104,11 @@ class Formula(Rule):
         limits = [r for r in search.rules if r.text and not r.derives and self.target in r.targets]
         self.pinned = {self.target}.union(*(rule.variables for rule in limits))
         for k, number in self.numbers.items():
-            other, solved = own[k][::-1], self.solved(k)
+            other = own[k][::-1]
             # Levels, spikes and heaps stay as they are.
             free = number.levels is None and not number.carried and np.mean(own[k] == other) < 0.1
             free = free and search.inputs.get(k, set()).isdisjoint(own)  # A tax follows its sum.
-            if k == self.target or (free and solved is not None):
+            if k == self.target or (free and self.solved(k) is not None):
                 gaps = np.abs(self._value(moved := own | {k: other}) - moved[self.target])
                 self.weights[k] = np.mean(np.where(np.isfinite(gaps), gaps, 0)) ** 2
 
@@ -113,15 +122,20 @@ class Formula(Rule):
         if wholly:
             others = {k: weights[k] for k in weights.keys() - self.pinned}
             weights = others or weights | {self.target: 0}
+        value = evaluate(self.value, cells)
         for k in sorted(weights.keys() - {self.target}, key=lambda k: -weights[k]):
-            value = evaluate(self.value, cells)
             share = weights[k] / sum(weights.values())
             gap = (cells[self.target] - value - self.bias * step) * share
-            wanted = value + (np.rint(gap / step) * step if step else gap)
-            values = {j: cells[j] for j in self.variables} | {self.target: wanted}
-            value = evaluate(self.solved(k) or 0, values)
-            value = np.where(self._applies(cells), value, np.nan)
-            yield k, np.clip(value, *self.numbers[k].ends) if wholly else value
+            gap, before = np.rint(gap / step) * step if step else gap, cells[k].copy()
+            if slope := self._linear and self._linear.get(k):
+                moved = before + gap / slope
+            else:
+                values = {j: cells[j] for j in self.variables} | {self.target: value + gap}
+                moved = evaluate(self.solved(k) or 0, values)
+            moved = np.where(self._applies(cells), moved, np.nan) if self.premise else moved
+            yield k, np.clip(moved, *self.numbers[k].ends) if wholly else moved
+            # The caller has now stored what it could of that.
+            value = value + slope * (cells[k] - before) if slope else evaluate(self.value, cells)
             del weights[k]
 
     def describe(self, variables: Mapping[int, Variable]) -> str:

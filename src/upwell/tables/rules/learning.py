@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
 from upwell.runtime.random import MIXER
@@ -131,11 +132,12 @@ def _without_copies(search: Search) -> Search:
     hashes = search.classes.astype(np.uint64)
     for bits in search.cells[free].view(np.uint64):
         hashes = hashes * MIXER + (bits ^ (bits >> 32))
-    _, first, twins = np.unique(hashes, return_index=True, return_inverse=True)
-    if not 64 < len(first) < search.size:
+    twins, distinct = pd.factorize(hashes)
+    if not 64 < len(distinct) < search.size:
         return search
-    cells, classes = search.cells.take(rows := np.sort(first), axis=1), search.classes[rows]
-    return replace(search, cells=cells, twins=first.argsort().argsort()[twins], classes=classes)
+    rows = np.flatnonzero(np.diff(np.maximum.accumulate(twins), prepend=-1))  # each first of twins
+    cells, classes = search.cells.take(rows, axis=1), search.classes[rows]
+    return replace(search, cells=cells, twins=twins, classes=classes)
 
 
 def _steps(valid: ValidValues, variables: Sequence[Variable]) -> list[str]:

@@ -6,6 +6,7 @@ from math import exp, log, sqrt
 
 import numpy as np
 from numba.extending import register_jitable
+from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from upwell.runtime.compiler import kernel
@@ -79,7 +80,8 @@ def _pairs(search: Search, coded: dict[int, Indices]) -> Findings:
         return
     candidates, starts = candidates[: len(lengths)], lengths.cumsum() - lengths
     tables, figures = np.zeros((2, lengths.sum())), np.zeros((len(lengths), 5))
-    _weigh(codes, sizes, np.column_stack([candidates, starts]).copy(), tables, figures)
+    tally = np.zeros(lengths.max(), np.int32)
+    _weigh(codes, sizes, np.column_stack([candidates, starts]).copy(), tally, tables, figures)
     best, chi, tested, lacking, variance = figures.T
     # One pair of levels may be evidence enough. Otherwise the columns must be related, or have far
     # fewer pairs than chance gives, by Bernstein's bound.
@@ -153,7 +155,7 @@ def _ranges(search: Search, codes: dict[int, Indices], cells: Floats) -> Finding
 
 
 @kernel(error_model="numpy")
-def _weigh(codes: Indices, sizes: Indices, pairs: Indices, tables: Floats, out: Floats) -> None:
+def _weigh(codes: Indices, sizes: Indices, pairs: Indices, tally: NDArray[np.int32], tables: Floats, out: Floats) -> None:
     """For each two columns: the surprise of their most telling pair of levels, chi-squared with its
     degrees of freedom, and how many more pairs never meet than by chance, with its variance.
 
@@ -165,7 +167,9 @@ def _weigh(codes: Indices, sizes: Indices, pairs: Indices, tables: Floats, out: 
         height, width, total = sizes[a], sizes[b] + 1, 1e-9
         end = height * width  # where the line for missing cells begins
         for i in range(codes.shape[1]):
-            counts[np.uintp(codes[a, i] * width + codes[b, i])] += 1
+            tally[np.uintp(codes[a, i] * width + codes[b, i])] += 1
+        for cell in range(end + width):
+            counts[cell], tally[cell] = tally[cell], 0
         for i in range(height):  # The totals stand for a while in the places of missing cells.
             for j in range(width - 1):
                 expected[i * width + width - 1] += counts[i * width + j]
@@ -214,7 +218,7 @@ def _find_edges(
             lacking += lacks[slot]
         # The rows that share the last value, often 0, need not be told apart.
         while lacking and at < last:
-            slot = slots[key, order[at]]
+            slot = np.uintp(slots[key, np.uintp(order[np.uintp(at)])])
             if lacks[slot]:
                 places[slot, _rows_wanted(counts[slot]) - int(lacks[slot])] = at
                 lacks[slot] -= 1

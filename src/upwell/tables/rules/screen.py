@@ -13,7 +13,7 @@ from upwell.runtime.types import Floats, Indices, Mask
 WINDOW = 64
 """A formula's terms lie among so many adjacent columns."""
 _ROWS, _ORDER_ROWS, _PAIRS = 128, 20, 8
-_TRIMS, SPARE_ROWS = 5, 20
+_TRIMS, SPARE_ROWS = 4, 20
 _LEAST_UNEXPLAINED, _OUTLIER_SHARE = 0.2, 0.23
 
 
@@ -92,18 +92,16 @@ def independent(cells: NDArray[np.floating], telling: Mask | np.bool) -> bool:
 
     A dirty row could hide that, so rows with an outlier in a `telling` column are left out.
     """
-    for _ in range(_TRIMS):
+    for trims in range(1 + _TRIMS):  # What still stands out after these is a long tail.
         if (rows := cells.shape[1]) < min(len(cells), WINDOW) + SPARE_ROWS:
             return False
         centred = cells - (cells @ np.full(rows, 1 / rows, cells.dtype))[:, None]
         squares = np.square(centred)
         totals = squares @ np.ones(rows, cells.dtype)
         outliers = telling & (squares > _OUTLIER_SHARE * totals[:, None]).T
-        if not outliers.any():
+        if trims == _TRIMS or not outliers.any():
             break
         cells = cells[:, ~outliers.any(axis=1)]
-    else:
-        return False
     centred = centred.astype(np.float32, copy=False)
     # Each earlier column takes up one degree of freedom.
     least = _LEAST_UNEXPLAINED - np.arange(WINDOW) * (_LEAST_UNEXPLAINED / rows)
