@@ -50,3 +50,22 @@ def test_bounds_hold_for_a_code_too():
     X = table()
     X[[0, 1, 301], 0] = 999
     assert new_rows(X, bounds={0: (0, 120)})[:, 0].max() <= 120
+
+
+@pytest.mark.parametrize(
+    ("code", "low", "high"),
+    [(-1, 100, 400), (-1, 0, 400), (-9, 1, 90), (99, 18, 85), (999, 0, 400)],
+)
+def test_a_usual_code_needs_no_wide_gap(code, low, high):
+    coded, missing = table(), table()
+    coded[:, 0] = missing[:, 0] = np.random.default_rng(1).integers(low, high, len(Y))
+    coded[::7, 0], missing[::7, 0] = code, np.nan
+    np.testing.assert_array_equal(new_rows(coded), np.nan_to_num(new_rows(missing), nan=code))
+
+
+@pytest.mark.parametrize(("end", "low", "high"), [(99, 0, 99), (-1, -0.99, 1)])
+def test_the_end_of_a_scale_is_no_code(end, low, high):
+    X = table()
+    X[:, 0] = np.random.default_rng(1).uniform(low, high, len(Y))
+    X[[0, 1, *range(300, 306)], 0] = end
+    assert len(np.unique(new_rows(X)[:, 0])) > 20

@@ -76,7 +76,7 @@ def thread_count() -> int:
 def run_all(
     work: Callable[[Task], object], tasks: Sequence[Task], per_thread: int = _TASKS_PER_THREAD
 ) -> None:
-    """Run `work` on each task, on up to `thread_count()` threads with at least `per_thread` each."""
+    """Run `work` on each task, on up to `thread_count()` threads of `per_thread` tasks or more."""
     most = len(tasks) // per_thread
     threads = min(most, thread_count()) if most > 1 else 1
     if threads == 1:

@@ -24,6 +24,7 @@ def rescale(data: NDArray[Any], starts: NDArray[Any], order: int) -> None:
     data /= np.where(abs(lengths - 1) < 1e-6, 1, lengths).repeat(np.diff(starts))
 
 
+@np.errstate(over="ignore")
 def _lengths(data: NDArray[Any], starts: NDArray[Any], order: int) -> Floats:
     # SciPy's norm would sort the user's matrix in place.
     powers = np.append(abs(data[: starts[-1]].astype(float)) ** order, 0)

@@ -11,7 +11,9 @@ from upwell.tables.kinds import MOST_LEVELS
 
 _MOST_SENTINELS = 3
 # How far out a sentinel lies, in ranges of the column's other values.
-_LEAST_GAP, _SURE_GAP = 5, 1000
+_LEAST_GAP, _SURE_GAP, _NINES_GAP = 5, 1000, 0.1
+_USUAL_CODES = np.array([[-1, -9, -99, -999, -9999], [99, 999, 9999, 99_999, 999_999]], float)
+_FEWEST_CODES = 3
 
 
 def without_sentinels(raw: Floats, low: Floats, high: Floats, allowed: Floats) -> Floats | None:
@@ -35,6 +37,22 @@ def without_sentinels(raw: Floats, low: Floats, high: Floats, allowed: Floats) -
         sides += [(raw[:, j] <= below[j], upper[j])] if far_below[j] else []
         cells, others = min(sides, key=lambda side: side[0].sum())
         if _are_sentinels(raw[cells, j], raw[~cells, j], gap[j] / others):
+            cleaned = raw.copy() if cleaned is None else cleaned
+            cleaned[cells, j] = np.nan
+    return _without_usual_codes(raw, low, high, allowed) if cleaned is None else cleaned
+
+
+def _without_usual_codes(raw: Floats, low: Floats, high: Floats, allowed: Floats) -> Floats | None:
+    """-1 or 999 needs no wide gap, if it is the only negative value or stands clearly apart."""
+    ends, cleaned = np.array([low, high]), None
+    usual = (ends[:, :, None] == _USUAL_CODES[:, None]).any(axis=2)
+    usual &= ~(np.isfinite(allowed) & (allowed[0] <= ends) & (ends <= allowed[1]))
+    for side, j in np.argwhere(usual).tolist():
+        cells = raw[:, j] == ends[side, j]
+        rest = np.unique(raw[~cells & ~np.isnan(raw[:, j]), j])
+        if cells.sum() < _FEWEST_CODES or len(rest) <= MOST_LEVELS:
+            continue
+        if high[j] - rest[-1] > _NINES_GAP * (rest[-1] - rest[0]) if side else rest[0] >= 0:
             cleaned = raw.copy() if cleaned is None else cleaned
             cleaned[cells, j] = np.nan
     return cleaned

@@ -141,13 +141,13 @@ def _round_to_levels(
     offset, scale = ranges[0], ranges[1]
     places, values, draws, chosen = scratch[0], scratch[1], scratch[2], scratch[3]
     for k in range(len(columns)):
-        j, rows = np.uintp(columns[k]), 0
+        j, rows = columns[k], 0
         for i in range(len(z) * (first_gaps[k] < np.inf)):
             x = offset[j] + scale[j] * z[i, j]
             places[np.uintp(rows)], values[np.uintp(rows)] = i, x
             rows += x > first_gaps[k]
         for i in range(rows):
-            draws[i] = 1 - unit(cell_bits(row_bits(key, np.intp(places[i])), j))
+            draws[i] = 1 - unit(cell_bits(row_bits(key, int(places[i])), j))
             chosen[i] = levels[k, 0]
         for level in range(1, levels.shape[1]):
             below, above = levels[k, level - 1], levels[k, level]

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from upwell.models.rare import sampling, trees
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rare.features import BlendFeatures
 from upwell.models.rows import LabelledRows
+from upwell.runtime.threads import thread_limit
 
 EXPECTED_FAILURES = {
     "check_complex_data": "a complex column is read as two, as by the samplers",
@@ -233,3 +235,14 @@ def test_a_held_out_text_knows_only_words_that_two_others_have():
     features = BlendFeatures.learn(rows)
     assert features.of(X, {}).sum(axis=1).all()
     assert (features.held_out(rows).sum(axis=1) == 0).tolist() == [True] * 2 + [False] * 58
+
+
+def test_threads_change_neither_the_model_nor_the_warning_filters(few_trees):
+    X, y = simulated(400, 20)
+    scores = []
+    for threads in (1, 3):
+        with thread_limit(threads):
+            filters = list(warnings.filters)
+            scores.append(fitted(X, y).predict_proba(X))
+            assert warnings.filters == filters
+    np.testing.assert_array_equal(*scores)

@@ -139,7 +139,7 @@ def _cross_fit(
             model, test = fitted(split[0], own), split[1]
             scores[test] = np.concatenate([model.predict(rows) for rows in _batches(tested[test])])
 
-    # scikit-learn's checks swap the process's warning filters, and threads may put back the wrong ones.
+    # scikit-learn's checks swap the warning filters, and threads may put back the wrong ones.
     with warnings.catch_warnings():
         run_all(fit, [*zip([None, *splits], rng.spawn(len(splits) + 1), strict=True)], per_thread=1)
     return kept[0], scores

@@ -126,6 +126,10 @@ class Search:
         taken = target in self.inputs and not again
         return not (circular or taken or self.variables[target].carried)
 
+    def derivable(self, terms: Sequence[int]) -> list[int]:
+        """Those of an equation's terms that could be computed from the others."""
+        return [k for k in terms if self.can_derive(k, [j for j in terms if j != k])]
+
     def accept(self, rule: Rule) -> bool:
         """Add the rule, unless many rows break it. A class that often does so is spared it."""
         broken = rule.broken(self.cells, self.cells)

@@ -4,8 +4,8 @@ A sum is a linear dependence among the columns, and a product is one among their
 A Cholesky factor shows all dependences at once, however many terms each has.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
-from functools import partial, reduce
+from collections.abc import Hashable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,23 +13,18 @@ from scipy.linalg import lapack
 
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.rules.base import DIRTY_SHARE, Search
+from upwell.tables.rules.equations import Equation, adopt
 from upwell.tables.rules.expressions import (
-    DAY,
-    UNITS,
-    Expression,
     evaluate,
-    solve,
-    variables_in,
 )
-from upwell.tables.rules.formulas import FIRST_ROWS, candidates, try_formula
+from upwell.tables.rules.formulas import FIRST_ROWS, Formula
+from upwell.tables.rules.orientation import reorient
 from upwell.tables.rules.screen import SPARE_ROWS, WINDOW, independent, windows
 from upwell.tables.rules.spans import find_spans
 from upwell.tables.rules.variables import NUMBER
 
 _FEWEST_SPARE_ROWS, _SMALL_SUBSETS, _MOST_MISSES = 8, 5, 8
 _RIDGE, _EXACT, _MOST_UNEXPLAINED = 1e-13, 1e-11, 0.05
-_WIDEST_POWERS = 200  # Flags give exact products with powers in the thousands.
-_YEAR = 365.25 * DAY
 
 
 def find_formulas(search: Search) -> None:
@@ -37,9 +32,12 @@ def find_formulas(search: Search) -> None:
     plain = [k for k, each in numbers.items() if each.role == NUMBER]
     factors = [k for k in plain if (numbers[k].low, numbers[k].high, numbers[k].step) != (0, 1, 1)]
     terms = sorted(numbers, key=lambda k: k not in search.dates)
+    found: dict[Equation, Formula] = {}
     for product, keys in ((False, terms), (True, factors)):
         for window in windows(len(keys), width):
-            _search_window(search, np.array(keys[window]), product)
+            _search_window(search, np.array(keys[window]), product, found)
+    if not all(formula.targets for formula in found.values()):
+        reorient(search, found)
 
 
 class _Dependences(NamedTuple):
@@ -55,7 +53,9 @@ class _Dependences(NamedTuple):
     triples: Indices
 
 
-def _search_window(search: Search, window: Indices, product: bool) -> None:
+def _search_window(
+    search: Search, window: Indices, product: bool, found: dict[Equation, Formula]
+) -> None:
     """Exact formulas come first, lest one that dirty rows hid be replaced by a rough one."""
     latest = search.cells[:, : -5 * FIRST_ROWS : -1]
     values = np.array([evaluate(search.operand(k), latest) for k in window.tolist()])
@@ -73,16 +73,17 @@ def _search_window(search: Search, window: Indices, product: bool) -> None:
                 repeats = 4 * unexplained[last] > tried.get((view, keys[last]), 1)
                 if repeats or misses[view] >= _MOST_MISSES:
                     continue
-                at = _needed_terms(gram, last, len(part))
+                at = _fewest_terms(gram, last, unexplained, len(part))
                 tried[view, keys[last]] = unexplained[last]
                 misses[view] += not any(
-                    len(each) > 1 and _adopt(search, keys[each].tolist(), part[:, each], product)
+                    adopt(search, keys[each].tolist(), part[:, each], product, found)
                     for each in (_through_inputs(search, keys, at, gram, len(part)), at)
+                    if len(each) > 1
                 )
             for at in triples[relative[triples[:, 2]] < most]:
                 if (triple := tuple(sorted(keys[at].tolist()))) not in tried:
                     tried[triple] = 0
-                    _adopt(search, keys[at].tolist(), part[:, at], product)
+                    adopt(search, keys[at].tolist(), part[:, at], product, found)
 
 
 def _dependences(
@@ -167,61 +168,17 @@ def _complete(absent: Mask, attempt: int) -> tuple[Indices, Mask]:
     return np.flatnonzero(complete), used
 
 
-def _adopt(search: Search, terms: list[int], part: Floats, product: bool) -> bool:
-    """Whether the dependence of `terms` in `part` is a rule, or follows from one."""
-    # A date and its own month are nearly in line, which says nothing new.
-    free = sum(not search.inputs.get(k, {-1}) <= set(terms) for k in terms)
-    if free < 2 or set(terms) in search.derivations():
-        return True
-    centred = part - part.mean(axis=0)
-    spread = centred.std(axis=0)
-    inverse = np.linalg.pinv(centred[:, :-1] / spread[:-1])
-    weights = np.append(-inverse @ centred[:, -1] / spread[:-1], 1)
-    residual = np.std(centred @ weights)
-    doubt = np.append(np.linalg.norm(inverse, axis=1), len(part) ** -0.5) * 6 * residual / spread
-    doubt = doubt / np.abs(weights) + 1e-12
-    shares = np.abs(weights) * spread
-    # An exact fit lets idle terms in, and the floats' own errors give them a weight.
-    if not (needed := (doubt < 1) & (shares > 1e-13 * shares.max())).all():
-        terms = np.compress(needed, terms).tolist()
-        return len(terms) > 1 and _adopt(search, terms, part[:, needed], product)
-    # Coarse columns that are merely correlated also agree to rounding, but with odd weights.
-    ratios = 2 * np.abs(weights) / np.abs(weights).min()
-    simple = (np.abs(ratios - ratios.round()) < 0.15).all() and ratios.max() < 25
-    timed = any(search.numbers[k].role != NUMBER for k in terms)
-    if not (simple or timed or doubt.max() < 0.015) or (product and ratios.max() > _WIDEST_POWERS):
-        return False
-    # The variable with the finest rounding comes first: it can take whatever the others give.
-    steps = [search.numbers[k].step for k in terms] / np.exp(product * part.mean(axis=0))
-    coarseness = np.rint(np.log(np.square(steps * weights) + 1e-300))
-    alike = (np.sign(weights) == np.sign(weights)[:, None]).sum(axis=1)
-    bound = [not search.can_derive(k, [j for j in terms if j != k]) for k in terms]
-    size = np.log(spread * np.abs(weights)).round(2)
-    order = np.lexsort((-np.abs(weights), -size, alike, coarseness, bound))[:4]
-
-    def holds(operands: Sequence[Expression], weights: Floats) -> bool:
-        solved = {terms[i]: _solution(search, operands, i, weights, doubt, product) for i in order}
-        options = [*candidates(search, solved)]
-        loosest = next((each for each in options if each.loose), None)
-        if not loosest or loosest.broken(few := search.spread_rows, few).mean() > 0.7:
-            return False  # Not even the loosest reading comes near.
-        rivals = len(search.numbers) ** min(len(terms), 4)
-        # Among variables that are settled already, a loose reading only echoes the exact ones.
-        options = [each for each in options if not (each.loose and all(bound))]
-        return any(try_formula(search, each, rivals) for each in options)
-
-    dates = [k in search.dates for k in terms]
-    yearly = np.abs(weights) * np.where(dates, _YEAR, 1)
-    # An age is often a difference of calendar years.
-    aged = any(dates) and not all(dates) and np.ptp(yearly) < 0.2 * yearly.min()
-    if aged and holds([("year", k) if k in search.dates else k for k in terms], np.sign(weights)):
-        return True
-    return holds([search.operand(k) for k in terms], weights)
+def _fewest_terms(gram: Floats, last: int, unexplained: Floats, rows: int) -> Indices:
+    """Columns that follow exactly from earlier ones are used only if they shorten the sum."""
+    basis = np.flatnonzero(unexplained[:last] > _EXACT)
+    options = [_needed_terms(gram, last, basis, rows)]
+    if len(basis) < last:
+        options.append(_needed_terms(gram, last, np.arange(last), rows))
+    return min(options, key=lambda terms: len(terms) if len(terms) > 1 else np.inf)
 
 
-def _needed_terms(gram: Floats, last: int, rows: int) -> Indices:
-    """Backward elimination in the regression of column `last` on those before it."""
-    terms = np.arange(last)
+def _needed_terms(gram: Floats, last: int, terms: Indices, rows: int) -> Indices:
+    """Backward elimination in the regression of column `last` on the `terms`."""
     while len(terms):
         among, across = gram[terms][:, terms], gram[last, terms]
         factor, weights, _ = lapack.dposv(among + 10 * _RIDGE * np.eye(len(terms)), across)
@@ -243,87 +200,12 @@ def _through_inputs(search: Search, keys: Indices, at: Indices, gram: Floats, ro
 
     No term of a circular one could be computed, so only a parent's own values would keep it.
     """
-    terms = keys[at].tolist()
-    if any(search.can_derive(k, [j for j in terms if j != k]) for k in terms):
+    if search.derivable(terms := keys[at].tolist()):
         return at[:0]
     sources = {j for k in terms for j in search.inputs.get(k, [k])} - search.inputs.keys()
     free = np.flatnonzero(np.isin(keys, list(sources)))
-    gram = gram[free][:, free]
-    unexplained = np.square(lapack.dpotrf(gram + _RIDGE * np.eye(len(free)))[0].diagonal())
+    factor = lapack.dpotrf(gram[free][:, free] + _RIDGE * np.eye(len(free)))[0]
+    unexplained = np.square(factor.diagonal())
     if not (unexplained < _MOST_UNEXPLAINED).any():
         return at[:0]
-    return free[_needed_terms(gram, int(unexplained.argmin()), rows)]
-
-
-def _solution(
-    search: Search,
-    operands: Sequence[Expression],
-    at: int,
-    weights: Floats,
-    doubt: Floats,
-    product: bool,
-) -> Expression | None:
-    """The value of term `at` in round numbers. `doubt` is each weight's relative error."""
-    terms = [next(variables_in(operand)) for operand in operands]
-    target, timed = operands[at], search.numbers[terms[at]].role != NUMBER
-    times = any(search.numbers[k].role != NUMBER for k in terms)
-    units = (1.0, *UNITS.values(), 7 * DAY, _YEAR) if times else (1.0,)
-    slopes = [
-        (_simplest(slope, abs(slope) * (doubt[i] + doubt[at]), units), operands[i])
-        for i, slope in enumerate(-weights / weights[at])
-        if i != at
-    ]
-    real = evaluate(target, search.cells)
-    made = evaluate(_combined(slopes, float(product), product, timed), search.cells)
-    rest = real / made if product else real - made
-    if not len(rest := np.sort(rest[np.isfinite(rest)])):
-        return solve(target, _combined(slopes, float(product), product, timed), terms[at])
-    low, middle, high = rest[np.arange(1, 4) * len(rest) // 4]
-    error = (high - low) * 1.4 + 1e-13 * (abs(middle) if product else np.nanmean(np.abs(made)))
-    return solve(target, _combined(slopes, _simplest(middle, error), product, timed), terms[at])
-
-
-def _simplest(value: float, error: float, units: Sequence[float] = ()) -> float:
-    """A unit or else the number of fewest digits within `error` of `value`, or one over such."""
-    if abs(value) <= error:
-        return 0.0
-    for size in (*units, *(1 / unit for unit in units)):
-        if abs(abs(value) - size) <= error:
-            return size if value > 0 else -size
-    for digits in range(14):
-        options = float(f"{value:.{digits}e}"), 1 / float(f"{1 / value:.{digits}e}")
-        for option in sorted(options, key=lambda option: abs(option - value)):
-            if abs(option - value) <= error:
-                return option
-    return float(value)
-
-
-def _combined(
-    slopes: list[tuple[float, Expression]], constant: float, product: bool, timed: bool
-) -> Expression:
-    """The sum of the terms, or their product with the slopes as powers."""
-    join, remove = "*/" if product else "+-"
-    units = {seconds: name for name, seconds in UNITS.items() if timed and seconds > 1}
-    parts: list[tuple[str, Expression]] = []
-    sizes = {abs(slope) for slope, _ in slopes}
-    if not product and len(slopes) > 1 and len(sizes) == 1 and 0 < (size := sizes.pop()) < 1:
-        signs = [(slope / size, operand) for slope, operand in slopes]
-        return "/", _combined(signs, constant / size, product, timed), float(f"{1 / size:.15g}")
-    for slope, operand in sorted(slopes, key=lambda pair: (pair[0] < 0, abs(pair[0]) != 1)):
-        size = abs(slope)
-        if size in units:
-            operand = (units[size], operand)
-        elif size != 1 and product:
-            operand = ("**", operand, size)
-        elif size != 1:
-            divides = size and 1 / size % 1 == 0
-            operand = ("/", operand, 1 / size) if divides else ("*", size, operand)
-        parts.append((join if slope >= 0 else remove, operand))
-    spans = [size for size in units if constant % size == 0 and 0 < abs(constant) < 20 * _YEAR]
-    if spans and not product:
-        span = units[max(spans)], abs(constant) / max(spans)
-        parts, constant = [*parts, (join if constant > 0 else remove, span)], 0.0
-    first: Expression = constant
-    if parts[0][0] == join and constant == product:
-        first = parts.pop(0)[1]
-    return reduce(lambda left, part: (part[0], left, part[1]), parts, first)
+    return _needed_terms(gram, free[last := unexplained.argmin()], free[:last], rows)

@@ -155,7 +155,14 @@ def _ranges(search: Search, codes: dict[int, Indices], cells: Floats) -> Finding
 
 
 @kernel(error_model="numpy")
-def _weigh(codes: Indices, sizes: Indices, pairs: Indices, tally: NDArray[np.int32], tables: Floats, out: Floats) -> None:
+def _weigh(
+    codes: Indices,
+    sizes: Indices,
+    pairs: Indices,
+    tally: NDArray[np.int32],
+    tables: Floats,
+    out: Floats,
+) -> None:
     """For each two columns: the surprise of their most telling pair of levels, chi-squared with its
     degrees of freedom, and how many more pairs never meet than by chance, with its variance.
 
@@ -218,7 +225,7 @@ def _find_edges(
             lacking += lacks[slot]
         # The rows that share the last value, often 0, need not be told apart.
         while lacking and at < last:
-            slot = np.uintp(slots[key, np.uintp(order[np.uintp(at)])])
+            slot = slots[key, np.uintp(order[np.uintp(at)])]
             if lacks[slot]:
                 places[slot, _rows_wanted(counts[slot]) - int(lacks[slot])] = at
                 lacks[slot] -= 1

@@ -1,0 +1,73 @@
+"""Which variable each equation computes, where equations share their variables.
+
+Taken as they are found, equations may compute a price from a total, and leave the next total with
+no variable to compute. Only a copy of the parent would then keep them all.
+"""
+
+from collections import Counter
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from upwell.runtime.types import Floats
+from upwell.tables.rules.base import Search
+from upwell.tables.rules.equations import Equation
+from upwell.tables.rules.formulas import Formula
+
+
+def reorient(search: Search, found: dict[Equation, Formula]) -> None:
+    """Free one variable at a time, and compute all that then follows, by the shortest equations.
+
+    This is tearing, as simulators of equation systems know it. The better plan stays.
+    """
+    trial = replace(search, rules=[], inputs={})
+    for rule in search.rules:
+        if not any(rule is formula for formula in found.values()):
+            trial.add(copy(rule))
+    targets = {each: each.finest.intersection(trial.derivable(each.terms)) for each in found}
+    unknown = {each: set(each.terms) for each in sorted(found, key=lambda each: len(each.terms))}
+    spare = []
+    while unknown:
+        ready = [e for e, terms in unknown.items() if len(terms) == 1 and terms <= targets[e]]
+        if not ready:
+            settled = _best_freed(unknown, targets)
+        elif ready[0].accept(trial, [settled := min(unknown[ready[0]])]):
+            del unknown[ready[0]]
+        else:
+            targets[ready[0]].remove(settled)
+            continue
+        spare += [each for each, terms in unknown.items() if terms == {settled}]
+        unknown = {each: rest for each, terms in unknown.items() if (rest := terms - {settled})}
+    for each in spare:  # If the plan is right, these follow from the others.
+        trial.add(copy(found[each]))
+    if _breaches(trial) <= _breaches(search):
+        search.rules[:] = trial.rules
+        search.inputs.clear()
+        search.inputs.update(trial.inputs)
+
+
+def _breaches(plan: Search) -> int:
+    """How many cells still break a formula, once real rows have moved and been computed anew."""
+    real, formulas = plan.spread_rows, [each for each in plan.rules if isinstance(each, Formula)]
+    cells, blamed = real.copy(), np.zeros(real.shape, bool)
+
+    def move(k: int, values: Floats) -> None:
+        gaps, step = np.nan_to_num(values - real[k], posinf=0, neginf=0), plan.numbers[k].step
+        cells[k] = real[k] + (np.rint(gaps / step) * step if step else gaps)
+
+    for k in {k for each in formulas for k in each.variables if k in plan.numbers}:
+        move(k, 0.75 * real[k] + 0.25 * np.roll(real[k], 1 + k))  # each towards another row
+    for each in sorted(formulas, key=lambda each: len(plan.inputs.get(each.target, ()))):
+        for k in plan.numbers.keys() & each.targets:
+            move(k, each.repair(k, plan.numbers[k], cells, real))
+    for each in formulas:
+        blamed[each.variables] |= each.broken(cells, real)
+    return int(np.count_nonzero(blamed))
+
+
+def _best_freed(unknown: dict[Equation, set[int]], targets: dict[Equation, set[int]]) -> int:
+    """A variable that no equation can compute, or else the one that most of them wait for."""
+    waiting = Counter(k for terms in unknown.values() for k in terms)
+    computing = Counter(k for each, terms in unknown.items() for k in terms & targets[each])
+    return max(waiting, key=lambda k: (not computing[k], waiting[k] - computing[k], waiting[k], -k))
