@@ -40,7 +40,10 @@ def case(request):
     both = np.vstack([minority, minority[:3]]).astype("f4")
     spans = np.array([[0, m], [m, min(m, 3)], [2, 1], [MAJORITY_ROWS, 100]])
     fit = partial(Borrowing(SPREAD).fit_all, Minorities(both, *spans), majority)
-    with patch("upwell.generators.default.fit.padded", np.asarray):
+    with (
+        patch("upwell.generators.default.fit.padded", np.asarray),
+        patch("upwell.generators.default.strengths.padded", np.asarray),
+    ):
         plain = fit()[0]
     return rows, minority, plain, fit()[0]
 

@@ -1,8 +1,11 @@
 """What the default measures of the classes. docs/methods.md says what each is for."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
+from upwell.generators.base import Majority, Minorities
 from upwell.generators.default.classes import Classes
 from upwell.generators.default.tuning import Tuning
 from upwell.generators.neighbours import squared_distances
@@ -13,6 +16,74 @@ PerClass = NDArray[np.floating]
 
 TINY = np.float32(1e-12)
 _MOST_PROBES, _FEWEST_PROBES, _PROBES_IN_ALL, _PROBED_DONORS = 64, 8, 512, 256
+
+
+class Statistics(NamedTuple):
+    """Each has a row for each minority class, and one value, or one for each column or donor."""
+
+    m: PerClass  # minority rows
+    n: PerClass  # majority rows
+    d: PerClass  # columns that vary
+    varying: Mask
+    few_valued: Mask
+    wider: Mask  # the columns in which the minority varies more than the majority
+    column_weights: PerClass
+    clear_shift: PerClass
+    discriminant: PerClass
+    overlap: PerClass
+    distances: PerClass
+    sparseness: PerClass
+    column_sparseness: PerClass
+    purity: PerClass
+    variance_ratio: PerClass
+    agreement: float
+    occupancy: PerClass
+
+
+def measure(
+    minorities: Minorities,
+    majority: Majority,
+    own: Classes,
+    pool: Classes,
+    nearest: Indices,
+    values: Floats,
+    tuning: Tuning,
+) -> Statistics:
+    """`own` and `pool` are their compressed rows, and `values` counts each column's values."""
+    m, n = np.array([own.sizes, minorities.majority_sizes], np.float32)[:, :, None]
+    lent, donors, scatter = pool.edges[minorities.lenders], pool.rows, own.scatters
+    lending = np.arange(len(pool.sizes)) < minorities.lenders[:, None]
+    weights = lending / lent[:, None].astype(np.float32)  # of a donor, by its class
+    shift = own.means - (weights * pool.sizes.astype(np.float32)) @ pool.means
+    majority_variance = weights @ pool.scatters + TINY
+    varying = (majority_variance > 2 * TINY) | (scatter > 0)
+    varying |= ~varying.any(axis=1, keepdims=True)
+    d, few_valued = total(varying), values <= tuning.few_values
+    variance = (scatter + tuning.variance_rows * majority_variance) / (m - 1 + tuning.variance_rows)
+    variance += 1e-6 * shift**2  # keeps the effect finite where each class is constant
+    effect = np.square(shift) / variance
+    scores, deviation = discriminant(donors, weights[:, majority.classes], shift / variance, tuning)
+    sparseness, column_sparseness, purity = neighbourhood(own, nearest, donors, lent)
+    several = len(pool.sizes) > 1 and few_valued.any()
+    return Statistics(
+        m=m,
+        n=n,
+        d=d,
+        varying=varying,
+        few_valued=few_valued,
+        wider=scatter > m * majority_variance,
+        column_weights=column_weights(effect, varying, m, d, tuning),
+        clear_shift=clear_shift(shift, effect, m, tuning),
+        discriminant=scores,
+        overlap=overlap(effect, deviation, d, m, tuning),
+        distances=distances(donors, own.means, variance, d),
+        sparseness=sparseness,
+        column_sparseness=column_sparseness,
+        purity=purity,
+        variance_ratio=variance_ratio(scatter, majority_variance, sparseness, m, tuning),
+        agreement=agreement(pool, majority.classes) if several else 1.0,
+        occupancy=occupancy(values[few_valued], n) if several else np.zeros_like(n),
+    )
 
 
 def total(rows: PerClass | Mask) -> PerClass:
