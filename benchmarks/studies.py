@@ -48,6 +48,7 @@ LABELS = {
     "pandas and SMOTE": "pandas and SMOTE",
     "smote_takes": "SMOTE takes",
     "imports_s": "Imports",
+    "median_ms": "Median, ms",
     "first_call_s": "First call",
     "chess_krk": "Chess",
     "anuran_calls": "Frog calls",
@@ -183,6 +184,8 @@ SECTIONS = {
               "The cases draw their container, dtypes, size, classes and sparsity at random. The figures say how many times as fast as SMOTE `Oversampler` is, so below 1 it is slower. The peak is extra memory over the output's size.", form=".1f"),
         Table("speed_shapes", "speed.py shapes", "shape", "times_as_fast",
               "This is the same ratio on float arrays of majority + minority rows × columns.", "method", form=".1f"),
+        Table("speed_real", "speed_real.py DATA", "majority rules", "median_ms, geometric_mean, least",
+              "Those tables hold no rules. This is the ratio on the 42 real-scale sets with up to 50 minority rows, also with the majority redrawn up to 100,000 rows."),
     ],
     "first": [
         Table("speed_first", "speed.py first", "process", "imports_s, first_call_s", "These are seconds in a new process.", form=".1f"),
