@@ -225,7 +225,7 @@ def test_a_label_that_is_neither_on_nor_off_is_refused(tmp_path, cell, cause):
 
 
 def test_compare_says_that_it_takes_one_label(table):
-    with pytest.raises(ValueError, match="one column of y"):
+    with pytest.raises(ValueError, match="one label at a time"):
         upwell.compare(*table)
 
 

@@ -89,3 +89,28 @@ def test_a_column_that_lost_its_meaning_is_named(known, new, words):
     model = upwell.RareClassifier(random_state=0).fit(table(x=known), RARE)
     with pytest.warns(UserWarning, match=f"'x'.*{words}"):
         model.predict(table(x=new))
+
+
+def test_an_empty_column_is_named_although_training_had_gaps(alarms):
+    known = table(lactate=np.where(np.arange(ROWS) % 50 == 1, np.nan, signal()))
+    with pytest.warns(UserWarning, match="'lactate' is empty"):
+        alarms(known, known.assign(lactate=None))
+
+
+def test_far_more_alarms_than_in_training_are_remarked(alarms):
+    with pytest.warns(UserWarning, match="of the rows raise an alarm, against"):
+        alarms(table(lactate=signal()), table(lactate=1.8 * signal()))
+
+
+def test_an_offset_leaves_the_written_hour(alarms):
+    minutes = np.where(RARE, 60, 400) + np.random.default_rng(0).integers(0, 200, ROWS)
+    times = pd.Timestamp("2024") + pd.to_timedelta(np.arange(ROWS) // 3 * 1440 + minutes, "min")
+    known = table(time=times.astype(str))
+    assert np.mean(alarms(known, known.assign(time=known.time + "+05:00")) == RARE) > 0.95
+
+
+def test_short_years_fall_in_the_century_of_training(alarms):
+    days = np.where(RARE, 0, 9000) + np.random.default_rng(0).integers(0, 4000, ROWS)
+    born = pd.Timestamp("1925") + pd.to_timedelta(days, "D")
+    found = alarms(table(dob=born), table(dob=born.strftime("%d-%b-%y")))
+    assert np.mean(found == RARE) > 0.95

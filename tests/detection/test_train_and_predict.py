@@ -392,4 +392,4 @@ def test_the_report_says_when_recall_rests_on_a_date():
     X = table[["load"]].assign(day=table["day"].mask(fault, pd.Timestamp("2024-12-24")))
     model = upwell.RareClassifier(column_kinds={"day": "datetime"}, random_state=0)
     report = upwell.assess(model.fit(X, fault), X, fault)
-    assert "On later dates 'day' cannot help" in str(report)
+    assert "lower where 'day' lies beyond its dates in training" in str(report)

@@ -91,3 +91,10 @@ def test_dense_rows_and_missing_cells_are_refused(counts):
     for X in (counts.toarray(), counts * np.nan):
         with pytest.raises(ValueError, match="sparse matrix with no missing"):
             Oversampler(domain="text").fit(X, y)
+
+
+def test_one_hot_columns_beside_counts_are_a_table():
+    rng = np.random.default_rng(0)
+    levels = [sp.eye_array(100, format="csr")[rng.integers(0, 100, 600)] for _ in range(3)]
+    X = sp.hstack([sp.csr_array(rng.poisson(rng.gamma(1, 1, (600, 1)), (600, 10))), *levels])
+    assert Oversampler().fit(X.tocsr(), np.arange(600) < 9).domain_ == "table"

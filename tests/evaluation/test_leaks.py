@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 
-from upwell import Oversampler, RareClassifier, compare, diagnose, train_file
+from upwell import Oversampler, RareClassifier, assess, compare, diagnose, train_file
 from upwell.evaluation.leaks import giveaway_columns
 from upwell.models.folds import split_rows
 from upwell.models.rows import LabelledRows
@@ -240,3 +240,11 @@ def test_an_id_in_the_index_sets_the_groups(index, tmp_path):
     assert result.group_column == "patient_id" and best_auc(result) < 0.65
     X.assign(y=y).to_parquet(path := tmp_path / "visits.parquet")
     assert "'patient_id' repeats" in str(train_file(path, tmp_path / "model.upwell", "y"))
+
+
+def test_a_word_that_gives_the_class_away_is_named():
+    rng, y = np.random.default_rng(0), np.arange(400) % 20 == 0
+    notes = np.array([" ".join(rng.choice(["web", "shop", "atm", "fuel", "gift"], 6)) for _ in y])
+    for word, expected in (("chargeback ", ["notes"]), ("", [])):
+        X = pd.DataFrame({"a": rng.normal(size=400), "notes": np.where(y, word, "") + notes})
+        assert assess(RareClassifier(random_state=0).fit(X, y), X, y).giveaways == expected

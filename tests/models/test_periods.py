@@ -192,7 +192,7 @@ def test_no_timing_comes_from_an_id_or_from_storms():
 @pytest.mark.parametrize("clustered", [False, True])
 def test_a_diagnosis_names_the_time_that_models_leave_out(clustered):
     found = upwell.diagnose(*storms(120, clustered=clustered))
-    assert found.columns["date"] == "time" and "time (left out)" in str(found)
+    assert found.columns["date"] == "time" and "time (only hour, weekday, gaps)" in str(found)
     assert found.group_column == ("date" if clustered else None)
     assert ("whole periods" in " ".join(found.warnings)) == clustered
     assert "column_kinds" not in found.code

@@ -34,6 +34,8 @@ def test_names():
     assert all(map(named_like_id, [*ids.split(), "jobid", "USUBJID", "Unnamed: 0", "Patient No."]))
     words = "amount_paid AMOUNTPAID uric_acid humid is_valid Fluid bid COVID centroid opioid"
     assert not any(map(named_like_id, [*words.split(), "num_orders", "body mass index", "idle"]))
+    measures = "n_unique_ids count_per_card_id id_age_days id_02 card_id_count merchant_id_te"
+    assert not any(map(named_like_id, measures.split())) and not named_like_code("n_sku")
     codes = ["zip", "ZIPCODE", "postal_code", "BillingZip", "PLZ", "diagnosis code", "county_fips"]
     codes += ["postal_cd", "zip4", "Postleitzahl", "CEP", "Kundennummer", "SKU"]
     assert all(map(named_like_code, codes))
@@ -361,3 +363,15 @@ def test_the_town_of_known_subjects_stays_a_feature():
     y = np.random.default_rng(0).random(len(town)) < np.where(prone, 0.5, 0.05)
     found = find_ids(X, y, None)
     assert found.kinds == {"patient_id": "id"}
+
+
+def test_a_product_recurs_however_alike_its_rows():
+    X, who, y = subjects(60, 16, alike=2)
+    assert find_ids(X.assign(who=who), y, None).kinds == {"who": "id"}
+    assert not find_ids(X.assign(product=who), y, None).kinds
+
+
+def test_a_rank_and_a_target_encoding_are_no_ids():
+    y, order = np.arange(400) % 20 == 0, np.random.default_rng(0).permutation(400)
+    assert kinds(order, y) == "id" and kinds(order, y, "sales_rank") == "integer"
+    assert kinds((order % 90 / 100).round(2), y, "merchant_id") == "continuous"

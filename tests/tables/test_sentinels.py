@@ -67,5 +67,5 @@ def test_a_usual_code_needs_no_wide_gap(code, low, high):
 def test_the_end_of_a_scale_is_no_code(end, low, high):
     X = table()
     X[:, 0] = np.random.default_rng(1).uniform(low, high, len(Y))
-    X[[0, 1, *range(300, 306)], 0] = end
+    X[[*range(70), *range(300, 306)], 0] = end
     assert len(np.unique(new_rows(X)[:, 0])) > 20

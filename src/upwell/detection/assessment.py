@@ -128,7 +128,7 @@ class Assessment:
             for j in encoder.owners[list(encoder.date_spans_)]
         }
         if dates := [n for n, share in self.important.items() if n in dated and share > 0.1]:
-            yield f"On later dates {listed(dates)} cannot help, so expect a lower recall there."
+            yield f"Recall will be lower where {listed(dates)} lies beyond its dates in training."
         yield from _left_out_lines(self.left_out)
         timings, columns = self.model.features_.timings, self.model.features_.columns
         used = dict.fromkeys(names[each.position] for timing in timings for each in timing.columns)

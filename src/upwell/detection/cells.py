@@ -1,9 +1,7 @@
 """A new file's cells as the values that a model's columns had in training."""
 
-import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +14,7 @@ from upwell.files.reading import Reading
 from upwell.models.saved.layout import InputLayout
 from upwell.runtime.types import Indices
 from upwell.tables.columns import CategoryColumn, Column, NumberColumn
-from upwell.tables.names import loosely
+from upwell.tables.names import meaning
 from upwell.tables.notations.base import Boolean, Notation, Typed, Written, among, is_text
 from upwell.tables.notations.dates import Date
 from upwell.tables.notations.durations import Duration
@@ -64,15 +62,15 @@ class NewColumn:
         return Notation(missing=self.missing).parse(texts).to_pandas()
 
     def _levels(self, texts: pa.Array, reader: CategoryColumn) -> pd.Series:
-        """The level that each cell spells or stands for: 00501 is also 501, and TRUE is yes."""
+        """The level that each cell spells or stands for."""
         encoded = texts.dictionary_encode(null_encoding="encode")
         words = Notation().parse(encoded.dictionary).to_pylist()
         values = (self.notation or self.trained or Notation()).parse(encoded.dictionary).to_pylist()
         exact = {level: level for level in reader.levels}
-        alike = {_meaning(level): level for level in reversed(reader.levels)}
+        alike = {meaning(level): level for level in reversed(reader.levels)}
         missing, levels = {None, *self.missing}, np.empty(len(words), object)
         for i, (word, value) in enumerate(zip(words, values, strict=True)):
-            known = exact.get(value, exact.get(word, alike.get(_meaning(word))))
+            known = exact.get(value, exact.get(word, alike.get(meaning(word))))
             levels[i] = word if known is None and word not in missing else known
         return pd.Series(levels[encoded.indices.to_numpy()], dtype=object)
 
@@ -95,6 +93,8 @@ class NewColumn:
                 f"which held {'dates or times' if timed else 'numbers'} in training. Correct it, "
                 f"or pass --missing for it, or {'--date-format' if timed else '--decimal'}."
             )
+        if getattr(values.type, "tz", None) and not getattr(reader.type, "tz", None):
+            values = pc.local_timestamp(values)
         if timed or reader.base:
             return pd.Series(pd.arrays.ArrowExtensionArray(values.cast(reader.type, safe=False)))
         return pd.Series(NumberColumn(values.type).numbers(pa.chunked_array([values]))[:, 0])
@@ -105,20 +105,13 @@ class NewColumn:
             return (self.trained or Duration()).values(cells)
         known = (n for n in (self.notation, self.trained, Number()) if isinstance(n, Typed))
         notation = next(each for each in known if not isinstance(each, Duration))
+        if isinstance(notation, Date) and reader.clock:
+            return notation.values_like(cells, reader.clock.base, zoned=bool(reader.clock.zone))
         if reader.base or isinstance(notation, Boolean | Date):
             return notation.values(cells)
         values = notation.widening()[-1].values(cells)
         unmarked = values.null_count == cells.null_count
         return values if unmarked else reader.stand_ins(cells, notation)
-
-
-def _meaning(level: Hashable) -> Hashable:
-    text = loosely(str(level)).removesuffix(" 00:00:00")
-    if text in ("true", "false", "yes", "no"):
-        return text in ("true", "yes")
-    if re.fullmatch(r"[-+]?[0-9]+([.,][0-9]+)?", text):
-        return Decimal(text.replace(",", "."))
-    return None if level is None else text
 
 
 def find_notations(

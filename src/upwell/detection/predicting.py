@@ -1,6 +1,7 @@
 """A model and a file of new rows in, and the same rows with predictions out."""
 
 import os
+import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -29,6 +30,7 @@ from upwell.runtime.types import Indices
 
 _Scored = tuple[pa.Table, Indices, Predictions]
 """Rows as they are stored, their positions, and what the model says of them."""
+_MANY_ROWS, _ALARM_FACTOR, _ALARM_MARGIN = 100, 3, 0.05
 _MOST_REASONS, _LEAST_OF_STRONGEST = 3, 0.25
 
 
@@ -126,8 +128,26 @@ def predict_file(
             assert isinstance(new, NewTable)
             new.output.allow_for_all_rows()
             write()
+    if None in by_label(model):
+        _warn_of_many_alarms(model, counts)
     classes = dict.fromkeys(model.classes_.tolist() if None in by_label(model) else [], 0)
     return classes | dict(counts.most_common())
+
+
+def _warn_of_many_alarms(model: RareClassifier, counts: Counter[Hashable]) -> None:
+    """A changed unit, or a counter that has run on, shows in no single cell."""
+    held_out, common = model.held_out_, model.classes_.tolist()[model.majority_]
+    raised = (held_out.logits + model.offsets_).argmax(axis=1) != model.majority_
+    expected, share = (
+        np.average(raised, weights=held_out.weights),
+        1 - counts[common] / counts.total(),
+    )
+    if counts.total() >= _MANY_ROWS and share > _ALARM_FACTOR * expected + _ALARM_MARGIN:
+        warnings.warn(
+            f"{share:.0%} of the rows raise an alarm, against {expected:.1%} in training. Unless "
+            "rare cases are that common here, a column has changed. Explanations will name it.",
+            stacklevel=3,
+        )
 
 
 def _opened(

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
 
 from upwell.runtime.types import Floats, Mask, Matrix
+from upwell.tables.encoding import Encoder
 from upwell.tables.sentinels import without_sentinels
 
 if TYPE_CHECKING:
@@ -22,10 +23,13 @@ _MOST_ON_TOP = 300
 """More real minority points would hide the others."""
 
 
-def hiding_sentinels(groups: list[Matrix]) -> list[Matrix]:
+def hiding_sentinels(groups: list[Matrix], encoder: Encoder) -> list[Matrix]:
     """Encoded majority, minority and new rows, rescaled as if sentinels were missing cells."""
     if sp.issparse(groups[0]):
         return groups
+    for column, (low, high) in encoder.ordinary_spans_.items():
+        for rows in groups:
+            rows[(rows[:, column] < low) | (rows[:, column] > high), column] = 0
     real = np.vstack(groups[:2], dtype=float)
     ends, unbounded = (real.min(axis=0), real.max(axis=0)), np.full((2, real.shape[1]), np.inf)
     real[real == 0] = np.nan  # as missing cells are encoded

@@ -9,11 +9,12 @@ from scipy.special import gammaln
 from scipy.stats import hypergeom
 
 from upwell.files.source import provenance_columns
+from upwell.models.rare.features import word_marks
 from upwell.models.rows import LabelledRows
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.scoring.metrics import Codes, minority_classes
 from upwell.tables.columns import NumberColumn, learn_column
-from upwell.tables.kinds import CARRIED
+from upwell.tables.kinds import CARRIED, ID, TEXT
 from upwell.tables.names import listed
 from upwell.tables.provenance import find_new_rows
 from upwell.tables.series import split_columns, to_numpy
@@ -59,7 +60,9 @@ def giveaway_columns(rows: LabelledRows) -> list[Hashable]:
         ordered = {}
         for j, column in enumerate(split_columns(core)):
             reader = learn_column(column, table.names[j], rows.kinds.get(table.names[j]), len(rows))
-            if rows.kinds.get(table.names[j]) not in CARRIED:
+            if rows.kinds.get(table.names[j]) == TEXT:
+                levels[j] = _has_telling_word(word_marks(core, j), codes, classes)
+            elif rows.kinds.get(table.names[j]) not in CARRIED:
                 cells = to_numpy(column)
                 cells = cells.astype(str) if cells.dtype == object else cells
                 levels[j] = pd.factorize(cells, use_na_sentinel=False)[0]
@@ -75,7 +78,17 @@ def giveaway_columns(rows: LabelledRows) -> list[Hashable]:
             chance[j] = min(chance[j], _by_levels(level_of, codes == code))
     tests = 2 * len(chance) * len(classes)
     names = [table.names[j] for j in np.flatnonzero(chance * tests < _FALSE_ALARM_RATE).tolist()]
-    return [name for name in names if rows.kinds.get(name) not in CARRIED]
+    return [name for name in names if rows.kinds.get(name) != ID]
+
+
+def _has_telling_word(words: sp.csr_array, codes: Codes, classes: list[int]) -> Codes:
+    """Whether each text has the word that best tells a minority class from all other rows."""
+    words = words[:, np.unique(words.indices)]
+    if not words.shape[1]:
+        return np.zeros(len(codes), np.intp)
+    member = codes[:, None] == classes
+    overlap = (words.T @ member) / (words.sum(axis=0)[:, None] + member.sum(axis=0))
+    return words[:, [overlap.max(axis=1).argmax()]].toarray().ravel().astype(np.intp)
 
 
 def _independent_rows(rows: LabelledRows, most: int) -> Indices:

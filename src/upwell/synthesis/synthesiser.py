@@ -123,8 +123,10 @@ class Synthesiser:
         rows = sum(counts.values())
         search = recipe.find_rules and domain.validity.special_values and not copier
         search = search and not sample.has_unit_length  # A chance rule would cost rows that length.
+        modelled = modelled_classes(counts, to_add)
+        parents = np.repeat([label in modelled for label in spans], sizes) if search else None
         setting = Setting(
-            rows, wishes, domain.validity, hide_sentinels=True, order=order, find_rules=search
+            rows, wishes, domain.validity, True, order, find_rules=search, parents=parents
         )
         if not (recipe.fit or recipe.rules):  # The default does nothing for mostly empty columns.
             setting = replace(setting, narrowest_head=1)
@@ -134,7 +136,7 @@ class Synthesiser:
             codec, raw = sample.learn(setting, (1 / sizes).repeat(sizes))
         valid = codec.valid
         domain.check_values(raw, summary.positions, valid)
-        rules, modelled = RuleSet(), modelled_classes(counts, to_add)
+        rules = RuleSet()
         if (search and recipe.across_columns) or recipe.rules:
             codes = {label: code for code, label in enumerate(spans)}
             growing = {codes[label]: label for label in modelled}

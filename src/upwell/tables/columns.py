@@ -119,6 +119,8 @@ class NumberColumn:
             # Arrow's own cast of a decimal is not always to the nearest float.
             array = array.cast(pa.string()) if pa.types.is_decimal(array.type) else array
             return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        if getattr(array.type, "tz", None) and not getattr(self.type, "tz", None):
+            array = pc.local_timestamp(array)  # The known times were a wall clock's too.
         ticks = _ticks(array.cast(self.type))
         base = ticks.dtype.type(self.base)
         # Unsigned differences are exact even where they pass the signed range.
@@ -198,8 +200,11 @@ class CategoryColumn:
     def width(self) -> int:
         return len(self.examples)
 
+    def factorized(self, series: Any) -> tuple[Indices, NDArray[Any]]:
+        return _factorized(series, self.notation)
+
     def numbers(self, series: Any) -> NDArray[np.float32]:
-        codes, seen = _factorized(series, self.notation)
+        codes, seen = self.factorized(series)
         places = self.levels.get_indexer(pd.Index(seen, dtype=object))
         places[places < 0] = len(self.levels)
         hot = np.vstack([places[:, None] == np.arange(self.width), np.full(self.width, np.nan)])
@@ -210,7 +215,7 @@ class CategoryColumn:
         codes = hot @ np.arange(self.width, dtype=float)
         others: Any = []
         if (uncommon := codes == len(self.levels)).any():
-            own, seen = _factorized(series, self.notation)
+            own, seen = self.factorized(series)
             more, among_seen = pd.factorize(own[uncommon])
             codes[uncommon], others = len(self.levels) + more, seen[among_seen]
         return codes, [str(level) for level in (*self.levels, *others)]

@@ -15,6 +15,7 @@ from upwell.runtime.types import Floats, Indices, Matrix, TableLike
 from upwell.tables import kinds as kind
 from upwell.tables.codec import Codec
 from upwell.tables.columns import CategoryColumn, Column
+from upwell.tables.far_values import far_cells
 from upwell.tables.forms import to_core
 from upwell.tables.frames import FrameCodec, read_numbers
 from upwell.tables.ids import find_ids
@@ -63,6 +64,9 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
         Each output column is (value - offset) / scale.
     date_spans_ : dict
         The ends of each output column of dates, by position. A date beyond them becomes the mean.
+    ordinary_spans_ : dict
+        Likewise where a thousandfold gap parts some values from the ordinary ones. These alone set
+        the offset and scale, and beyond their ends the output grows as a logarithm.
     flag_values_ : ndarray
         For an output column that is a flag, the value that counts as 1. NaN for the others.
     readers_ : dict or None
@@ -125,6 +129,7 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
         table = Table.open(X, column_kinds)
         self.readers_: dict[int, Column] | None = None
         self.date_spans_: dict[int, tuple[float, float]] = {}
+        self.ordinary_spans_: dict[int, tuple[float, float]] = {}
         self.sparse_ = sp.issparse(X)
         if self.sparse_:
             self._learn_sparse(table, X, column_kinds)
@@ -156,6 +161,12 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
                 flag_values[j] = numbers[present.argmax(), j]
                 offset[j], scale[j] = present.mean(), present.std()
         varies = scale > 0
+        for k, far in far_cells(numbers, codec.valid.low, codec.valid.high).items():
+            if varies[k]:
+                ordinary = numbers[~far & ~np.isnan(numbers[:, k]), k]
+                offset[k], scale[k] = ordinary.mean(), ordinary.std()
+                low, high = (np.array([ordinary.min(), ordinary.max()]) - offset[k]) / scale[k]
+                self.ordinary_spans_[int(varies[:k].sum())] = float(low), float(high)
         self.offset_, self.scale_ = offset[varies], scale[varies]
         self.flag_values_ = flag_values[varies]
         used = self.kept_ = varies
@@ -229,6 +240,10 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
         else:
             numbers = self._numbers(rows.toarray() if sp.issparse(rows) else rows)
             cells = matrix = standardise(numbers, self.offset_, 1 / self.scale_)
+            for j, ends in self.ordinary_spans_.items():
+                scaled = (numbers[:, j] - self.offset_[j]) / self.scale_[j]
+                excess = scaled - (inside := scaled.clip(*ends))
+                matrix[:, j] = inside + np.sign(excess) * np.log1p(np.abs(excess))
             matrix[np.isnan(matrix)] = 0
         if np.isinf(cells).any():
             Table.open(rows).refuse_infinities()

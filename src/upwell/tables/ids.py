@@ -28,6 +28,7 @@ from upwell.tables.labels import Labels
 from upwell.tables.names import (
     are_numbered,
     may_name_subjects,
+    named_like_category,
     named_like_code,
     named_like_id,
     named_like_subject,
@@ -141,7 +142,7 @@ class _Search:
             j
             for j, name in enumerate(self.table.names)
             if self.read_as[j] in _SUSPECT and name not in self.given
-            if not named_like_code(name) or may_name_subjects(name)
+            if not (named_like_code(name) or named_like_category(name)) or may_name_subjects(name)
         ]
         tabular = not (sp.issparse(self.table.core) or self.table.shape)
         return found if tabular and len(found) <= _MOST_SUSPECTS else []

@@ -15,12 +15,14 @@ from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import NO_BLOCKS, Blocks, find_blocks
 from upwell.tables.compact_dates import CompactDates, as_ticks
-from upwell.tables.names import named_like_id, named_like_subject, surely_an_id
+from upwell.tables.far_values import without_far_values
+from upwell.tables.names import named_like_id, named_like_rank, named_like_subject, surely_an_id
 from upwell.tables.order import RowOrder, is_shuffled_row_number
 from upwell.tables.profile import distinct_values, grids, mirrors, moments, spikes, usual_grids
 from upwell.tables.rules.heaps import find_heaps
 from upwell.tables.rules.steps import Steps
 from upwell.tables.sentinels import without_sentinels
+from upwell.tables.signatures import find_signatures
 from upwell.tables.validity import ValidValues
 
 _MOST_CHOSEN_LEVELS, _PROBED_ROWS = 1000, 128
@@ -55,9 +57,13 @@ class Profile:
         wide = candidates & whole & (self.high - self.low + 1 >= table_rows / 2)
         # A repeat among the first rows rules out a row number.
         wide[wide] = np.diff(np.sort(self.raw[:_PROBED_ROWS].T[wide])).all(axis=1)
+        # Decimals that are negative or all small are a target encoding, whatever their name.
+        labels = (
+            (self.grid > 0) & (self.low < self.high) & (whole | ((self.low >= 0) & (self.high > 1)))
+        )
         named = [
             j
-            for j in np.flatnonzero((self.grid > 0) & (self.low < self.high)).tolist()
+            for j in np.flatnonzero(labels).tolist()
             if (named_like_id if whole[j] else surely_an_id)(name := self.names[j])
             and (candidates[j] or (self.level_counts[j] > 2 and named_like_subject(name)))
         ]
@@ -65,6 +71,7 @@ class Profile:
             j
             for j in np.flatnonzero(wide).tolist()
             if is_shuffled_row_number(self.raw[:, j], table_rows)
+            and not named_like_rank(self.names[j])
         ]
         numbering += self.order.followers(self.raw, whole) if self.order else []
         found = sorted({*named, *(j for j in numbering if candidates[j])})
@@ -117,6 +124,8 @@ class Setting:
     """Treat a sentinel as a missing cell. Classifiers must see it, so this is optional."""
     order: RowOrder | None = None
     find_rules: bool = False
+    parents: Mask | None = None
+    """The sample's rows that get new ones, if their signatures are to be kept."""
     narrowest_head: int = 128
     """How many columns of a sparse matrix a method sees at least."""
 
@@ -183,11 +192,16 @@ def learn_valid_values(
     reflections = mirrors(profile.raw, low, high, step) if hide else _NO_MIRRORS.repeat(len(low), 1)
     few_valued = np.flatnonzero(has_levels)
     profile.grid[few_valued], reflections[:, few_valued] = 1, _NO_MIRRORS
-    inherited = np.flatnonzero(carried | (profile.count < len(raw)))
-    cells = np.ascontiguousarray(raw[:, inherited])
+    marked = np.flatnonzero(varied & (kinds != kind.DATETIME))
+    signatures = {} if setting.parents is None else find_signatures(raw, setting.parents, marked)
+    passed_on = carried | (profile.count < len(raw))
+    passed_on[list(signatures)] = True
+    cells = np.ascontiguousarray(raw[:, inherited := np.flatnonzero(passed_on)])
     # A sentinel passes from parent to new row, unless the user's bounds rule it out.
     ruled_out = (cells < allowed[0, inherited]) | (cells > allowed[1, inherited])
-    missing = np.isnan(profile.raw[:, inherited])
+    kept = (missing := np.isnan(profile.raw[:, inherited])).copy()
+    for j, values in signatures.items():
+        kept[:, inherited.searchsorted(j)] |= np.isin(raw[:, j], values)
     return ValidValues(
         kinds=kinds,
         offset=profile.offset,
@@ -209,7 +223,7 @@ def learn_valid_values(
         inherited=inherited,
         inherited_cells=cells,
         hidden=missing | carried[inherited],
-        inherit=np.ascontiguousarray((missing & ~ruled_out) | carried[inherited]),
+        inherit=np.ascontiguousarray((kept & ~ruled_out) | carried[inherited]),
     )
 
 
@@ -265,7 +279,8 @@ def _profile(
     """Measure the columns. Given the `allowed` ranges, sentinels count as missing cells."""
     count, low, high, offset, scale = moments(raw)
     while allowed is not None:
-        if (cleaned := without_sentinels(raw, low, high, allowed)) is None:
+        found = (hide(raw, low, high, allowed) for hide in (without_sentinels, without_far_values))
+        if (cleaned := next((each for each in found if each is not None), None)) is None:
             break
         raw = cleaned
         count, low, high, offset, scale = moments(raw)

@@ -106,8 +106,8 @@ def _one_per_row(y: Any) -> NDArray[Any]:
     if (target := label_marks(y)) and (target[1].sum(axis=1) == 1).all():
         return values.argmax(axis=1)
     raise ValueError(
-        "Multilabel targets are taken by the samplers in memory, RareClassifier and "
-        "ResampledClassifier. Here, give one class per row, such as one column of y."
+        "Multilabel targets can be trained on, and resampled in memory. "
+        "Here, give one class per row, such as one label at a time."
     )
 
 
@@ -162,7 +162,7 @@ def _factorize(values: NDArray[Any], first_row: int) -> tuple[NDArray[np.intp], 
         if isinstance(name, float) and not name.is_integer():
             raise ValueError(
                 f"Unknown label type: the target looks continuous (it holds {name}). "
-                "Oversampling needs classes, so bin the values first."
+                "Upwell needs classes, so bin the values first."
             )
     if len({isinstance(name, str) for name in names}) > 1:
         raise ValueError(f"The labels mix text and numbers: {names[:6]}. Use one type.")

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from decimal import Context, Decimal
 from functools import lru_cache
 
 _WORDS = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[^\W\d_A-Z]+|[0-9]+|#")
@@ -24,12 +25,27 @@ _SUBJECT = (
     rf"(.* )?({_SUBJECTS}) ?(id|no|nr|nbr|num|number|key|#)|patient|subject|participant|u?u?id"
     r"|(patient|participant|customer|client|employee|student|speaker|user) ?name"
 )
+# What was counted or measured of an id or a code, as in "n unique ids" and "id age days".
+_NO_MEASURE = (
+    r"(?!(n|nb|num|count|cnt|unique|distinct|total|number of) |.* per |ids? [0-9]{2}$"
+    r"|.* (count|cnt|nunique|freq|frequency|mean|avg|sum|std|ratio|days|age|te|enc|encoded)$)"
+)
 _NUMBERED = re.compile(r"(?![0-9]{1,2}-[0-9]{1,3}$)([^\W\d]+ )?[^\s\d]*[\d@]\S*")
 
 
 def loosely(name: str) -> str:
     """`name` without the differences that people overlook."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def meaning(level: Hashable) -> Hashable:
+    """What a level stands for, however it is spelled: 00501 is also 501.0, and TRUE is yes."""
+    text = loosely(str(level)).removesuffix(" 00:00:00")
+    if text in ("true", "false", "yes", "no"):
+        return text in ("true", "yes")
+    if re.fullmatch(r"[-+]?[0-9]+([.,][0-9]+)?", text):
+        return Decimal(text.replace(",", ".")).normalize(Context(prec=len(text)))
+    return None if level is None else text
 
 
 def listed(names: Sequence[Hashable], most: int = 12) -> str:
@@ -56,17 +72,17 @@ def _name_test(pattern: str) -> Callable[[Hashable], bool]:
     return test
 
 
-named_like_subject = _name_test(_SUBJECT)
+named_like_subject = _name_test(f"{_NO_MEASURE}({_SUBJECT})")
 """Whether the column says who or what was measured, however few of them there are."""
-surely_an_id = _name_test(rf".* id|{_SUBJECT}")
+surely_an_id = _name_test(rf"{_NO_MEASURE}(.* id|{_SUBJECT})")
 """Whether it is one even with decimals, unlike an "index"."""
 named_like_id = _name_test(
-    rf"(.* )?(ids?|uuid|guid|identifier|(?!({_ORDINARY})$)\w+id)|(id|uuid) .*"
+    rf"{_NO_MEASURE}((.* )?(ids?|uuid|guid|identifier|(?!({_ORDINARY})$)\w+id)|(id|uuid) .*"
     r"|unnamed 0( 1)?|rownames|index level \d|index|idx|mrn|ssn"
-    rf"|(.* )?({_SUBJECTS}) ?(no|nr|nbr|num|number|key|idx|index|#)|{_SUBJECT}"
+    rf"|(.* )?({_SUBJECTS}) ?(no|nr|nbr|num|number|key|idx|index|#)|{_SUBJECT})"
 )
 named_like_code = _name_test(
-    r"(?!.* (of|on|in|by|per|via|with) \w+$)"  # as in "minutes on phone"
+    rf"{_NO_MEASURE}(?!.* (of|on|in|by|via|with) \w+$)"  # as in "minutes on phone"
     r"(.* )?(zip ?[2-59]?|zcta ?5?|postal|plz|postleitzahl|cep|fips|naics|sic|mcc|drg|cpt|tract"
     r"|icd ?(9|10)?|(tele|cell|mobile|home|work)?phone|tel[eé]fono?|iban|isbn|sku|ean|upc|\w+nummer"
     r"|(?<!\bloc )(?<!\blines )(?<!\bl o )(zip|post|postal|pin|area|bar)?code)"
@@ -75,6 +91,13 @@ named_like_code = _name_test(
 """Whether the column's numbers are labels, as postcodes are."""
 may_name_subjects = _name_test(rf"((.* )?({_SUBJECTS}) )?code|(.* )?(\w+nummer|\w*phone|iban).*")
 """Whether such a code could say who was measured. A diagnosis or a postcode cannot."""
+named_like_category = _name_test(
+    r"(.* )?(product|brand|model|make|type|kind|category|class|status|reason|error|fault|alarm"
+    r"|diagnosis|procedure|occupation|job|industry|department|merchant|store|shop|branch|supplier"
+    r"|vendor|carrier|airport|route|city|town|county|district|region|state|country)( name| no)?"
+)
+"""Whether its values recur in later rows, so that they are no subjects however alike their rows."""
+named_like_rank = _name_test(r"(.* )?(rank|ranking|percentile)( .*)?")
 named_like_time = _name_test(
     r"(.* )?(date|datetime|time|timestamp|ts|epoch|unixtime|\w+ed at)( .*)?"
 )

@@ -40,8 +40,8 @@ def simulated(sizes, seed=0):
 @pytest.fixture(scope="module")
 def blend():
     X, codes = simulated([6, 80, 1])
-    units, rng = np.arange(len(X)), np.random.default_rng(0)
-    return Blend.fit(X, X, codes, np.ones(len(X)), units, lambda train, _: train, None, rng)[0]
+    folds, rng = np.arange(len(X)) % 5, np.random.default_rng(0)
+    return Blend.fit(X, X, codes, np.ones(len(X)), folds, lambda train, _: train, None, rng)[0]
 
 
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])

@@ -56,3 +56,8 @@ def test_all_products_of_counts():
     new, copied = resampled(products(np.ceil(20 * amounts(4))))
     assert copied < 0.2
     np.testing.assert_array_equal(new, products(new[:, :4]))
+
+
+def test_products_that_only_a_copy_could_keep_are_let_go():
+    X = PolynomialFeatures(include_bias=False).fit_transform(amounts(15))
+    assert resampled(X)[1] < 0.2

@@ -31,4 +31,4 @@ class Tables(Domain):
     ) -> None:
         """Scatter the rows along the line between the class means, and the widest axis across."""
         encoder = Encoder.learn(stack_rows([majority, minority]), column_kinds)
-        project(ax, *hiding_sentinels([*map(encoder.encode, (majority, minority, new))]))
+        project(ax, *hiding_sentinels([*map(encoder.encode, (majority, minority, new))], encoder))

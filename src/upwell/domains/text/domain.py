@@ -22,9 +22,11 @@ class Text(Tables):
         if len(table.names) < _FEWEST_COLUMNS or not _is_sparse_and_complete(table):
             return False
         rows, stored = table.core, np.diff(table.core.indptr)
-        # A one-hot coded table stores about as many cells in each row. Documents differ in length.
-        if stored.std() <= _LEAST_LENGTH_VARIATION * stored.mean():
-            return False
+        # A one-hot coded table has as many cells or flags in each row. Documents differ in length.
+        flags = np.bincount(rows.indices[rows.data != 1], minlength=len(table.names)) == 0
+        for cells in (stored, rows @ flags.astype(float)):
+            if cells.any() and cells.std() <= _LEAST_LENGTH_VARIATION * cells.mean():
+                return False
         counts = rows.data.min() >= 0 and rows.data.max() > 1 and not (rows.data % 1).any()
         thin = stored.mean() <= _MOST_FILLED * len(table.names)
         return bool(thin and (counts or length_order(rows)))

@@ -180,7 +180,10 @@ def _left_out(outcome: Outcome) -> str:
     ]
     reads = TEXT in by_kind and outcome.on_side(FAVOURITE)
     exception = f" Only {FAVOURITE} reads the text." if reads else ""
-    exception += " A time cannot help on later rows." * (TIME in by_kind)
+    if TIME in by_kind:
+        exception += " A time cannot help on later rows."
+        timings = f" Only {FAVOURITE} may use its hour, weekday and gaps to other dates."
+        exception += timings * bool(outcome.on_side(FAVOURITE))
     return f"Columns left out: {'; '.join(lists)}.{exception}" if lists else ""
 
 

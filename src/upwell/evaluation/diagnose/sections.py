@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 MAX_CLASSES, MAX_RULES, MAX_NAMES = 12, 10, 8
 
-_USES = dict.fromkeys((ID, TIME, CONSTANT), " (left out)") | {TEXT: f" (only {FAVOURITE})"}
+_USES = dict.fromkeys((ID, CONSTANT), " (left out)") | {
+    TEXT: f" (only {FAVOURITE})",
+    TIME: " (only hour, weekday, gaps)",
+}
 _REMARKS = {
     "capped": "a lower bound ({}).",
     "undefined": "undefined ({}).",

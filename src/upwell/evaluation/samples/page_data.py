@@ -74,7 +74,7 @@ def _class_page(
     encoded_as = None if domain.derives_features else kinds
     encoder = Encoder.learn(stack_rows(features[:2]), encoded_as, domain.feature_validity)
     matrices = [*map(encoder.encode, features)]
-    matrices = hiding_sentinels(matrices) if domain.shown_by_column else matrices
+    matrices = hiding_sentinels(matrices, encoder) if domain.shown_by_column else matrices
     project(projection := new_axes((5.4, 4)), *matrices)
     rows, table = [group.rows for group in groups], resampled.table
     table = None if table and table.file.source.array else table

@@ -23,6 +23,17 @@ def stack(first: Rows, second: Rows) -> Rows:
     return np.concatenate([first, second])
 
 
+def side_by_side(parts: list[Any]) -> Rows:
+    """Sparse if any part is."""
+    if not any(map(sp.issparse, parts)):
+        return np.ascontiguousarray(np.hstack(parts), np.float32)
+    joined = sp.csr_array(sp.hstack([sp.csr_array(part, dtype=np.float32) for part in parts]))
+    joined.sort_indices()
+    # scikit-learn's trees take only 32-bit indices. A huge number has become an infinity.
+    indices, starts = joined.indices.astype(np.int32), joined.indptr.astype(np.int32)
+    return sp.csr_array((np.nan_to_num(joined.data), indices, starts), joined.shape)
+
+
 def variances(rows: Rows) -> Vector:
     return np.maximum((rows * rows).mean(axis=0) - rows.mean(axis=0) ** 2, 0)
 

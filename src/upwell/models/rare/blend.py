@@ -11,11 +11,12 @@ from scipy.special import log_softmax
 from sklearn import config_context
 
 from upwell.models.rare.arrays import Rows, Stored, check, require, stack
+from upwell.models.rare.level_rates import FoldRates
 from upwell.models.rare.members import MEMBERS, SYNTHETIC_ROWS, Members, class_quota, count_outputs
 from upwell.runtime.threads import run_all
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.scoring.calibration import Calibration
-from upwell.scoring.splits import Split, assign_folds
+from upwell.scoring.splits import Split
 from upwell.scoring.thresholds import HeldOut
 
 Synthesise = Callable[[Indices, Indices, int], tuple[Rows, Indices]]
@@ -28,7 +29,6 @@ _PRIOR_WIDTH = 1.25
 """How far, as a logarithm, held-out rows can easily move a member's weight."""
 _LEAST_SPREADS = np.array([0.3, 0.3, 0.02, 0.1, 0.03, 0.1])
 """A member that gives all majority rows one score must not get an infinite weight."""
-_FOLDS = 5
 _BATCH_ROWS = 1024
 
 
@@ -56,14 +56,15 @@ class Blend(Stored):
         tested: Rows,
         codes: Indices,
         weights: Floats,
-        units: Indices,
+        fold_of: Indices,
         apart: Callable[[Indices, Indices], Indices],
         synthesise: Synthesise | None,
         rng: np.random.Generator,
+        rates: FoldRates | None = None,
     ) -> tuple[Self, HeldOut, Mask]:
         """Also gives held-out log probabilities, and the rows that have them.
 
-        Rows of one unit are held out together. A class that lies in one fold cannot be.
+        A class that lies in one fold cannot be.
         `tested` are the rows of X as they are scored then.
         `apart` gives those of a fold's training rows that may be used beside its test rows.
         """
@@ -77,12 +78,19 @@ class Blend(Stored):
             if synthesise is not None and added.any():
                 new, positions = synthesise(rows, added, int(rng.integers(2**32)))
                 matrix, parents = stack(matrix, new), np.append(rows, rows[positions])
+            matrix = rates.put(matrix, parents, rows) if rates else matrix
             real = np.arange(len(parents)) < len(rows)
             with config_context(skip_parameter_validation=True):
                 return Members.fit(matrix, ranked[parents], weights[parents], real, rng)
 
-        splits, held_out = _splits(codes, assign_folds(codes, units, _FOLDS, rng), apart)
-        members, scores = _cross_fit(fitted, splits, tested, count_outputs(len(ranks)), rng)
+        def scored(model: Members, train: Indices, test: Indices) -> Floats:
+            matrix = rates.put(tested[test], test, train) if rates else tested[test]
+            return np.concatenate([model.predict(rows) for rows in _batches(matrix)])
+
+        splits, held_out = _splits(codes, fold_of, apart)
+        members, scores = _cross_fit(
+            fitted, scored, splits, (len(codes), count_outputs(len(ranks))), rng
+        )
         member_weights = _weigh(scores, ranked, weights, held_out)
         evidence = _evidence(scores, member_weights)
         for code in np.unique(ranked[~held_out]):
@@ -120,24 +128,23 @@ def _splits(
 
 def _cross_fit(
     fitted: Callable[[Indices, np.random.Generator], Members],
+    scored: Callable[[Members, Indices, Indices], Floats],
     splits: list[Split],
-    tested: Rows,
-    outputs: int,
+    shape: tuple[int, int],
     rng: np.random.Generator,
 ) -> tuple[Members, Floats]:
     """The members fitted on all rows, and each row's scores by those of its split.
 
     Each fit has its own generator, so the threads change nothing.
     """
-    scores, kept = np.empty((tested.shape[0], outputs, len(MEMBERS))), []
+    scores, kept = np.empty((*shape, len(MEMBERS))), []
 
     def fit(task: tuple[Split | None, np.random.Generator]) -> None:
         split, own = task
         if split is None:
             kept.append(fitted(np.arange(len(scores)), own))
         else:
-            model, test = fitted(split[0], own), split[1]
-            scores[test] = np.concatenate([model.predict(rows) for rows in _batches(tested[test])])
+            scores[split[1]] = scored(fitted(split[0], own), *split)
 
     # scikit-learn's checks swap the warning filters, and threads may put back the wrong ones.
     with warnings.catch_warnings():

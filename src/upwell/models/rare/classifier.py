@@ -23,13 +23,14 @@ from upwell.models.rare.arrays import Rows
 from upwell.models.rare.blend import Blend
 from upwell.models.rare.explanation import effects, typical_row
 from upwell.models.rare.features import BlendFeatures
-from upwell.models.rare.fitting import synthesise, with_foldable_groups
+from upwell.models.rare.fitting import synthesise, warn_of_guessed_id, with_foldable_groups
 from upwell.models.rare.sampling import Drawn, draw
 from upwell.models.rows import Groups, LabelledRows, one_per_row
 from upwell.models.saved.layout import InputLayout
 from upwell.runtime.threads import run_all, serial_blas
 from upwell.runtime.types import Floats, Seed, TableLike
 from upwell.samplers.seeding import draw_seed
+from upwell.scoring.splits import assign_folds
 from upwell.scoring.thresholds import HeldOut, recalls
 from upwell.synthesis.domain import Domain, PerRow
 from upwell.tables.kinds import Kinds
@@ -37,6 +38,7 @@ from upwell.tables.labels import label_array
 from upwell.tables.matching import as_rows
 from upwell.tables.table import Table, labels_of, take_rows
 
+_FOLDS = 5
 _EXPLAINED_AT_ONCE = 256
 
 
@@ -117,6 +119,7 @@ class RareClassifier(BaseClassifier):
             raise TypeError(f"RareClassifier.fit does not take {min(unknown)}.")
         rows, rng = rows.prepared(seed)[0], np.random.default_rng(seed)
         rows = with_foldable_groups(by_period(rows, grouped))
+        warn_of_guessed_id(rows, self.column_kinds)
         self._learn_classes(rows)
         with serial_blas():
             self.features_ = features = BlendFeatures.learn(rows)
@@ -124,10 +127,12 @@ class RareClassifier(BaseClassifier):
             rows = by_copies(rows, matrix) if grouped else rows
             units = rows.units
             has_numbers = len(features.encoder.scale_) > 0
+            folds = assign_folds(rows.codes, units, _FOLDS, rng)
+            rates = features.fold_rates(rows, folds)
             new_rows = partial(synthesise, rows, features) if has_numbers else None
             tested = features.held_out(rows) if features.vocabularies else matrix
             self.blend_, self.held_out_, held = Blend.fit(
-                matrix, tested, rows.codes, rows.weights, units, rows.apart, new_rows, rng
+                matrix, tested, rows.codes, rows.weights, folds, rows.apart, new_rows, rng, rates
             )
         self.held_out_rows_, self.held_out_groups_ = rows.positions[held], units[held]
         self.time_columns_, self.grouping_ = list(rows.times), rows.group_note
@@ -155,7 +160,7 @@ class RareClassifier(BaseClassifier):
     def _logits(self, X: TableLike, per_row: Arguments) -> Floats:
         X = self.features_.match(X, type(self).__name__)
         scores = self.features_.score(self._log_probabilities, len(self.classes_), X, per_row)
-        self.features_.warn_of_lost_columns(X)
+        self.features_.warn_of_lost_columns(X, self.typical_)
         return scores
 
     def _log_probabilities(self, matrix: Rows, per_row: PerRow) -> Floats:

@@ -14,7 +14,14 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 
 from upwell.models.features import Features
-from upwell.models.rare.arrays import Rows
+from upwell.models.rare.arrays import Rows, side_by_side
+from upwell.models.rare.level_rates import (
+    FoldRates,
+    LevelRates,
+    level_keys,
+    minority_targets,
+    rated_columns,
+)
 from upwell.models.rare.timings import Timing, find_timings
 from upwell.models.rows import LabelledRows
 from upwell.runtime.threads import run_all, serial_blas
@@ -64,13 +71,17 @@ class Vocabulary:
         return cls(position, hashes[kept], 1 + np.log(len(X) / texts[kept], dtype=np.float32))
 
     def transform(self, X: Any) -> sp.csr_array:
-        words = sp.csr_array(_HASHER.transform(_cells(X, self.position)))
-        return normalize(words[:, self.hashes] @ sp.diags_array(self.idf))
+        return normalize(word_marks(X, self.position)[:, self.hashes] @ sp.diags_array(self.idf))
 
     def held_out(self, rows: int) -> Self:
         """Without the words that any one of the training `rows` could take out of it."""
         texts = np.rint(rows / np.exp(self.idf - 1))
         return replace(self, idf=self.idf * (texts > _LEAST_TEXTS))
+
+
+def word_marks(X: Any, position: int) -> sp.csr_array:
+    """For each text of a column, a 1 at the hash of each of its words."""
+    return sp.csr_array(_HASHER.transform(_cells(X, position)))
 
 
 def _are_serial_numbers(cells: list[str]) -> bool:
@@ -89,20 +100,22 @@ def _cells(X: Any, position: int) -> list[str]:
 
 @dataclass(frozen=True)
 class BlendFeatures(Features):
-    """The encoder's columns, then flags for missing cells, timings and each text's words."""
+    """The encoder's columns, flags for missing cells, timings, level rates and texts' words."""
 
     encoder: Encoder
     flagged: Indices
     """The encoder's columns that get a flag. It makes a missing cell exactly 0."""
     vocabularies: list[Vocabulary]
     timings: list[Timing]
+    rates: dict[int, LevelRates]
+    """By the position of their column."""
 
     @classmethod
     def learn(cls, rows: LabelledRows, encode: bool = True) -> Self:
         encoded = Features.learn(rows, encode)
         matrix, encoder = encoded.of(rows.X, rows.domain_values), encoded.encoder
         assert encoder is not None
-        flagged, vocabularies = np.empty(0, np.intp), []
+        flagged, vocabularies, rates = np.empty(0, np.intp), [], {}
         if not sp.issparse(matrix):
             gappy = np.flatnonzero((matrix == 0).any(axis=0))
             # A category's columns are all missing together, and one flag serves them.
@@ -111,10 +124,19 @@ class BlendFeatures(Features):
             texts = [j for j, kind in enumerate(encoder.columns_.values()) if kind == TEXT]
             vocabularies = [Vocabulary.learn(rows.X, j) for j in texts]
             vocabularies = [each for each in vocabularies if len(each.hashes)]
+            targets = minority_targets(rows.codes, rows.counts)
+            for j in rated_columns(encoder, matrix, targets) if rows.domain.shown_by_column else ():
+                rates[j] = LevelRates.learn(
+                    level_keys(j, rows.X, matrix, encoder), targets, rows.weights
+                )
         if not matrix.shape[1] and not vocabularies:
             raise ValueError("No column is left to learn from: all are ids, times or constant.")
         return cls(
-            **vars(encoded), flagged=flagged, vocabularies=vocabularies, timings=find_timings(rows)
+            **vars(encoded),
+            flagged=flagged,
+            vocabularies=vocabularies,
+            timings=find_timings(rows),
+            rates=rates,
         )
 
     @property
@@ -134,21 +156,34 @@ class BlendFeatures(Features):
         """For each feature, the position of the column that it comes from."""
         words = [np.full(len(each.hashes), each.position) for each in self.vocabularies]
         times = [[each.columns[-1].position] * (2 if each.cycle else 1) for each in self.timings]
-        return np.concatenate([own := self.encoder.owners, own[self.flagged], *times, *words])
+        rated = [[j] * each.rates.shape[1] for j, each in self.rates.items()]
+        own = self.encoder.owners
+        return np.concatenate([own, own[self.flagged], *times, *rated, *words])
+
+    def fold_rates(self, rows: LabelledRows, folds: Indices) -> FoldRates | None:
+        if not self.rates:
+            return None
+        matrix = super().of(rows.X, rows.domain_values)
+        keys = [level_keys(j, rows.X, matrix, self.encoder) for j in self.rates]
+        stop = len(self.owners) - sum(len(each.hashes) for each in self.vocabularies)
+        return FoldRates(keys, minority_targets(rows.codes, rows.counts), rows.weights, folds, stop)
 
     def held_out(self, rows: LabelledRows) -> Rows:
         """The training rows' matrix if each were new. They know more of their own words."""
         vocabularies = [each.held_out(len(rows)) for each in self.vocabularies]
         return replace(self, vocabularies=vocabularies).of(rows.X, rows.domain_values)
 
-    def warn_of_lost_columns(self, X: TableLike) -> None:
+    def warn_of_lost_columns(self, X: TableLike, typical: Vector) -> None:
         """One row's empty cell or new level is normal. A whole column's is a fault in the input."""
         encoder, rows = self.encoder, count_rows(X)
         if rows < _MANY_ROWS or encoder.sparse_ or not self.domain.shown_by_column:
             return
         matrix = encoder.encode(X := take_rows(X, np.arange(0, rows, 1 + rows // _CHECKED_ROWS)))
         names, owners = list(encoder.columns_), encoder.owners
-        lost = [*np.setdiff1d(owners, [*owners[matrix.any(axis=0)], *owners[self.flagged]])]
+        seldom_filled = self.flagged[typical[len(owners) :][: len(self.flagged)] > 0]
+        lost = [*np.setdiff1d(owners, [*owners[matrix.any(axis=0)], *owners[seldom_filled]])]
+        times = (column for timing in self.timings for column in timing.columns)
+        lost += [each.position for each in times if np.isnan(each.ticks(Table.open(X))).all()]
         lost += [each.position for each in self.vocabularies if not each.transform(X).nnz]
         problems = dict.fromkeys(lost, "is empty, or is not written as in training")
         far = owners[np.median(np.abs(matrix), axis=0) > _FAR].tolist()
@@ -192,11 +227,6 @@ class BlendFeatures(Features):
         else:
             parts = [matrix, matrix[:, self.flagged] == 0]
             parts += [np.nan_to_num(each.transform(Table.open(X))) for each in self.timings]
-            if not self.vocabularies:
-                return np.ascontiguousarray(np.hstack(parts), np.float32)
+            parts += [r.of(level_keys(j, X, matrix, self.encoder)) for j, r in self.rates.items()]
             parts += [each.transform(X) for each in self.vocabularies]
-        joined = sp.csr_array(sp.hstack([sp.csr_array(p, dtype=np.float32) for p in parts]))
-        joined.sort_indices()
-        # scikit-learn's trees take only 32-bit indices. A huge number has become an infinity.
-        indices, starts = joined.indices.astype(np.int32), joined.indptr.astype(np.int32)
-        return sp.csr_array((np.nan_to_num(joined.data), indices, starts), joined.shape)
+        return side_by_side(parts)

@@ -14,6 +14,8 @@ from upwell.samplers.default import Oversampler
 from upwell.samplers.methods import sampler_for
 from upwell.scoring.splits import units_per_class
 from upwell.synthesis.recipe import Recipe
+from upwell.tables.kinds import Kinds
+from upwell.tables.names import named_like_id
 from upwell.tables.table import take_rows
 
 
@@ -32,6 +34,16 @@ def with_foldable_groups(rows: LabelledRows) -> LabelledRows:
     if caveat := rows.group_caveat:
         warnings.warn(caveat, stacklevel=5)
     return rows
+
+
+def warn_of_guessed_id(rows: LabelledRows, stated: Kinds | None) -> None:
+    """Only their rows tell subjects from products, so the user must hear which was assumed."""
+    name, guessed = rows.group_column, set(rows.ids).difference(stated or (), rows.times)
+    called = rows.columns.called(name)
+    if name in guessed and not (named_like_id(called) or rows.domain.derives_features):
+        message = f"Column {called!r} looks like an id of subjects, so it is no feature."
+        remedy = "If its values recur in new rows, give its kind as a category."
+        warnings.warn(f"{message} {remedy}", stacklevel=5)
 
 
 def synthesise(

@@ -15,6 +15,7 @@ from upwell.models.rare.arrays import check, require
 from upwell.models.rare.blend import Blend
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rare.features import HASHED_WORDS, BlendFeatures, Vocabulary
+from upwell.models.rare.level_rates import LevelRates
 from upwell.models.saved.archive import Arrays, Json, read_archive, write_archive
 from upwell.models.saved.columns import (
     read_notation,
@@ -104,6 +105,8 @@ def _written(model: RareClassifier) -> tuple[Json, Arrays]:
             if readers is None
             else [{"column": j, **write_reader(reader)} for j, reader in readers.items()],
             "date_spans": [[j, *ends] for j, ends in encoder.date_spans_.items()],
+            "ordinary_spans": [[j, *ends] for j, ends in encoder.ordinary_spans_.items()],
+            "rated_columns": list(features.rates),
             "text_columns": [each.position for each in features.vocabularies],
             "timings": list(map(write_timing, features.timings)),
         },
@@ -134,6 +137,8 @@ def _written(model: RareClassifier) -> tuple[Json, Arrays]:
     for each in features.vocabularies:
         arrays[f"text/{each.position}/hashes"] = each.hashes.astype(np.int64)
         arrays[f"text/{each.position}/idf"] = each.idf
+    for j, rates in features.rates.items():
+        arrays[f"levels/{j}/keys"], arrays[f"levels/{j}/rates"] = rates
     return document, {name: array for name, array in arrays.items() if array is not None}
 
 
@@ -258,10 +263,12 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
     flags = arrays["encoding/only_values"]
     check("encoding/only_values", np.where(np.isnan(flags), 0, flags), np.float64, len(offset))
     sparse = bool(encoding["sparse"])
-    spans = {int(j): (float(low), float(high)) for j, low, high in encoding["date_spans"]}
-    require(set(spans) <= set(range(0 if sparse else len(scale))), "date_spans")
     fitted: Json = {"columns_": dict(zip(keys, kinds, strict=True)), "readers_": readers}
-    fitted |= {"offset_": offset, "scale_": scale, "flag_values_": flags, "date_spans_": spans}
+    fitted |= {"offset_": offset, "scale_": scale, "flag_values_": flags}
+    for name in ("date_spans", "ordinary_spans"):
+        spans = {int(j): (float(low), float(high)) for j, low, high in encoding.get(name, ())}
+        require(set(spans) <= set(range(0 if sparse else len(scale))), name)
+        fitted[f"{name}_"] = spans
     left_out = [keys[j] for j in encoding["left_out"]]
     encoder = Encoder.restored(seen, left_out, sparse_=sparse, kept_=kept, **fitted)
 
@@ -270,9 +277,20 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
         hashes, idf = _positions(arrays, f"text/{j}/hashes", HASHED_WORDS), arrays[f"text/{j}/idf"]
         check(f"text/{j}/idf", idf, np.float32, len(hashes))
         vocabularies.append(Vocabulary(j, hashes, idf))
+    rates = {j: _read_rates(j, encoder, arrays) for j in encoding.get("rated_columns", ())}
     stated = dict(read_value(given["stated_kinds"]))
     flagged = _positions(arrays, "encoding/flagged", len(scale))
-    return BlendFeatures(columns, stated, domain, needs, encoder, flagged, vocabularies, timings)
+    return BlendFeatures(
+        columns, stated, domain, needs, encoder, flagged, vocabularies, timings, rates
+    )
+
+
+def _read_rates(position: int, encoder: Encoder, arrays: Arrays) -> LevelRates:
+    keys, rates = (arrays[f"levels/{position}/{name}"] for name in ("keys", "rates"))
+    check("keys", keys, np.int64, None)
+    check("rates", rates, np.float32, len(keys), None)
+    require(position in encoder.owners and (keys[1:] > keys[:-1]).all(), "rated_columns")
+    return LevelRates(keys, rates)
 
 
 def _read_layout(document: Json, arrays: Arrays) -> InputLayout:

@@ -19,7 +19,8 @@ _TIME = re.compile(
     r"(?P<zone> ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)|)$"
 )
 _OFFSET = r"[:T][0-9.]+(?: ?[AP]M)?(?P<zone> ?(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?))\s*$"
-_DAY = 86_400
+_ZONE = r"([:T][0-9.]+(?: ?[AP]M)?) ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)\s*$"
+_DAY, _FIRST_YEAR, _SPARE_YEARS = 86_400, 1940, 5
 _SHAPE = str.maketrans("123456789", "0" * 9)
 _YEAR = r"(?:[0-9]{2}){1,2}"
 _DAYS = {
@@ -53,7 +54,16 @@ class Date(Typed):
             return False
         return "%d" in self.pattern and "%y" not in self.pattern
 
-    def values(self, cells: pa.Array) -> pa.Array:
+    def values_like(self, cells: pa.Array, earliest: float, zoned: bool) -> pa.Array:
+        """As known dates were: on the written clock unless `zoned`, and not long before the
+        `earliest`, in seconds, if a year has two digits."""
+        first_year = min(1970 + int(earliest // (365.25 * _DAY)) - _SPARE_YEARS, _FIRST_YEAR)
+        if zoned or not self.zone:
+            return self.values(cells, first_year)
+        plain = replace(self, pattern=re.sub(" ?%z", "", self.pattern), zone="")
+        return plain.values(pc.replace_substring_regex(cells, _ZONE, r"\1"), first_year)
+
+    def values(self, cells: pa.Array, first_year: int = _FIRST_YEAR) -> pa.Array:
         encoded = cells.dictionary_encode()
         # ISO 8601 lets some cells leave out the seconds, their fraction or the whole time.
         iso = re.match("%Y-%m-%d[ T]%H", self.pattern)
@@ -63,7 +73,7 @@ class Date(Typed):
         pattern = "ISO8601" if iso else self.pattern
         at = pd.to_datetime(texts.to_numpy(False), "coerce", utc=True, format=pattern, cache=False)
         if "%y" in pattern:  # pandas would have people born up to 2068.
-            at = at.where(at.year < 2040, at - pd.DateOffset(years=100))
+            at = at.where(at.year < first_year + 100, at - pd.DateOffset(years=100))
         dtype = pa.timestamp("ns" if self.fraction > 6 else "us", "UTC" if self.zone else None)
         dtype = dtype if re.search("%[HIM]", self.pattern) else pa.date32()
         return pa.array(at).cast(dtype, safe=False).take(encoded.indices)

@@ -10,10 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from upwell.runtime.types import Floats
+from upwell.runtime.types import Floats, Mask
 from upwell.tables.rules.base import Search
 from upwell.tables.rules.equations import Equation
 from upwell.tables.rules.formulas import Formula
+
+_MOST_BROKEN = 0.5
+_Breaches = list[tuple[Formula, Mask]]
 
 
 def reorient(search: Search, found: dict[Equation, Formula]) -> None:
@@ -41,16 +44,21 @@ def reorient(search: Search, found: dict[Equation, Formula]) -> None:
         unknown = {each: rest for each, terms in unknown.items() if (rest := terms - {settled})}
     for each in spare:  # If the plan is right, these follow from the others.
         trial.add(copy(found[each]))
-    if _breaches(trial) <= _breaches(search):
-        search.rules[:] = trial.rules
-        search.inputs.clear()
-        search.inputs.update(trial.inputs)
+    plans = [(plan, _breaches(plan)) for plan in (trial, search)]
+    best, breaches = min(plans, key=lambda pair: _blamed_cells(pair[1]))
+    # A new row is worth more than a rule that only copies could keep, unless it was declared.
+    failing = (each for each, rows in breaches if rows.mean() > _MOST_BROKEN)
+    hopeless = [id(each) for each in failing if not (each.targets or each.text)]
+    search.rules[:] = [rule for rule in best.rules if id(rule) not in hopeless]
+    inputs = dict(best.inputs)
+    search.inputs.clear()
+    search.inputs.update(inputs)
 
 
-def _breaches(plan: Search) -> int:
-    """How many cells still break a formula, once real rows have moved and been computed anew."""
+def _breaches(plan: Search) -> _Breaches:
+    """The rows that still break each formula, once real rows have moved and been computed anew."""
     real, formulas = plan.spread_rows, [each for each in plan.rules if isinstance(each, Formula)]
-    cells, blamed = real.copy(), np.zeros(real.shape, bool)
+    cells = real.copy()
 
     def move(k: int, values: Floats) -> None:
         gaps, step = np.nan_to_num(values - real[k], posinf=0, neginf=0), plan.numbers[k].step
@@ -61,9 +69,14 @@ def _breaches(plan: Search) -> int:
     for each in sorted(formulas, key=lambda each: len(plan.inputs.get(each.target, ()))):
         for k in plan.numbers.keys() & each.targets:
             move(k, each.repair(k, plan.numbers[k], cells, real))
-    for each in formulas:
-        blamed[each.variables] |= each.broken(cells, real)
-    return int(np.count_nonzero(blamed))
+    return [(each, each.broken(cells, real)) for each in formulas]
+
+
+def _blamed_cells(breaches: _Breaches) -> int:
+    blamed: dict[int, Mask] = {}
+    for formula, rows in breaches:
+        blamed |= {k: rows | blamed.get(k, False) for k in formula.variables}
+    return int(np.count_nonzero([*blamed.values()]))
 
 
 def _best_freed(unknown: dict[Equation, set[int]], targets: dict[Equation, set[int]]) -> int:
