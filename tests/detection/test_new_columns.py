@@ -114,3 +114,10 @@ def test_short_years_fall_in_the_century_of_training(alarms):
     born = pd.Timestamp("1925") + pd.to_timedelta(days, "D")
     found = alarms(table(dob=born), table(dob=born.strftime("%d-%b-%y")))
     assert np.mean(found == RARE) > 0.95
+
+
+def test_a_placeholder_date_does_not_move_the_century(alarms):
+    days = np.where(RARE, 19_500, 0) + np.random.default_rng(0).integers(0, 1500, ROWS)
+    born = pd.Timestamp("1950") + pd.to_timedelta(days + 9000 * (np.arange(ROWS) % 15 > 7), "D")
+    known = table(dob=born.where(np.arange(ROWS) != 1, pd.Timestamp("1900")))
+    assert np.mean(alarms(known, table(dob=born.strftime("%d-%b-%y"))) == RARE) > 0.95

@@ -77,3 +77,8 @@ def test_neither_copied_rows_nor_a_narrow_class_are_signatures():
 
 def test_bounds_win_over_a_signature():
     assert new_rows(amounts([520] * 10), bounds={0: (0, 400)})[0][:, 0].max() <= 400
+
+
+def test_a_minority_that_is_all_far_still_varies():
+    X = amounts(np.random.default_rng(1).uniform(1e9, 9e9, 25).round())
+    assert len(np.unique(new_rows(X)[0][:, 0])) > 500

@@ -30,7 +30,7 @@ def test_a_subject_is_an_id_only_if_it_is_numbered_or_has_many_levels():
 
 def test_names():
     ids = "CUSTOMERID customerid CustomerID customer_id ID_CLIENT patient_nbr RowNumber subject#"
-    ids += " cc_num PolicyNumber"
+    ids += " cc_num PolicyNumber unique_id UniqueID unique_patient_id distinct_id num_id"
     assert all(map(named_like_id, [*ids.split(), "jobid", "USUBJID", "Unnamed: 0", "Patient No."]))
     words = "amount_paid AMOUNTPAID uric_acid humid is_valid Fluid bid COVID centroid opioid"
     assert not any(map(named_like_id, [*words.split(), "num_orders", "body mass index", "idle"]))

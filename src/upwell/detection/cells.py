@@ -31,6 +31,8 @@ class NewColumn:
     trained: Notation | None
     """How the training input wrote it, if as text."""
     reading: Reading
+    first_year: int
+    """Of the hundred that two digits stand for."""
     notation: Notation | None = None
     """How this file writes it, as far as a sample shows."""
 
@@ -105,9 +107,11 @@ class NewColumn:
             return (self.trained or Duration()).values(cells)
         known = (n for n in (self.notation, self.trained, Number()) if isinstance(n, Typed))
         notation = next(each for each in known if not isinstance(each, Duration))
-        if isinstance(notation, Date) and reader.clock:
-            return notation.values_like(cells, reader.clock.base, zoned=bool(reader.clock.zone))
-        if reader.base or isinstance(notation, Boolean | Date):
+        if isinstance(notation, Date):
+            if not getattr(reader.type, "tz", None):
+                notation, cells = notation.on_the_clock(cells)
+            return notation.values(cells, self.first_year)
+        if reader.base or isinstance(notation, Boolean):
             return notation.values(cells)
         values = notation.widening()[-1].values(cells)
         unmarked = values.null_count == cells.null_count

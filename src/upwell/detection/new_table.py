@@ -26,8 +26,10 @@ from upwell.synthesis.domain import PerRow
 from upwell.tables.columns import Column, NumberColumn
 from upwell.tables.names import listed, loosely
 from upwell.tables.notations.base import Written
+from upwell.tables.notations.dates import FIRST_YEAR
 from upwell.tables.notations.inference import MISSING, as_words
 from upwell.tables.notations.numerals import decimal_marks
+from upwell.tables.rules.expressions import DAY
 
 _SAMPLED_CELLS = 400_000
 
@@ -51,7 +53,9 @@ class NewTable:
         for j, name in self.found.items():
             own = getattr(self.readers[j], "notation", None)
             trained = layout.notations.get(self.names[j], own)
-            columns[name] = NewColumn(name, self.readers[j], trained, reading)
+            columns[name] = NewColumn(
+                name, self.readers[j], trained, reading, _first_year(self.model, j)
+            )
         sample, self.rows = _sample(file)
         separator = getattr(source.details, "separator", None)
         self.columns, written = find_notations(columns, sample, layout, separator, reading)
@@ -198,6 +202,19 @@ def _inputs(model: RareClassifier) -> tuple[list[str], dict[int, Column]]:
     columns = models[0].features_.columns
     names = [str(columns.called(name)) for name in columns.names or range(columns.count)]
     return names, {j: reader for each in models for j, reader in _readers(each).items()}
+
+
+def _first_year(model: RareClassifier, position: int) -> int:
+    """The usual century of two-digit years, unless training's dates began before it."""
+    encoder = model.features_.encoder
+    clock = getattr((encoder.readers_ or {}).get(position), "clock", None)
+    for j, ends in encoder.date_spans_.items():
+        if clock and encoder.owners[j] == position:
+            ticks = np.multiply(ends, encoder.scale_[j]) + encoder.offset_[j]
+            first, last = 1970 + (clock.base + clock.unit * ticks) / (365.25 * DAY)
+            if first < FIRST_YEAR - 1:  # A placeholder such as 1900 must not cost the latest years.
+                return min(int(max(first - 5, last - 90)), FIRST_YEAR)
+    return FIRST_YEAR
 
 
 def _readers(model: RareClassifier) -> dict[int, Column]:

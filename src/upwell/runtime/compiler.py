@@ -72,10 +72,7 @@ class _KernelCache(FunctionCache):
     def load_overload(self, sig: object, target_context: object) -> Any:
         try:
             return super().load_overload(sig, target_context)
-        except (
-            AttributeError,
-            ImportError,
-        ):  # An older release's index names a class that is gone.
+        except (AttributeError, ImportError):  # An older index names a class that is gone.
             with suppress(OSError):
                 self.flush()
 

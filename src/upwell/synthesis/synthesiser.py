@@ -124,9 +124,15 @@ class Synthesiser:
         search = recipe.find_rules and domain.validity.special_values and not copier
         search = search and not sample.has_unit_length  # A chance rule would cost rows that length.
         modelled = modelled_classes(counts, to_add)
-        parents = np.repeat([label in modelled for label in spans], sizes) if search else None
+        parents = np.repeat([label in modelled for label in spans], sizes)
         setting = Setting(
-            rows, wishes, domain.validity, True, order, find_rules=search, parents=parents
+            rows,
+            wishes,
+            domain.validity,
+            hide_sentinels=True,
+            order=order,
+            find_rules=search,
+            parents=parents,
         )
         if not (recipe.fit or recipe.rules):  # The default does nothing for mostly empty columns.
             setting = replace(setting, narrowest_head=1)

@@ -16,7 +16,7 @@ from upwell.tables import kinds as kind
 from upwell.tables import series as native
 from upwell.tables.names import named_like_code, named_like_id, named_like_subject
 from upwell.tables.notations.base import Notation, Typed, Written, is_text
-from upwell.tables.notations.dates import Zones
+from upwell.tables.notations.dates import Date, Zones
 from upwell.tables.notations.inference import Doubt, Hints, as_words, infer
 from upwell.tables.rules.expressions import DAY, Offsets
 from upwell.tables.rules.variables import DATE, DURATION, Clock
@@ -88,6 +88,8 @@ class NumberColumn:
             return self._from_arrow(array)[:, None]
         texts = native.to_text(series)
         notation = self.notation or _notation_of(texts, Hints(numeric=True))
+        if isinstance(notation, Date) and not getattr(self.type, "tz", None):
+            notation, texts = notation.on_the_clock(texts)
         values, cells = notation.parse(texts), notation.cells(texts)
         if not isinstance(notation, Typed) and cells.null_count < len(cells):
             raise ValueError(f"A column of numbers holds {cells.drop_null()[0].as_py()!r}.")

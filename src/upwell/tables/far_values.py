@@ -30,10 +30,17 @@ def far_cells(raw: Floats, low: Floats, high: Floats) -> dict[int, Mask]:
     return found
 
 
-def without_far_values(raw: Floats, low: Floats, high: Floats, allowed: Floats) -> Floats | None:
-    """A copy with NaN in their place, or None if there are none. Finite bounds may include them."""
+def without_far_values(
+    raw: Floats, low: Floats, high: Floats, allowed: Floats, parents: Mask | None
+) -> Floats | None:
+    """A copy with NaN in their place, or None if there are none.
+
+    They stay where finite bounds include them, or where most `parents` have one.
+    """
     cleaned = None
     for j, far in far_cells(raw, low, high).items():
+        if parents is not None and far[parents].mean() > 0.5:
+            continue
         ends, cells = allowed[:, j], raw[:, j]
         bounded = np.isfinite(ends)[(cells > np.nanmedian(cells)).astype(int)]
         if (far := far & ~(bounded & (ends[0] <= cells) & (cells <= ends[1]))).any():

@@ -125,7 +125,7 @@ class Setting:
     order: RowOrder | None = None
     find_rules: bool = False
     parents: Mask | None = None
-    """The sample's rows that get new ones, if their signatures are to be kept."""
+    """The sample's rows that get new ones."""
     narrowest_head: int = 128
     """How many columns of a sparse matrix a method sees at least."""
 
@@ -150,7 +150,9 @@ def learn_valid_values(
     counted = dates if hide else []
     ticks = as_ticks(raw, counted)
     wishes = _bounds_as_ticks(setting.wishes, counted, names, allowed)
-    profile = _profile(ticks, names, dtypes, most, _allowed(wishes, names) if hide else None)
+    profile = _profile(
+        ticks, names, dtypes, most, _allowed(wishes, names) if hide else None, setting.parents
+    )
     profile.order, plain, exact_grid = setting.order, profile.kinds.copy(), profile.grid
     setting.validity.refine(profile, setting.table_rows)
     if setting.find_rules:  # A step covers the usual precision, and spares rows that are off it.
@@ -192,8 +194,13 @@ def learn_valid_values(
     reflections = mirrors(profile.raw, low, high, step) if hide else _NO_MIRRORS.repeat(len(low), 1)
     few_valued = np.flatnonzero(has_levels)
     profile.grid[few_valued], reflections[:, few_valued] = 1, _NO_MIRRORS
-    marked = np.flatnonzero(varied & (kinds != kind.DATETIME))
-    signatures = {} if setting.parents is None else find_signatures(raw, setting.parents, marked)
+    marked = varied & (kinds != kind.DATETIME) & setting.find_rules
+    marked[list(wished)] = False
+    signatures = (
+        {}
+        if setting.parents is None
+        else find_signatures(raw, setting.parents, np.flatnonzero(marked))
+    )
     passed_on = carried | (profile.count < len(raw))
     passed_on[list(signatures)] = True
     cells = np.ascontiguousarray(raw[:, inherited := np.flatnonzero(passed_on)])
@@ -228,7 +235,10 @@ def learn_valid_values(
 
 
 def _first_gaps(levels: Floats, low: Floats, high: Floats) -> Floats:
-    """Flags and counts can be rounded like any whole number, up to the first that they lack."""
+    """Flags and counts can be rounded like any whole number, up to the first that they lack.
+
+    Infinity where they lack none, and minus infinity for other levels.
+    """
     run = np.logical_and.accumulate(levels == np.ceil(low[:, None]) + np.arange(levels.shape[1]), 1)
     last = np.where(run[:, 0] & (levels[:, 0] == low), low + run.sum(axis=1) - 1, -np.inf)
     return np.where(last == high, np.inf, last)
@@ -275,12 +285,14 @@ def _profile(
     dtypes: np.dtype[Any] | Sequence[np.dtype[Any]],
     most_levels: int,
     allowed: Floats | None,
+    parents: Mask | None,
 ) -> Profile:
     """Measure the columns. Given the `allowed` ranges, sentinels count as missing cells."""
     count, low, high, offset, scale = moments(raw)
     while allowed is not None:
-        found = (hide(raw, low, high, allowed) for hide in (without_sentinels, without_far_values))
-        if (cleaned := next((each for each in found if each is not None), None)) is None:
+        if (cleaned := without_sentinels(raw, low, high, allowed)) is None:
+            cleaned = without_far_values(raw, low, high, allowed, parents)
+        if cleaned is None:
             break
         raw = cleaned
         count, low, high, offset, scale = moments(raw)

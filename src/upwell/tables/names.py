@@ -27,7 +27,8 @@ _SUBJECT = (
 )
 # What was counted or measured of an id or a code, as in "n unique ids" and "id age days".
 _NO_MEASURE = (
-    r"(?!(n|nb|num|count|cnt|unique|distinct|total|number of) |.* per |ids? [0-9]{2}$"
+    r"(?!(n|nb|num|unique|distinct|total) (?!(.* )?(id|identifier|key|no|number|code|name)$)"
+    r"|(count|cnt|number of) |.* per |ids? [0-9]{2}$"
     r"|.* (count|cnt|nunique|freq|frequency|mean|avg|sum|std|ratio|days|age|te|enc|encoded)$)"
 )
 _NUMBERED = re.compile(r"(?![0-9]{1,2}-[0-9]{1,3}$)([^\W\d]+ )?[^\s\d]*[\d@]\S*")

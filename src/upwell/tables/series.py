@@ -79,8 +79,10 @@ def number_blocks(frame: Any, columns: list[int]) -> Iterator[tuple[slice, NDArr
     This is far quicker than taking many short columns one by one.
     """
     names = frame.columns if is_polars_dataframe(frame) else []
-    # A long column is quicker to take by itself, which needs no copy.
-    for part in row_slices(len(columns), len(frame) * (1 if len(frame) < _LONG else _LONG)):
+    parts = row_slices(len(columns), len(frame))
+    if len(frame) >= _LONG:  # A long column is quicker to take by itself, which needs no copy.
+        parts = [slice(j, j + 1) for j in range(len(columns))]
+    for part in parts:
         if len(chosen := columns[part]) == 1 or not len(frame):
             block = np.atleast_2d(column_at(frame, chosen[0]).to_numpy())
         elif isinstance(frame, pd.DataFrame):

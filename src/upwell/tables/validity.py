@@ -75,12 +75,11 @@ class ValidValues:
     def write(self, z: Matrix, seeds: Indices, key: int, out: Rows) -> None:
         """Write the standardised rows `z` to `out` as valid values. `seeds` are sample rows."""
         ranges, rounding, scratch = self.ranges, bool(self.grid.any()), np.empty(z.shape[1])
+        # One-hot cells start at their low, and the patterns then set the hot ones.
         high = self.high.copy()
-        high[self.blocks.columns] = self.low[
-            self.blocks.columns
-        ]  # Their patterns set the hot cells.
-        unset = self.offset, self.scale, self.low, high, self.mirrors
-        if _scale_and_round(z, unset, self.grid, rounding, key, scratch, out):
+        high[self.blocks.columns] = self.low[self.blocks.columns]
+        cold = self.offset, self.scale, self.low, high, self.mirrors
+        if _scale_and_round(z, cold, self.grid, rounding, key, scratch, out):
             raise FloatingPointError("The method made a value that is not a number.")
         if len(self.steps.columns):
             round_to_steps(z, ranges, self.steps, seeds, key, out)
@@ -141,8 +140,10 @@ def _round_to_levels(
     offset, scale = ranges[0], ranges[1]
     places, values, draws, chosen = scratch[0], scratch[1], scratch[2], scratch[3]
     for k in range(len(columns)):
+        if first_gaps[k] == np.inf:
+            continue
         j, rows = columns[k], 0
-        for i in range(len(z) * (first_gaps[k] < np.inf)):
+        for i in range(len(z)):
             x = offset[j] + scale[j] * z[i, j]
             places[np.uintp(rows)], values[np.uintp(rows)] = i, x
             rows += x > first_gaps[k]

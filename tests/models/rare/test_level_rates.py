@@ -68,3 +68,17 @@ def test_the_rates_follow_their_formula():
 def test_the_hashes_in_model_files_never_change():
     assert _hash("00501") == _hash(501.0) == 5536359524843526588
     assert _hash(" K17") == _hash("k17") == -2182795286883438528
+
+
+def test_a_fixed_amount_is_known_in_either_precision():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=1000), rng.lognormal(4, 1, 1000).round(2)]
+    X[:20, 1] = 79.99
+    model = RareClassifier(random_state=0).fit(X.astype(np.float32), np.arange(1000) < 40)
+    assert model.predict(X[:20]).all()
+
+
+def test_many_small_levels_of_an_unknown_name_get_no_rates():
+    X, y = codes_table(0, 800)
+    assert RareClassifier().fit(X, y).features_.rates
+    assert not RareClassifier().fit(X.rename(columns={"diagnosis": "driver"}), y).features_.rates

@@ -61,3 +61,37 @@ def test_all_products_of_counts():
 def test_products_that_only_a_copy_could_keep_are_let_go():
     X = PolynomialFeatures(include_bias=False).fit_transform(amounts(15))
     assert resampled(X)[1] < 0.2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_invoice_with_a_discount_and_a_tax(seed):
+    def invoices(price, count, discount, rate):
+        gross = (price * count).round(2)
+        off = (gross * discount).round(2)
+        tax = ((gross - off) * rate).round(2)
+        return np.c_[price, count, discount, rate, gross, off, gross - off, tax, gross - off + tax]
+
+    rng, options = np.random.default_rng(seed), ([1, 2, 5, 10], [0.05, 0.1, 0.25], [0.07, 0.19])
+    given = rng.uniform(5, 300, len(Y)).round(2), *(rng.choice(each, len(Y)) for each in options)
+    new, copied = resampled(invoices(*given).round(2))
+    assert copied < 0.5
+    np.testing.assert_allclose(new, invoices(*new[:, :4].T), atol=0.08)
+
+
+@pytest.mark.parametrize("rules", [None, ["x2 == x0 * x1"]])
+def test_a_formula_holds_with_a_value_that_looks_like_a_sentinel(rules):
+    rng = np.random.default_rng(0)
+    price, count = rng.integers(10, 800, len(Y)), rng.integers(1, 9, len(Y))
+    price[:400:40] = 999
+    new = Oversampler(rules=rules, random_state=0).fit_resample(
+        np.c_[price, count, price * count], Y
+    )[0]
+    assert (new[:, 2] == new[:, 0] * new[:, 1]).all()
+
+
+def test_a_fixed_amount_stays_within_its_sum():
+    X = np.random.default_rng(0).uniform(0, 300, (len(Y), 2)).round(2)
+    X[:480:40, 0] = 250.5
+    new, _ = resampled(np.c_[X, X.sum(axis=1).round(2)])
+    assert (new[:, 0] == 250.5).mean() > 0.5
+    np.testing.assert_allclose(new[:, 2], new[:, :2].sum(axis=1), atol=1e-6)

@@ -18,9 +18,9 @@ from upwell.models.rare.arrays import Rows, side_by_side
 from upwell.models.rare.level_rates import (
     FoldRates,
     LevelRates,
+    learn_rates,
     level_keys,
     minority_targets,
-    rated_columns,
 )
 from upwell.models.rare.timings import Timing, find_timings
 from upwell.models.rows import LabelledRows
@@ -124,11 +124,7 @@ class BlendFeatures(Features):
             texts = [j for j, kind in enumerate(encoder.columns_.values()) if kind == TEXT]
             vocabularies = [Vocabulary.learn(rows.X, j) for j in texts]
             vocabularies = [each for each in vocabularies if len(each.hashes)]
-            targets = minority_targets(rows.codes, rows.counts)
-            for j in rated_columns(encoder, matrix, targets) if rows.domain.shown_by_column else ():
-                rates[j] = LevelRates.learn(
-                    level_keys(j, rows.X, matrix, encoder), targets, rows.weights
-                )
+            rates = learn_rates(rows, encoder, matrix) if rows.domain.shown_by_column else {}
         if not matrix.shape[1] and not vocabularies:
             raise ValueError("No column is left to learn from: all are ids, times or constant.")
         return cls(
@@ -163,10 +159,9 @@ class BlendFeatures(Features):
     def fold_rates(self, rows: LabelledRows, folds: Indices) -> FoldRates | None:
         if not self.rates:
             return None
-        matrix = super().of(rows.X, rows.domain_values)
-        keys = [level_keys(j, rows.X, matrix, self.encoder) for j in self.rates]
+        keys = [level_keys(rows.X, j, self.encoder) for j in self.rates]
         stop = len(self.owners) - sum(len(each.hashes) for each in self.vocabularies)
-        return FoldRates(keys, minority_targets(rows.codes, rows.counts), rows.weights, folds, stop)
+        return FoldRates(keys, minority_targets(rows), rows.weights, folds, stop)
 
     def held_out(self, rows: LabelledRows) -> Rows:
         """The training rows' matrix if each were new. They know more of their own words."""
@@ -191,7 +186,7 @@ class BlendFeatures(Features):
         problems |= dict.fromkeys(far, "is mostly far from its values in training. Check its unit")
         for time in (each.columns[0] for each in self.timings if each.cycle == DAY):
             if not np.nansum(time.seconds(Table.open(X)) % DAY):
-                problems[time.position] = "has no times of day, which the model uses"
+                problems.setdefault(time.position, "has no times of day, which the model uses")
         for j, problem in problems.items():
             warnings.warn(f"Column {names[j]!r} {problem}.", stacklevel=2)
         hot = matrix * encoder.scale_ + encoder.offset_ > 0.5
@@ -227,6 +222,6 @@ class BlendFeatures(Features):
         else:
             parts = [matrix, matrix[:, self.flagged] == 0]
             parts += [np.nan_to_num(each.transform(Table.open(X))) for each in self.timings]
-            parts += [r.of(level_keys(j, X, matrix, self.encoder)) for j, r in self.rates.items()]
+            parts += [r.of(level_keys(X, j, self.encoder)) for j, r in self.rates.items()]
             parts += [each.transform(X) for each in self.vocabularies]
         return side_by_side(parts)

@@ -8,17 +8,22 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from upwell.models.rare.arrays import Rows, side_by_side
+from upwell.models.rows import LabelledRows
 from upwell.runtime.types import Floats, Indices, Matrix
 from upwell.tables.columns import CategoryColumn
 from upwell.tables.encoding import Encoder
 from upwell.tables.forms import to_core
 from upwell.tables.kinds import CONTINUOUS, INTEGER
-from upwell.tables.names import meaning
+from upwell.tables.names import meaning, named_like_category, named_like_code
+from upwell.tables.ranks import column_of
 from upwell.tables.series import column_at
 from upwell.tables.signatures import find_signatures
+from upwell.tables.table import Table
 
 Keys = NDArray[np.int64]
 _MOST_CLASSES, _MOST_SIGNATURE_COLUMNS = 16, 16
+_LEVELS_PER_ROW = 10
+"""The most levels that a category of any name may have, for each row that a level has."""
 
 
 class LevelRates(NamedTuple):
@@ -67,30 +72,42 @@ class FoldRates(NamedTuple):
         )
 
 
-def rated_columns(encoder: Encoder, matrix: Matrix, targets: Floats) -> list[int]:
-    """The positions of the columns that get rates. `matrix` is the encoder's."""
-    readers, owners = (encoder.readers_ or {}).items(), encoder.owners
+def learn_rates(rows: LabelledRows, encoder: Encoder, matrix: Matrix) -> dict[int, LevelRates]:
+    """By position, for the columns that need them. `matrix` is the encoder's."""
+    readers, owners, names = (encoder.readers_ or {}).items(), encoder.owners, [*encoder.columns_]
     many = [j for j, r in readers if isinstance(r, CategoryColumn) and r.width > len(r.levels)]
     measured = np.isin(np.array(list(encoder.columns_.values()))[owners], (CONTINUOUS, INTEGER))
+    targets, rates = minority_targets(rows), {}
     marked = [*find_signatures(matrix, targets.sum(axis=1) > 0, np.flatnonzero(measured))]
-    return [*many, *owners[marked[:_MOST_SIGNATURE_COLUMNS]].tolist()]
+    for j in (*many, *owners[marked[:_MOST_SIGNATURE_COLUMNS]].tolist()):
+        keys = level_keys(rows.X, j, encoder)
+        # Many levels of few rows each could be subjects, whose rates would be a leak.
+        small = len(np.unique(keys)) ** 2 > _LEVELS_PER_ROW * rows.table_counts.sum()
+        named = named_like_category(names[j]) or named_like_code(names[j])
+        if j not in many or named or not small:
+            rates[j] = LevelRates.learn(keys, targets, rows.weights)
+    return rates
 
 
-def level_keys(position: int, X: Any, matrix: Matrix, encoder: Encoder) -> Keys:
-    """For each cell of a column, its level's hash, or the bits of its number in `matrix`."""
+def level_keys(X: Any, position: int, encoder: Encoder) -> Keys:
+    """For each cell of a column, its level's hash, or its number's bits as a 32-bit float."""
     reader = (encoder.readers_ or {}).get(position)
-    if not isinstance(reader, CategoryColumn):
-        return (
-            matrix[:, np.flatnonzero(encoder.owners == position)[0]].view(np.int32).astype(np.int64)
-        )
-    codes, levels = reader.factorized(column_at(to_core(X, by_column=True)[0], position))
-    return np.array([*map(_hash, levels), 0], np.int64)[codes]
+    core = to_core(X, by_column=reader is not None)[0]
+    if isinstance(reader, CategoryColumn):
+        codes, levels = reader.factorized(column_at(core, position))
+        return np.array([*map(_hash, levels), 0], np.int64)[codes]
+    if reader is None:
+        cells = column_of(Table.open(X), position).to_numpy(float)
+    else:
+        cells = reader.numbers(column_at(core, position))
+    with np.errstate(over="ignore"):
+        numbers = np.nan_to_num(cells.ravel().astype(np.float32) + 0, nan=np.inf)
+    return numbers.view(np.int32).astype(np.int64)
 
 
-def minority_targets(codes: Indices, counts: Indices) -> Floats:
-    return (codes[:, None] == np.argsort(-counts, kind="stable")[1 : 1 + _MOST_CLASSES]).astype(
-        float
-    )
+def minority_targets(rows: LabelledRows) -> Floats:
+    classes = np.argsort(-rows.counts, kind="stable")[1 : 1 + _MOST_CLASSES]
+    return (rows.codes[:, None] == classes).astype(float)
 
 
 def _hash(level: object) -> int:

@@ -101,6 +101,7 @@ class _Pilot:
     def fit(cls, rows: LabelledRows, even: pd.Series, seed: int) -> "_Pilot":
         rows, rng = rows.prepared(seed)[0], np.random.default_rng(seed)
         features = BlendFeatures.learn(replace(rows, domain=rows.domain.lenient()))
+        features = replace(features, rates={})  # They would let the labels choose the levels kept.
         weights = balanced_weights(rows.codes, rows.weights, np.ones(len(rows), bool))
         matrix = features.of(rows.X, rows.domain_values)
         forest, _ = fit_forest(matrix, rows.codes, weights, len(rows.classes), rng)

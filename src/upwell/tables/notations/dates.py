@@ -18,9 +18,10 @@ _TIME = re.compile(
     r"(?P<seconds>:?[0-9]{2})?(?P<fraction>\.[0-9]{1,9})?(?P<noon> ?[AP]M|)"
     r"(?P<zone> ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)|)$"
 )
-_OFFSET = r"[:T][0-9.]+(?: ?[AP]M)?(?P<zone> ?(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?))\s*$"
-_ZONE = r"([:T][0-9.]+(?: ?[AP]M)?) ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)\s*$"
-_DAY, _FIRST_YEAR, _SPARE_YEARS = 86_400, 1940, 5
+_OFFSET = r"(?P<clock>[:T][0-9.]+(?: ?[AP]M)?)(?P<zone> ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?))\s*$"
+_DAY = 86_400
+FIRST_YEAR = 1940
+"""Of the hundred that two digits stand for."""
 _SHAPE = str.maketrans("123456789", "0" * 9)
 _YEAR = r"(?:[0-9]{2}){1,2}"
 _DAYS = {
@@ -54,16 +55,12 @@ class Date(Typed):
             return False
         return "%d" in self.pattern and "%y" not in self.pattern
 
-    def values_like(self, cells: pa.Array, earliest: float, zoned: bool) -> pa.Array:
-        """As known dates were: on the written clock unless `zoned`, and not long before the
-        `earliest`, in seconds, if a year has two digits."""
-        first_year = min(1970 + int(earliest // (365.25 * _DAY)) - _SPARE_YEARS, _FIRST_YEAR)
-        if zoned or not self.zone:
-            return self.values(cells, first_year)
+    def on_the_clock(self, cells: pa.Array) -> tuple["Date", pa.Array]:
+        """This notation and these cells without their offsets from UTC."""
         plain = replace(self, pattern=re.sub(" ?%z", "", self.pattern), zone="")
-        return plain.values(pc.replace_substring_regex(cells, _ZONE, r"\1"), first_year)
+        return plain, pc.replace_substring_regex(cells, _OFFSET, r"\1") if self.zone else cells
 
-    def values(self, cells: pa.Array, first_year: int = _FIRST_YEAR) -> pa.Array:
+    def values(self, cells: pa.Array, first_year: int = FIRST_YEAR) -> pa.Array:
         encoded = cells.dictionary_encode()
         # ISO 8601 lets some cells leave out the seconds, their fraction or the whole time.
         iso = re.match("%Y-%m-%d[ T]%H", self.pattern)
@@ -119,7 +116,7 @@ class Zones(NamedTuple):
 
     @classmethod
     def of(cls, texts: pa.Array, instants: pa.Array) -> "Zones":
-        zones = pc.extract_regex(texts, _OFFSET).flatten()[0]
+        zones = pc.extract_regex(texts, _OFFSET).flatten()[1]
         known = pa.table([instants, zones], ["at", "zone"]).drop_null().sort_by("at")
         codes, names = pd.factorize(known["zone"].to_numpy())
         seconds = np.array([-pd.Timestamp(f"1970-01-01 00:00{name}").timestamp() for name in names])

@@ -14,9 +14,7 @@ from scipy.linalg import lapack
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.rules.base import DIRTY_SHARE, Search
 from upwell.tables.rules.equations import Equation, adopt
-from upwell.tables.rules.expressions import (
-    evaluate,
-)
+from upwell.tables.rules.expressions import evaluate
 from upwell.tables.rules.formulas import FIRST_ROWS, Formula
 from upwell.tables.rules.orientation import reorient
 from upwell.tables.rules.screen import SPARE_ROWS, WINDOW, independent, windows

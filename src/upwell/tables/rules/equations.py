@@ -101,7 +101,8 @@ def adopt(
     # Where no term is a plain total, the others' inputs stay free, lest a chain of sums grow long.
     feeding = set() if simple else set().union(*search.inputs.values())
     fed, size = np.isin(terms, list(feeding)), np.log(shares).round(2)
-    order = np.lexsort((-np.abs(weights), -size, alike, fed, coarseness, bound))
+    marks = np.array([search.numbers[k].marks for k in terms])
+    order = np.lexsort((-np.abs(weights), -size, alike, fed, marks, coarseness, bound))
     plain = Equation(terms, [*map(search.operand, terms)], weights, doubt, coarseness, product)
     for equation in (*_in_calendar_years(search, plain), plain):
         if formula := equation.accept(search, [terms[at] for at in order[:4]]):

@@ -106,7 +106,8 @@ class Formula(Rule):
         for k, number in self.numbers.items():
             other = own[k][::-1]
             # Levels, spikes and heaps stay as they are.
-            free = number.levels is None and not number.carried and np.mean(own[k] == other) < 0.1
+            fixed = number.levels is not None or number.carried or number.marks
+            free = not fixed and np.mean(own[k] == other) < 0.1
             free = free and search.inputs.get(k, set()).isdisjoint(own)  # A tax follows its sum.
             if k == self.target or (free and self.solved(k) is not None):
                 gaps = np.abs(self._value(moved := own | {k: other}) - moved[self.target])

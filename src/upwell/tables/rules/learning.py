@@ -9,14 +9,14 @@ import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
 from upwell.runtime.random import MIXER
-from upwell.runtime.types import Floats, Indices
+from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.inference import Setting
 from upwell.tables.order import RowOrder
 from upwell.tables.rules.base import WIDEST, Rule, Search
 from upwell.tables.rules.calendars import find_calendars, find_clock_numbers, find_month_lengths
 from upwell.tables.rules.declared import BrokenRuleWarning, column_values, declare
 from upwell.tables.rules.dependences import find_formulas
-from upwell.tables.rules.formulas import find_date_parts
+from upwell.tables.rules.formulas import Formula, find_date_parts
 from upwell.tables.rules.levels import DOUBTFUL, find_level_limits
 from upwell.tables.rules.limits import Breach, Limit
 from upwell.tables.rules.lookups import find_lookups
@@ -80,7 +80,20 @@ def learn_rules(
     ranked: list[tuple[int, str | Rule]] = [(0, f"{t} (declared)") for t in dict.fromkeys(texts)]
     ranked += [(_rank(rule, related), rule) for rule in search.rules[first_found:]]
     ranked += [(0, text) for text in _steps(valid, variables)]
-    return RuleSet([each for _, each in sorted(ranked, key=lambda pair: pair[0])], search)
+    listed = [each for _, each in sorted(ranked, key=lambda pair: pair[0])]
+    return RuleSet(listed, search, _computed_with_sentinels(search, raw))
+
+
+def _computed_with_sentinels(search: Search, raw: Floats) -> Mask:
+    """The rows that keep a formula with a value taken for a sentinel, as a price of 999."""
+    rows = np.zeros(search.size, bool)
+    for rule in (each for each in search.rules if isinstance(each, Formula)):
+        if (hidden := np.isnan(search.cells[rule.variables]).any(axis=0)).any():
+            cells = {k: search.cells[k] for k in rule.variables}
+            cells |= {k: raw[:, n.column] for k, n in rule.numbers.items() if n.is_plain}
+            complete = ~np.isnan([*cells.values()]).any(axis=0)
+            rows |= hidden & complete & ~rule.broken(cells, cells)
+    return rows
 
 
 def _rank(rule: Rule, related: DisjointSet) -> int:

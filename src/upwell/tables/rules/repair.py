@@ -24,8 +24,14 @@ _HALVINGS, _LAST_PASSES = 2, 4
 class RuleSet:
     """A table's rules, `listed` as the user sees them, and as `steps` in the order of repair."""
 
-    def __init__(self, listed: Sequence[str | Rule] = (), search: Search | None = None) -> None:
-        self.listed = listed
+    def __init__(
+        self,
+        listed: Sequence[str | Rule] = (),
+        search: Search | None = None,
+        copied: Mask | None = None,
+    ) -> None:
+        """The `copied` rows of the sample keep the rules only with their own values."""
+        self.listed, self.copied = listed, copied
         self.steps: list[tuple[Rule, int]] = []
         if search is None or not search.rules:
             return
@@ -89,6 +95,8 @@ class RuleSet:
         for r in reversed(self.derived):
             self._reconcile(block, r, ~self.limits.exempt[r, sample_rows], wholly=False)
         self._mend(block, nowhere, 0)
+        if self.copied is not None and len(copies := np.flatnonzero(self.copied[sample_rows])):
+            block.cells[:, copies] = parents[:, copies]
         self.access.write(rows, block.cells, (block.cells > drawn) | (block.cells < drawn))
 
     def _move_together(self, block: Block, tie: Tie) -> None:

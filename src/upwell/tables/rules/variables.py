@@ -127,6 +127,8 @@ class Number(Variable):
     compact: CompactDates | None = None
     decides: bool = False
     """Whether it is kept to its seen values, since they decide another column."""
+    marks: bool = False
+    """Whether some of its values mark the minority, and so must not be moved."""
 
     @cached_property
     def step(self) -> float:
@@ -237,6 +239,7 @@ def read_variables(
             found.append(_one_hot(raw[:, block], block, [label_of(names[j]) for j in block]))
     kinds, compact = valid.kinds.tolist(), {each.column: each for each in valid.dates}
     kept = [j for j in columns.tolist() if names[j] is not None and kinds[j] != kind.ONE_HOT]
+    marking = set(valid.inherited[(valid.inherit > valid.hidden).any(axis=0)].tolist())
     levels = dict(zip(valid.few_valued.tolist(), valid.levels, strict=True))
     facts = np.column_stack([valid.low, valid.high, valid.epsilon, valid.steps.lattices])[kept]
     variables: list[Variable] = []
@@ -253,6 +256,7 @@ def read_variables(
             column=j, low=low, high=high, lattice=lattice, epsilon=epsilon,
             clock=clock, compact=dates,
         )  # fmt: skip
+        number.marks = j in marking
         if j in levels:
             number.levels = number.from_ticks(levels[j][levels[j] < np.inf])
         if dates or j in layout.clocks:
