@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from upwell.models.rare.arrays import Rows, side_by_side
 from upwell.models.rows import LabelledRows
-from upwell.runtime.types import Floats, Indices, Matrix
+from upwell.runtime.types import Floats, Indices, Mask, Matrix, Vector
 from upwell.tables.columns import CategoryColumn
 from upwell.tables.encoding import Encoder
 from upwell.tables.forms import to_core
@@ -22,6 +22,7 @@ from upwell.tables.table import Table
 
 Keys = NDArray[np.int64]
 _MOST_CLASSES, _MOST_SIGNATURE_COLUMNS = 16, 16
+_FEWEST_ROWS, _LEAST_RATIO, _LEAST_SIDE = 5, 50, 0.02
 _LEVELS_PER_ROW = 10
 """The most levels that a category of any name may have, for each row that a level has."""
 
@@ -78,7 +79,9 @@ def learn_rates(rows: LabelledRows, encoder: Encoder, matrix: Matrix) -> dict[in
     many = [j for j, r in readers if isinstance(r, CategoryColumn) and r.width > len(r.levels)]
     measured = np.isin(np.array(list(encoder.columns_.values()))[owners], (CONTINUOUS, INTEGER))
     targets, rates = minority_targets(rows), {}
-    marked = [*find_signatures(matrix, targets.sum(axis=1) > 0, np.flatnonzero(measured))]
+    minority = targets.sum(axis=1) > 0
+    signatures = find_signatures(matrix, minority, np.flatnonzero(measured))
+    marked = [k for k, values in signatures.items() if _is_hidden(matrix[:, k], minority, values)]
     for j in (*many, *owners[marked[:_MOST_SIGNATURE_COLUMNS]].tolist()):
         keys = level_keys(rows.X, j, encoder)
         # Many levels of few rows each could be subjects, whose rates would be a leak.
@@ -87,6 +90,14 @@ def learn_rates(rows: LabelledRows, encoder: Encoder, matrix: Matrix) -> dict[in
         if j not in many or named or not small:
             rates[j] = LevelRates.learn(keys, targets, rows.weights)
     return rates
+
+
+def _is_hidden(cells: Vector, minority: Mask, values: Floats) -> bool:
+    """Whether a signature is sure, and amid the majority. Rates for any other only add noise."""
+    own, others = cells[minority, None] == values, cells[~minority, None]
+    sure = own.mean(axis=0) > _LEAST_RATIO * (others == values).mean(axis=0)
+    amid = np.minimum((others < values).mean(axis=0), (others > values).mean(axis=0)) > _LEAST_SIDE
+    return bool((sure & amid & (own.sum(axis=0) >= _FEWEST_ROWS)).any())
 
 
 def level_keys(X: Any, position: int, encoder: Encoder) -> Keys:

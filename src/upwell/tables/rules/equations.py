@@ -13,6 +13,7 @@ from upwell.tables.rules.formulas import Formula, candidates, try_formula
 from upwell.tables.rules.variables import NUMBER
 
 _WIDEST_POWERS = 200  # Flags give exact products with powers in the thousands.
+_FINE = 7  # as a logarithm of variances, so up to about 30 times the finest rounding
 _YEAR = 365.25 * DAY
 
 
@@ -32,16 +33,18 @@ class Equation:
     @property
     def finest(self) -> set[int]:
         """The terms whose rounding can take whatever the others give."""
-        return set(np.compress(self.coarseness <= self.coarseness.min() + 2, self.terms).tolist())
+        return set(
+            np.compress(self.coarseness <= self.coarseness.min() + _FINE, self.terms).tolist()
+        )
 
-    def accept(self, search: Search, targets: Sequence[int]) -> Formula | None:
+    def accept(self, search: Search, targets: Sequence[int], exact: bool = False) -> Formula | None:
         """Add the strictest formula for one of the `targets` that the rows keep, if any."""
         options = [*candidates(search, {k: self._solved(search, k) for k in targets})]
         loosest = next((each for each in options if each.loose), None)
         if not loosest or loosest.broken(few := search.spread_rows, few).mean() > 0.7:
             return None  # Not even the loosest reading comes near.
         # Among variables that are settled already, a loose reading only echoes the exact ones.
-        if not search.derivable(self.terms):
+        if exact or not search.derivable(self.terms):
             options = [each for each in options if not each.loose]
         rivals = len(search.numbers) ** min(len(self.terms), 4)
         return next((each for each in options if try_formula(search, each, rivals)), None)
@@ -95,14 +98,14 @@ def adopt(
     if not (simple or timed or doubt.max() < 0.015) or (product and ratios.max() > _WIDEST_POWERS):
         return False
     steps = [search.numbers[k].step for k in terms] / np.exp(product * part.mean(axis=0))
-    coarseness = np.rint(np.log(np.square(steps * weights) + 1e-300))
+    coarseness = np.log(np.square(steps * weights) + 1e-300)
     alike = (np.sign(weights) == np.sign(weights)[:, None]).sum(axis=1)
     bound = np.isin(terms, search.derivable(terms), invert=True)
     # Where no term is a plain total, the others' inputs stay free, lest a chain of sums grow long.
     feeding = set() if simple else set().union(*search.inputs.values())
     fed, size = np.isin(terms, list(feeding)), np.log(shares).round(2)
     marks = np.array([search.numbers[k].marks for k in terms])
-    order = np.lexsort((-np.abs(weights), -size, alike, fed, marks, coarseness, bound))
+    order = np.lexsort((-np.abs(weights), -size, alike, fed, marks, coarseness.round(), bound))
     plain = Equation(terms, [*map(search.operand, terms)], weights, doubt, coarseness, product)
     for equation in (*_in_calendar_years(search, plain), plain):
         if formula := equation.accept(search, [terms[at] for at in order[:4]]):

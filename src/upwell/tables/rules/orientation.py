@@ -16,21 +16,32 @@ from upwell.tables.rules.equations import Equation
 from upwell.tables.rules.formulas import Formula
 
 _MOST_BROKEN, _TRIED_FREE = 0.5, 12
+_MOST_KEPT = 10
+"""Of the formulas that only the parent's values can keep. More would make whole rows copies."""
 _Breaches = list[tuple[Formula, Mask]]
 _Terms = dict[Equation, set[int]]
 
 
 def reorient(search: Search, found: dict[Equation, Formula]) -> None:
-    """Keep the better of the plan as found and a new one, less what only copies could keep."""
-    plans = [(plan, _breaches(plan)) for plan in (_torn(search, found), search)]
-    best, breaches = min(plans, key=lambda pair: _blamed_cells(pair[1]))
+    """Keep the better of the plan as found and a new one."""
+    best, breaches = search, _breaches(search)
+    if any(faults := (_blamed_cells(breaches), _levels(search))):
+        torn = _torn(search, _sharing(found))
+        if (_blamed_cells(own := _breaches(torn)), _levels(torn)) < faults:
+            best, breaches = torn, own
     rules, inputs = list(best.rules), dict(best.inputs)
-    for formula, rows in breaches:
-        if rows.mean() > _MOST_BROKEN and not (formula.targets or formula.text):
-            rules = [rule for rule in rules if rule is not formula]
+    failing = (formula for formula, rows in breaches if rows.mean() > _MOST_BROKEN)
+    if len(hopeless := [each for each in failing if not (each.targets or each.text)]) > _MOST_KEPT:
+        rules = [rule for rule in rules if not any(rule is each for each in hopeless)]
     search.rules[:] = rules  # The search of all rows shares these two.
     search.inputs.clear()
     search.inputs.update(inputs)
+
+
+def _sharing(found: dict[Equation, Formula]) -> dict[Equation, Formula]:
+    """An equation that shares no variable is best as it was found."""
+    uses = Counter(k for each in found for k in each.terms)
+    return {each: f for each, f in found.items() if any(uses[k] > 1 for k in each.terms)}
 
 
 def _torn(search: Search, found: dict[Equation, Formula]) -> Search:
@@ -42,22 +53,27 @@ def _torn(search: Search, found: dict[Equation, Formula]) -> Search:
     for rule in search.rules:
         if not any(rule is formula for formula in found.values()):
             plan.add(copy(rule))
-    targets = {each: each.finest.intersection(plan.derivable(each.terms)) for each in found}
+    readings = {each: _readings(plan, each, not found[each].loose) for each in found}
+    targets = {each: set(own) for each, own in readings.items()}
     unknown = {each: set(each.terms) for each in sorted(found, key=lambda each: len(each.terms))}
     spare = []
     while unknown:
-        if not (ready := _ready(unknown, targets)):
-            settled = _best_freed(unknown, targets)
-        elif ready[0].accept(plan, [settled := min(unknown[ready[0]])]):
-            del unknown[ready[0]]
+        if ready := _ready(unknown, targets):
+            plan.add(readings[ready[0]][settled := min(unknown.pop(ready[0]))])
         else:
-            targets[ready[0]].remove(settled)
-            continue
+            settled = _best_freed(unknown, targets)
         spare += [each for each, terms in unknown.items() if terms == {settled}]
         unknown = _without(unknown, {settled})
     for each in spare:  # If the plan is right, these follow from the others.
         plan.add(copy(found[each]))
     return plan
+
+
+def _readings(plan: Search, equation: Equation, exact: bool) -> dict[int, Formula]:
+    """By variable, the formulas for it that the real rows keep."""
+    options = equation.finest.intersection(plan.derivable(equation.terms))
+    tried = {k: equation.accept(replace(plan, rules=[], inputs={}), [k], exact) for k in options}
+    return {k: formula for k, formula in tried.items() if formula}
 
 
 def _ready(unknown: _Terms, targets: _Terms) -> list[Equation]:
@@ -82,7 +98,11 @@ def _best_freed(unknown: _Terms, targets: _Terms) -> int:
             rest, count = _without(rest, settled), count + len(settled)
         return count
 
-    return max(likely[:_TRIED_FREE], key=followers) if computing[likely[0]] else likely[0]
+    if not computing[likely[0]]:
+        return likely[0]
+    # A total is exact if it is computed from its price, but not the other way round.
+    finest = Counter(each.terms[each.coarseness.argmin()] for each in unknown)
+    return max(likely[:_TRIED_FREE], key=lambda k: (followers(k), -finest[k]))
 
 
 def _breaches(plan: Search) -> _Breaches:
@@ -100,6 +120,11 @@ def _breaches(plan: Search) -> _Breaches:
         for k in plan.numbers.keys() & each.targets:
             move(k, each.repair(k, plan.numbers[k], cells, real))
     return [(each, each.broken(cells, real)) for each in formulas]
+
+
+def _levels(plan: Search) -> int:
+    """How many few-valued variables are computed. Their rounding lets the other terms stray."""
+    return sum(plan.variables[k].levels is not None for k in plan.inputs)
 
 
 def _blamed_cells(breaches: _Breaches) -> int:
