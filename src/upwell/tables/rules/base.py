@@ -153,4 +153,4 @@ class Search:
                 inputs |= upstream if target in inputs else set()
             self.inputs[target], rule.targets = upstream, (target,)
         elif rule.derives:
-            rule.targets = rule.targets[1:]
+            rule.targets = [k for k in rule.targets if k != target]
