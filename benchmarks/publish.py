@@ -73,7 +73,14 @@ def filled(page: str) -> str:
 
     def section(match: re.Match) -> str:
         tables = [one for one in SECTIONS[match[1]] if (RESULTS / f"{one.study}.csv").exists()]
-        return "\n\n".join([f"<!--{match[1]}-->", *map(markdown, tables), "<!--end-->"])
+        texts = [markdown(table).rpartition("\n\n") for table in tables]
+        # Tables in a row that one run made name it once, after the last.
+        following = [source for _, _, source in texts[1:]] + [""]
+        parts = [
+            t[0] if t[2] == later else "".join(t)
+            for t, later in zip(texts, following, strict=False)
+        ]
+        return "\n\n".join([f"<!--{match[1]}-->", *parts, "<!--end-->"])
 
     return SECTION.sub(section, page)
 
