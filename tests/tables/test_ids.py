@@ -39,6 +39,8 @@ def test_names():
     codes = ["zip", "ZIPCODE", "postal_code", "BillingZip", "PLZ", "diagnosis code", "county_fips"]
     codes += ["postal_cd", "zip4", "Postleitzahl", "CEP", "Kundennummer", "SKU"]
     assert all(map(named_like_code, codes))
+    kinds = ["payment_type_id", "CountryID", "merchant_id"]
+    assert all(map(named_like_code, kinds)) and not any(map(named_like_id, kinds))
     words = "lines_of_code LOC_CODE lOCode zip_size code_smells minutes_on_phone sales_smartphone"
     assert not any(map(named_like_code, words.split()))
 
@@ -374,4 +376,4 @@ def test_a_product_recurs_however_alike_its_rows():
 def test_a_rank_and_a_target_encoding_are_no_ids():
     y, order = np.arange(400) % 20 == 0, np.random.default_rng(0).permutation(400)
     assert kinds(order, y) == "id" and kinds(order, y, "sales_rank") == "integer"
-    assert kinds((order % 90 / 100).round(2), y, "merchant_id") == "continuous"
+    assert kinds((order % 90 / 100).round(2), y, "store_id") == "continuous"

@@ -252,6 +252,22 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
             matrix[(matrix[:, j] < low) | (matrix[:, j] > high), j] = _ALMOST_ZERO
         return matrix
 
+    @property
+    def measured(self) -> Indices:
+        """The output columns that hold quantities."""
+        kinds = np.array(list(self.columns_.values()))[self.owners]
+        return np.flatnonzero(np.isin(kinds, (kind.CONTINUOUS, kind.INTEGER)))
+
+    def measurements(self, X: Any, positions: list[int]) -> Floats:
+        """The unscaled quantities at these `positions` of rows that have the training columns."""
+        core, _ = to_core(X, by_column=self.readers_ is not None)
+        if self.readers_ is not None:
+            return read_numbers(core, {j: self.readers_[j] for j in positions})
+        return np.asarray(
+            core[:, positions].toarray() if sp.issparse(core) else np.asarray(core)[:, positions],
+            float,
+        )
+
     def _numbers(self, X: Any) -> Floats:
         core, _ = to_core(X, by_column=self.readers_ is not None)
         if self.readers_ is not None:

@@ -29,7 +29,11 @@ _SUBJECT = (
 _NO_MEASURE = (
     r"(?!(n|nb|num|unique|distinct|total) (?!(.* )?(id|identifier|key|no|number|code|name)$)"
     r"|(count|cnt|number of) |.* per |ids? [0-9]{2}$"
-    r"|.* (count|cnt|nunique|freq|frequency|mean|avg|sum|std|ratio|days|age|te|enc|encoded)$)"
+    r"|.* (count|cnt|nunique|freq|frequency|mean|avg|sum|std|ratio|days|age|score|te|enc|encoded)$)"
+)
+_CATEGORIES = (
+    "product|brand|model|make|type|kind|category|class|status|reason|error|fault|alarm|diagnosis"
+    "|procedure|occupation|industry|department|merchant|city|town|county|region|state|country"
 )
 _NUMBERED = re.compile(r"(?![0-9]{1,2}-[0-9]{1,3}$)([^\W\d]+ )?[^\s\d]*[\d@]\S*")
 
@@ -78,7 +82,8 @@ named_like_subject = _name_test(f"{_NO_MEASURE}({_SUBJECT})")
 surely_an_id = _name_test(rf"{_NO_MEASURE}(.* id|{_SUBJECT})")
 """Whether it is one even with decimals, unlike an "index"."""
 named_like_id = _name_test(
-    rf"{_NO_MEASURE}((.* )?(ids?|uuid|guid|identifier|(?!({_ORDINARY})$)\w+id)|(id|uuid) .*"
+    rf"(?!(.* )?({_CATEGORIES}) ?id$){_NO_MEASURE}"
+    rf"((.* )?(ids?|uuid|guid|identifier|(?!({_ORDINARY})$)\w+id)|(id|uuid) .*"
     r"|unnamed 0( 1)?|rownames|index level \d|index|idx|mrn|ssn"
     rf"|(.* )?({_SUBJECTS}) ?(no|nr|nbr|num|number|key|idx|index|#)|{_SUBJECT})"
 )
@@ -86,6 +91,7 @@ named_like_code = _name_test(
     rf"{_NO_MEASURE}(?!.* (of|on|in|by|via|with) \w+$)"  # as in "minutes on phone"
     r"(.* )?(zip ?[2-59]?|zcta ?5?|postal|plz|postleitzahl|cep|fips|naics|sic|mcc|drg|cpt|tract"
     r"|icd ?(9|10)?|(tele|cell|mobile|home|work)?phone|tel[eé]fono?|iban|isbn|sku|ean|upc|\w+nummer"
+    rf"|({_CATEGORIES}) ?id"
     r"|(?<!\bloc )(?<!\blines )(?<!\bl o )(zip|post|postal|pin|area|bar)?code)"
     r"( (no|number|cd))?"
 )
@@ -93,9 +99,8 @@ named_like_code = _name_test(
 may_name_subjects = _name_test(rf"((.* )?({_SUBJECTS}) )?code|(.* )?(\w+nummer|\w*phone|iban).*")
 """Whether such a code could say who was measured. A diagnosis or a postcode cannot."""
 named_like_category = _name_test(
-    r"(.* )?(product|brand|model|make|type|kind|category|class|status|reason|error|fault|alarm"
-    r"|diagnosis|procedure|occupation|job|industry|department|merchant|store|shop|branch|supplier"
-    r"|vendor|carrier|airport|route|city|town|county|district|region|state|country)( name| no)?"
+    rf"(.* )?({_CATEGORIES}|job|store|shop|branch|supplier|vendor|carrier|airport|route|district)"
+    r"( name| no)?"
 )
 """Whether its values recur in later rows, so that they are no subjects however alike their rows."""
 named_like_rank = _name_test(r"(.* )?(rank|ranking|percentile)( .*)?")

@@ -22,6 +22,7 @@ from upwell.models.rare.level_rates import (
     level_keys,
     minority_targets,
 )
+from upwell.models.rare.normal_scores import learn_knots, normal_scores
 from upwell.models.rare.timings import Timing, find_timings
 from upwell.models.rows import LabelledRows
 from upwell.runtime.threads import run_all, serial_blas
@@ -100,7 +101,7 @@ def _cells(X: Any, position: int) -> list[str]:
 
 @dataclass(frozen=True)
 class BlendFeatures(Features):
-    """The encoder's columns, flags for missing cells, timings, level rates and texts' words."""
+    """The encoder's columns, flags for missing cells, timings, normal scores, rates and words."""
 
     encoder: Encoder
     flagged: Indices
@@ -108,14 +109,15 @@ class BlendFeatures(Features):
     vocabularies: list[Vocabulary]
     timings: list[Timing]
     rates: dict[int, LevelRates]
-    """By the position of their column."""
+    knots: dict[int, Floats]
+    """Both by the position of their column. These give its normal scores."""
 
     @classmethod
     def learn(cls, rows: LabelledRows, encode: bool = True) -> Self:
         encoded = Features.learn(rows, encode)
         matrix, encoder = encoded.of(rows.X, rows.domain_values), encoded.encoder
         assert encoder is not None
-        flagged, vocabularies, rates = np.empty(0, np.intp), [], {}
+        flagged, vocabularies, rates, knots = np.empty(0, np.intp), [], {}, {}
         if not sp.issparse(matrix):
             gappy = np.flatnonzero((matrix == 0).any(axis=0))
             # A category's columns are all missing together, and one flag serves them.
@@ -124,7 +126,12 @@ class BlendFeatures(Features):
             texts = [j for j, kind in enumerate(encoder.columns_.values()) if kind == TEXT]
             vocabularies = [Vocabulary.learn(rows.X, j) for j in texts]
             vocabularies = [each for each in vocabularies if len(each.hashes)]
-            rates = learn_rates(rows, encoder, matrix) if rows.domain.shown_by_column else {}
+            if rows.domain.shown_by_column:
+                rates = learn_rates(rows, encoder, matrix)
+                free = encoder.owners[
+                    np.setdiff1d(encoder.measured, list(encoder.date_spans_))
+                ].tolist()
+                knots = learn_knots(encoder.measurements(rows.X, free), free)
         if not matrix.shape[1] and not vocabularies:
             raise ValueError("No column is left to learn from: all are ids, times or constant.")
         return cls(
@@ -133,6 +140,7 @@ class BlendFeatures(Features):
             vocabularies=vocabularies,
             timings=find_timings(rows),
             rates=rates,
+            knots=knots,
         )
 
     @property
@@ -154,7 +162,9 @@ class BlendFeatures(Features):
         times = [[each.columns[-1].position] * (2 if each.cycle else 1) for each in self.timings]
         rated = [[j] * each.rates.shape[1] for j, each in self.rates.items()]
         own = self.encoder.owners
-        return np.concatenate([own, own[self.flagged], *times, *rated, *words])
+        return np.concatenate(
+            [own, own[self.flagged], *times, np.array([*self.knots], np.intp), *rated, *words]
+        )
 
     def fold_rates(self, rows: LabelledRows, folds: Indices) -> FoldRates | None:
         if not self.rates:
@@ -222,6 +232,9 @@ class BlendFeatures(Features):
         else:
             parts = [matrix, matrix[:, self.flagged] == 0]
             parts += [np.nan_to_num(each.transform(Table.open(X))) for each in self.timings]
+            if self.knots:
+                numbers = self.encoder.measurements(X, list(self.knots))
+                parts.append(normal_scores(numbers, self.knots.values()))
             parts += [r.of(level_keys(X, j, self.encoder)) for j, r in self.rates.items()]
             parts += [each.transform(X) for each in self.vocabularies]
         return side_by_side(parts)

@@ -13,12 +13,9 @@ from upwell.runtime.types import Floats, Indices, Mask, Matrix, Vector
 from upwell.tables.columns import CategoryColumn
 from upwell.tables.encoding import Encoder
 from upwell.tables.forms import to_core
-from upwell.tables.kinds import CONTINUOUS, INTEGER
 from upwell.tables.names import meaning, named_like_category, named_like_code
-from upwell.tables.ranks import column_of
 from upwell.tables.series import column_at
 from upwell.tables.signatures import find_signatures
-from upwell.tables.table import Table
 
 Keys = NDArray[np.int64]
 _MOST_CLASSES, _MOST_SIGNATURE_COLUMNS = 16, 16
@@ -77,10 +74,9 @@ def learn_rates(rows: LabelledRows, encoder: Encoder, matrix: Matrix) -> dict[in
     """By position, for the columns that need them. `matrix` is the encoder's."""
     readers, owners, names = (encoder.readers_ or {}).items(), encoder.owners, [*encoder.columns_]
     many = [j for j, r in readers if isinstance(r, CategoryColumn) and r.width > len(r.levels)]
-    measured = np.isin(np.array(list(encoder.columns_.values()))[owners], (CONTINUOUS, INTEGER))
     targets, rates = minority_targets(rows), {}
     minority = targets.sum(axis=1) > 0
-    signatures = find_signatures(matrix, minority, np.flatnonzero(measured))
+    signatures = find_signatures(matrix, minority, encoder.measured)
     marked = [k for k, values in signatures.items() if _is_hidden(matrix[:, k], minority, values)]
     for j in (*many, *owners[marked[:_MOST_SIGNATURE_COLUMNS]].tolist()):
         keys = level_keys(rows.X, j, encoder)
@@ -103,14 +99,10 @@ def _is_hidden(cells: Vector, minority: Mask, values: Floats) -> bool:
 def level_keys(X: Any, position: int, encoder: Encoder) -> Keys:
     """For each cell of a column, its level's hash, or its number's bits as a 32-bit float."""
     reader = (encoder.readers_ or {}).get(position)
-    core = to_core(X, by_column=reader is not None)[0]
     if isinstance(reader, CategoryColumn):
-        codes, levels = reader.factorized(column_at(core, position))
+        codes, levels = reader.factorized(column_at(to_core(X, by_column=True)[0], position))
         return np.array([*map(_hash, levels), 0], np.int64)[codes]
-    if reader is None:
-        cells = column_of(Table.open(X), position).to_numpy(float)
-    else:
-        cells = reader.numbers(column_at(core, position))
+    cells = encoder.measurements(X, [position])
     with np.errstate(over="ignore"):
         numbers = np.nan_to_num(cells.ravel().astype(np.float32) + 0, nan=np.inf)
     return numbers.view(np.int32).astype(np.int64)

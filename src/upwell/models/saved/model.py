@@ -106,6 +106,7 @@ def _written(model: RareClassifier) -> tuple[Json, Arrays]:
             else [{"column": j, **write_reader(reader)} for j, reader in readers.items()],
             "date_spans": [[j, *ends] for j, ends in encoder.date_spans_.items()],
             "ordinary_spans": [[j, *ends] for j, ends in encoder.ordinary_spans_.items()],
+            "scored_columns": list(features.knots),
             "rated_columns": list(features.rates),
             "text_columns": [each.position for each in features.vocabularies],
             "timings": list(map(write_timing, features.timings)),
@@ -137,6 +138,7 @@ def _written(model: RareClassifier) -> tuple[Json, Arrays]:
     for each in features.vocabularies:
         arrays[f"text/{each.position}/hashes"] = each.hashes.astype(np.int64)
         arrays[f"text/{each.position}/idf"] = each.idf
+    arrays |= {f"scores/{j}/knots": knots for j, knots in features.knots.items()}
     for j, rates in features.rates.items():
         arrays[f"levels/{j}/keys"], arrays[f"levels/{j}/rates"] = rates
     return document, {name: array for name, array in arrays.items() if array is not None}
@@ -278,10 +280,14 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
         check(f"text/{j}/idf", idf, np.float32, len(hashes))
         vocabularies.append(Vocabulary(j, hashes, idf))
     rates = {j: _read_rates(j, encoder, arrays) for j in encoding.get("rated_columns", ())}
+    knots = {j: arrays[f"scores/{j}/knots"] for j in encoding.get("scored_columns", ())}
+    for j, each in knots.items():
+        check("knots", each, np.float64, 2, None)
+        require(each.size and j in encoder.owners[encoder.measured], "scored_columns")
     stated = dict(read_value(given["stated_kinds"]))
     flagged = _positions(arrays, "encoding/flagged", len(scale))
     return BlendFeatures(
-        columns, stated, domain, needs, encoder, flagged, vocabularies, timings, rates
+        columns, stated, domain, needs, encoder, flagged, vocabularies, timings, rates, knots
     )
 
 
