@@ -263,10 +263,10 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
         core, _ = to_core(X, by_column=self.readers_ is not None)
         if self.readers_ is not None:
             return read_numbers(core, {j: self.readers_[j] for j in positions})
-        return np.asarray(
-            core[:, positions].toarray() if sp.issparse(core) else np.asarray(core)[:, positions],
-            float,
+        cells = (
+            core[:, positions].toarray() if sp.issparse(core) else np.asarray(core)[:, positions]
         )
+        return cells.astype(float)
 
     def _numbers(self, X: Any) -> Floats:
         core, _ = to_core(X, by_column=self.readers_ is not None)

@@ -109,8 +109,9 @@ class BlendFeatures(Features):
     vocabularies: list[Vocabulary]
     timings: list[Timing]
     rates: dict[int, LevelRates]
+    """By the position of their column."""
     knots: dict[int, Floats]
-    """Both by the position of their column. These give its normal scores."""
+    """Likewise, for a column's normal scores."""
 
     @classmethod
     def learn(cls, rows: LabelledRows, encode: bool = True) -> Self:
@@ -128,10 +129,9 @@ class BlendFeatures(Features):
             vocabularies = [each for each in vocabularies if len(each.hashes)]
             if rows.domain.shown_by_column:
                 rates = learn_rates(rows, encoder, matrix)
-                free = encoder.owners[
-                    np.setdiff1d(encoder.measured, list(encoder.date_spans_))
-                ].tolist()
-                knots = learn_knots(encoder.measurements(rows.X, free), free)
+                undated = np.setdiff1d(encoder.measured, list(encoder.date_spans_))
+                positions = encoder.owners[undated].tolist()
+                knots = learn_knots(encoder.measurements(rows.X, positions), positions)
         if not matrix.shape[1] and not vocabularies:
             raise ValueError("No column is left to learn from: all are ids, times or constant.")
         return cls(
@@ -161,10 +161,8 @@ class BlendFeatures(Features):
         words = [np.full(len(each.hashes), each.position) for each in self.vocabularies]
         times = [[each.columns[-1].position] * (2 if each.cycle else 1) for each in self.timings]
         rated = [[j] * each.rates.shape[1] for j, each in self.rates.items()]
-        own = self.encoder.owners
-        return np.concatenate(
-            [own, own[self.flagged], *times, np.array([*self.knots], np.intp), *rated, *words]
-        )
+        own, scored = self.encoder.owners, np.array([*self.knots], np.intp)
+        return np.concatenate([own, own[self.flagged], *times, scored, *rated, *words])
 
     def fold_rates(self, rows: LabelledRows, folds: Indices) -> FoldRates | None:
         if not self.rates:
