@@ -82,6 +82,7 @@ FORMATS = {
     "worst_broken": ".0%",
     "copies": ".0%",
     "peak_mb": ",.0f",
+    "median_ms": ".0f",
 }
 
 AP = "average_precision"
@@ -181,11 +182,11 @@ SECTIONS = {
     ],
     "samplers": [
         Table("speed_summary", "speed.py drawn --seed 7307 --cases 96", "smote_takes", "cases, geometric_mean, least, greatest_peak",
-              "The cases draw their container, dtypes, size, classes and sparsity at random. The figures say how many times as fast as SMOTE `Oversampler` is, so below 1 it is slower. The peak is extra memory over the output's size.", form=".1f"),
+              "This is `Oversampler`'s speed over SMOTE's, with container, dtypes, size, classes and sparsity drawn at random. The peak is extra memory over the output's size.", form=".1f"),
         Table("speed_shapes", "speed.py shapes", "shape", "times_as_fast",
               "This is the same ratio on float arrays of majority + minority rows × columns.", "method", only={"method": ["Oversampler"]}, form=".1f"),
         Table("speed_real", "speed_real.py DATA", "majority rules", "median_ms, geometric_mean, least",
-              "Those tables hold no rules. This is the ratio on the 42 real-scale sets with up to 50 minority rows, also with the majority redrawn up to 100,000 rows."),
+              "Real tables often hold rules. These are the 42 real-scale sets, also redrawn up to 100,000 rows."),
     ],
     "first": [
         Table("speed_first", "speed.py first", "process", "imports_s, first_call_s", "These are seconds in a new process.", form=".1f"),
