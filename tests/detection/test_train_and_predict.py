@@ -325,6 +325,7 @@ def test_memory_stays_flat(trained, tmp_path, monkeypatch):
     assert len(held) > 40 and max(held) < path.stat().st_size / 3
 
 
+@pytest.mark.filterwarnings("error:.* raise an alarm")
 def test_the_demo_walks_through_the_job(capsys):
     assert run(["demo"]) == 0
     out = capsys.readouterr().out

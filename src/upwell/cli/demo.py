@@ -1,6 +1,7 @@
 """`upwell demo`: from a few rare rows to alarms, on data that come with scikit-learn."""
 
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -39,7 +40,9 @@ def demo(
         cases[known].to_csv(old, index=False)
         cases[~known].drop(columns="tumour").to_csv(new, index=False)
         found = train_file(old, model, "tumour", random_state=seed, progress=stage)
-        predict_file(model, new, out, explain=True, progress=stage)
+        with warnings.catch_warnings():  # Most of the new tumours really are malignant.
+            warnings.filterwarnings("ignore", ".* of the rows raise an alarm")
+            predict_file(model, new, out, explain=True, progress=stage)
         rows = pd.read_csv(out, keep_default_na=False)
     print(f"$ upwell train known.csv --target tumour -o model.upwell\n\n{found}\n")
     print("$ upwell predict model.upwell new.csv --explain -o predictions.csv\n")
