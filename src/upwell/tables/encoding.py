@@ -260,13 +260,10 @@ class Encoder(Saveable, TransformerMixin, BaseEstimator):
 
     def measurements(self, X: Any, positions: list[int]) -> Floats:
         """The unscaled quantities at these `positions` of rows that have the training columns."""
-        core, _ = to_core(X, by_column=self.readers_ is not None)
+        core, _ = to_core(X.toarray() if sp.issparse(X) else X, self.readers_ is not None)
         if self.readers_ is not None:
             return read_numbers(core, {j: self.readers_[j] for j in positions})
-        cells = (
-            core[:, positions].toarray() if sp.issparse(core) else np.asarray(core)[:, positions]
-        )
-        return cells.astype(float)
+        return np.asarray(core)[:, positions].astype(float)
 
     def _numbers(self, X: Any) -> Floats:
         core, _ = to_core(X, by_column=self.readers_ is not None)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from scipy.stats import norm, rankdata
 from sklearn.metrics import average_precision_score
 
@@ -31,6 +32,13 @@ def test_small_values_are_told_apart(name, container, tmp_path):
     scores = load_model(tmp_path / "model.upwell").predict_proba(table(1))[:, 1]
     assert average_precision_score(Y, scores) > 0.9
     assert (scores == model.predict_proba(table(1))[:, 1]).all()
+
+
+def test_sparse_rows_are_scored_by_a_model_of_a_mixed_frame():
+    amounts = COLUMNS["overdraft"](np.random.default_rng(0))
+    X = pd.DataFrame({"amount": amounts, "count": np.arange(N) % 7})
+    model, rows = RareClassifier(random_state=0).fit(X, Y), X.to_numpy()[:5]
+    assert (model.predict_proba(sp.coo_array(rows)) == model.predict_proba(X[:5])).all()
 
 
 def test_only_long_tails_get_scores_and_they_are_van_der_waerdens():

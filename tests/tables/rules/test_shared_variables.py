@@ -95,3 +95,24 @@ def test_a_fixed_amount_stays_within_its_sum():
     new, _ = resampled(np.c_[X, X.sum(axis=1).round(2)])
     assert (new[:, 0] == 250.5).mean() > 0.5
     np.testing.assert_allclose(new[:, 2], new[:, :2].sum(axis=1), atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rounded_shares_follow_from_their_counts(seed):
+    def with_shares(counts):
+        total = counts.sum(axis=1, keepdims=True)
+        return np.c_[counts, total, (counts / total).round(3)]
+
+    new, _ = resampled(with_shares(np.random.default_rng(seed).integers(5, 400, (len(Y), 3))))
+    np.testing.assert_allclose(new[:, 4:], new[:, :3] / new[:, [3]], atol=0.000501)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_pay_is_exactly_hours_times_wage(seed):
+    rng = np.random.default_rng(seed)
+    hours, wage = rng.integers(20, 200, len(Y)), rng.uniform(12, 60, len(Y)).round(2)
+    tax, pension = (hours * wage * 0.22).round(), (hours * wage * 0.05).round(2)
+    new, _ = resampled(
+        np.c_[hours, wage, hours * wage, tax, pension, hours * wage - tax - pension].round(2)
+    )
+    np.testing.assert_allclose(new[:, 2], new[:, 0] * new[:, 1], atol=0.006)

@@ -34,7 +34,7 @@ def find_formulas(search: Search) -> None:
     for product, keys in ((False, terms), (True, factors)):
         for window in windows(len(keys), width):
             _search_window(search, np.array(keys[window]), product, found)
-    if not all(each.finest.intersection(formula.targets) for each, formula in found.items()):
+    if not all(each.finest().intersection(formula.targets) for each, formula in found.items()):
         reorient(search, found)
 
 

@@ -13,7 +13,8 @@ from upwell.tables.rules.formulas import Formula, candidates, try_formula
 from upwell.tables.rules.variables import NUMBER
 
 _WIDEST_POWERS = 200  # Flags give exact products with powers in the thousands.
-_FINE = 7  # as a logarithm of variances, so up to about 30 times the finest rounding
+FINE, FAIRLY_FINE = 1, 7
+"""How far a term's `coarseness` may lie above the least: under twice its rounding, or 30 times."""
 _YEAR = 365.25 * DAY
 
 
@@ -30,11 +31,10 @@ class Equation:
     """The logarithm of the variance that each term's rounding adds."""
     product: bool
 
-    @property
-    def finest(self) -> set[int]:
+    def finest(self, within: float = FINE) -> set[int]:
         """The terms whose rounding can take whatever the others give."""
         return set(
-            np.compress(self.coarseness <= self.coarseness.min() + _FINE, self.terms).tolist()
+            np.compress(self.coarseness <= self.coarseness.min() + within, self.terms).tolist()
         )
 
     def accept(self, search: Search, targets: Sequence[int], exact: bool = False) -> Formula | None:

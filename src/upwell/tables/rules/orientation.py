@@ -12,7 +12,7 @@ import numpy as np
 
 from upwell.runtime.types import Floats, Mask
 from upwell.tables.rules.base import Search
-from upwell.tables.rules.equations import Equation
+from upwell.tables.rules.equations import FAIRLY_FINE, FINE, Equation
 from upwell.tables.rules.formulas import Formula
 
 _MOST_BROKEN, _TRIED_FREE = 0.5, 12
@@ -23,12 +23,13 @@ _Terms = dict[Equation, set[int]]
 
 
 def reorient(search: Search, found: dict[Equation, Formula]) -> None:
-    """Keep the better of the plan as found and a new one."""
+    """Keep the best of the plan as found and two new ones."""
     best, breaches = search, _breaches(search)
-    if any(faults := (_blamed_cells(breaches), _levels(search))):
-        torn = _torn(search, _sharing(found))
-        if (_blamed_cells(own := _breaches(torn)), _levels(torn)) < faults:
-            best, breaches = torn, own
+    for within in (FINE, FAIRLY_FINE):
+        if any(faults := (_blamed_cells(breaches), _levels(best))):
+            torn = _torn(search, _sharing(found), within)
+            if (_blamed_cells(own := _breaches(torn)), _levels(torn)) < faults:
+                best, breaches = torn, own
     rules, inputs = list(best.rules), dict(best.inputs)
     failing = (formula for formula, rows in breaches if rows.mean() > _MOST_BROKEN)
     if len(hopeless := [each for each in failing if not (each.targets or each.text)]) > _MOST_KEPT:
@@ -44,7 +45,7 @@ def _sharing(found: dict[Equation, Formula]) -> dict[Equation, Formula]:
     return {each: f for each, f in found.items() if any(uses[k] > 1 for k in each.terms)}
 
 
-def _torn(search: Search, found: dict[Equation, Formula]) -> Search:
+def _torn(search: Search, found: dict[Equation, Formula], within: float) -> Search:
     """Free one variable at a time, and compute all that then follows, by the shortest equations.
 
     This is tearing, as simulators of equation systems know it.
@@ -53,25 +54,28 @@ def _torn(search: Search, found: dict[Equation, Formula]) -> Search:
     for rule in search.rules:
         if not any(rule is formula for formula in found.values()):
             plan.add(copy(rule))
-    readings = {each: _readings(plan, each, not found[each].loose) for each in found}
+    readings = {each: _readings(plan, each, within, not found[each].loose) for each in found}
     targets = {each: set(own) for each, own in readings.items()}
     unknown = {each: set(each.terms) for each in sorted(found, key=lambda each: len(each.terms))}
     spare = []
     while unknown:
         if ready := _ready(unknown, targets):
             plan.add(readings[ready[0]][settled := min(unknown.pop(ready[0]))])
+            spare += [ready[0]] * (settled not in ready[0].finest())
         else:
             settled = _best_freed(unknown, targets)
         spare += [each for each, terms in unknown.items() if terms == {settled}]
         unknown = _without(unknown, {settled})
-    for each in spare:  # If the plan is right, these follow from the others.
-        plan.add(copy(found[each]))
+    # If the plan is right, these follow from the others. A coarse term's formula would hide it.
+    for each in spare:
+        strictest = (formula for k, formula in readings[each].items() if k in each.finest())
+        plan.add(copy(next(strictest, found[each])))
     return plan
 
 
-def _readings(plan: Search, equation: Equation, exact: bool) -> dict[int, Formula]:
+def _readings(plan: Search, equation: Equation, within: float, exact: bool) -> dict[int, Formula]:
     """By variable, the formulas for it that the real rows keep."""
-    options = equation.finest.intersection(plan.derivable(equation.terms))
+    options = equation.finest(within).intersection(plan.derivable(equation.terms))
     tried = {k: equation.accept(replace(plan, rules=[], inputs={}), [k], exact) for k in options}
     return {k: formula for k, formula in tried.items() if formula}
 
