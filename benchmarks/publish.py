@@ -77,8 +77,8 @@ def filled(page: str) -> str:
         # Tables in a row that one run made name it once, after the last.
         following = [source for _, _, source in texts[1:]] + [""]
         parts = [
-            t[0] if t[2] == later else "".join(t)
-            for t, later in zip(texts, following, strict=False)
+            table if source == later else table + gap + source
+            for (table, gap, source), later in zip(texts, following, strict=False)
         ]
         return "\n\n".join([f"<!--{match[1]}-->", *parts, "<!--end-->"])
 

@@ -95,8 +95,7 @@ class NewColumn:
                 f"which held {'dates or times' if timed else 'numbers'} in training. Correct it, "
                 f"or pass --missing for it, or {'--date-format' if timed else '--decimal'}."
             )
-        if getattr(values.type, "tz", None) and not getattr(reader.type, "tz", None):
-            values = pc.local_timestamp(values)
+        values = reader.on_own_clock(values)
         if timed or reader.base:
             return pd.Series(pd.arrays.ArrowExtensionArray(values.cast(reader.type, safe=False)))
         return pd.Series(NumberColumn(values.type).numbers(pa.chunked_array([values]))[:, 0])

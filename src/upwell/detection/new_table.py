@@ -29,7 +29,7 @@ from upwell.tables.notations.base import Written
 from upwell.tables.notations.dates import FIRST_YEAR
 from upwell.tables.notations.inference import MISSING, as_words
 from upwell.tables.notations.numerals import decimal_marks
-from upwell.tables.rules.expressions import DAY
+from upwell.tables.rules.expressions import YEAR
 
 _SAMPLED_CELLS = 400_000
 
@@ -211,7 +211,7 @@ def _first_year(model: RareClassifier, position: int) -> int:
     for j, ends in encoder.date_spans_.items():
         if clock and encoder.owners[j] == position:
             ticks = np.multiply(ends, encoder.scale_[j]) + encoder.offset_[j]
-            first, last = 1970 + (clock.base + clock.unit * ticks) / (365.25 * DAY)
+            first, last = 1970 + (clock.base + clock.unit * ticks) / YEAR
             if first < FIRST_YEAR - 1:  # A placeholder such as 1900 must not cost the latest years.
                 return min(int(max(first - 5, last - 90)), FIRST_YEAR)
     return FIRST_YEAR

@@ -128,20 +128,18 @@ def predict_file(
             assert isinstance(new, NewTable)
             new.output.allow_for_all_rows()
             write()
-    if None in by_label(model):
-        _warn_of_many_alarms(model, counts)
-    classes = dict.fromkeys(model.classes_.tolist() if None in by_label(model) else [], 0)
-    return classes | dict(counts.most_common())
+    if None not in by_label(model):
+        return dict(counts.most_common())
+    _warn_of_many_alarms(model, counts)
+    return dict.fromkeys(model.classes_.tolist(), 0) | dict(counts.most_common())
 
 
 def _warn_of_many_alarms(model: RareClassifier, counts: Counter[Hashable]) -> None:
     """A changed unit, or a counter that has run on, shows in no single cell."""
     held_out, common = model.held_out_, model.classes_.tolist()[model.majority_]
-    raised = (held_out.logits + model.offsets_).argmax(axis=1) != model.majority_
-    expected, share = (
-        np.average(raised, weights=held_out.weights),
-        1 - counts[common] / counts.total(),
-    )
+    alarms = Predictions(model, held_out.logits).alarms
+    expected = held_out.weights[alarms].sum() / held_out.weights.sum()
+    share = 1 - counts[common] / counts.total()
     if counts.total() >= _MANY_ROWS and share > _ALARM_FACTOR * expected + _ALARM_MARGIN:
         warnings.warn(
             f"{share:.0%} of the rows raise an alarm, against {expected:.1%} in training. Unless "

@@ -23,7 +23,7 @@ def kernel(allocates: bool = False, **options: Any) -> Callable[[Function], Func
     """Compile a function that releases the GIL, and cache it on disk where that is possible.
 
     One that `allocates` arrays takes far longer to compile than one that is given them.
-    Such a one must return no array, and those that it writes to must overlap no other argument.
+    The latter must return no array, and those that it writes to must overlap no other argument.
     """
     options["_nrt"] = allocates
     options["no_cfunc_wrapper"] = True  # It is never used, and takes a tenth of the compiling.

@@ -116,14 +116,17 @@ class NumberColumn:
             value = pd.Timestamp(value, tz=self.type.tz)
         return self._from_arrow(pa.array([value]).cast(self.type))[0]
 
+    def on_own_clock(self, array: pa.Array) -> pa.Array:
+        """Times lose their zone if this column's had none, and so were a wall clock's."""
+        zoned = getattr(array.type, "tz", None) and not getattr(self.type, "tz", None)
+        return pc.local_timestamp(array) if zoned else array
+
     def _from_arrow(self, array: pa.Array) -> Floats:
         if self.is_plain:
             # Arrow's own cast of a decimal is not always to the nearest float.
             array = array.cast(pa.string()) if pa.types.is_decimal(array.type) else array
             return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        if getattr(array.type, "tz", None) and not getattr(self.type, "tz", None):
-            array = pc.local_timestamp(array)  # The known times were a wall clock's too.
-        ticks = _ticks(array.cast(self.type))
+        ticks = _ticks(self.on_own_clock(array).cast(self.type))
         base = ticks.dtype.type(self.base)
         # Unsigned differences are exact even where they pass the signed range.
         above = (ticks - base).astype(np.uint64).astype(np.float64)

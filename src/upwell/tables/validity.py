@@ -1,6 +1,7 @@
 """The one place that makes generated rows valid, for every method alike."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,6 +68,13 @@ class ValidValues:
     def ranges(self) -> Ranges:
         return self.offset, self.scale, self.low, self.high, self.mirrors
 
+    @cached_property
+    def _cold_ranges(self) -> Ranges:
+        """One-hot cells start at their low, and the patterns then set the hot ones."""
+        high = self.high.copy()
+        high[self.blocks.columns] = self.low[self.blocks.columns]
+        return self.offset, self.scale, self.low, high, self.mirrors
+
     def standardise(self, raw: Floats) -> Matrix:
         """The matrix that methods see, with missing cells still NaN."""
         factor = 1 / np.where(self.scale > 1e-300, self.scale, np.inf)
@@ -75,11 +83,7 @@ class ValidValues:
     def write(self, z: Matrix, seeds: Indices, key: int, out: Rows) -> None:
         """Write the standardised rows `z` to `out` as valid values. `seeds` are sample rows."""
         ranges, rounding, scratch = self.ranges, bool(self.grid.any()), np.empty(z.shape[1])
-        # One-hot cells start at their low, and the patterns then set the hot ones.
-        high = self.high.copy()
-        high[self.blocks.columns] = self.low[self.blocks.columns]
-        cold = self.offset, self.scale, self.low, high, self.mirrors
-        if _scale_and_round(z, cold, self.grid, rounding, key, scratch, out):
+        if _scale_and_round(z, self._cold_ranges, self.grid, rounding, key, scratch, out):
             raise FloatingPointError("The method made a value that is not a number.")
         if len(self.steps.columns):
             round_to_steps(z, ranges, self.steps, seeds, key, out)

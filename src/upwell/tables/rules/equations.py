@@ -8,14 +8,13 @@ import numpy as np
 
 from upwell.runtime.types import Floats
 from upwell.tables.rules.base import Search
-from upwell.tables.rules.expressions import DAY, UNITS, Expression, evaluate, solve
+from upwell.tables.rules.expressions import DAY, UNITS, YEAR, Expression, evaluate, solve
 from upwell.tables.rules.formulas import Formula, candidates, try_formula
 from upwell.tables.rules.variables import NUMBER
 
 _WIDEST_POWERS = 200  # Flags give exact products with powers in the thousands.
 FINE, FAIRLY_FINE = 1, 7
 """How far a term's `coarseness` may lie above the least: under twice its rounding, or 30 times."""
-_YEAR = 365.25 * DAY
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +52,7 @@ class Equation:
         at, product = self.terms.index(k), self.product
         target, timed = self.operands[at], search.numbers[k].role != NUMBER
         times = any(search.numbers[j].role != NUMBER for j in self.terms)
-        units = (1.0, *UNITS.values(), 7 * DAY, _YEAR) if times else (1.0,)
+        units = (1.0, *UNITS.values(), 7 * DAY, YEAR) if times else (1.0,)
         exact = -self.weights / self.weights[at]
         errors = np.abs(exact) * (self.doubt + self.doubt[at])
         slopes = [
@@ -117,7 +116,7 @@ def adopt(
 def _in_calendar_years(search: Search, equation: Equation) -> list[Equation]:
     """An age is often a difference of calendar years."""
     dates = [k in search.dates for k in equation.terms]
-    yearly = np.abs(equation.weights) * np.where(dates, _YEAR, 1)
+    yearly = np.abs(equation.weights) * np.where(dates, YEAR, 1)
     if not any(dates) or all(dates) or np.ptp(yearly) >= 0.2 * yearly.min():
         return []
     years: list[Expression] = [("year", k) if k in search.dates else k for k in equation.terms]
@@ -161,7 +160,7 @@ def _combined(
             divides = size and 1 / size % 1 == 0
             operand = ("/", operand, 1 / size) if divides else ("*", size, operand)
         parts.append((join if slope >= 0 else remove, operand))
-    spans = [size for size in units if constant % size == 0 and 0 < abs(constant) < 20 * _YEAR]
+    spans = [size for size in units if constant % size == 0 and 0 < abs(constant) < 20 * YEAR]
     if spans and not product:
         span = units[max(spans)], abs(constant) / max(spans)
         parts, constant = [*parts, (join if constant > 0 else remove, span)], 0.0

@@ -30,6 +30,7 @@ Cells: TypeAlias = Floats | dict[int, Floats] | Lines
 """Each variable's values in some rows. Times are in seconds, and missing cells are NaN."""
 
 DAY, HOUR, MONTH = 86400.0, 3600.0, 31 * 86400.0
+YEAR = 365.25 * DAY
 UNITS = {"days": DAY, "hours": HOUR, "minutes": 60.0, "seconds": 1.0}
 
 

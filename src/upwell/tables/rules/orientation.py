@@ -60,8 +60,11 @@ def _torn(search: Search, found: dict[Equation, Formula], within: float) -> Sear
     spare = []
     while unknown:
         if ready := _ready(unknown, targets):
-            plan.add(readings[ready[0]][settled := min(unknown.pop(ready[0]))])
-            spare += [ready[0]] * (settled not in ready[0].finest())
+            equation = ready[0]
+            (settled,) = unknown.pop(equation)
+            plan.add(readings[equation][settled])
+            if settled not in equation.finest():
+                spare.append(equation)
         else:
             settled = _best_freed(unknown, targets)
         spare += [each for each, terms in unknown.items() if terms == {settled}]
