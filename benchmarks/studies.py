@@ -62,6 +62,7 @@ LABELS = {
     "spark": "Spark",
     "logistic": "Logistic regression",
     "boosting": "Boosting",
+    "greedy": "Greedy boosting",
     "forest": "Forest",
     "kernel": "Kernel ridge",
     "linear": "Logistic regression",

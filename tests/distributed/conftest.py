@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from upwell.models.rare.trees import BEST_CUTS, RANDOM_CUTS
+
 
 @pytest.fixture(scope="session")
 def mixed():
@@ -44,4 +46,5 @@ def low_row_limit(monkeypatch):
     """RareClassifier samples tables of over 400 rows, and grows few trees."""
     monkeypatch.setattr("upwell.models.rare.sampling.MOST_ROWS", 400)
     monkeypatch.setattr("upwell.models.rare.trees._FOREST_TREES", 6)
-    monkeypatch.setattr("upwell.models.rare.trees._ROUNDS", 6)
+    for boosting in (RANDOM_CUTS, BEST_CUTS):
+        monkeypatch.setitem(vars(boosting), "rounds", 6)

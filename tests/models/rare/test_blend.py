@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from upwell import RareClassifier
 from upwell.distributed.batches import Batch
@@ -93,6 +93,24 @@ def test_a_class_in_a_narrow_direction_is_found():
     model = RareClassifier(random_state=0).fit(X[:1008], y[:1008])
     best = roc_auc_score(y[1008:], X[1008:, 0] - X[1008:, 1])
     assert roc_auc_score(y[1008:], model.decision_function(X[1008:])) > best - 0.03
+
+
+def hotspots(rng, y):
+    cities = np.array([[40.7, -74], [34, -118.2], [41.9, -87.6]])[rng.integers(3, size=len(y))]
+    return cities + rng.normal(0.1 * y, np.where(y, 0.01, 0.1), (2, len(y))).T
+
+
+def small_stored_values(rng, y):
+    X = (rng.random((len(y), 30)) < 0.2) * rng.lognormal(4, 2, (len(y), 30))
+    X[y, 0] = rng.uniform(0.5, 1.5, y.sum())
+    return sp.csr_array(X)
+
+
+@pytest.mark.parametrize("simulate", [hotspots, small_stored_values])
+def test_a_class_in_a_small_place_is_found(simulate):
+    rng, y = np.random.default_rng(0), np.arange(2000) % 50 == 0
+    scores = RareClassifier(random_state=0).fit(simulate(rng, y), y).predict_proba(simulate(rng, y))
+    assert average_precision_score(y, scores[:, 1]) > 0.5  # Chance gives 0.02.
 
 
 def test_a_blend_is_rebuilt_from_plain_arrays(blend, tmp_path):

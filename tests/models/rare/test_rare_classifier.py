@@ -36,7 +36,8 @@ def fitted(X, y, **arguments):
 @pytest.fixture
 def few_trees(monkeypatch):
     monkeypatch.setattr(trees, "_FOREST_TREES", 6)
-    monkeypatch.setattr(trees, "_ROUNDS", 6)
+    for boosting in (trees.RANDOM_CUTS, trees.BEST_CUTS):
+        monkeypatch.setitem(vars(boosting), "rounds", 6)
 
 
 @parametrize_with_checks([RareClassifier()], expected_failed_checks=lambda _: EXPECTED_FAILURES)

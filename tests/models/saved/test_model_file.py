@@ -177,6 +177,7 @@ def test_the_manual_s_formulas_give_the_probabilities(tmp_path):
     scores = [
         logit((sum(leaves("forest")) + 0.02) / 1.04),
         sum(leaves("boosting")),
+        sum(leaves("greedy")),
         np.exp(-d) @ a["kernel/coefficients"][:, 0],
         z @ a["linear/coefficients"][:, 0],
         np.log(nearest.mean()),

@@ -12,7 +12,14 @@ from sklearn import config_context
 
 from upwell.models.rare.arrays import Rows, Stored, check, require, stack
 from upwell.models.rare.level_rates import FoldRates
-from upwell.models.rare.members import MEMBERS, SYNTHETIC_ROWS, Members, class_quota, count_outputs
+from upwell.models.rare.members import (
+    MEMBERS,
+    SYNTHETIC_ROWS,
+    Members,
+    as_counts,
+    class_quota,
+    count_outputs,
+)
 from upwell.runtime.threads import run_all
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.scoring.calibration import Calibration
@@ -23,11 +30,11 @@ Synthesise = Callable[[Indices, Indices, int], tuple[Rows, Indices]]
 """From training rows' positions, how many to add to each class, and a seed: the new rows, and
 the position of each one's parent among those training rows."""
 
-PRIOR_WEIGHTS = np.array([0.22, 0.16, 0.22, 0.20, 0.30, 0.10])
+PRIOR_WEIGHTS = np.array([0.22, 0.16, 0.06, 0.22, 0.20, 0.30, 0.10])
 """Of the `MEMBERS`, each in units of its spread over the rows of other classes."""
 _PRIOR_WIDTH = 1.25
 """How far, as a logarithm, held-out rows can easily move a member's weight."""
-_LEAST_SPREADS = np.array([0.3, 0.3, 0.02, 0.1, 0.03, 0.1])
+_LEAST_SPREADS = np.array([0.3, 0.3, 0.3, 0.02, 0.1, 0.03, 0.1])
 """A member that gives all majority rows one score must not get an infinite weight."""
 _BATCH_ROWS = 1024
 
@@ -183,8 +190,7 @@ def _weigh(scores: Floats, codes: Indices, weights: Floats, held_out: Mask) -> F
     prior = PRIOR_WEIGHTS / np.maximum(spreads, _LEAST_SPREADS)
     if len(np.unique(codes[held_out])) < 2:
         return prior
-    # Weights within a class are scaled to its count of rows, which is the evidence there is.
-    counted = held_out * weights * (np.bincount(codes) / np.bincount(codes, weights))[codes]
+    counted = held_out * as_counts(codes, weights)
     count = len(MEMBERS)
     widths = np.append(np.full(count, _PRIOR_WIDTH), 1)
 

@@ -10,10 +10,10 @@ from sklearn.linear_model import LogisticRegression
 from upwell.models.rare.arrays import Rows, Stored, check, require, variances
 from upwell.models.rare.distances import References, Scaler
 from upwell.models.rare.residuals import Residuals
-from upwell.models.rare.trees import Trees, fit_boosting, fit_forest
+from upwell.models.rare.trees import BEST_CUTS, RANDOM_CUTS, Trees, fit_forest
 from upwell.runtime.types import Floats, Indices, Mask, Matrix
 
-MEMBERS = ("forest", "boosting", "kernel", "linear", "novelty", "residuals")
+MEMBERS = ("forest", "boosting", "greedy", "kernel", "linear", "novelty", "residuals")
 
 SYNTHETIC_ROWS = 600
 _REFERENCE_ROWS = 2200
@@ -32,6 +32,7 @@ class Members(Stored):
 
     forest: Trees
     boosting: Trees
+    greedy: Trees
     scaler: Scaler
     references: References
     coefficients: Floats
@@ -41,9 +42,10 @@ class Members(Stored):
         width, classes = len(self.scaler.scale), len(self.references.neighbours)
         check("coefficients", self.coefficients, np.float64, width, count_outputs(classes))
         require(classes > 1 and len(self.references.stretch) == width, "references")
-        for values in (self.forest.values, self.boosting.values, self.references.dual):
-            require(values.shape[1] == count_outputs(classes), "values")
-        require(max(self.forest.features.max(), self.boosting.features.max()) < width, "features")
+        require(self.references.dual.shape[1] == count_outputs(classes), "values")
+        for trees in (self.forest, self.boosting, self.greedy):
+            require(trees.values.shape[1] == count_outputs(classes), "values")
+            require(trees.features.max() < width, "features")
         require(self.residuals.columns.max() < width, "columns")
         require(len(self.residuals.centres) == classes, "centres")
 
@@ -57,7 +59,9 @@ class Members(Stored):
         targets = np.eye(classes)[codes, -outputs:]
         balanced = balanced_weights(codes, weights, real)
         forest, importances = fit_forest(X, codes, balanced, outputs, rng)
-        boosting = fit_boosting(X, targets, balanced, rng)
+        boosting = RANDOM_CUTS.fit(X, targets, balanced, rng)
+        # Synthetic rows would blur the narrow places that this member is for.
+        greedy = BEST_CUTS.fit(X[real], targets[real], as_counts(codes[real], weights[real]), rng)
 
         scaler = Scaler.fit(X[real])
         scaled = scaler.transform(X)
@@ -78,7 +82,7 @@ class Members(Stored):
             np.sqrt(1 + importances * len(importances)),
         )
         residuals = Residuals.fit(scaled[real], codes[real], weights[real], importances)
-        return cls(forest, boosting, scaler, references, coefficients, residuals)
+        return cls(forest, boosting, greedy, scaler, references, coefficients, residuals)
 
     def predict(self, X: Rows) -> Floats:
         """Scores by row, output and member, in the order of `MEMBERS`."""
@@ -91,6 +95,7 @@ class Members(Stored):
         scores = (
             logit((shares + _SOFTENING) / (1 + 2 * _SOFTENING)),
             self.boosting.predict(X),
+            self.greedy.predict(X),
             regression,
             scaled @ self.coefficients,
             to_other_classes[:, -outputs:],
@@ -124,6 +129,11 @@ def _spread_sample(codes: Indices, among: Mask, total: int, rng: np.random.Gener
     rows = [np.flatnonzero(among & (codes == code)) for code in range(codes.max() + 1)]
     quota = class_quota(np.array([len(own) for own in rows]), total)
     return np.concatenate([rng.permutation(own)[:quota] for own in rows])
+
+
+def as_counts(codes: Indices, weights: Floats) -> Floats:
+    """Each class's weights, scaled to its count of rows, which is the evidence there is."""
+    return weights * (np.bincount(codes) / np.bincount(codes, weights))[codes]
 
 
 def balanced_weights(codes: Indices, weights: Floats, real: Mask, balance: float = 1) -> Floats:

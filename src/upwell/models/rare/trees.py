@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from scipy.special import expit, softmax
-from sklearn.tree import BaseDecisionTree, ExtraTreeClassifier, ExtraTreeRegressor
+from scipy.special import expit, logit, softmax
+from sklearn.tree import BaseDecisionTree, DecisionTreeRegressor, ExtraTreeClassifier
 
 from upwell.models.rare.arrays import Rows, Stored, check, dense, require
 from upwell.runtime.compiler import kernel
@@ -18,8 +18,7 @@ from upwell.runtime.types import Floats, Indices, Matrix, Vector
 _FOREST_TREES, _FOREST_LEAF_ROWS = 64, 3
 _CELLS_PER_LEAF_ROW = 50_000
 """Leaves grow with rows times classes, which bounds the size of the model."""
-_ROUNDS, _DEPTH, _LEAF_ROWS, _LEARNING_RATE, _L2 = 50, 6, 5, 0.25, 10.0
-_LEAST_CURVATURE = 0.02
+_LEARNING_RATE, _ROWS_PER_ROOT, _EVEN_SHARE = 0.25, 12, 0.12
 _LANES = 16
 """Rows that descend a tree together, so that the processor overlaps their memory reads."""
 
@@ -128,28 +127,77 @@ def fit_forest(
     return Trees.flatten(trees, shares), np.mean([t.feature_importances_ for t in trees], axis=0)
 
 
-def fit_boosting(X: Rows, targets: Floats, weights: Floats, rng: np.random.Generator) -> Trees:
-    """Newton boosting of the log loss. Each round is one extra tree, shared by all the classes."""
-    columns, state = _by_column(X), np.random.RandomState(rng.integers(2**32))
-    tried = min(X.shape[1], int(6 * X.shape[1] ** 0.5))
-    logits, trees, values = np.zeros(targets.shape), [], []
-    for _ in range(_ROUNDS):
-        fitted = expit(logits) if targets.shape[1] == 1 else softmax(logits, axis=1)
-        residuals, curvatures = targets - fitted, fitted * (1 - fitted)
-        curvature = np.maximum(curvatures.sum(axis=1), _LEAST_CURVATURE)
-        # Half of the light rows choose the splits. The few heavy ones always do.
-        chance = np.clip(weights / weights.mean() / 2, 0.5, 1)
-        chance[weights.argmax()] = 1
-        drawn = (rng.random(len(weights)) < chance) / chance
-        tree = ExtraTreeRegressor(
-            max_features=tried, max_depth=_DEPTH, min_samples_leaf=_LEAF_ROWS, random_state=state
-        ).fit(columns, residuals / curvature[:, None], weights * curvature * drawn, False)
-        leaves = tree.apply(X, check_input=False)
-        gradient, hessian = (
-            np.stack([np.bincount(leaves, weights * c, tree.tree_.node_count) for c in part.T], 1)
-            for part in (residuals, curvatures)
+@dataclass(frozen=True)
+class Boosting:
+    """Newton boosting of the log loss. Each round is one tree, shared by all the classes."""
+
+    splitter: str
+    rounds: int
+    depth: int
+    leaf_rows: int
+    l2: float
+    least_curvature: float
+    columns_per_root: float
+    """A node tries this many times the square root of the number of columns."""
+    most_columns: float = np.inf
+
+    def fit(self, X: Rows, targets: Floats, weights: Floats, rng: np.random.Generator) -> Trees:
+        tried = min(self.columns_per_root * X.shape[1] ** 0.5, self.most_columns, X.shape[1])
+        grow = partial(
+            DecisionTreeRegressor,
+            splitter=self.splitter,
+            max_depth=self.depth,
+            min_samples_leaf=self.leaf_rows,
+            max_features=int(tried),
+            random_state=np.random.RandomState(rng.integers(2**32)),
         )
-        trees.append(tree)
-        values.append(_LEARNING_RATE * gradient / (hessian + _L2))
-        logits += values[-1][leaves]
-    return Trees.flatten(trees, values)
+        shares, binary = np.average(targets, axis=0, weights=weights), targets.shape[1] == 1
+        logits = np.tile(logit(shares) if binary else np.log(shares), (len(targets), 1))
+        trees, values = [], []
+        for _ in range(self.rounds):
+            fitted = expit(logits) if binary else softmax(logits, axis=1)
+            residuals, curvatures = targets - fitted, fitted * (1 - fitted)
+            curvature = np.maximum(curvatures.sum(axis=1), self.least_curvature)
+            rows, chances = _by_gradient(weights * np.abs(residuals).sum(axis=1), rng)
+            steps = residuals[rows] / curvature[rows, None]
+            tree = grow().fit(
+                _by_column(X[rows]), steps, (weights * curvature)[rows] / chances, False
+            )
+            leaves = tree.apply(X, check_input=False)
+            gradient, hessian = (
+                np.stack(
+                    [np.bincount(leaves, weights * c, tree.tree_.node_count) for c in part.T], 1
+                )
+                for part in (residuals, curvatures)
+            )
+            trees.append(tree)
+            values.append(_LEARNING_RATE * gradient / (hessian + self.l2))
+            logits += values[-1][leaves]
+        return Trees.flatten(trees, values)
+
+
+RANDOM_CUTS = Boosting(
+    "random", rounds=50, depth=6, leaf_rows=5, l2=10, least_curvature=0.02, columns_per_root=6
+)
+BEST_CUTS = Boosting(
+    "best",
+    rounds=32,
+    depth=4,
+    leaf_rows=3,
+    l2=1,
+    least_curvature=0.005,
+    columns_per_root=2,
+    most_columns=20,
+)
+"""Only a search finds a narrow band or a hotspot, and it does so on any scale."""
+
+
+def _by_gradient(gradients: Floats, rng: np.random.Generator) -> tuple[Indices, Floats]:
+    """The rows that choose a tree's splits, and the chance that each had. Most are fitted badly."""
+    shares = (1 - _EVEN_SHARE) * gradients / (gradients.sum() + 1e-300) + _EVEN_SHARE / len(
+        gradients
+    )
+    chances = np.minimum(shares * _ROWS_PER_ROOT * len(shares) ** 0.5, 1)
+    chances[chances.argmax()] = 1
+    rows = np.flatnonzero(rng.random(len(chances)) < chances)
+    return rows, chances[rows]

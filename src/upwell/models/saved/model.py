@@ -36,7 +36,7 @@ from upwell.tables.matching import TrainingColumns
 _BLEND = {
     **{
         f"{trees}/{name}": f"members.{trees}.{name}"
-        for trees in ("forest", "boosting")
+        for trees in ("forest", "boosting", "greedy")
         for name in ("roots", "children", "features", "thresholds", "values")
     },
     "scaling/centre": "members.scaler.centre",
