@@ -78,7 +78,7 @@ def test_tails_are_compressed_by_their_excess(case):
 
 
 def test_the_strengths_follow_from_the_statistics(case):
-    majority, minority, model, _ = case
+    majority, _, model, _ = case
     r, z = model.rows.astype(float) - model.mean, model.donors.rows.astype(float)
     m, d = r.shape
     shift, scatter = model.mean - z.mean(axis=0), (r**2).sum(axis=0)
@@ -123,10 +123,6 @@ def test_the_strengths_follow_from_the_statistics(case):
     column_reach = np.minimum(column_sparseness / T.clustered_column, 1)
     column_reach[few_valued | (scatter / m <= majority_variance)] = 1
     column_reach **= T.reach_by_clusters * crowding
-    classes = np.sort([minority, minority[np.arange(m) * min(m, 3) // m]], axis=1)
-    widest = (classes[:, -1 - m // 4] - classes[:, m // 4]).max(axis=0)
-    narrowness = np.where(widest > 0, widest / np.ptp(np.sort(majority, axis=0)[50:150], axis=0), 1)
-    column_reach *= np.minimum(narrowness / T.narrow_band, 1) ** (T.reach_by_narrowness * crowding)
 
     borrowed = SPREAD * prior**0.5 * variance_ratio**T.by_variance_ratio
     impurity = 1 - T.by_purity * purity * (1 - crowding)

@@ -112,9 +112,7 @@ def mean_score(sampler, table, m, classifier, metric):
 
 @pytest.mark.parametrize(
     "step",
-    sorted(
-        set(STEPS) - {"inheritance", "reach_by_clusters", "reach_by_narrowness", *CROWDED_TASKS}
-    ),
+    sorted(set(STEPS) - {"inheritance", "reach_by_clusters", *CROWDED_TASKS}),
 )
 def test_the_default_reaches_a_floor_that_it_misses_without_the_step(step):
     *task, floor = TASKS[step]
@@ -160,15 +158,6 @@ def test_clusters_that_show_in_two_of_ten_columns_are_kept():
     samplers = Oversampler(random_state=0), Without("reach_by_clusters", 0)
     default, without = (np.mean([*score(each.fit_resample)]) for each in samplers)
     assert default > max(without, np.mean([*score(lambda X, y: (X, y))])) + 0.04
-
-
-def test_small_amounts_in_a_long_tail_stay_small():
-    rng, y = np.random.default_rng(0), np.arange(2000) < 40
-    amounts = np.where(y, rng.uniform(0.5, 2, 2000), rng.lognormal(4.5, 1.8, 2000))
-    X = np.c_[amounts, rng.normal(size=2000)]
-    samplers = Oversampler(random_state=0), Without("reach_by_narrowness", 0)
-    default, without = (np.quantile(each.fit_resample(X, y)[0][2000:, 0], 0.8) for each in samplers)
-    assert default < 5 < without
 
 
 def test_inheritance_spares_classes_that_lie_in_an_interaction_of_columns():

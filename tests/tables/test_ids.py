@@ -6,7 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from upwell import Oversampler
+from upwell import Encoder, Oversampler
 from upwell.tables.ids import find_ids
 from upwell.tables.names import named_like_code, named_like_id
 
@@ -26,6 +26,22 @@ def test_a_subject_is_an_id_only_if_it_is_numbered_or_has_many_levels():
     for levels, kind in ((["math", "art", "bio"], "category"), (["S1", "S2", "S3"], "id")):
         X = pd.DataFrame({"subject": np.resize(levels, 120), "mark": np.sin(np.arange(120))})
         assert Oversampler().fit(X, y).columns_["subject"] == kind
+
+
+def test_a_subject_s_third_visit_is_no_id_but_an_order_s_number_is():
+    rows, y = np.random.default_rng(0).permutation(600), np.arange(600) < 10
+    X = pd.DataFrame({"visit_number": 1 + rows % 12, "order_no": rows // 4, "x": np.sin(rows)})
+    kinds = Oversampler().fit(X, y).columns_
+    assert (kinds["visit_number"], kinds["order_no"]) == ("few_valued", "id")
+
+
+def test_a_limit_stands_apart_from_the_same_number():
+    cells = pd.DataFrame(
+        {"egfr": ["<15", "15", "16", "90", ">90", ">=90", "<3", *map(str, range(20, 90))]}
+    )
+    encoder = Encoder().fit(cells)
+    numbers = encoder.transform(cells)[:7, 0] * encoder.scale_ + encoder.offset_
+    np.testing.assert_allclose(numbers, [14, 15, 16, 90, 91, 90, 3], rtol=1e-5)
 
 
 def test_names():

@@ -133,6 +133,7 @@ class Synthesiser:
             order=order,
             find_rules=search,
             parents=parents,
+            keep_bands=not recipe.fit,
         )
         if not (recipe.fit or recipe.rules):  # The default does nothing for mostly empty columns.
             setting = replace(setting, narrowest_head=1)

@@ -310,11 +310,17 @@ def _notation_of(texts: pa.Array, hints: Hints) -> Notation:
 
 
 def _stand_ins(notation: Notation, numbers: Floats) -> tuple[tuple[str, float], ...]:
-    """For a classifier, "<5" counts as 5, and other marks as steps below the lowest value."""
+    """For a classifier, "<5" counts as 5, or 4 beside a real 5, and a word as the lowest."""
     values = notation.parse(notation.bare(pa.array(notation.marks))).to_pylist()
     low, step = np.nanmin(numbers), np.nanstd(numbers) or 1
+    gap = min(np.diff(np.unique(numbers[~np.isnan(numbers)])), default=1)
+
+    def number(mark: str, value: float) -> float:
+        side = 0 if "=" in mark else mark.startswith(">") - mark.startswith("<")
+        return float(value + side * gap * (value in numbers))
+
     return tuple(
-        (mark, value if isinstance(value, int | float) else low - step * (1 + i))
+        (mark, number(mark, value) if isinstance(value, int | float) else low - step * (1 + i))
         for i, (mark, value) in enumerate(zip(notation.marks, values, strict=True))
     )
 

@@ -13,10 +13,17 @@ from numpy.typing import NDArray
 
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables import kinds as kind
+from upwell.tables.bands import find_bands
 from upwell.tables.blocks import NO_BLOCKS, Blocks, find_blocks
 from upwell.tables.compact_dates import CompactDates, as_ticks
 from upwell.tables.far_values import without_far_values
-from upwell.tables.names import named_like_id, named_like_rank, named_like_subject, surely_an_id
+from upwell.tables.names import (
+    named_like_id,
+    named_like_rank,
+    named_like_subject,
+    named_like_turn,
+    surely_an_id,
+)
 from upwell.tables.order import RowOrder, is_shuffled_row_number
 from upwell.tables.profile import distinct_values, grids, mirrors, moments, spikes, usual_grids
 from upwell.tables.rules.heaps import find_heaps
@@ -66,6 +73,7 @@ class Profile:
             for j in np.flatnonzero(labels).tolist()
             if (named_like_id if whole[j] else surely_an_id)(name := self.names[j])
             and (candidates[j] or (self.level_counts[j] > 2 and named_like_subject(name)))
+            and not (named_like_turn(name) and self.high[j] ** 2 < table_rows)
         ]
         numbering = [
             j
@@ -126,6 +134,7 @@ class Setting:
     find_rules: bool = False
     parents: Mask | None = None
     """The sample's rows that get new ones."""
+    keep_bands: bool = False
     narrowest_head: int = 128
     """How many columns of a sparse matrix a method sees at least."""
 
@@ -201,14 +210,22 @@ def learn_valid_values(
         if setting.parents is None
         else find_signatures(raw, setting.parents, np.flatnonzero(marked))
     )
+    bands = {}
+    if setting.keep_bands and hide and setting.parents is not None:
+        varied[[j for j in wished if (plain[j], kinds[j]) == (kind.CONTINUOUS, kind.INTEGER)]] = (
+            False
+        )
+        bands = find_bands(profile.raw, setting.parents, np.flatnonzero(varied), scale)
     passed_on = carried | (profile.count < len(raw))
-    passed_on[list(signatures)] = True
+    passed_on[[*signatures, *bands]] = True
     cells = np.ascontiguousarray(raw[:, inherited := np.flatnonzero(passed_on)])
     # A sentinel passes from parent to new row, unless the user's bounds rule it out.
     ruled_out = (cells < allowed[0, inherited]) | (cells > allowed[1, inherited])
     kept = (missing := np.isnan(profile.raw[:, inherited])).copy()
     for j, values in signatures.items():
         kept[:, inherited.searchsorted(j)] |= np.isin(raw[:, j], values)
+    for j, rows in bands.items():
+        kept[:, inherited.searchsorted(j)] |= rows
     return ValidValues(
         kinds=kinds,
         offset=profile.offset,

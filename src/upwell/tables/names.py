@@ -103,6 +103,11 @@ named_like_category = _name_test(
     r"( name| no)?"
 )
 """Whether its values recur in later rows, so that they are no subjects however alike their rows."""
+named_like_turn = _name_test(
+    r"(.* )?(visit|encounter|order|claim|trans|transaction|invoice|loan|application)"
+    r" ?(no|nr|nbr|num|number|#)"
+)
+"""Whether it may count a subject's visits or the like, if its numbers are small."""
 named_like_rank = _name_test(r"(.* )?(rank|ranking|percentile)( .*)?")
 named_like_time = _name_test(
     r"(.* )?(date|datetime|time|timestamp|ts|epoch|unixtime|\w+ed at)( .*)?"

@@ -12,10 +12,21 @@ _MINORITY_ROWS, _OTHER_ROWS = 128, 1024
 _FEWEST_ROWS, _LEAST_SHARE, _LEAST_RATIO, _CHANCE = 3, 0.1, 5, 1e-6
 
 
+def probed_rows(minority: Mask) -> tuple[Indices, Indices]:
+    """A bounded number of the minority's rows, and of the others."""
+    own, others = np.flatnonzero(minority), np.flatnonzero(~minority)
+    return own[:: 1 + len(own) // _MINORITY_ROWS], others[:: 1 + len(others) // _OTHER_ROWS]
+
+
+def without_copies(rows: Floats | Matrix) -> Floats | Matrix:
+    """Copies share all their values, which is no evidence."""
+    return rows[[*{row.tobytes(): i for i, row in enumerate(rows)}.values()]]
+
+
 def find_signatures(raw: Floats | Matrix, minority: Mask, columns: Indices) -> dict[int, Floats]:
     """By column, the values that many minority rows share, and hardly any other row."""
-    own, others = np.flatnonzero(minority), np.flatnonzero(~minority)
-    rows = raw[own[:: 1 + len(own) // _MINORITY_ROWS]]
+    own, others = probed_rows(minority)
+    rows = raw[own]
     if len(rows) < _FEWEST_ROWS or not len(others) or not len(columns):
         return {}
     lines = np.sort(rows.T[columns])
@@ -23,8 +34,8 @@ def find_signatures(raw: Floats | Matrix, minority: Mask, columns: Indices) -> d
     likely = columns[(lines[:, run:] == lines[:, :-run]).any(axis=1)]
     if not len(likely):
         return {}
-    rows = rows[[*{row.tobytes(): i for i, row in enumerate(rows)}.values()]]  # Copies share all.
-    majority = raw[others[:: 1 + len(others) // _OTHER_ROWS]][:, likely]
+    rows = without_copies(rows)
+    majority = raw[others][:, likely]
     found = {j: _marking(rows[:, j], majority[:, k], run) for k, j in enumerate(likely.tolist())}
     return {j: values for j, values in found.items() if len(values)}
 

@@ -186,6 +186,7 @@ class _SparseSink:
         valid.write(z, seeds, key, head)
         if len(thin):
             _keep_largest(z, valid.ranges, thin, codec.typical, codec.stored[seeds], head)
+            valid.pass_on(seeds, head)
         self.rules.impose(head, seeds)
         filled = head != 0
         partners = seeds[(uniforms(subkey(key, 2), 1, len(z))[0] * len(z)).astype(np.intp) % len(z)]

@@ -98,6 +98,10 @@ class ValidValues:
             _choose_patterns(z, ranges, self.blocks, np.empty((3, len(z))), out)
         for dates in self.dates:
             out[:, dates.column] = dates.to_numbers(out[:, dates.column].astype(float))
+        self.pass_on(seeds, out)
+
+    def pass_on(self, seeds: Indices, out: Rows) -> None:
+        """Write the cells that new rows take from their parents."""
         if len(self.inherited):
             rows, at = np.divmod(np.flatnonzero(self.inherit[seeds]), len(self.inherited))
             out[rows, self.inherited[at]] = self.inherited_cells[seeds[rows], at]

@@ -25,7 +25,7 @@ def test_rows_pile_up_only_at_an_end_where_real_ones_do():
 def test_months_do_not_pile_up_at_an_end():
     rng = np.random.default_rng(0)
     months = pd.date_range("2018-01-01", periods=72, freq="MS")
-    X = pd.DataFrame({"month": months[rng.integers(66 * Y, 72)], "other": rng.normal(size=N)})
+    X = pd.DataFrame({"month": months[rng.integers(62 * Y, 72)], "other": rng.normal(size=N)})
     shares = new_rows(X, spread=2)[1].sample(5000).month.value_counts(normalize=True)
     assert shares[months[-1]] < 1.3 * shares[months[-4:-1]].mean()
 

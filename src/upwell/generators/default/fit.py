@@ -31,16 +31,14 @@ class Borrowing(JointFit):
     def fit_all(self, minorities: Minorities, majority: Majority) -> list[BorrowingModel]:
         groups, tuning = majority.column_groups, self.tuning
         numeric = np.bincount(groups)[groups] == 1  # an uncommon level is no long tail
-        tails, values, narrowness = learn_tails(majority.rows, minorities, numeric, tuning)
+        tails, values = learn_tails(majority.rows, minorities, numeric, tuning)
         sizes = np.bincount(majority.classes)
         pool = Classes.compress(majority.rows, sizes.cumsum() - sizes, sizes, tails, True)
         own = Classes.compress(minorities.rows, minorities.starts, minorities.sizes, tails, False)
         run = min(max(_PAIRS_IN_ALL // len(own.rows), _PEER_RUN), _LONGEST_RUN)
         neighbours = nearest_in_class(own.rows, own.edges, run, _NEIGHBOURS)
         peers = nearest_in_class(pool.rows, pool.edges, _PEER_RUN, 1).ravel()
-        measured = measure(
-            minorities, majority, own, pool, neighbours[:, 0], values, narrowness, tuning
-        )
+        measured = measure(minorities, majority, own, pool, neighbours[:, 0], values, tuning)
         strengths = class_strengths(measured, groups, self.spread, tuning)
         donors = Donors(padded(pool.rows), peers, majority.classes, padded(pool.means))
         means, rows, medians, curvatures, padded_groups = map(

@@ -9,7 +9,7 @@ from upwell.generators.base import Majority, Minorities
 from upwell.generators.default.classes import Classes
 from upwell.generators.default.tuning import Tuning
 from upwell.generators.neighbours import squared_distances
-from upwell.runtime.types import Floats, Indices, Mask, Matrix, Vector
+from upwell.runtime.types import Floats, Indices, Mask, Matrix
 
 PerClass = NDArray[np.floating]
 """A row for each minority class. A number is a row of one."""
@@ -34,7 +34,6 @@ class Statistics(NamedTuple):
     distances: PerClass
     sparseness: PerClass
     column_sparseness: PerClass
-    narrowness: Vector  # for all classes
     purity: PerClass
     variance_ratio: PerClass
     agreement: float
@@ -48,7 +47,6 @@ def measure(
     pool: Classes,
     nearest: Indices,
     values: Floats,
-    narrowness: Vector,
     tuning: Tuning,
 ) -> Statistics:
     """`own` and `pool` are their compressed rows, and `values` counts each column's values."""
@@ -81,7 +79,6 @@ def measure(
         distances=distances(donors, own.means, variance, d),
         sparseness=sparseness,
         column_sparseness=column_sparseness,
-        narrowness=narrowness,
         purity=purity,
         variance_ratio=variance_ratio(scatter, majority_variance, sparseness, m, tuning),
         agreement=agreement(pool, majority.classes) if several else 1.0,

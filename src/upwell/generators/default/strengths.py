@@ -45,10 +45,6 @@ def class_strengths(
     column_reach = np.minimum(s.column_sparseness / T.clustered_column, 1)
     column_reach[s.few_valued | ~s.wider] = 1
     column_reach **= T.reach_by_clusters * crowding
-    # Likewise where the minority keeps to a band that is narrow beside the majority's.
-    column_reach *= np.minimum(s.narrowness / T.narrow_band, 1) ** (
-        T.reach_by_narrowness * crowding
-    )
 
     by_column = {
         "noise_scales": noise_scale * s.column_weights**noise_weighting,

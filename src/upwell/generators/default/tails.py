@@ -29,9 +29,8 @@ class Tails(NamedTuple):
 
 def learn_tails(
     majority: Matrix, minorities: Minorities, numeric: Mask, tuning: Tuning
-) -> tuple[Tails, Floats, Vector]:
-    """Curvatures that grow with the weight of the majority's tails, its counts of values, and the
-    minority's interquartile range over its own, or 1 where either is 0."""
+) -> tuple[Tails, Floats]:
+    """Curvatures that grow with the weight of the majority's tails, and its counts of values."""
     large = thinned(majority, _ROWS).T.copy()
     large.sort()
     kept, limits = _main_part(large, extent := _extent(minorities), tuning.gap_spans)
@@ -57,8 +56,7 @@ def learn_tails(
     if np.count_nonzero(constant & numeric & ~flag) > tuning.max_sparse_columns:
         numeric = numeric & ~constant
     curvatures = tuning.compression * excess / unit * (numeric & ~flag)
-    narrowness = np.where(constant | (extent[4] == 0), 1, extent[4] / (middle + constant))
-    return Tails(medians, curvatures.astype(np.float32), low, high), values, narrowness
+    return Tails(medians, curvatures.astype(np.float32), low, high), values
 
 
 def _extent(minorities: Minorities) -> Matrix:

@@ -31,7 +31,6 @@ class Tuning:
     mixup_by_crowding: float = 4.0
     reach_by_size: float = 0.25
     reach_by_clusters: float = 2
-    reach_by_narrowness: float = 1
     wide_damping: float = 0.6
     wide_discriminant: float = 0.7
 
@@ -45,7 +44,6 @@ class Tuning:
     diffuse_sparseness: float = 0.5
     clustered_sparseness: float = 0.1
     clustered_column: float = 0.5
-    narrow_band: float = 0.1
     overlap_power: float = 3
 
     # Pseudo-observations, which steady an estimate from few rows.

@@ -113,7 +113,7 @@ def _worth_searching(raw: Floats, valid: ValidValues, layout: Layout, columns: I
     varied = columns[(valid.low < valid.high)[columns]]
     if nearly_empty(cells := probe(raw, varied)):
         return False
-    has_levels = len(valid.few_valued) or len(valid.blocks.columns) or len(valid.inherited)
+    has_levels = len(valid.few_valued) or len(valid.blocks.columns) or valid.hidden.any()
     return bool(has_levels) or may_hold_rules(cells)
 
 

@@ -1,0 +1,84 @@
+"""Simulated columns in which the minority crowds a narrow band amid the other rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import average_precision_score
+
+from upwell import SWIM, Oversampler
+from upwell.tables.bands import find_bands
+
+N = 3000
+Y = np.arange(N) % 150 == 0
+COLUMNS = {
+    "card tests": lambda r: (r.uniform(0.5, 2, N).round(2), r.lognormal(4.5, 1.8, N).round(2)),
+    "under a limit": lambda r: (r.uniform(9500, 9999, N), r.lognormal(7.5, 1.3, N)),
+    "p-values": lambda r: (10 ** r.uniform(-60, -20, N), 10 ** -r.exponential(4, N)),
+}
+
+
+def table(name, seed=0):
+    """A fifth of the minority is like the majority."""
+    rng = np.random.default_rng(seed)
+    column = np.where(Y & (np.cumsum(Y) % 5 > 0), *COLUMNS[name](rng))
+    return np.c_[column, rng.normal(size=(N, 5))]
+
+
+def kept_shares(X, sampler):
+    new = np.asarray(sampler.fit_resample(X, Y)[0])[N:]
+    return (new == np.asarray(X)[sampler.seed_indices_[N:]]).mean(axis=0)
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_boosted_trees_lose_nothing_by_the_new_rows(name):
+    X, fresh = table(name), np.vstack([table(name, seed) for seed in range(1, 6)])
+
+    def precision(X, y):
+        model = HistGradientBoostingClassifier(max_iter=40, early_stopping=False).fit(X, y)
+        return average_precision_score(np.tile(Y, 5), model.predict_proba(fresh)[:, 1])
+
+    assert precision(*Oversampler(random_state=0).fit_resample(X, Y)) > precision(X, Y) - 0.05
+
+
+@pytest.mark.parametrize("find_rules", [True, False])
+def test_only_the_band_s_column_is_kept(find_rules):
+    X = pd.DataFrame(table("under a limit"))
+    shares = kept_shares(X, Oversampler(find_rules=find_rules, random_state=0))
+    assert shares[0] == 1 and shares[1:].max() < 0.05
+
+
+def test_small_values_of_a_sparse_matrix_do_not_give_way_to_larger_ones():
+    rng = np.random.default_rng(0)
+    X = (rng.random((N, 30)) < 0.2) * rng.lognormal(4, 2, (N, 30))
+    X[Y, 0] = rng.uniform(0.5, 1.5, Y.sum())
+    new = Oversampler(random_state=0).fit_resample(sp.csr_array(X), Y)[0][N:].toarray()
+    assert np.isin(new[:, 0], X[Y, 0]).all()
+
+
+def test_swim_is_left_as_it_was_published():
+    assert kept_shares(table("under a limit"), SWIM(random_state=0)).max() < 0.05
+
+
+def test_the_user_s_bounds_and_kinds_win():
+    X = table("under a limit")
+    new = Oversampler(bounds={0: (0, 9700)}, random_state=0).fit_resample(X, Y)[0][N:]
+    assert new[:, 0].max() <= 9700
+    new = Oversampler(column_kinds={0: "integer"}, random_state=0).fit_resample(X, Y)[0][N:]
+    assert (new[:, 0] % 1 == 0).all()
+
+
+def test_a_class_that_is_tight_in_many_columns_is_not_copied():
+    X = np.random.default_rng(0).normal(size=(N, 6)) * np.where(Y, 0.01, 1)[:, None]
+    assert kept_shares(X, Oversampler(random_state=0)).max() < 0.5
+
+
+@settings(max_examples=8, deadline=None, derandomize=True)
+@given(rare=st.integers(4, 200), width=st.integers(2, 60), tail=st.floats(0.1, 3))
+def test_classes_that_are_alike_seldom_have_a_band(rare, width, tail):
+    tables = np.random.default_rng(rare).lognormal(0, tail, (20, 600, width))
+    found = [find_bands(X, np.arange(600) < rare, np.arange(width), X.std(axis=0)) for X in tables]
+    assert sum(map(bool, found)) <= 2
