@@ -4,6 +4,7 @@ A value beside such a one means nothing, so it must be kept as it is and learned
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from upwell.runtime.types import Floats, Indices, Mask, Matrix
@@ -18,7 +19,7 @@ def probed_rows(minority: Mask) -> tuple[Indices, Indices]:
     return own[:: 1 + len(own) // _MINORITY_ROWS], others[:: 1 + len(others) // _OTHER_ROWS]
 
 
-def without_copies(rows: Floats | Matrix) -> Floats | Matrix:
+def without_copies(rows: NDArray[np.floating]) -> NDArray[np.floating]:
     """Copies share all their values, which is no evidence."""
     return rows[[*{row.tobytes(): i for i, row in enumerate(rows)}.values()]]
 
