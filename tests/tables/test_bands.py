@@ -59,6 +59,13 @@ def test_small_values_of_a_sparse_matrix_do_not_give_way_to_larger_ones():
     assert np.isin(new[:, 0], X[Y, 0]).all()
 
 
+def test_a_middle_level_that_marks_the_minority_is_kept():
+    X = np.random.default_rng(0).integers(1, 6, (N, 4))
+    X[Y, :2] = 3
+    shares = kept_shares(X, Oversampler(random_state=0))
+    assert (shares[:2] == 1).all() and (shares[2:] < 0.8).all()
+
+
 def test_swim_is_left_as_it_was_published():
     assert kept_shares(table("under a limit"), SWIM(random_state=0)).max() < 0.05
 

@@ -18,7 +18,7 @@ _NARROW = 0.1
 """A band's width, were it to hold all the minority as densely, over the others' inner span."""
 _WIDEST_SPAN = 3.5
 """Of that span, from the 10th to the 90th percentile, in standard deviations."""
-_LEAST_RATIO, _CHANCE = 5, 0.01
+_LEAST_RATIO, _CHANCE, _MODE_SHARE, _MODE_RATIO = 5, 0.01, 0.6, 3
 _NEAR, _LEAST_NEAR = np.array([[-0.25], [0.25]]), 0.05
 """A band lies amid the others if within that share of their span lies that share of them."""
 _MOST_BANDED, _FEW, _LARGE_SHARE, _LARGE_ROWS = 0.125, 3, 0.4, 5
@@ -50,6 +50,26 @@ def find_bands(raw: Floats, minority: Mask, columns: Indices, scale: Floats) -> 
             found[j] = inside | (inside[own].sum() > max(_LARGE_SHARE * len(own), _LARGE_ROWS))
     # A class that is narrow in many columns is tight, and keeping them all would give copies.
     return found if len(found) <= max(_MOST_BANDED * len(scale), _FEW) else {}
+
+
+def find_modes(raw: Floats, minority: Mask, columns: Indices) -> dict[int, Mask]:
+    """The same for few-valued `columns`: a middle level that most of the minority has."""
+    own, others = probed_rows(minority)
+    if not (len(columns) and len(others)):
+        return {}
+    cells = without_copies(raw[own])[:, columns]
+    modes = np.sort(cells, axis=0)[len(cells) // 2]
+    shares = (cells == modes).mean(axis=0)
+    likely = shares > _MODE_SHARE
+    rest, modes, shares = raw[others[:, None], columns[likely]], modes[likely], shares[likely]
+    below, at, above = (test(rest, modes).mean(axis=0) for test in (np.less, np.equal, np.greater))
+    found = (shares > _MODE_RATIO * at) & (np.minimum(below, above) > _LEAST_NEAR)
+    chance = bdtrc(np.rint(shares * len(cells)).astype(int) - 1, len(cells), at)
+    found &= chance * len(columns) < _CHANCE / 10
+    return {
+        j: raw[:, j] == x
+        for j, x in zip(columns[likely][found].tolist(), modes[found], strict=True)
+    }
 
 
 @cache

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables import kinds as kind
-from upwell.tables.bands import find_bands
+from upwell.tables.bands import find_bands, find_modes
 from upwell.tables.blocks import NO_BLOCKS, Blocks, find_blocks
 from upwell.tables.compact_dates import CompactDates, as_ticks
 from upwell.tables.far_values import without_far_values
@@ -203,28 +203,16 @@ def learn_valid_values(
     reflections = mirrors(profile.raw, low, high, step) if hide else _NO_MIRRORS.repeat(len(low), 1)
     few_valued = np.flatnonzero(has_levels)
     profile.grid[few_valued], reflections[:, few_valued] = 1, _NO_MIRRORS
-    marked = varied & (kinds != kind.DATETIME) & setting.find_rules
-    marked[list(wished)] = False
-    signatures = (
-        {}
-        if setting.parents is None
-        else find_signatures(raw, setting.parents, np.flatnonzero(marked))
-    )
-    bands = {}
-    if setting.keep_bands and hide and setting.parents is not None:
-        varied[[j for j in wished if (plain[j], kinds[j]) == (kind.CONTINUOUS, kind.INTEGER)]] = (
-            False
-        )
-        bands = find_bands(profile.raw, setting.parents, np.flatnonzero(varied), scale)
+    # A parent's cell would not be the whole number that the user asked for.
+    free = varied & ~((plain == kind.CONTINUOUS) & (kinds == kind.INTEGER))
+    marks = _marking_cells(profile, free, few_valued, setting) if hide else []
     passed_on = carried | (profile.count < len(raw))
-    passed_on[[*signatures, *bands]] = True
+    passed_on[[j for j, _ in marks]] = True
     cells = np.ascontiguousarray(raw[:, inherited := np.flatnonzero(passed_on)])
     # A sentinel passes from parent to new row, unless the user's bounds rule it out.
     ruled_out = (cells < allowed[0, inherited]) | (cells > allowed[1, inherited])
     kept = (missing := np.isnan(profile.raw[:, inherited])).copy()
-    for j, values in signatures.items():
-        kept[:, inherited.searchsorted(j)] |= np.isin(raw[:, j], values)
-    for j, rows in bands.items():
+    for j, rows in marks:
         kept[:, inherited.searchsorted(j)] |= rows
     return ValidValues(
         kinds=kinds,
@@ -249,6 +237,22 @@ def learn_valid_values(
         hidden=missing | carried[inherited],
         inherit=np.ascontiguousarray((kept & ~ruled_out) | carried[inherited]),
     )
+
+
+def _marking_cells(
+    profile: Profile, varied: Mask, few_valued: Indices, setting: Setting
+) -> list[tuple[int, Mask]]:
+    """Columns, each with the rows whose value marks the minority and so passes to new rows."""
+    if (parents := setting.parents) is None:
+        return []
+    raw, exact = profile.raw, varied & (profile.kinds != kind.DATETIME) & setting.find_rules
+    exact[list(setting.wishes.kinds)] = False
+    signatures = find_signatures(raw, parents, np.flatnonzero(exact))
+    marks = [(j, np.isin(raw[:, j], values)) for j, values in signatures.items()]
+    if setting.keep_bands:
+        marks += find_bands(raw, parents, np.flatnonzero(varied), profile.scale).items()
+        marks += find_modes(raw, parents, few_valued[profile.level_counts[few_valued] > 2]).items()
+    return marks
 
 
 def _first_gaps(levels: Floats, low: Floats, high: Floats) -> Floats:
