@@ -9,15 +9,16 @@ from upwell.runtime.compiler import kernel
 from upwell.runtime.random import cell_bits, row_bits, unit
 from upwell.runtime.types import Indices, Matrix, Vector
 
-_LANES, _WIDE = 8, 256
+_LANES, _WIDE = 16, 256
 
 
 def padded(array: NDArray[Any]) -> NDArray[Any]:
     """With columns of zeros that fill the last SIMD vector. Columns left over are far slower."""
     *rows, width = array.shape
-    if width % _LANES == 0 or width > _WIDE:
+    added = -width % (_LANES if 2 * width > _LANES else _LANES // 2)
+    if not added or width > _WIDE:
         return array
-    wider = np.zeros((*rows, width + -width % _LANES), array.dtype)
+    wider = np.zeros((*rows, width + added), array.dtype)
     wider[..., :width] = array
     return wider
 
@@ -90,23 +91,23 @@ def _sample(
     noise_scales, donor_mixup, column_mixup, swap_rates, inheritance, drift, reach = strengths[:7]
     retention, max_interpolation, minority_scale, fading, crossover, jitter = strengths[7:]
     majority_noise, local_noise, max_mixup = tuned
-    f = np.float32
+    f, index = np.float32, np.uintp  # An unsigned index needs no test for being negative.
     for k in range(6):  # Each row's own draws. Its cells take the positions from 0 up.
         for i in range(len(parents)):
             draws[k, i] = unit(cell_bits(row_bits(key, i), -1 - k))
     for i in range(len(parents)):
-        parent, bits, new = parents[i], row_bits(key, i), out[i * width :]
-        neighbour = neighbours[parent, int(draws[0, i] * neighbours.shape[1])]
-        other = int(draws[1, i] * len(rows))
+        parent, bits, start = index(parents[i]), row_bits(key, i), index(i * width)
+        neighbour = index(neighbours[parent, index(draws[0, i] * neighbours.shape[1])])
+        other = index(draws[1, i] * len(rows))
         # Each lap of the donors starts one later, so that a donor meets every parent.
-        donor, turn = order[place], turn + 1 if turn + 1 < len(order) else 0
+        donor, turn = index(order[index(place)]), turn + 1 if turn + 1 < len(order) else 0
         place += 1 + (turn == 0)
         while place >= len(order):
             place -= len(order)
-        peer, its_class = peers[donor], classes[donor]
+        peer, its_class = index(peers[donor]), index(classes[donor])
         u, v = draws[2, i] * max_interpolation, 2 * draws[3, i] - 1
         # A new row never takes all its values from the donor.
-        spared = varying_groups[int(draws[4, i] * len(varying_groups))]
+        spared = varying_groups[index(draws[4, i] * len(varying_groups))]
 
         a, b = f(retention * (1 - u)), f(retention * u)
         c = f(minority_scale * 3**0.5 * v)
@@ -127,4 +128,4 @@ def _sample(
             y = own + t * (y - own) + step * drift[j]
             y = mate if draw > free * (f(1) - crossing * t) else y
             y = own if draw > free else y
-            new[j] = medians[j] + y + curvatures[j] * y * abs(y)
+            out[start + index(j)] = medians[j] + y + curvatures[j] * y * abs(y)
