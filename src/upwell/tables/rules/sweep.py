@@ -118,17 +118,19 @@ def _list_suspects(rule: Any, table: Floats, cells: Floats, codes: Indices, out:
     a, b, width, count = rule.a, rule.b, rule.width, np.uintp(0)
     if rule.kind == PAIRS:
         for i in range(len(out)):
-            out[count] = i
-            count += np.uintp(table[np.uintp(width * codes[a, i] + codes[b, i])] > 0)
+            if table[np.uintp(width * codes[a, i] + codes[b, i])] > 0:
+                out[count], count = i, count + np.uintp(1)
     elif rule.kind == RANGES:
         for i in range(len(out)):
-            out[count], at, y = i, 2 * codes[a, i], cells[b, i]
-            count += np.uintp((y < table[np.uintp(at)]) | (y > table[np.uintp(at + 1)]))
+            at, y = 2 * codes[a, i], cells[b, i]
+            if (y < table[np.uintp(at)]) | (y > table[np.uintp(at + 1)]):
+                out[count], count = i, count + np.uintp(1)
     elif rule.kind != OTHER:
         low, high = table[0], table[1]
         for i in range(len(out)):
-            out[count], gap = i, cells[b, i] - cells[a, i]
-            count += np.uintp((gap < low) | (gap > high))
+            gap = cells[b, i] - cells[a, i]
+            if (gap < low) | (gap > high):
+                out[count], count = i, count + np.uintp(1)
     return np.intp(count)  # type: ignore[return-value]
 
 
