@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import average_precision_score
 
-from upwell import SWIM, Oversampler
+from upwell import SWIM, Oversampler, RareClassifier, load_model
 from upwell.tables.bands import find_bands
 
 N = 3000
@@ -66,6 +66,38 @@ def test_a_middle_level_that_marks_the_minority_is_kept():
     assert (shares[:2] == 1).all() and (shares[2:] < 0.8).all()
 
 
+def test_each_class_keeps_its_own_band_wherever_it_lies_in_a_wide_table():
+    rng, y = np.random.default_rng(0), np.minimum(np.arange(N) // 20, 6)
+    X = rng.normal(size=(N, 300))
+    X[np.arange(120), 140 + y[:120]] = rng.normal(0.3, 0.01, 120)
+    X_all, y_all = Oversampler(random_state=0).fit_resample(X, y)
+    for code in range(6):
+        spreads = X_all[y_all == code, 140:146].std(axis=0)
+        assert spreads[code] < 0.02 and np.delete(spreads, code).min() > 0.5
+
+
+def emptied_accounts(seed):
+    rng = np.random.default_rng(seed)
+    balance, amount = rng.lognormal([8, 6], [2, 1.5], (N, 2)).round(2).T
+    X = pd.DataFrame({"balance": balance, "amount": np.where(Y, balance, amount)})
+    return X.assign(left=(X.balance - X.amount).clip(0), noise=rng.normal(size=N))
+
+
+def test_columns_that_agree_in_the_minority_do_so_in_its_new_rows():
+    new = Oversampler(random_state=0).fit_resample(emptied_accounts(0), Y)[0][N:]
+    assert (new.amount == new.balance).all() and (new.left == 0).all()
+    assert new.noise.nunique() > N / 2
+
+
+def test_a_saved_classifier_sees_that_two_columns_agree(tmp_path):
+    model, X = RareClassifier(random_state=0).fit(emptied_accounts(0), Y), emptied_accounts(1)
+    model.save(tmp_path / "model.upwell")
+    scores = load_model(tmp_path / "model.upwell").predict_proba(X)[:, 1]
+    assert average_precision_score(Y, scores) > 0.95
+    assert (scores == model.predict_proba(X)[:, 1]).all()
+    assert all(next(iter(each)) in ("amount", "balance") for each in model.explain(X[Y], Y[Y]))
+
+
 def test_swim_is_left_as_it_was_published():
     assert kept_shares(table("under a limit"), SWIM(random_state=0)).max() < 0.05
 
@@ -78,8 +110,9 @@ def test_the_user_s_bounds_and_kinds_win():
     assert (new[:, 0] % 1 == 0).all()
 
 
-def test_a_class_that_is_tight_in_many_columns_is_not_copied():
-    X = np.random.default_rng(0).normal(size=(N, 6)) * np.where(Y, 0.01, 1)[:, None]
+@pytest.mark.parametrize("width", [2, 3, 6])
+def test_a_class_that_is_tight_in_all_columns_is_not_copied(width):
+    X = np.random.default_rng(0).normal(size=(N, width)) * np.where(Y, 0.01, 1)[:, None]
     assert kept_shares(X, Oversampler(random_state=0)).max() < 0.5
 
 
@@ -87,5 +120,6 @@ def test_a_class_that_is_tight_in_many_columns_is_not_copied():
 @given(rare=st.integers(4, 200), width=st.integers(2, 60), tail=st.floats(0.1, 3))
 def test_classes_that_are_alike_seldom_have_a_band(rare, width, tail):
     tables = np.random.default_rng(rare).lognormal(0, tail, (20, 600, width))
-    found = [find_bands(X, np.arange(600) < rare, np.arange(width), X.std(axis=0)) for X in tables]
+    y, columns = np.arange(600) < rare, np.ones(width, bool)
+    found = [find_bands(X, y, y * 1, X.std(axis=0), columns, ~columns) for X in tables]
     assert sum(map(bool, found)) <= 2

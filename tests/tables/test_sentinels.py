@@ -68,4 +68,4 @@ def test_the_end_of_a_scale_is_no_code(end, low, high):
     X = table()
     X[:, 0] = np.random.default_rng(1).uniform(low, high, len(Y))
     X[[*range(70), *range(300, 306)], 0] = end
-    assert len(np.unique(new_rows(X)[:, 0])) > 20
+    assert len(np.unique(new_rows(X, SWIM)[:, 0])) > 20

@@ -3,73 +3,85 @@
 A step of the usual size would leave such a band, and fill the majority's values with new rows.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
-from scipy.special import bdtrc
+from scipy.special import bdtrc, binom
 
 from upwell.runtime.types import Floats, Indices, Mask
-from upwell.tables.signatures import probed_rows, without_copies
+from upwell.tables.signatures import Marks, probed_rows, without_copies
 
-_AT_EACH_END, _MOST_TRIED = 64, 32
-"""The columns of a wide table that are looked at, and the narrowest of them that are tested."""
+_MOST_CLASSES, _MOST_LINES = 12, 2048
+"""More minority classes, or more classes times columns, are searched as one class."""
+_CELLS, _FIRST_ROWS, _MOST_TESTED = 8192, 24, 24
 _FEWEST_ROWS, _SHARES = 4, (0.1, 0.15, 0.3, 0.6)
 _NARROW = 0.1
 """A band's width, were it to hold all the minority as densely, over the others' inner span."""
-_WIDEST_SPAN = 3.5
-"""Of that span, from the 10th to the 90th percentile, in standard deviations."""
-_LEAST_RATIO, _CHANCE, _MODE_SHARE, _MODE_RATIO = 5, 0.01, 0.6, 3
+_WIDEST_SPAN, _LEAST_DENSITY = 3.5, 0.1
+"""Of that span, from the 10th to the 90th percentile, and of rows in it, by standard deviations."""
+_LEAST_RATIO, _CHANCE = 5, 0.01
+_MODE_SHARE, _MODE_ODDS, _MODE_ROWS = 0.6, 8, 256
 _NEAR, _LEAST_NEAR = np.array([[-0.25], [0.25]]), 0.05
 """A band lies amid the others if within that share of their span lies that share of them."""
 _MOST_BANDED, _FEW, _LARGE_SHARE, _LARGE_ROWS = 0.125, 3, 0.4, 5
 
 
-def find_bands(raw: Floats, minority: Mask, columns: Indices, scale: Floats) -> dict[int, Mask]:
-    """By column, the rows whose cell lies in a band."""
-    own, others = probed_rows(minority)
-    columns = np.delete(columns, np.s_[_AT_EACH_END:-_AT_EACH_END])
-    lines = np.sort(without_copies(raw[own[:, None], columns]).T)
-    if (count := lines.shape[1]) < _FEWEST_ROWS:
-        return {}
-    windows = first, last = _windows(count)
-    widths = (lines[:, last] - lines[:, first]) * (count / (last - first))
+def find_bands(
+    raw: Floats, minority: Mask, classes: Indices, scale: Floats, varied: Mask, levelled: Mask
+) -> Marks:
+    """The cells that lie in a band, or have the one value that nearly all of their class has."""
+    others, codes = probed_rows(minority)[1], np.flatnonzero(np.bincount(classes[minority]))
+    bands: Marks = []
+    modes: Marks = []
+    apart = len(codes) <= min(_MOST_CLASSES, _MOST_LINES / len(scale))
+    for own in (classes == codes[:, None]) if apart else [minority]:
+        at = probed_rows(own)[0]
+        rows = without_copies(raw[at[:: -(-len(at) // max(_CELLS // len(scale), _FIRST_ROWS))]])
+        if len(rows) >= _FEWEST_ROWS and len(others):
+            found = _in_bands(raw, rows, others, np.flatnonzero(varied), scale)
+            bands += [(j, cells & own) for j, cells in found]
+            modes += [
+                (j, cells & own) for j, cells in _at_modes(raw, rows, others, varied | levelled)
+            ]
+    # A row in many bands is of a tight class, and to keep them all would give copies of it.
+    most = min(max(_MOST_BANDED * len(scale), _FEW), max(len(scale) - 1, 1))
+    loose = sum(cells for _, cells in bands) <= most
+    return modes + [(j, kept) for j, cells in bands if (kept := cells & loose).any()]
+
+
+def _in_bands(raw: Floats, rows: Floats, others: Indices, columns: Indices, scale: Floats) -> Marks:
+    """`rows` are the minority's, and `others` the places of the majority's."""
+    chance, marks = _CHANCE / max(len(columns), 1), []
+    lines, windows = np.sort(rows.T[columns]), _windows(len(rows))
+    widths = lines[:, windows[1]] - lines[:, windows[0]]
     widths[widths == 0] = np.nan  # One value is a signature, or else a matter of rounding.
-    least = np.fmin.reduce(widths, axis=1) / scale[columns]
-    if not len(tried := np.flatnonzero(least < _NARROW * _WIDEST_SPAN)):
-        return {}
-    tried = tried[least[tried].argsort()[:_MOST_TRIED]]
-    majority, found = np.sort(raw[others, columns[tried, None]]), {}
-    for k, cells in zip(tried.tolist(), majority, strict=True):
+    least = np.fmin.reduce(widths / _widest(len(rows), chance), axis=1) / scale[columns]
+    for k in least.argsort()[: min(np.sum(least < 1), _MOST_TESTED)].tolist():
+        cells = np.sort(raw[others, j := int(columns[k])])
         if len(cells := cells[: cells.searchsorted(np.inf)]) < _FEWEST_ROWS:
             continue
-        low, high = _bands(lines[k], cells, windows, widths[k], _CHANCE / len(columns))
+        low, high = np.sort(_bands(lines[k], cells, windows[:, widths[k] > 0], chance))
         if len(low):
-            column = raw[:, j := int(columns[k]), None]
-            inside = ((low <= column) & (column <= high)).any(axis=1)
+            own, inside = (
+                low.searchsorted(x, "right") > high.searchsorted(x) for x in (lines[k], raw[:, j])
+            )
             # A large band probably reaches further than its rows can show.
-            found[j] = inside | (inside[own].sum() > max(_LARGE_SHARE * len(own), _LARGE_ROWS))
-    # A class that is narrow in many columns is tight, and keeping them all would give copies.
-    return found if len(found) <= max(_MOST_BANDED * len(scale), _FEW) else {}
+            marks.append((j, inside | (own.sum() > max(_LARGE_SHARE * len(rows), _LARGE_ROWS))))
+    return marks
 
 
-def find_modes(raw: Floats, minority: Mask, columns: Indices) -> dict[int, Mask]:
-    """The same for few-valued `columns`: a middle level that most of the minority has."""
-    own, others = probed_rows(minority)
-    if not (len(columns) and len(others)):
-        return {}
-    cells = without_copies(raw[own])[:, columns]
-    modes = np.sort(cells, axis=0)[len(cells) // 2]
-    shares = (cells == modes).mean(axis=0)
-    likely = shares > _MODE_SHARE
-    rest, modes, shares = raw[others[:, None], columns[likely]], modes[likely], shares[likely]
-    below, at, above = (test(rest, modes).mean(axis=0) for test in (np.less, np.equal, np.greater))
-    found = (shares > _MODE_RATIO * at) & (np.minimum(below, above) > _LEAST_NEAR)
-    chance = bdtrc(np.rint(shares * len(cells)).astype(int) - 1, len(cells), at)
-    found &= chance * len(columns) < _CHANCE / 10
-    return {
-        j: raw[:, j] == x
-        for j, x in zip(columns[likely][found].tolist(), modes[found], strict=True)
-    }
+def _at_modes(raw: Floats, rows: Floats, others: Indices, tried: Mask) -> Marks:
+    first = rows[:_FIRST_ROWS]
+    repeating = (first[1:] == first[:-1]).sum(axis=0) >= len(first) // 4
+    if not len(columns := np.flatnonzero(tried & repeating)):
+        return []
+    modes = np.sort(cells := rows[:, columns], axis=0)[len(rows) // 2]
+    counts = (cells == modes).sum(axis=0)
+    usual = (raw[others[:: 1 + len(others) // _MODE_ROWS]][:, columns] == modes).mean(axis=0)
+    found = counts * (1 - usual) > _MODE_ODDS * usual * (len(rows) - counts + 0.5)
+    found &= counts > _MODE_SHARE * len(rows)
+    found &= bdtrc(counts - 1, len(rows), usual) * tried.sum() < _CHANCE / 10
+    return [(j, raw[:, j] == modes[k]) for k, j in enumerate(columns.tolist()) if found[k]]
 
 
 @cache
@@ -79,18 +91,27 @@ def _windows(count: int) -> Indices:
     return np.hstack([[np.arange(count - run), np.arange(run, count)] for run in runs])
 
 
-def _bands(own: Floats, others: Floats, windows: Indices, widths: Floats, chance: float) -> Floats:
+@lru_cache
+def _widest(count: int, chance: float) -> Floats:
+    """In standard deviations, the greatest width at which each window is worth testing."""
+    inner = np.diff(_windows(count), axis=0)[0]
+    unlikely = (chance / count / binom(count - 1, inner)) ** (1 / inner) / _LEAST_DENSITY
+    return np.minimum(_NARROW * _WIDEST_SPAN * inner / count, unlikely)
+
+
+def _bands(own: Floats, others: Floats, windows: Indices, chance: float) -> Floats:
     """The ends of those `windows` of the minority's sorted values that are bands."""
-    middle = others[len(others) // 10 : len(others) - len(others) // 10]
-    ends = own[windows := windows[:, widths < _NARROW * (span := middle[-1] - middle[0])]]
-    inner, usual = windows[1] - windows[0], _count_between(others, *ends)
+    ends, inner = own[windows], windows[1] - windows[0]
+    usual = _count_between(others, *ends)
     band = inner * len(others) > _LEAST_RATIO * (usual + 1) * len(own)
     if band.any():
-        share = (len(own) - inner / 2) / (len(own) + len(others))
-        band &= bdtrc(inner - 1, inner + usual, share) * len(own) < chance
+        share = (len(own) - inner[band] / 2) / (len(own) + len(others))
+        band[band] = bdtrc(inner[band] - 1, (inner + usual)[band], share) * len(own) < chance
+    if band.any():
+        middle = others[len(others) // 10 : len(others) - len(others) // 10]
         # A gap that the minority does not cross adds nothing to a step.
         below = own.searchsorted(middle[:-1] + (gaps := np.diff(middle)) / 2)
-        span -= gaps[below % len(own) == 0].max(initial=0)
+        span = middle[-1] - middle[0] - gaps[below % len(own) == 0].max(initial=0)
         band &= (ends[1] - ends[0]) * len(own) < _NARROW * span * inner
         band &= _count_between(others, *(ends + _NEAR * span)) > _LEAST_NEAR * len(others)
     return ends[:, band]

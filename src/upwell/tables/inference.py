@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables import kinds as kind
-from upwell.tables.bands import find_bands, find_modes
+from upwell.tables.bands import find_bands
 from upwell.tables.blocks import NO_BLOCKS, Blocks, find_blocks
 from upwell.tables.compact_dates import CompactDates, as_ticks
 from upwell.tables.far_values import without_far_values
@@ -29,7 +29,7 @@ from upwell.tables.profile import distinct_values, grids, mirrors, moments, spik
 from upwell.tables.rules.heaps import find_heaps
 from upwell.tables.rules.steps import Steps
 from upwell.tables.sentinels import without_sentinels
-from upwell.tables.signatures import find_signatures
+from upwell.tables.signatures import Marks, are_equal, find_equal_pairs, find_signatures
 from upwell.tables.validity import ValidValues
 
 _MOST_CHOSEN_LEVELS, _PROBED_ROWS = 1000, 128
@@ -205,7 +205,7 @@ def learn_valid_values(
     profile.grid[few_valued], reflections[:, few_valued] = 1, _NO_MIRRORS
     # A parent's cell would not be the whole number that the user asked for.
     free = varied & ~((plain == kind.CONTINUOUS) & (kinds == kind.INTEGER))
-    marks = _marking_cells(profile, free, few_valued, setting) if hide else []
+    marks = _marking_cells(profile, free, has_levels, setting) if hide else []
     passed_on = carried | (profile.count < len(raw))
     passed_on[[j for j, _ in marks]] = True
     cells = np.ascontiguousarray(raw[:, inherited := np.flatnonzero(passed_on)])
@@ -239,19 +239,18 @@ def learn_valid_values(
     )
 
 
-def _marking_cells(
-    profile: Profile, varied: Mask, few_valued: Indices, setting: Setting
-) -> list[tuple[int, Mask]]:
-    """Columns, each with the rows whose value marks the minority and so passes to new rows."""
+def _marking_cells(profile: Profile, varied: Mask, levelled: Mask, setting: Setting) -> Marks:
+    """Those that mark the minority, and so pass to new rows."""
     if (parents := setting.parents) is None:
         return []
     raw, exact = profile.raw, varied & (profile.kinds != kind.DATETIME) & setting.find_rules
     exact[list(setting.wishes.kinds)] = False
     signatures = find_signatures(raw, parents, np.flatnonzero(exact))
     marks = [(j, np.isin(raw[:, j], values)) for j, values in signatures.items()]
-    if setting.keep_bands:
-        marks += find_bands(raw, parents, np.flatnonzero(varied), profile.scale).items()
-        marks += find_modes(raw, parents, few_valued[profile.level_counts[few_valued] > 2]).items()
+    if setting.keep_bands and setting.order:
+        marks += find_bands(raw, parents, setting.order.classes, profile.scale, varied, levelled)
+        for pair in find_equal_pairs(raw, parents, np.flatnonzero(varied)):
+            marks += [(j, are_equal(raw, pair[None])[:, 0]) for j in pair.tolist()]
     return marks
 
 

@@ -106,7 +106,13 @@ def small_stored_values(rng, y):
     return sp.csr_array(X)
 
 
-@pytest.mark.parametrize("simulate", [hotspots, small_stored_values])
+def one_band_among_many_columns(rng, y):
+    X = rng.normal(size=(len(y), 200))
+    X[y, 100] = rng.normal(0.5, 0.003, y.sum())
+    return X
+
+
+@pytest.mark.parametrize("simulate", [hotspots, small_stored_values, one_band_among_many_columns])
 def test_a_class_in_a_small_place_is_found(simulate):
     rng, y = np.random.default_rng(0), np.arange(2000) % 50 == 0
     scores = RareClassifier(random_state=0).fit(simulate(rng, y), y).predict_proba(simulate(rng, y))

@@ -34,6 +34,7 @@ from upwell.tables.forms import to_core
 from upwell.tables.kinds import CONTINUOUS, INTEGER, TEXT
 from upwell.tables.rules.expressions import DAY
 from upwell.tables.series import split_columns, to_arrow, to_text
+from upwell.tables.signatures import are_equal, find_equal_pairs
 from upwell.tables.table import Table, count_rows, take_rows
 
 HASHED_WORDS = 2**20
@@ -101,7 +102,7 @@ def _cells(X: Any, position: int) -> list[str]:
 
 @dataclass(frozen=True)
 class BlendFeatures(Features):
-    """The encoder's columns, flags for missing cells, timings, normal scores, rates and words."""
+    """The encoder's columns, flags, timings, normal scores, rates and words."""
 
     encoder: Encoder
     flagged: Indices
@@ -112,6 +113,8 @@ class BlendFeatures(Features):
     """By the position of their column."""
     knots: dict[int, Floats]
     """Likewise, for a column's normal scores."""
+    pairs: Indices
+    """The positions of two columns each, which get a flag where they are equal."""
 
     @classmethod
     def learn(cls, rows: LabelledRows, encode: bool = True) -> Self:
@@ -119,6 +122,7 @@ class BlendFeatures(Features):
         matrix, encoder = encoded.of(rows.X, rows.domain_values), encoded.encoder
         assert encoder is not None
         flagged, vocabularies, rates, knots = np.empty(0, np.intp), [], {}, {}
+        pairs = np.empty((0, 2), np.intp)
         if not sp.issparse(matrix):
             gappy = np.flatnonzero((matrix == 0).any(axis=0))
             # A category's columns are all missing together, and one flag serves them.
@@ -130,8 +134,11 @@ class BlendFeatures(Features):
             if rows.domain.shown_by_column:
                 rates = learn_rates(rows, encoder, matrix)
                 undated = np.setdiff1d(encoder.measured, list(encoder.date_spans_))
-                positions = encoder.owners[undated].tolist()
-                knots = learn_knots(encoder.measurements(rows.X, positions), positions)
+                positions = encoder.owners[undated]
+                numbers = encoder.measurements(rows.X, positions.tolist())
+                knots = learn_knots(numbers, positions.tolist())
+                minority = rows.codes != rows.counts.argmax()
+                pairs = positions[find_equal_pairs(numbers, minority, np.arange(len(positions)))]
         if not matrix.shape[1] and not vocabularies:
             raise ValueError("No column is left to learn from: all are ids, times or constant.")
         return cls(
@@ -141,6 +148,7 @@ class BlendFeatures(Features):
             timings=find_timings(rows),
             rates=rates,
             knots=knots,
+            pairs=pairs,
         )
 
     @property
@@ -162,7 +170,9 @@ class BlendFeatures(Features):
         times = [[each.columns[-1].position] * (2 if each.cycle else 1) for each in self.timings]
         rated = [[j] * each.rates.shape[1] for j, each in self.rates.items()]
         own, scored = self.encoder.owners, np.array([*self.knots], np.intp)
-        return np.concatenate([own, own[self.flagged], *times, scored, *rated, *words])
+        return np.concatenate(
+            [own, own[self.flagged], *times, scored, self.pairs[:, 1], *rated, *words]
+        )
 
     def fold_rates(self, rows: LabelledRows, folds: Indices) -> FoldRates | None:
         if not self.rates:
@@ -233,6 +243,8 @@ class BlendFeatures(Features):
             if self.knots:
                 numbers = self.encoder.measurements(X, list(self.knots))
                 parts.append(normal_scores(numbers, self.knots.values()))
+            for pair in self.pairs.tolist():
+                parts.append(are_equal(self.encoder.measurements(X, pair), np.array([[0, 1]])))
             parts += [r.of(level_keys(X, j, self.encoder)) for j, r in self.rates.items()]
             parts += [each.transform(X) for each in self.vocabularies]
         return side_by_side(parts)

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from upwell.models.rare.arrays import Rows, Stored, check, require, variances
 from upwell.models.rare.distances import References, Scaler
 from upwell.models.rare.residuals import Residuals
-from upwell.models.rare.trees import BEST_CUTS, RANDOM_CUTS, Trees, fit_forest
+from upwell.models.rare.trees import RANDOM_CUTS, Trees, fit_forest, fit_greedy
 from upwell.runtime.types import Floats, Indices, Mask, Matrix
 
 MEMBERS = ("forest", "boosting", "greedy", "kernel", "linear", "novelty", "residuals")
@@ -61,7 +61,9 @@ class Members(Stored):
         forest, importances = fit_forest(X, codes, balanced, outputs, rng)
         boosting = RANDOM_CUTS.fit(X, targets, balanced, rng)
         # Synthetic rows would blur the narrow places that this member is for.
-        greedy = BEST_CUTS.fit(X[real], targets[real], as_counts(codes[real], weights[real]), rng)
+        greedy = fit_greedy(
+            X[real], targets[real], as_counts(codes[real], weights[real]), importances, rng
+        )
 
         scaler = Scaler.fit(X[real])
         scaled = scaler.transform(X)

@@ -1,7 +1,7 @@
 """Extra trees and gradient boosting, grown by scikit-learn and kept as flat arrays of nodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
 
@@ -19,6 +19,7 @@ _FOREST_TREES, _FOREST_LEAF_ROWS = 64, 3
 _CELLS_PER_LEAF_ROW = 50_000
 """Leaves grow with rows times classes, which bounds the size of the model."""
 _LEARNING_RATE, _ROWS_PER_ROOT, _EVEN_SHARE = 0.25, 12, 0.12
+_SCREENED_COLUMNS, _SCREENED_ROWS, _SEARCHED_COLUMNS = 1024, 256, 24
 _LANES = 16
 """Rows that descend a tree together, so that the processor overlaps their memory reads."""
 
@@ -139,10 +140,9 @@ class Boosting:
     least_curvature: float
     columns_per_root: float
     """A node tries this many times the square root of the number of columns."""
-    most_columns: float = np.inf
 
     def fit(self, X: Rows, targets: Floats, weights: Floats, rng: np.random.Generator) -> Trees:
-        tried = min(self.columns_per_root * X.shape[1] ** 0.5, self.most_columns, X.shape[1])
+        tried = min(self.columns_per_root * X.shape[1] ** 0.5, X.shape[1])
         grow = partial(
             DecisionTreeRegressor,
             splitter=self.splitter,
@@ -187,9 +187,29 @@ BEST_CUTS = Boosting(
     l2=1,
     least_curvature=0.005,
     columns_per_root=2,
-    most_columns=20,
 )
-"""Only a search finds a narrow band or a hotspot, and it does so on any scale."""
+
+
+def fit_greedy(
+    X: Rows, targets: Floats, weights: Floats, importances: Floats, rng: np.random.Generator
+) -> Trees:
+    """Boosting with the best splits. Only a search finds a narrow band or a hotspot."""
+    columns = np.argsort(-importances, kind="stable")[:_SCREENED_COLUMNS]
+    if len(columns) > _SEARCHED_COLUMNS:
+        rare = targets[:, 0] == (targets.shape[1] == 1)
+        rows = [rng.permutation(np.flatnonzero(part))[:_SCREENED_ROWS] for part in (rare, ~rare)]
+        gaps = _kuiper(*(dense(X[part][:, columns]) for part in rows))
+        columns = columns[np.argsort(-gaps, kind="stable")[:_SEARCHED_COLUMNS]]
+    cells = np.ascontiguousarray(dense(X[:, columns]))
+    trees = BEST_CUTS.fit(cells, targets, weights, rng)
+    return replace(trees, features=columns[trees.features].astype(np.uint32))
+
+
+def _kuiper(first: Matrix, second: Matrix) -> Floats:
+    """For each column, how far the two samples' shares of one interval can differ."""
+    order = (lines := np.hstack([first.T, second.T])).argsort()
+    steps = np.repeat([1 / len(first), -1 / len(second)], [len(first), len(second)])
+    return np.ptp(steps[order].cumsum(axis=1) * (np.diff(np.sort(lines), append=0) != 0), axis=1)
 
 
 def _by_gradient(gradients: Floats, rng: np.random.Generator) -> tuple[Indices, Floats]:

@@ -107,6 +107,7 @@ def _written(model: RareClassifier) -> tuple[Json, Arrays]:
             "date_spans": [[j, *ends] for j, ends in encoder.date_spans_.items()],
             "ordinary_spans": [[j, *ends] for j, ends in encoder.ordinary_spans_.items()],
             "scored_columns": list(features.knots),
+            "paired_columns": features.pairs.tolist(),
             "rated_columns": list(features.rates),
             "text_columns": [each.position for each in features.vocabularies],
             "timings": list(map(write_timing, features.timings)),
@@ -284,10 +285,12 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
     for j, each in knots.items():
         check("knots", each, np.float64, 2, None)
         require(each.size and j in encoder.owners[encoder.measured], "scored_columns")
+    pairs = np.array(encoding.get("paired_columns", ()), np.intp).reshape(-1, 2)
+    require(np.isin(pairs, encoder.owners[encoder.measured]).all(), "paired_columns")
     stated = dict(read_value(given["stated_kinds"]))
     flagged = _positions(arrays, "encoding/flagged", len(scale))
     return BlendFeatures(
-        columns, stated, domain, needs, encoder, flagged, vocabularies, timings, rates, knots
+        columns, stated, domain, needs, encoder, flagged, vocabularies, timings, rates, knots, pairs
     )
 
 
