@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from upwell.models.rare.trees import BEST_CUTS, RANDOM_CUTS
+from upwell.models.rare.newton import BEST_CUTS, RANDOM_CUTS
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from scipy.stats import ks_2samp
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression
@@ -19,6 +20,7 @@ from upwell.distributed.batches import Batch
 from upwell.models.rare import sampling
 from upwell.models.rare.blend import Blend
 from upwell.models.rare.distances import References
+from upwell.models.rare.newton import _kuiper
 from upwell.models.rare.residuals import Residuals
 from upwell.models.rare.trees import Trees
 from upwell.scoring.thresholds import HeldOut, offsets_for_rate
@@ -93,6 +95,12 @@ def test_a_class_in_a_narrow_direction_is_found():
     model = RareClassifier(random_state=0).fit(X[:1008], y[:1008])
     best = roc_auc_score(y[1008:], X[1008:, 0] - X[1008:, 1])
     assert roc_auc_score(y[1008:], model.decision_function(X[1008:])) > best - 0.03
+
+
+@given(st.lists(st.integers(-3, 3), min_size=1), st.lists(st.integers(-3, 3), min_size=1))
+def test_kuiper_s_statistic_is_the_sum_of_smirnov_s_two(first, second):
+    sides = (ks_2samp(first, second, side, "asymp").statistic for side in ("less", "greater"))
+    assert _kuiper(np.c_[first], np.c_[second]) == pytest.approx([sum(sides)], abs=1e-9)
 
 
 def hotspots(rng, y):

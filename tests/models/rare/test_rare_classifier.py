@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from upwell import load_model
-from upwell.models.rare import sampling, trees
+from upwell.models.rare import newton, sampling, trees
 from upwell.models.rare.classifier import RareClassifier
 from upwell.models.rare.features import BlendFeatures
 from upwell.models.rows import LabelledRows
@@ -36,7 +36,7 @@ def fitted(X, y, **arguments):
 @pytest.fixture
 def few_trees(monkeypatch):
     monkeypatch.setattr(trees, "_FOREST_TREES", 6)
-    for boosting in (trees.RANDOM_CUTS, trees.BEST_CUTS):
+    for boosting in (newton.RANDOM_CUTS, newton.BEST_CUTS):
         monkeypatch.setitem(vars(boosting), "rounds", 6)
 
 

@@ -9,8 +9,9 @@ from sklearn.linear_model import LogisticRegression
 
 from upwell.models.rare.arrays import Rows, Stored, check, require, variances
 from upwell.models.rare.distances import References, Scaler
+from upwell.models.rare.newton import RANDOM_CUTS, fit_greedy
 from upwell.models.rare.residuals import Residuals
-from upwell.models.rare.trees import RANDOM_CUTS, Trees, fit_forest, fit_greedy
+from upwell.models.rare.trees import Trees, fit_forest
 from upwell.runtime.types import Floats, Indices, Mask, Matrix
 
 MEMBERS = ("forest", "boosting", "greedy", "kernel", "linear", "novelty", "residuals")
@@ -61,9 +62,8 @@ class Members(Stored):
         forest, importances = fit_forest(X, codes, balanced, outputs, rng)
         boosting = RANDOM_CUTS.fit(X, targets, balanced, rng)
         # Synthetic rows would blur the narrow places that this member is for.
-        greedy = fit_greedy(
-            X[real], targets[real], as_counts(codes[real], weights[real]), importances, rng
-        )
+        counts = as_counts(codes[real], weights[real])
+        greedy = fit_greedy(X[real], targets[real], counts, importances, rng)
 
         scaler = Scaler.fit(X[real])
         scaled = scaler.transform(X)
