@@ -15,10 +15,12 @@ _MOST_CLASSES, _MOST_LINES = 12, 2048
 """More minority classes, or more classes times columns, are searched as one class."""
 _CELLS, _FIRST_ROWS, _MOST_TESTED = 8192, 24, 24
 _FEWEST_ROWS, _SHARES = 4, (0.1, 0.15, 0.3, 0.6)
+"""A window is a run of a class's sorted values, which holds one of these shares of them."""
 _NARROW = 0.1
 """A band's width, were it to hold all the minority as densely, over the others' inner span."""
 _WIDEST_SPAN, _LEAST_DENSITY = 3.5, 0.1
-"""Of that span, from the 10th to the 90th percentile, and of rows in it, by standard deviations."""
+"""That span, from the 10th to the 90th percentile, is under so many standard deviations, and each
+deviation near a band holds at least that share of the others."""
 _LEAST_RATIO, _CHANCE = 5, 0.01
 _MODE_SHARE, _MODE_ODDS, _MODE_ROWS = 0.6, 8, 256
 _NEAR, _LEAST_NEAR = np.array([[-0.25], [0.25]]), 0.05
@@ -40,9 +42,8 @@ def find_bands(
         if len(rows) >= _FEWEST_ROWS and len(others):
             found = _in_bands(raw, rows, others, np.flatnonzero(varied), scale)
             bands += [(j, cells & own) for j, cells in found]
-            modes += [
-                (j, cells & own) for j, cells in _at_modes(raw, rows, others, varied | levelled)
-            ]
+            found = _at_modes(raw, rows, others, varied | levelled)
+            modes += [(j, cells & own) for j, cells in found]
     # A row in many bands is of a tight class, and to keep them all would give copies of it.
     most = min(max(_MOST_BANDED * len(scale), _FEW), max(len(scale) - 1, 1))
     loose = sum(cells for _, cells in bands) <= most
@@ -77,7 +78,8 @@ def _at_modes(raw: Floats, rows: Floats, others: Indices, tried: Mask) -> Marks:
         return []
     modes = np.sort(cells := rows[:, columns], axis=0)[len(rows) // 2]
     counts = (cells == modes).sum(axis=0)
-    usual = (raw[others[:: 1 + len(others) // _MODE_ROWS]][:, columns] == modes).mean(axis=0)
+    rest = raw[others[:: 1 + len(others) // _MODE_ROWS]][:, columns]
+    usual = ((rest == modes).sum(axis=0) + 1) / (len(rest) + 1)
     found = counts * (1 - usual) > _MODE_ODDS * usual * (len(rows) - counts + 0.5)
     found &= counts > _MODE_SHARE * len(rows)
     found &= bdtrc(counts - 1, len(rows), usual) * tried.sum() < _CHANCE / 10

@@ -1,8 +1,9 @@
-"""Exact values that mark a minority, such as a fraud's fixed amount or an attack's packet size.
+"""Exact values that mark a minority, such as a fraud's fixed amount, or one equal to the balance.
 
 A value beside such a one means nothing, so it must be kept as it is and learned as a level.
 """
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -51,18 +52,13 @@ def find_equal_pairs(raw: Floats, minority: Mask, columns: Indices) -> Indices:
     """Columns that agree in many minority rows and few others, as a theft and a balance do."""
     own, others = probed_rows(minority)
     cells = raw[own[:: 1 + len(own) // _PAIRED_ROWS, None], columns := columns[:_PAIRED_COLUMNS]]
-    ordered = np.sort(cells)
+    ordered = np.take_along_axis(cells, order := cells.argsort(), axis=1)
     rows, at = np.nonzero((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] != 0))
-    if len(rows) < _FEWEST_ROWS:
+    seen = Counter(zip(*np.sort([order[rows, at], order[rows, at + 1]], 0).tolist(), strict=True))
+    likely = [pair for pair, count in seen.most_common(4 * _MOST_PAIRS) if count >= _FEWEST_ROWS]
+    if not likely:
         return np.empty((0, 2), np.intp)
-    order = cells.argsort(kind="stable")
-    keys, counts = np.unique(
-        order[rows, at] * len(columns) + order[rows, at + 1], return_counts=True
-    )
-    best = np.argsort(-counts, kind="stable")[
-        : min(np.sum(counts >= _FEWEST_ROWS), 4 * _MOST_PAIRS)
-    ]
-    pairs = columns[np.column_stack(np.divmod(keys[best], len(columns)))]
+    pairs = columns[np.array(likely)]
     mine = without_copies(raw[own])
     counts, usual = are_equal(mine, pairs).sum(axis=0), are_equal(raw[others], pairs).sum(axis=0)
     # Two columns that each have a fixed value agree in other rows of the minority too.
