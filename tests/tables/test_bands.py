@@ -86,7 +86,7 @@ def emptied_accounts(seed):
 def test_columns_that_agree_in_the_minority_do_so_in_its_new_rows():
     new = Oversampler(random_state=0).fit_resample(emptied_accounts(0), Y)[0][N:]
     assert (new.amount == new.balance).all() and (new.left == 0).all()
-    assert new.noise.nunique() > N / 2
+    assert new.amount.nunique() > N / 2
 
 
 def test_a_saved_classifier_sees_that_two_columns_agree(tmp_path):
@@ -95,7 +95,9 @@ def test_a_saved_classifier_sees_that_two_columns_agree(tmp_path):
     scores = load_model(tmp_path / "model.upwell").predict_proba(X)[:, 1]
     assert average_precision_score(Y, scores) > 0.95
     assert (scores == model.predict_proba(X)[:, 1]).all()
-    assert all(next(iter(each)) in ("amount", "balance") for each in model.explain(X[Y], Y[Y]))
+    assert all({"amount", "balance"} <= set(each) for each in model.explain(X[Y], Y[Y]))
+    nearly = X[Y].assign(amount=X.amount.astype("float32") - 0.01)
+    assert model.predict(nearly).mean() > 0.9
 
 
 def test_swim_is_left_as_it_was_published():

@@ -135,6 +135,7 @@ class Setting:
     parents: Mask | None = None
     """The sample's rows that get new ones."""
     keep_bands: bool = False
+    """Whether new rows keep the minority's bands, usual values and equal cells."""
     narrowest_head: int = 128
     """How many columns of a sparse matrix a method sees at least."""
 
@@ -232,6 +233,7 @@ def learn_valid_values(
         above_spikes=above_spikes,
         blocks=blocks,
         dates=counted,
+        equal=_equal_cells(profile.raw, free, step, setting) if hide else [],
         inherited=inherited,
         inherited_cells=cells,
         hidden=missing | carried[inherited],
@@ -249,9 +251,19 @@ def _marking_cells(profile: Profile, varied: Mask, levelled: Mask, setting: Sett
     marks = [(j, np.isin(raw[:, j], values)) for j, values in signatures.items()]
     if setting.keep_bands and setting.order:
         marks += find_bands(raw, parents, setting.order.classes, profile.scale, varied, levelled)
-        for pair in find_equal_pairs(raw, parents, np.flatnonzero(varied)):
-            marks += [(j, are_equal(raw, pair[None])[:, 0]) for j in pair.tolist()]
     return marks
+
+
+def _equal_cells(
+    raw: Floats, varied: Mask, step: Floats, setting: Setting
+) -> list[tuple[Indices, Floats]]:
+    if setting.parents is None or not setting.keep_bands:
+        return []
+    pairs = find_equal_pairs(raw, setting.parents, np.flatnonzero(varied))
+    # The coarser column leads, as its values suit the other too.
+    pairs = np.where(np.diff(step[pairs]) > 0, pairs[:, ::-1], pairs)
+    values = np.where(are_equal(raw, pairs), raw[:, pairs[:, 0]], np.nan)
+    return [*zip(pairs, values.T, strict=True)]
 
 
 def _first_gaps(levels: Floats, low: Floats, high: Floats) -> Floats:

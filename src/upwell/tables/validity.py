@@ -48,6 +48,8 @@ class ValidValues:
     blocks: Blocks
     dates: list[CompactDates]
     """Columns whose ranges and grids count days or the like."""
+    equal: list[tuple[Indices, Floats]]
+    """Two columns, and their value in the sample's rows where they agree, as new rows will."""
     inherited: Indices
     """Columns in which a new row may take its parent's cell: ids, and those with gaps or codes."""
     inherited_cells: Floats
@@ -101,10 +103,16 @@ class ValidValues:
         self.pass_on(seeds, out)
 
     def pass_on(self, seeds: Indices, out: Rows) -> None:
-        """Write the cells that new rows take from their parents."""
+        """Write the cells that new rows take from their parents, or from another column."""
         if len(self.inherited):
             rows, at = np.divmod(np.flatnonzero(self.inherit[seeds]), len(self.inherited))
             out[rows, self.inherited[at]] = self.inherited_cells[seeds[rows], at]
+        for pair, values in self.equal:
+            low, high = self.low[pair].max(), self.high[pair].min()
+            own, drawn = values[seeds], out[:, pair[0]]
+            x = np.where((low <= drawn) & (drawn <= high), drawn, own)
+            rows = np.flatnonzero((own == own) & (low <= x) & (x <= high))
+            out[rows[:, None], pair] = x[rows, None]
 
 
 @kernel(error_model="numpy")

@@ -34,7 +34,7 @@ from upwell.tables.forms import to_core
 from upwell.tables.kinds import CONTINUOUS, INTEGER, TEXT
 from upwell.tables.rules.expressions import DAY
 from upwell.tables.series import split_columns, to_arrow, to_text
-from upwell.tables.signatures import are_equal, find_equal_pairs
+from upwell.tables.signatures import find_equal_pairs
 from upwell.tables.table import Table, count_rows, take_rows
 
 HASHED_WORDS = 2**20
@@ -51,7 +51,7 @@ _HASHER = HashingVectorizer(
 _LEAST_TEXTS = 2
 """A word in fewer training texts teaches nothing, and may be a name or an id."""
 _SERIAL_NUMBER = re.compile(r"(?a)\w+ \d+|(?=.*\d)([A-Z]:|\.+)?[\w#/\\-]+(\.\w+){0,2}")
-_LARGEST_SCALE = 1e6
+_LARGEST_SCALE, _NEARLY_EQUAL = 1e6, 1e-3
 _FAR = 20
 """Standard deviations."""
 _CHUNK_ROWS, _CHECKED_ROWS, _MANY_ROWS = 4096, 200, 10
@@ -100,6 +100,12 @@ def _cells(X: Any, position: int) -> list[str]:
     return [""] * len(column) if nested else to_text(column).fill_null("").to_pylist()
 
 
+def _agreement(pair: Floats) -> Floats:
+    """For each of two columns, 1 where they nearly agree, and a half where one is missing."""
+    gaps = np.abs(pair - pair[:, ::-1])
+    return np.where(np.isnan(gaps), 0.5, gaps < _NEARLY_EQUAL * np.abs(pair))
+
+
 @dataclass(frozen=True)
 class BlendFeatures(Features):
     """The encoder's columns, flags, timings, normal scores, rates and words."""
@@ -114,7 +120,7 @@ class BlendFeatures(Features):
     knots: dict[int, Floats]
     """Likewise, for a column's normal scores."""
     pairs: Indices
-    """The positions of two columns each, which get a flag where they are equal."""
+    """The positions of two columns each, which mark the minority by being equal."""
 
     @classmethod
     def learn(cls, rows: LabelledRows, encode: bool = True) -> Self:
@@ -171,7 +177,7 @@ class BlendFeatures(Features):
         rated = [[j] * each.rates.shape[1] for j, each in self.rates.items()]
         own, scored = self.encoder.owners, np.array([*self.knots], np.intp)
         return np.concatenate(
-            [own, own[self.flagged], *times, scored, self.pairs[:, 1], *rated, *words]
+            [own, own[self.flagged], *times, scored, self.pairs.ravel(), *rated, *words]
         )
 
     def fold_rates(self, rows: LabelledRows, folds: Indices) -> FoldRates | None:
@@ -243,8 +249,7 @@ class BlendFeatures(Features):
             if self.knots:
                 numbers = self.encoder.measurements(X, list(self.knots))
                 parts.append(normal_scores(numbers, self.knots.values()))
-            for pair in self.pairs.tolist():
-                parts.append(are_equal(self.encoder.measurements(X, pair), np.array([[0, 1]])))
+            parts += [_agreement(self.encoder.measurements(X, p)) for p in self.pairs.tolist()]
             parts += [r.of(level_keys(X, j, self.encoder)) for j, r in self.rates.items()]
             parts += [each.transform(X) for each in self.vocabularies]
         return side_by_side(parts)

@@ -287,6 +287,7 @@ def _read_features(document: Json, arrays: Arrays) -> BlendFeatures:
         require(each.size and j in encoder.owners[encoder.measured], "scored_columns")
     pairs = np.array(encoding.get("paired_columns", ()), np.intp).reshape(-1, 2)
     require(np.isin(pairs, encoder.owners[encoder.measured]).all(), "paired_columns")
+    require((pairs[:, 0] != pairs[:, 1]).all(), "paired_columns")
     stated = dict(read_value(given["stated_kinds"]))
     flagged = _positions(arrays, "encoding/flagged", len(scale))
     return BlendFeatures(
