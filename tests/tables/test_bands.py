@@ -98,6 +98,8 @@ def test_a_saved_classifier_sees_that_two_columns_agree(tmp_path):
     assert all({"amount", "balance"} <= set(each) for each in model.explain(X[Y], Y[Y]))
     nearly = X[Y].assign(amount=X.amount.astype("float32") - 0.01)
     assert model.predict(nearly).mean() > 0.9
+    blank = model.predict(X.assign(amount=X.amount.mask(np.arange(N) % 3 == 0)))[::3]
+    assert blank[~Y[::3]].mean() < 0.3
 
 
 def test_swim_is_left_as_it_was_published():

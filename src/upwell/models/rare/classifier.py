@@ -3,7 +3,7 @@
 import os
 from collections.abc import Hashable
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -123,14 +123,16 @@ class RareClassifier(BaseClassifier):
         self._learn_classes(rows)
         with serial_blas():
             self.features_ = features = BlendFeatures.learn(rows)
-            matrix = features.of(rows.X, rows.domain_values)
+            training = replace(features, patchy=True)
+            matrix = training.of(rows.X, rows.domain_values)
             rows = by_copies(rows, matrix) if grouped else rows
             units = rows.units
             has_numbers = len(features.encoder.scale_) > 0
             folds = assign_folds(rows.codes, units, _FOLDS, rng)
             rates = features.fold_rates(rows, folds)
-            new_rows = partial(synthesise, rows, features) if has_numbers else None
-            tested = features.held_out(rows) if features.vocabularies else matrix
+            new_rows = partial(synthesise, rows, training) if has_numbers else None
+            differs = features.vocabularies or len(features.pairs)
+            tested = features.held_out(rows) if differs else matrix
             self.blend_, self.held_out_, held = Blend.fit(
                 matrix, tested, rows.codes, rows.weights, folds, rows.apart, new_rows, rng, rates
             )

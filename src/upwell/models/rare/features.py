@@ -51,7 +51,7 @@ _HASHER = HashingVectorizer(
 _LEAST_TEXTS = 2
 """A word in fewer training texts teaches nothing, and may be a name or an id."""
 _SERIAL_NUMBER = re.compile(r"(?a)\w+ \d+|(?=.*\d)([A-Z]:|\.+)?[\w#/\\-]+(\.\w+){0,2}")
-_LARGEST_SCALE, _NEARLY_EQUAL = 1e6, 1e-3
+_LARGEST_SCALE, _NEARLY_EQUAL, _HIDDEN_SHARE = 1e6, 1e-3, 0.3
 _FAR = 20
 """Standard deviations."""
 _CHUNK_ROWS, _CHECKED_ROWS, _MANY_ROWS = 4096, 200, 10
@@ -100,9 +100,11 @@ def _cells(X: Any, position: int) -> list[str]:
     return [""] * len(column) if nested else to_text(column).fill_null("").to_pylist()
 
 
-def _agreement(pair: Floats) -> Floats:
+def _agreement(pair: Floats, patchy: bool) -> Floats:
     """For each of two columns, 1 where they nearly agree, and a half where one is missing."""
     gaps = np.abs(pair - pair[:, ::-1])
+    if patchy:
+        gaps[np.random.default_rng(0).random(len(gaps)) < _HIDDEN_SHARE] = np.nan
     return np.where(np.isnan(gaps), 0.5, gaps < _NEARLY_EQUAL * np.abs(pair))
 
 
@@ -121,6 +123,8 @@ class BlendFeatures(Features):
     """Likewise, for a column's normal scores."""
     pairs: Indices
     """The positions of two columns each, which mark the minority by being equal."""
+    patchy: bool = False
+    """Whether some rows hide if they are, so that a model learns to do without knowing."""
 
     @classmethod
     def learn(cls, rows: LabelledRows, encode: bool = True) -> Self:
@@ -249,7 +253,8 @@ class BlendFeatures(Features):
             if self.knots:
                 numbers = self.encoder.measurements(X, list(self.knots))
                 parts.append(normal_scores(numbers, self.knots.values()))
-            parts += [_agreement(self.encoder.measurements(X, p)) for p in self.pairs.tolist()]
+            for pair in self.pairs.tolist():
+                parts.append(_agreement(self.encoder.measurements(X, pair), self.patchy))
             parts += [r.of(level_keys(X, j, self.encoder)) for j, r in self.rates.items()]
             parts += [each.transform(X) for each in self.vocabularies]
         return side_by_side(parts)
