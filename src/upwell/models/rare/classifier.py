@@ -3,7 +3,7 @@
 import os
 from collections.abc import Hashable
 from copy import copy
-from dataclasses import dataclass, replace, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
