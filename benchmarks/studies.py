@@ -182,7 +182,7 @@ SECTIONS = {
               "SWIM's lead in g-mean (24 sets, m = 4) reproduces. The slides' level needs each set's best classifier and setting, chosen on the test rows.", only={"m": [4]}),
     ],
     "samplers": [
-        Table("speed_summary", "speed.py drawn --seed 7307 --cases 96", "smote_takes", "cases, geometric_mean, least, greatest_peak",
+        Table("speed_summary", "speed.py drawn --seed 8411 --cases 96", "smote_takes", "cases, geometric_mean, least, greatest_peak",
               "This is `Oversampler`'s speed over SMOTE's, with container, dtypes, size, classes and sparsity drawn at random. The peak is extra memory over the output's size.", form=".1f"),
         Table("speed_shapes", "speed.py shapes", "shape", "times_as_fast",
               "This is the same ratio on float arrays of majority + minority rows × columns.", "method", only={"method": ["Oversampler"]}, form=".1f"),

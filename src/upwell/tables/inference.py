@@ -259,7 +259,8 @@ def _equal_cells(
 ) -> list[tuple[Indices, Floats]]:
     if setting.parents is None or not setting.keep_bands:
         return []
-    pairs = find_equal_pairs(raw, setting.parents, np.flatnonzero(varied))
+    if not len(pairs := find_equal_pairs(raw, setting.parents, np.flatnonzero(varied))):
+        return []
     # The coarser column leads, as its values suit the other too.
     pairs = np.where(np.diff(step[pairs]) > 0, pairs[:, ::-1], pairs)
     values = np.where(are_equal(raw, pairs), raw[:, pairs[:, 0]], np.nan)

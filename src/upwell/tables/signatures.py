@@ -52,13 +52,15 @@ def find_equal_pairs(raw: Floats, minority: Mask, columns: Indices) -> Indices:
     """Columns that agree in many minority rows and few others, as a theft and a balance do."""
     own, others = probed_rows(minority)
     cells = raw[own[:: 1 + len(own) // _PAIRED_ROWS, None], columns := columns[:_PAIRED_COLUMNS]]
-    ordered = np.take_along_axis(cells, order := cells.argsort(), axis=1)
-    rows, at = np.nonzero((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] != 0))
-    seen = Counter(zip(*np.sort([order[rows, at], order[rows, at + 1]], 0).tolist(), strict=True))
-    likely = [pair for pair, count in seen.most_common(4 * _MOST_PAIRS) if count >= _FEWEST_ROWS]
-    if not likely:
+    ordered = np.sort(cells)
+    ties = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] != 0)
+    if np.count_nonzero(ties) < _FEWEST_ROWS:
         return np.empty((0, 2), np.intp)
-    pairs = columns[np.array(likely)]
+    order = cells.argsort(kind="stable")
+    seen = Counter(zip(order[:, :-1][ties].tolist(), order[:, 1:][ties].tolist(), strict=True))
+    likely = [pair for pair, count in seen.most_common(4 * _MOST_PAIRS) if count >= _FEWEST_ROWS]
+    if not len(pairs := columns[np.array(likely, np.intp).reshape(-1, 2)]):
+        return pairs
     mine = without_copies(raw[own])
     counts, usual = are_equal(mine, pairs).sum(axis=0), are_equal(raw[others], pairs).sum(axis=0)
     # Two columns that each have a fixed value agree in other rows of the minority too.
