@@ -89,6 +89,24 @@ def test_columns_that_agree_in_the_minority_do_so_in_its_new_rows():
     assert new.amount.nunique() > N / 2
 
 
+@pytest.mark.parametrize("case", ["dates", "steps", "three", "sum"])
+def test_columns_that_agree_stay_valid(case):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(100, 5000, (N, 4)), columns=list("abcd"))
+    if case == "steps":
+        X[["a", "b"]] *= np.where(Y[:, None], 50, [25, 10])
+        X["a"] = X.a.mask(Y, X.a % 40_000)
+    if case == "dates":
+        days = pd.date_range("2005-01-01", periods=5000).strftime("%Y%m%d").astype(int).to_numpy()
+        X[["a", "b"]] = days[X[["a", "b"]]]
+    X["b"] = X.b.mask(Y, X.a)
+    X["c"] = X.a + X.d if case == "sum" else X.c.mask(Y & (case == "three"), X.a)
+    new = Oversampler(random_state=0).fit_resample(X, Y)[0][N:]
+    assert (new.a == new.b).mean() > 0.95 and new.b.between(X.b.min(), X.b.max()).all()
+    kept = {"steps": new.b % 10 == 0, "three": new.c == new.a, "sum": new.c == new.a + new.d}
+    assert (new.b.isin(days) if case == "dates" else kept[case]).all()
+
+
 def test_a_saved_classifier_sees_that_two_columns_agree(tmp_path):
     model, X = RareClassifier(random_state=0).fit(emptied_accounts(0), Y), emptied_accounts(1)
     model.save(tmp_path / "model.upwell")

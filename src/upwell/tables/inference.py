@@ -207,6 +207,8 @@ def learn_valid_values(
     # A parent's cell would not be the whole number that the user asked for.
     free = varied & ~((plain == kind.CONTINUOUS) & (kinds == kind.INTEGER))
     marks = _marking_cells(profile, free, has_levels, setting) if hide else []
+    paired, equal = _equal_cells(profile, free & hide, steps.lattices, marks, setting)
+    marks += paired
     passed_on = carried | (profile.count < len(raw))
     passed_on[[j for j, _ in marks]] = True
     cells = np.ascontiguousarray(raw[:, inherited := np.flatnonzero(passed_on)])
@@ -233,7 +235,7 @@ def learn_valid_values(
         above_spikes=above_spikes,
         blocks=blocks,
         dates=counted,
-        equal=_equal_cells(profile.raw, free, step, setting) if hide else [],
+        equal=equal,
         inherited=inherited,
         inherited_cells=cells,
         hidden=missing | carried[inherited],
@@ -255,16 +257,20 @@ def _marking_cells(profile: Profile, varied: Mask, levelled: Mask, setting: Sett
 
 
 def _equal_cells(
-    raw: Floats, varied: Mask, step: Floats, setting: Setting
-) -> list[tuple[Indices, Floats]]:
+    profile: Profile, varied: Mask, lattices: Floats, marks: Marks, setting: Setting
+) -> tuple[Marks, list[tuple[Indices, Mask]]]:
+    """Cells that equal another column's in the minority, and the pairs that can move together."""
     if setting.parents is None or not setting.keep_bands:
-        return []
-    if not len(pairs := find_equal_pairs(raw, setting.parents, np.flatnonzero(varied))):
-        return []
-    # The coarser column leads, as its values suit the other too.
-    pairs = np.where(np.diff(step[pairs]) > 0, pairs[:, ::-1], pairs)
-    values = np.where(are_equal(raw, pairs), raw[:, pairs[:, 0]], np.nan)
-    return [*zip(pairs, values.T, strict=True)]
+        return [], []
+    pairs = find_equal_pairs(profile.raw, setting.parents, np.flatnonzero(varied))
+    kept, movable = [], []
+    for pair in pairs:
+        rows = are_equal(profile.raw, pair[None])[:, 0]
+        kept += [(j, rows) for j in pair.tolist()]
+        alike = np.array_equal(*lattices[pair]) and kind.DATETIME not in profile.kinds[pair]
+        if alike and np.isin(pairs, pair).sum() == 2:
+            movable.append((pair, rows > sum(cells for j, cells in marks if j in pair)))
+    return kept, movable
 
 
 def _first_gaps(levels: Floats, low: Floats, high: Floats) -> Floats:

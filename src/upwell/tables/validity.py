@@ -48,8 +48,8 @@ class ValidValues:
     blocks: Blocks
     dates: list[CompactDates]
     """Columns whose ranges and grids count days or the like."""
-    equal: list[tuple[Indices, Floats]]
-    """Two columns, and their value in the sample's rows where they agree, as new rows will."""
+    equal: list[tuple[Indices, Mask]]
+    """Two columns, and the sample's rows whose new rows take one drawn value in both."""
     inherited: Indices
     """Columns in which a new row may take its parent's cell: ids, and those with gaps or codes."""
     inherited_cells: Floats
@@ -104,14 +104,13 @@ class ValidValues:
 
     def pass_on(self, seeds: Indices, out: Rows) -> None:
         """Write the cells that new rows take from their parents, or from another column."""
+        drawn = [out[:, pair[0]].copy() for pair, _ in self.equal]
         if len(self.inherited):
             rows, at = np.divmod(np.flatnonzero(self.inherit[seeds]), len(self.inherited))
             out[rows, self.inherited[at]] = self.inherited_cells[seeds[rows], at]
-        for pair, values in self.equal:
-            low, high = self.low[pair].max(), self.high[pair].min()
-            own, drawn = values[seeds], out[:, pair[0]]
-            x = np.where((low <= drawn) & (drawn <= high), drawn, own)
-            rows = np.flatnonzero((own == own) & (low <= x) & (x <= high))
+        for (pair, movable), x in zip(self.equal, drawn, strict=True):
+            inside = (self.low[pair].max() <= x) & (x <= self.high[pair].min())
+            rows = np.flatnonzero(movable[seeds] & inside)
             out[rows[:, None], pair] = x[rows, None]
 
 

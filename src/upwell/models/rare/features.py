@@ -51,7 +51,8 @@ _HASHER = HashingVectorizer(
 _LEAST_TEXTS = 2
 """A word in fewer training texts teaches nothing, and may be a name or an id."""
 _SERIAL_NUMBER = re.compile(r"(?a)\w+ \d+|(?=.*\d)([A-Z]:|\.+)?[\w#/\\-]+(\.\w+){0,2}")
-_LARGEST_SCALE, _NEARLY_EQUAL, _HIDDEN_SHARE = 1e6, 1e-3, 0.3
+_LARGEST_SCALE, _HIDDEN_SHARE = 1e6, 0.3
+_TOLERANCES = np.array([1e-7, 1e-3])
 _FAR = 20
 """Standard deviations."""
 _CHUNK_ROWS, _CHECKED_ROWS, _MANY_ROWS = 4096, 200, 10
@@ -101,11 +102,11 @@ def _cells(X: Any, position: int) -> list[str]:
 
 
 def _agreement(pair: Floats, patchy: bool) -> Floats:
-    """For each of two columns, 1 where they nearly agree, and a half where one is missing."""
+    """Whether two columns agree to 32 bits, and whether nearly. A half where one is missing."""
     gaps = np.abs(pair - pair[:, ::-1])
     if patchy:
         gaps[np.random.default_rng(0).random(len(gaps)) < _HIDDEN_SHARE] = np.nan
-    return np.where(np.isnan(gaps), 0.5, gaps < _NEARLY_EQUAL * np.abs(pair))
+    return np.where(np.isnan(gaps), 0.5, gaps < _TOLERANCES * np.abs(pair))
 
 
 @dataclass(frozen=True)
