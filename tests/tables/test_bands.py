@@ -107,6 +107,16 @@ def test_columns_that_agree_stay_valid(case):
     assert (new.b.isin(days) if case == "dates" else kept[case]).all()
 
 
+@pytest.mark.filterwarnings("ignore::upwell.BrokenRuleWarning")
+@pytest.mark.parametrize("decimals", [2, 15])
+def test_a_declared_order_wins_over_the_minority_s_equal_cells(decimals):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"b": rng.uniform(100, 900, N), "noise": rng.normal(size=N)})
+    X = X.assign(a=X.b * np.where(Y, 1, rng.uniform(0.1, 0.9, N))).round(decimals)
+    new = Oversampler(rules=["a < b"], random_state=0).fit_resample(X, Y)[0][N:]
+    assert (new.a <= new.b).all() and (new.a < new.b).mean() > 0.95
+
+
 def test_a_saved_classifier_sees_that_two_columns_agree(tmp_path):
     model, X = RareClassifier(random_state=0).fit(emptied_accounts(0), Y), emptied_accounts(1)
     model.save(tmp_path / "model.upwell")

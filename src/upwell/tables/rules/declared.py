@@ -69,9 +69,10 @@ class Condition(Rule):
         if solved is None or not isinstance(variable, Number):
             return parents[target]
         limit, values, (low, high) = evaluate(solved, cells), cells[target], variable.ends
-        excess = np.maximum(np.abs(limit - values), variable.step)
-        parent_above = parents[target] > evaluate(solved, parents)
-        up = np.where(limit == values, parent_above, limit > values)
+        excess = np.maximum(np.abs(limit - values), variable.step or 1e-6 * (high - low))
+        # On the limit itself only a trial shows the way, since the parent may lie there too.
+        above = {k: cells[k] for k in self.variables} | {target: limit + excess}
+        up = np.where(limit == values, ~self.broken(above, parents), limit > values)
         room = np.where(up, high, low) - limit
         return limit + np.where(room == 0, 0, np.sign(room) * excess % room)
 
