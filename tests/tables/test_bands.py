@@ -130,6 +130,13 @@ def test_a_saved_classifier_sees_that_two_columns_agree(tmp_path):
     assert blank[~Y[::3]].mean() < 0.3
 
 
+def test_small_amounts_in_a_long_tail_stay_small():
+    rng, y = np.random.default_rng(0), np.arange(2000) < 40
+    amounts = np.where(y, rng.uniform(0.5, 2, 2000), rng.lognormal(4.5, 1.8, 2000))
+    X = np.c_[amounts, rng.normal(size=2000)]
+    assert np.quantile(Oversampler(random_state=0).fit_resample(X, y)[0][2000:, 0], 0.8) < 5
+
+
 def test_swim_is_left_as_it_was_published():
     assert kept_shares(table("under a limit"), SWIM(random_state=0)).max() < 0.05
 

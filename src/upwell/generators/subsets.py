@@ -6,11 +6,6 @@ from upwell.generators.base import Majority
 from upwell.runtime.types import Indices, Matrix
 
 
-def thinned(rows: Matrix, most: int) -> Matrix:
-    """At most `most` of the rows, evenly spaced."""
-    return rows[:: -(-len(rows) // most)]
-
-
 def at_most(count: int, rows: Matrix, rng: np.random.Generator) -> Matrix:
     """Up to `count` of the rows, in random order."""
     return rows[rng.choice(len(rows), min(count, len(rows)), replace=False)]

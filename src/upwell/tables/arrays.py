@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from upwell.runtime.threads import row_slices, run_all
 from upwell.runtime.types import Floats, Indices
-from upwell.tables.inference import Setting, learn_valid_values
+from upwell.tables.inference import Setting
+from upwell.tables.learning import learn_valid_values
 from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.variables import Layout
 from upwell.tables.validity import ValidValues

@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 import numpy as np
 from scipy.special import bdtrc, binom
 
+from upwell.runtime.thinning import thinned
 from upwell.runtime.types import Floats, Indices, Mask
 from upwell.tables.signatures import Marks, probed_rows, without_copies
 
@@ -37,8 +38,8 @@ def find_bands(
     modes: Marks = []
     apart = len(codes) <= min(_MOST_CLASSES, _MOST_LINES / len(scale))
     for own in (classes == codes[:, None]) if apart else [minority]:
-        at = probed_rows(own)[0]
-        rows = without_copies(raw[at[:: -(-len(at) // max(_CELLS // len(scale), _FIRST_ROWS))]])
+        at = thinned(probed_rows(own)[0], max(_CELLS // len(scale), _FIRST_ROWS))
+        rows = without_copies(raw[at])
         if len(rows) >= _FEWEST_ROWS and len(others):
             found = _in_bands(raw, rows, others, np.flatnonzero(varied), scale)
             bands += [(j, cells & own) for j, cells in found]

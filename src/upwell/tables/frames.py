@@ -21,7 +21,8 @@ from upwell.tables.columns import (
     NumberColumn,
     learn_column,
 )
-from upwell.tables.inference import Setting, learn_valid_values
+from upwell.tables.inference import Setting
+from upwell.tables.learning import learn_valid_values
 from upwell.tables.names import named_like_code
 from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.variables import CATEGORY, Category, Layout, Variable, label_of

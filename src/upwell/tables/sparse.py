@@ -17,7 +17,8 @@ from upwell.runtime.random import cell_bits, row_bits, subkey, uniforms, unit
 from upwell.runtime.types import Floats, Indices, Mask, Matrix
 from upwell.tables import kinds as kind
 from upwell.tables.blocks import MOST_HOT
-from upwell.tables.inference import Setting, learn_valid_values
+from upwell.tables.inference import Setting
+from upwell.tables.learning import learn_valid_values
 from upwell.tables.lengths import length_order, rescale
 from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.steps import Ranges

@@ -12,7 +12,8 @@ import scipy.sparse as sp
 from upwell.runtime.random import normals, subkey, uniforms
 from upwell.runtime.types import Floats, Indices, Matrix
 from upwell.tables import kinds as kind
-from upwell.tables.inference import Setting, learn_valid_values
+from upwell.tables.inference import Setting
+from upwell.tables.learning import learn_valid_values
 from upwell.tables.lengths import length_order, rescale
 from upwell.tables.rules.repair import RuleSet
 from upwell.tables.rules.variables import Layout

@@ -10,8 +10,8 @@ import numpy as np
 
 from upwell.generators.base import Minorities
 from upwell.generators.default.tuning import Tuning
-from upwell.generators.subsets import thinned
 from upwell.runtime.compiler import kernel
+from upwell.runtime.thinning import thinned
 from upwell.runtime.types import Floats, Indices, Mask, Matrix, Vector
 
 _ROWS, _FEWEST_CLASS_ROWS = 256, 5

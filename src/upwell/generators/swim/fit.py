@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from upwell.generators.base import Majority, Model
-from upwell.generators.subsets import borrowed_residuals, has_spread, thinned
+from upwell.generators.subsets import borrowed_residuals, has_spread
 from upwell.generators.swim.densities import FITTED_ROWS, FULL_COVARIANCE_AXES, fit_gmm, fit_rbf
 from upwell.generators.swim.mixture import Mixture, onto_contours
 from upwell.generators.swim.whitening import Whitening
 from upwell.runtime.compiler import kernel
 from upwell.runtime.random import cell_bits, row_bits, unit
+from upwell.runtime.thinning import thinned
 from upwell.runtime.types import Indices, Matrix, Vector
 
 DENSITIES = ("mahalanobis", "gmm", "rbf")
